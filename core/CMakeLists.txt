@@ -1,0 +1,14 @@
+if(NOT KILN_HAVE_CUDA)
+  list(APPEND left_out "^device/cuda/")
+endif()
+
+kiln_add_folder(core EXCLUDE ${left_out})
+target_link_libraries(kiln_core PUBLIC kiln_kernels Threads::Threads PRIVATE ${CMAKE_DL_LIBS})
+
+# Headers only: both drivers are opened at run time.
+find_path(KILN_OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
+target_include_directories(kiln_core SYSTEM PRIVATE "${KILN_OPENCL_INCLUDE_DIR}")
+if(KILN_HAVE_CUDA)
+  target_compile_definitions(kiln_core PRIVATE KILN_HAVE_CUDA)
+  target_include_directories(kiln_core SYSTEM PRIVATE "${KILN_CUDA_INCLUDE_DIR}")
+endif()

@@ -1,0 +1,49 @@
+#include "core/base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+__attribute__((format(printf, 3, 0))) static void
+describe(struct kiln_error *err, enum kiln_status status, const char *format, va_list args)
+{
+    /* Built aside, because the arguments may quote the error that this one replaces. */
+    struct kiln_error fresh = {.status = status};
+    (void)vsnprintf(fresh.detail, sizeof fresh.detail, format, args);
+    *err = fresh;
+}
+
+enum kiln_status kiln_fail(struct kiln_error *err, enum kiln_status status, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    describe(err, status, format, args);
+    va_end(args);
+    return status;
+}
+
+enum kiln_status kiln_fail_param(struct kiln_error *err, const char *param, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    describe(err, KILN_INVALID_REQUEST, format, args);
+    va_end(args);
+    (void)snprintf(err->param, sizeof err->param, "%s", param);
+    return KILN_INVALID_REQUEST;
+}
+
+enum kiln_status kiln_fail_too_large(struct kiln_error *err, uint64_t limit, uint64_t actual,
+                                     const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    describe(err, KILN_TOO_LARGE, format, args);
+    va_end(args);
+    err->limit = limit;
+    err->actual = actual;
+    return KILN_TOO_LARGE;
+}
+
+enum kiln_status kiln_fail_memory(struct kiln_error *err)
+{
+    return kiln_fail(err, KILN_OUT_OF_MEMORY, "The server is out of memory. Try again later.");
+}

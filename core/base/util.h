@@ -1,0 +1,36 @@
+/* Small helpers that every folder above the kernels uses. */
+#ifndef KILN_CORE_BASE_UTIL_H
+#define KILN_CORE_BASE_UTIL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <time.h>
+
+#define KILN_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define KILN_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define KILN_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define KILN_MUST_CHECK __attribute__((warn_unused_result))
+#define KILN_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
+
+#define KILN_MIB ((size_t)1 << 20)
+
+static inline uint64_t kiln_div_up(uint64_t value, uint64_t divisor)
+{
+    return value / divisor + (value % divisor != 0);
+}
+
+static inline uint64_t kiln_round_up(uint64_t value, uint64_t multiple)
+{
+    return kiln_div_up(value, multiple) * multiple;
+}
+
+/* CLOCK_MONOTONIC, so instants compare across the processes of one server. */
+static inline uint64_t kiln_now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+}
+
+#endif

@@ -1,0 +1,76 @@
+/* File formats, decoded and encoded on the CPU. Any thread may call these at any time. */
+#ifndef KILN_CORE_CODECS_CODEC_H
+#define KILN_CORE_CODECS_CODEC_H
+
+#include "core/base/bytes.h"
+#include "core/image/transform.h"
+
+enum kiln_format {
+    KILN_FORMAT_JPEG,
+    KILN_FORMAT_PNG,
+    KILN_FORMAT_WEBP,
+    KILN_FORMAT_TIFF,
+    KILN_FORMAT_AVIF,
+    KILN_FORMAT_NPY,
+    KILN_FORMAT_HEIC,
+    KILN_FORMAT_GIF,
+    KILN_FORMAT_BMP,
+    KILN_FORMAT_COUNT,
+};
+
+struct kiln_header {
+    enum kiln_format format;
+    struct kiln_shape shape; /* of what `decode` gives, before orientation */
+    enum kiln_orientation orientation;
+    uint32_t frames;
+    bool has_luma;         /* a YCbCr JPEG, whose Y plane can be decoded alone */
+    struct kiln_bytes icc; /* the profile of the decoded pixels, or empty */
+};
+
+struct kiln_decode_options {
+    bool luma_only; /* one channel; needs `has_luma` */
+};
+
+struct kiln_encode_options {
+    int quality;          /* 1 to 100 */
+    struct kiln_span icc; /* may be empty */
+};
+
+struct kiln_codec {
+    const char *name; /* as in the `format` parameter */
+    const char *media_type;
+    bool (*recognises)(struct kiln_span file);
+
+    /* Allocates nothing in proportion to the size that the file claims. */
+    enum kiln_status (*read_header)(struct kiln_span file, struct kiln_header *header,
+                                    struct kiln_error *err);
+
+    /* Writes every pixel of `pixels`, which the caller made from the header's shape, or fails. */
+    enum kiln_status (*decode)(struct kiln_span file, const struct kiln_decode_options *options,
+                               const struct kiln_bitmap *pixels, struct kiln_error *err);
+
+    /* The nearest shape that the format can hold, or an error if the size is beyond it. */
+    enum kiln_status (*writable_shape)(struct kiln_shape shape, struct kiln_shape *writable,
+                                       struct kiln_error *err);
+
+    /* Appends a file to `out`. NULL, with `writable_shape`, for a format that is only read. */
+    enum kiln_status (*encode)(const struct kiln_bitmap *pixels,
+                               const struct kiln_encode_options *options, struct kiln_bytes *out,
+                               struct kiln_error *err);
+};
+
+/* NULL if this build lacks the format. */
+const struct kiln_codec *kiln_codec_get(enum kiln_format format);
+
+/* Tells the format from the bytes, and reads the header. Destroy it whatever the outcome. */
+KILN_MUST_CHECK enum kiln_status kiln_header_read(struct kiln_span file, struct kiln_header *header,
+                                                  struct kiln_error *err);
+void kiln_header_destroy(struct kiln_header *header);
+
+/* On success the caller owns *out. Check the header's size against the limits first. */
+KILN_MUST_CHECK enum kiln_status kiln_decode(struct kiln_span file,
+                                             const struct kiln_header *header,
+                                             const struct kiln_decode_options *options,
+                                             struct kiln_bitmap *out, struct kiln_error *err);
+
+#endif

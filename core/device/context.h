@@ -1,0 +1,49 @@
+/* One worker's hold on one device. Its programs, streams, textures and pooled memory die with it.
+ * Only the thread that created a context may use it, or anything that belongs to it. */
+#ifndef KILN_CORE_DEVICE_CONTEXT_H
+#define KILN_CORE_DEVICE_CONTEXT_H
+
+#include "core/device/driver.h"
+
+struct kiln_context;
+
+struct kiln_context_options {
+    uint32_t device; /* the driver's index */
+
+    /* An OpenCL context over several devices: the first worker sets a bit for each device in
+     * `span_mask`, and the others name its context, which must stay alive during their call. */
+    uint32_t span_mask;
+    const struct kiln_context *sibling;
+
+    size_t max_idle_bytes; /* what the pool keeps between jobs; 0 for the default */
+
+    /* For tests. */
+    bool no_textures;  /* as if every image were beyond the texture limit */
+    bool portable_cpu; /* as if the CPU had no AVX2 */
+    uint8_t poison;    /* if not 0, every buffer is handed out filled with this */
+};
+
+struct kiln_context_stats {
+    uint32_t streams;
+    uint32_t textures;
+    uint32_t programs;
+    uint64_t device_bytes;  /* in use or pooled */
+    uint64_t staging_bytes; /* host memory for transfers, likewise */
+    uint64_t launches;
+};
+
+KILN_MUST_CHECK enum kiln_status kiln_context_create(struct kiln_driver *driver,
+                                                     const struct kiln_context_options *options,
+                                                     struct kiln_context **out,
+                                                     struct kiln_error *err);
+
+/* Waits for and destroys any streams that are left, too. */
+void kiln_context_destroy(struct kiln_context **context);
+
+const struct kiln_device *kiln_context_device(const struct kiln_context *context);
+struct kiln_context_stats kiln_context_stats(const struct kiln_context *context);
+
+/* Gives idle pooled memory back to the driver. */
+void kiln_context_trim(struct kiln_context *context);
+
+#endif

@@ -1,0 +1,54 @@
+/* A back end's driver, loaded at run time, and the devices that it finds. */
+#ifndef KILN_CORE_DEVICE_DRIVER_H
+#define KILN_CORE_DEVICE_DRIVER_H
+
+#include "core/base/error.h"
+
+/* In the order that `auto` prefers them. */
+enum kiln_backend_id {
+    KILN_BACKEND_CUDA,
+    KILN_BACKEND_OPENCL,
+    KILN_BACKEND_CPU,
+    KILN_BACKEND_COUNT,
+};
+
+#define KILN_MAX_BACKEND_DEVICES 16
+
+/* Plain data, so it can cross between processes. */
+struct kiln_device {
+    enum kiln_backend_id backend;
+    uint32_t index;
+    uint32_t platform; /* OpenCL devices can share a context only within one platform */
+    char id[16];       /* "cuda:0" */
+    char name[128];
+    char driver[128];
+    char uuid[40]; /* empty where the device has none */
+    char pci_address[16];
+    uint64_t memory_bytes;
+    uint64_t max_buffer_bytes;
+    uint64_t max_texture_bytes; /* 0 without textures */
+    uint32_t compute_units;
+    uint32_t max_group_threads;
+    bool is_gpu;           /* real GPU hardware, which `auto` may choose */
+    bool runs_gpu_kernels; /* false where launches call the CPU kernels, and finish at once */
+    bool unified_memory;
+};
+
+struct kiln_driver;
+
+/* These two load nothing, so the front process may call them. */
+const char *kiln_backend_name(enum kiln_backend_id backend);
+/* Reads "cuda:1", or "cuda" with *index set to -1. */
+bool kiln_device_id_parse(const char *text, enum kiln_backend_id *backend, int *index);
+
+/* Call once per process and back end, before starting threads: it sets the environment variables
+ * that the driver needs. Fails with KILN_NO_DEVICE and the reason when there is nothing to use.
+ * Any thread may then use the driver, which must outlive its contexts. */
+KILN_MUST_CHECK enum kiln_status kiln_driver_open(enum kiln_backend_id backend,
+                                                  struct kiln_driver **out, struct kiln_error *err);
+void kiln_driver_close(struct kiln_driver **driver);
+
+uint32_t kiln_driver_device_count(const struct kiln_driver *driver);
+const struct kiln_device *kiln_driver_device(const struct kiln_driver *driver, uint32_t index);
+
+#endif

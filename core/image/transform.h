@@ -1,0 +1,49 @@
+/* Changes of layout that jobs and operations share. Each enqueues on the stream, and returns the
+ * image itself when there is nothing to change. */
+#ifndef KILN_CORE_IMAGE_TRANSFORM_H
+#define KILN_CORE_IMAGE_TRANSFORM_H
+
+#include "core/image/image.h"
+
+/* EXIF's values, named for what makes the stored pixels upright. */
+enum kiln_orientation {
+    KILN_UPRIGHT = 1,
+    KILN_MIRROR_HORIZONTAL,
+    KILN_TURN_180,
+    KILN_MIRROR_VERTICAL,
+    KILN_TRANSPOSE,
+    KILN_TURN_90_CLOCKWISE,
+    KILN_TRANSVERSE,
+    KILN_TURN_270_CLOCKWISE,
+};
+
+/* sRGB, 0 to 255, whatever the image's depth. */
+struct kiln_color {
+    uint8_t red, green, blue, alpha;
+};
+
+struct kiln_shape kiln_shape_orient(struct kiln_shape shape, enum kiln_orientation orientation);
+
+struct kiln_image kiln_image_orient(struct kiln_stream *stream, struct kiln_image image,
+                                    enum kiln_orientation orientation);
+
+/* Changes depth and channel count.
+ * - Depth maps black to black and white to white: 0..255, 0..65535, -32768..32767 and 0..1.
+ * - Colour becomes grey by BT.601, in OpenCV's fixed point for integer depths.
+ * - New alpha is opaque. Lost alpha is flattened on `background`, or dropped if that is NULL. */
+struct kiln_image kiln_image_convert(struct kiln_stream *stream, struct kiln_image image,
+                                     uint32_t channels, enum kiln_depth depth,
+                                     const struct kiln_color *background);
+
+/* A width by height window whose top left corner is at (x, y) of the image. What lies outside the
+ * image is `background`, so this both crops and pads. */
+struct kiln_window {
+    int32_t x, y;
+    uint32_t width, height;
+    struct kiln_color background;
+};
+
+struct kiln_image kiln_image_window(struct kiln_stream *stream, struct kiln_image image,
+                                    const struct kiln_window *window);
+
+#endif

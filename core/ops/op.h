@@ -1,0 +1,82 @@
+/* An operation: its parameter table, the shape that it gives, and the work that it enqueues. */
+#ifndef KILN_CORE_OPS_OP_H
+#define KILN_CORE_OPS_OP_H
+
+#include "core/codecs/codec.h"
+#include "core/ops/param.h"
+
+/* The named parts of a request. All but the points are images. */
+enum kiln_part {
+    KILN_PART_IMAGE,
+    KILN_PART_NEXT,
+    KILN_PART_MASK,
+    KILN_PART_OVERLAY,
+    KILN_PART_POINTS,
+    KILN_PART_COUNT,
+};
+
+#define KILN_IMAGE_PART_COUNT KILN_PART_POINTS
+#define KILN_PART_BIT(part) (1U << (part))
+#define KILN_MAX_ARGS_BYTES 160
+
+/* What is known before any pixel is decoded. */
+struct kiln_op_plan {
+    const void *args;
+    const struct kiln_limits *limits;
+    struct kiln_shape input;
+    struct kiln_shape parts[KILN_IMAGE_PART_COUNT]; /* upright; the width is 0 if absent */
+};
+
+struct kiln_op_run {
+    struct kiln_stream *stream;
+    const void *args;
+    const struct kiln_header *header; /* of the request's image */
+    struct kiln_image input;
+    struct kiln_image parts[KILN_IMAGE_PART_COUNT];
+    struct kiln_shape output; /* as planned */
+    void *state;              /* an analysis's own, zeroed: `state_bytes` long */
+};
+
+/* Inputs are read-only. Every function is free of side effects beyond its arguments. */
+struct kiln_op {
+    const char *name;
+    const char *summary;
+    struct kiln_params params; /* of a struct of at most KILN_MAX_ARGS_BYTES */
+    uint32_t required_parts;   /* KILN_PART_BIT of each, besides the image */
+    uint32_t optional_parts;
+
+    /* Optional: rules between parameters. Runs before the job is queued. */
+    enum kiln_status (*check)(const void *args, struct kiln_error *err);
+
+    /* Optional: rules that need sizes. *output starts as the input's shape; the job checks it
+     * against the limits afterwards. */
+    enum kiln_status (*plan)(const struct kiln_op_plan *plan, struct kiln_shape *output,
+                             struct kiln_error *err);
+
+    /* An image operation enqueues its work and returns the result, which may be its input. */
+    struct kiln_image (*apply)(const struct kiln_op_run *run);
+
+    /* An analysis enqueues its work and its downloads in `analyse`. After the wait, on any thread,
+     * `report` appends its JSON members, each as `,"name":value`. With `draw=true`, `draw` follows
+     * `analyse` in place of `report`; the canvas is an RGB u8 copy of the image, for it to change
+     * or replace. */
+    size_t state_bytes;
+    bool reads_luma; /* given a JPEG's own luma, when no image operation came before */
+    void (*analyse)(const struct kiln_op_run *run);
+    void (*report)(const struct kiln_op_run *run, struct kiln_bytes *json);
+    struct kiln_image (*draw)(const struct kiln_op_run *run, struct kiln_image canvas);
+};
+
+static inline bool kiln_op_is_analysis(const struct kiln_op *op)
+{
+    return op->report != NULL;
+}
+
+/* The registry. An index is the same in every process of one binary. */
+uint32_t kiln_op_count(void);
+const struct kiln_op *kiln_op_at(uint32_t index);
+bool kiln_op_find(const char *name, uint32_t *index);
+
+const char *kiln_part_name(enum kiln_part part);
+
+#endif

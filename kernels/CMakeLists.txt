@@ -1,0 +1,32 @@
+kiln_add_folder(kernels)
+target_link_libraries(kiln_kernels PUBLIC m)
+# Neither changes a result; they let loops with comparisons and square roots vectorise.
+target_compile_options(kiln_kernels PRIVATE -fno-math-errno -fno-trapping-math)
+
+set(embed "${PROJECT_SOURCE_DIR}/cmake/EmbedProgram.cmake")
+file(GLOB_RECURSE programs CONFIGURE_DEPENDS *.cl)
+foreach(source IN LISTS programs)
+  get_filename_component(name "${source}" NAME_WE)
+  set(output "${CMAKE_CURRENT_BINARY_DIR}/${name}_program.c")
+  set(fatbin "")
+  if(KILN_HAVE_CUDA)
+    set(fatbin "${CMAKE_CURRENT_BINARY_DIR}/${name}.fatbin")
+    add_custom_command(
+      OUTPUT "${fatbin}"
+      COMMAND "${KILN_NVCC}" ${KILN_NVCC_FLAGS} -I "${PROJECT_SOURCE_DIR}" -MMD -MF "${fatbin}.d"
+              -o "${fatbin}" "${source}"
+      DEPENDS "${source}"
+      DEPFILE "${fatbin}.d"
+      COMMENT "Compiling ${name} for CUDA"
+      VERBATIM)
+  endif()
+  add_custom_command(
+    OUTPUT "${output}"
+    COMMAND "${CMAKE_COMMAND}" "-DNAME=${name}" "-DROOT=${PROJECT_SOURCE_DIR}" "-DSOURCE=${source}"
+            "-DFATBIN=${fatbin}" "-DOUTPUT=${output}" -P "${embed}"
+    DEPENDS "${source}" "${embed}" ${fatbin}
+    DEPFILE "${output}.d"
+    COMMENT "Embedding ${name}"
+    VERBATIM)
+  target_sources(kiln_kernels PRIVATE "${output}")
+endforeach()

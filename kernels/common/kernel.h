@@ -1,0 +1,49 @@
+/* How the host names a kernel: its GPU program and entry point, and its CPU counterpart. */
+#ifndef KILN_KERNELS_COMMON_KERNEL_H
+#define KILN_KERNELS_COMMON_KERNEL_H
+
+#include "kernels/common/types.h"
+
+/* The build turns each NAME.cl into `const struct kiln_program kiln_program_NAME`. */
+struct kiln_program {
+    const char *name;
+    const char *opencl_source;
+    const void *cuda_fatbin; /* NULL in a build without CUDA */
+};
+
+/* A CPU kernel is called once and does the work of the whole grid. */
+struct kiln_cpu_call {
+    const void *params;
+    void *const *buffers; /* in the launch's order; each is 64-byte aligned */
+    void *scratch;        /* the launch's `cpu_scratch_bytes`, uninitialised */
+};
+
+struct kiln_cpu_kernel {
+    void (*portable)(const struct kiln_cpu_call *call);
+    void (*avx2)(const struct kiln_cpu_call *call);
+};
+
+/* A kernel without `program` runs only on the CPU, and one without `cpu` only on GPUs. */
+struct kiln_kernel {
+    const char *name;
+    const struct kiln_program *program;
+    uint32_t group[2]; /* as in the kernel's KILN_KERNEL */
+    const struct kiln_cpu_kernel *cpu;
+};
+
+/* Defines `function`_cpu, with `function` and all that it calls compiled a second time for AVX2.
+ * FMA stays off, so both give the same bits. */
+#if defined(__x86_64__)
+#define KILN_CPU_KERNEL(function)                                                                  \
+    __attribute__((flatten, target("avx2"))) static void function##_avx2(                          \
+        const struct kiln_cpu_call *call)                                                          \
+    {                                                                                              \
+        function(call);                                                                            \
+    }                                                                                              \
+    static const struct kiln_cpu_kernel function##_cpu = {function, function##_avx2}
+#else
+#define KILN_CPU_KERNEL(function)                                                                  \
+    static const struct kiln_cpu_kernel function##_cpu = {function, NULL}
+#endif
+
+#endif

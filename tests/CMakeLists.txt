@@ -1,0 +1,21 @@
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+if(NOT CMOCKA_FOUND)
+  message(STATUS "Tests: left out, as cmocka is not installed")
+  return()
+endif()
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(kiln_test_support STATIC ${support_sources})
+target_include_directories(kiln_test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(kiln_test_support PUBLIC kiln_core PkgConfig::CMOCKA)
+
+# FOLDER/test_NAME.c is a suite, linked with the library of the folder that it mirrors.
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */test_*.c)
+foreach(suite IN LISTS suites)
+  get_filename_component(name "${suite}" NAME_WE)
+  get_filename_component(folder "${suite}" DIRECTORY)
+  add_executable(${name} "${suite}")
+  target_link_libraries(${name} PRIVATE kiln_test_support kiln_${folder})
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES LABELS ${folder})
+endforeach()
