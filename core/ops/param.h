@@ -52,6 +52,14 @@ struct kiln_params {
 /* Required parameters start unset, like optional ones. */
 void kiln_params_set_defaults(struct kiln_params params, void *args);
 
+/* NULL if the table has no such name. */
+const struct kiln_param *kiln_params_find(struct kiln_params params, const char *name);
+
+/* Reads the text as people write it: any case, "640.0", an empty flag. A failure changes nothing.
+ */
+KILN_MUST_CHECK enum kiln_status kiln_param_set(const struct kiln_param *param, void *args,
+                                                const char *text, struct kiln_error *err);
+
 /* Sets one parameter from its text, or names the fault; an unknown name gets a suggestion. */
 KILN_MUST_CHECK enum kiln_status kiln_params_set(struct kiln_params params, void *args,
                                                  const char *name, const char *text,
