@@ -33,6 +33,7 @@ include(cmake/Folders.cmake)
 
 add_subdirectory(kernels)
 add_subdirectory(core)
+add_subdirectory(workers)
 
 if(KILN_TESTS)
   enable_testing()

@@ -1,0 +1,8 @@
+option(KILN_FAULT_INJECTION "Let requests and a file provoke faults; for tests only" OFF)
+
+kiln_add_folder(workers)
+target_link_libraries(kiln_workers PUBLIC kiln_core)
+if(KILN_FAULT_INJECTION)
+  message(STATUS "Fault injection: built in; never serve real clients with this binary")
+  target_compile_definitions(kiln_workers PUBLIC KILN_FAULT_INJECTION)
+endif()

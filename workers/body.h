@@ -1,0 +1,27 @@
+/* A request's body, in memory that the hosts can read. One thread at a time may use a body. */
+#ifndef KILN_WORKERS_BODY_H
+#define KILN_WORKERS_BODY_H
+
+#include "core/base/bytes.h"
+#include "workers/pool.h"
+
+struct kiln_body;
+
+/* Sets aside `expected_bytes`, which is 0 if the size is unknown. KILN_QUEUE_FULL at the tenant's
+ * bound, KILN_OVERLOADED at the pool's, and KILN_TOO_LARGE if the body alone is beyond either. */
+KILN_MUST_CHECK enum kiln_status kiln_body_create(struct kiln_pool *pool,
+                                                  const struct kiln_share *share,
+                                                  uint64_t expected_bytes, struct kiln_body **out,
+                                                  struct kiln_error *err);
+
+/* Grows the body if need be, which moves it, and can fail as creation does. Not after a submit. */
+KILN_MUST_CHECK enum kiln_status kiln_body_append(struct kiln_body *body, const void *data,
+                                                  size_t size, struct kiln_error *err);
+
+/* The bytes so far, 64-byte aligned; valid until the next append or the release. */
+struct kiln_span kiln_body_span(const struct kiln_body *body);
+
+/* A task keeps its own hold, so release the body straight after the submit. */
+void kiln_body_release(struct kiln_body **body);
+
+#endif

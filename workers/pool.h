@@ -1,0 +1,77 @@
+/* The front process's side of the workers: a fair queue, and a thread that supervises the hosts.
+ *
+ * Any thread may call any function of this header, body.h, task.h and control.h, and none waits for
+ * a host unless it says so. Callbacks run on the supervisor's thread and must be brief. They may
+ * call whatever does not wait, except that the log callback may call nothing here. */
+#ifndef KILN_WORKERS_POOL_H
+#define KILN_WORKERS_POOL_H
+
+#include "workers/discovery.h"
+
+#define KILN_MAX_DEVICE_WORKERS 256
+#define KILN_MAX_WORKER_STREAMS 8
+#define KILN_TENANT_ID_BYTES 65 /* with the NUL */
+#define KILN_CONTEXT_ID_BYTES 16
+
+enum kiln_log_level {
+    KILN_LOG_INFO,
+    KILN_LOG_WARNING,
+    KILN_LOG_ERROR,
+};
+
+/* Zero picks the default of every field. */
+struct kiln_pool_options {
+    const char *devices; /* as for kiln_inventory_select; "auto" */
+    uint32_t workers;    /* per device: 8 on a GPU, one per usable core on cpu:0, else 2 */
+    uint32_t streams;    /* jobs in flight per worker: 4 on a GPU, always 1 on cpu:0, else 2 */
+
+    uint32_t max_queued;        /* jobs that wait, of all tenants; 1024 */
+    uint64_t max_queued_bytes;  /* bodies and replies held; 2 GiB, or a quarter of memory if less */
+    uint64_t max_decoded_bytes; /* pixels of running jobs; half of memory */
+
+    uint32_t hang_timeout_ms;    /* a job this old and past its deadline ends its host; 60,000 */
+    uint64_t recycle_after_jobs; /* per context; never */
+    uint32_t recycle_after_seconds;
+
+    /* `event` is a stable name such as "host_lost". `message` is a sentence of any bytes. */
+    void (*log)(void *user, enum kiln_log_level level, const char *event, const char *message);
+    void *log_user;
+};
+
+/* Who is asking. Passed with every call, so a change of limits applies at once. */
+struct kiln_share {
+    const char *tenant;  /* its id; NULL or "" on an open server */
+    double weight;       /* 0 for 1 */
+    uint32_t max_queued; /* 0 for the pool's bound alone */
+    uint64_t max_bytes;  /* of its bodies and replies in flight; likewise */
+};
+
+struct kiln_pool;
+
+/* Waits for discovery, then starts attaching the devices. Jobs may be submitted at once. */
+KILN_MUST_CHECK enum kiln_status kiln_pool_create(const struct kiln_pool_options *options,
+                                                  struct kiln_pool **out, struct kiln_error *err);
+
+/* Waits until every context is ready or has failed. If none is ready, returns KILN_NO_DEVICE with
+ * the cause; the pool keeps trying all the same. */
+KILN_MUST_CHECK enum kiln_status kiln_pool_wait_started(struct kiln_pool *pool, uint32_t timeout_ms,
+                                                        struct kiln_error *err);
+
+/* Whether some context can work, and the pool is not draining. Takes no lock. */
+bool kiln_pool_ready(const struct kiln_pool *pool);
+
+/* Fails readiness and refuses control calls from now on. Jobs are still accepted, since only the
+ * caller knows which uploads began in time. */
+void kiln_pool_drain(struct kiln_pool *pool);
+
+/* Waits up to `grace_ms` for jobs to finish, and ends the rest with KILN_DRAINING, as it does every
+ * later one. On return every callback has run and the hosts are gone. Replies stay readable. */
+void kiln_pool_stop(struct kiln_pool *pool, uint32_t grace_ms);
+
+/* Stops the pool if need be. Every body and task must have been released. */
+void kiln_pool_destroy(struct kiln_pool **pool);
+
+/* Fixed for the pool's life. */
+const struct kiln_inventory *kiln_pool_inventory(const struct kiln_pool *pool);
+
+#endif
