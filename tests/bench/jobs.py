@@ -1,0 +1,125 @@
+"""The jobs that the benchmark times: each one's request, and how its replies are verified."""
+
+import io
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+import opencv_jobs
+from harness import decode, encode, multipart, psnr_db
+from harness.images import Array
+from load import Request, WrongReplyError
+from opencv_jobs import MAX_CORNERS, QUALITY, THUMBNAIL_WIDTH
+
+SHIFT = (5, 3)  # of a sample's next frame, in pixels
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    jpeg: bytes
+    next_jpeg: bytes
+
+
+Answers = Sequence[tuple[Sample, bytes]]
+
+
+@dataclass(frozen=True)
+class Job:
+    request: Callable[[Sample], Request]
+    verify: Callable[[Answers], None]  # raises WrongReplyError
+
+
+def _upright(jpeg: bytes) -> Image.Image:
+    return ImageOps.exif_transpose(Image.open(io.BytesIO(jpeg)))
+
+
+def make_sample(name: str, jpeg: bytes) -> Sample:
+    shifted = np.roll(np.asarray(_upright(jpeg).convert("RGB")), SHIFT[::-1], axis=(0, 1))
+    return Sample(name, jpeg, encode(shifted, "JPEG", quality=90))
+
+
+def _require_share(part: int, whole: int, least: float, what: str) -> None:
+    if part < least * whole:
+        raise WrongReplyError(f"{what}: {part} of {whole}, which is under {least:.0%}")
+
+
+def _verify_thumbnails(answers: Answers) -> None:
+    """Nearly as close to Pillow's Lanczos as a JPEG of that very picture is."""
+    for sample, body in answers:
+        source = _upright(sample.jpeg)
+        size = opencv_jobs.thumbnail_size(*source.size)
+        expected = np.asarray(source.resize(size, Image.Resampling.LANCZOS))
+        best_db = psnr_db(decode(encode(expected, "JPEG", quality=QUALITY)), expected)
+        actual_db = psnr_db(decode(body), expected)
+        if not body.startswith(b"\xff\xd8") or actual_db < min(best_db - 1.5, 38):
+            raise WrongReplyError(f"{sample.name}: {actual_db:.1f} dB, against {best_db:.1f}")
+
+
+def _verify_corners(answers: Answers) -> None:
+    same = total = 0
+    for sample, body in answers:
+        actual = {(corner["x"], corner["y"]) for corner in json.loads(body)["corners"]}
+        expected = set(map(tuple, opencv_jobs.corners(opencv_jobs.luma(sample.jpeg)).tolist()))
+        same += len(actual & expected)
+        total += max(len(actual), len(expected))
+    _require_share(same, total, 0.98, "corners that OpenCV finds too")
+
+
+def _drawn(segments: Array, like: Array) -> Array:
+    canvas = np.zeros_like(like)
+    for x1, y1, x2, y2 in np.rint(segments).astype(int).tolist():
+        cv2.line(canvas, (x1, y1), (x2, y2), 255)
+    return canvas
+
+
+def _count_near(pixels: Array, others: Array, radius: int) -> Array:
+    """How many set pixels lie near one of the others, and how many are set."""
+    near = cv2.dilate(others, np.ones((2 * radius + 1, 2 * radius + 1), np.uint8))
+    return np.array([np.count_nonzero(pixels & near), np.count_nonzero(pixels)])
+
+
+def _verify_segments(answers: Answers) -> None:
+    covered, on_edges = np.zeros((2, 2), int)
+    for sample, body in answers:
+        edge_map = opencv_jobs.edges(opencv_jobs.luma(sample.jpeg))
+        ends = [[s["x1"], s["y1"], s["x2"], s["y2"]] for s in json.loads(body)["segments"]]
+        actual = _drawn(np.array(ends), edge_map)
+        covered += _count_near(_drawn(opencv_jobs.segments(edge_map), edge_map), actual, 2)
+        on_edges += _count_near(actual, edge_map, 1)
+    _require_share(covered[0], covered[1], 0.70, "pixels of OpenCV's segments that are covered")
+    _require_share(on_edges[0], on_edges[1], 0.85, "pixels of segments that lie on an edge")
+
+
+def _track_request(sample: Sample) -> Request:
+    body, content_type = multipart({"image": sample.jpeg, "next": sample.next_jpeg})
+    return Request(f"/v1/ops/track?max_corners={MAX_CORNERS}", body, {"Content-Type": content_type})
+
+
+def _count_on_target(moves: Array) -> int:
+    return int(np.count_nonzero(np.linalg.norm(moves.reshape(-1, 2) - SHIFT, axis=1) < 0.25))
+
+
+def _verify_tracks(answers: Answers) -> None:
+    for sample, body in answers:
+        found = [track for track in json.loads(body)["tracks"] if track["found"]]
+        moves = np.array([[t["to_x"] - t["x"], t["to_y"] - t["y"]] for t in found])
+        start, end = opencv_jobs.track(*map(opencv_jobs.luma, (sample.jpeg, sample.next_jpeg)))
+        what = f"{sample.name}: tracks that follow the true shift, against OpenCV's"
+        _require_share(_count_on_target(moves), _count_on_target(end - start), 0.95, what)
+
+
+def _posting(target: str) -> Callable[[Sample], Request]:
+    return lambda sample: Request(target, sample.jpeg)
+
+
+JOBS = {
+    "thumbnail": Job(_posting(f"/v1/ops/resize?width={THUMBNAIL_WIDTH}"), _verify_thumbnails),
+    "corners": Job(_posting(f"/v1/ops/corners?max_corners={MAX_CORNERS}"), _verify_corners),
+    "segments": Job(_posting("/v1/ops/segments"), _verify_segments),
+    "track": Job(_track_request, _verify_tracks),
+}
