@@ -12,3 +12,6 @@ if(KILN_HAVE_CUDA)
   target_compile_definitions(kiln_core PRIVATE KILN_HAVE_CUDA)
   target_include_directories(kiln_core SYSTEM PRIVATE "${KILN_CUDA_INCLUDE_DIR}")
 endif()
+
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng zlib lcms2)
+target_link_libraries(kiln_core PRIVATE PkgConfig::CODECS m)

@@ -31,19 +31,32 @@ struct kiln_decode_options {
     bool luma_only; /* one channel; needs `has_luma` */
 };
 
+/* Of a JPEG's chroma. */
+enum kiln_subsampling {
+    KILN_SUBSAMPLING_420,
+    KILN_SUBSAMPLING_422,
+    KILN_SUBSAMPLING_444,
+};
+
 struct kiln_encode_options {
-    int quality;          /* 1 to 100 */
-    struct kiln_span icc; /* may be empty */
+    int quality; /* 1 to 100 */
+    enum kiln_subsampling subsampling;
+    struct kiln_span icc; /* empty, or a profile that kiln_icc_fits the pixels */
 };
 
 struct kiln_codec {
     const char *name; /* as in the `format` parameter */
     const char *media_type;
-    bool (*recognises)(struct kiln_span file);
+    bool carries_icc; /* whether `encode` writes the profile */
 
     /* Allocates nothing in proportion to the size that the file claims. */
     enum kiln_status (*read_header)(struct kiln_span file, struct kiln_header *header,
                                     struct kiln_error *err);
+
+    /* Refuses a file that cannot hold the pixels it claims, or would take unreasonably long, before
+     * memory is spent on it. May be NULL. */
+    enum kiln_status (*screen)(struct kiln_span file, const struct kiln_header *header,
+                               struct kiln_error *err);
 
     /* Writes every pixel of `pixels`, which the caller made from the header's shape, or fails. */
     enum kiln_status (*decode)(struct kiln_span file, const struct kiln_decode_options *options,

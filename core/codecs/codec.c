@@ -1,0 +1,71 @@
+#include "core/codecs/codec.h"
+
+#include "core/codecs/common.h"
+#include "core/codecs/icc.h"
+#include "core/codecs/sniff.h"
+
+const struct kiln_codec *kiln_codec_get(enum kiln_format format)
+{
+    switch (format) {
+    case KILN_FORMAT_JPEG:
+        return &kiln_codec_jpeg;
+    case KILN_FORMAT_PNG:
+        return &kiln_codec_png;
+    case KILN_FORMAT_NPY:
+        return &kiln_codec_npy;
+    default:
+        return NULL;
+    }
+}
+
+enum kiln_status kiln_header_read(struct kiln_span file, struct kiln_header *header,
+                                  struct kiln_error *err)
+{
+    *header = (struct kiln_header){.orientation = KILN_UPRIGHT, .frames = 1};
+    enum kiln_status status = kiln_sniff(file, &header->format, err);
+    if (status != KILN_OK)
+        return status;
+    const struct kiln_codec *codec = kiln_codec_get(header->format);
+    if (!codec)
+        return kiln_fail(err, KILN_UNSUPPORTED_FORMAT,
+                         "The file is %s, and this build of Kiln leaves that format out. Convert "
+                         "it to JPEG or PNG, or rebuild Kiln with the format's library.",
+                         kiln_format_title(header->format));
+
+    status = codec->read_header(file, header, err);
+    if (status != KILN_OK)
+        return status;
+    if (header->shape.width == 0 || header->shape.height == 0)
+        return kiln_fail_damaged(err, header->format, "its width or height is zero");
+    if (!kiln_icc_fits(kiln_bytes_span(&header->icc), header->shape))
+        kiln_bytes_free(&header->icc);
+    return KILN_OK;
+}
+
+void kiln_header_destroy(struct kiln_header *header)
+{
+    kiln_bytes_free(&header->icc);
+}
+
+enum kiln_status kiln_decode(struct kiln_span file, const struct kiln_header *header,
+                             const struct kiln_decode_options *options, struct kiln_bitmap *out,
+                             struct kiln_error *err)
+{
+    *out = (struct kiln_bitmap){0};
+    const struct kiln_codec *codec = kiln_codec_get(header->format);
+    struct kiln_shape shape = header->shape;
+    if (options->luma_only) {
+        if (!header->has_luma)
+            return kiln_fail(err, KILN_INTERNAL, "The image has no luma plane to decode alone.");
+        shape.channels = 1;
+    }
+
+    enum kiln_status status = codec->screen ? codec->screen(file, header, err) : KILN_OK;
+    if (status == KILN_OK)
+        status = kiln_bitmap_create(shape, out, err);
+    if (status == KILN_OK)
+        status = codec->decode(file, options, out, err);
+    if (status != KILN_OK)
+        kiln_bitmap_destroy(out);
+    return status;
+}

@@ -1,0 +1,96 @@
+/* What the codecs share. Nothing outside this folder includes it. */
+#ifndef KILN_CORE_CODECS_COMMON_H
+#define KILN_CORE_CODECS_COMMON_H
+
+#include <string.h>
+
+#include "core/codecs/codec.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "samples are stored little-endian");
+
+/* Several times what the largest print profiles and depth-map sidecars take. */
+#define KILN_MAX_ICC_BYTES (8 * KILN_MIB)
+#define KILN_MAX_METADATA_BYTES (32 * KILN_MIB)
+#define KILN_MAX_METADATA_BLOCKS 10000U
+
+/* The most that deflate can expand: 258 bytes from two bits. */
+#define KILN_DEFLATE_MAX_RATIO 1032U
+
+extern const struct kiln_codec kiln_codec_jpeg, kiln_codec_png, kiln_codec_webp, kiln_codec_tiff,
+    kiln_codec_avif, kiln_codec_npy, kiln_codec_heic, kiln_codec_gif, kiln_codec_bmp;
+
+/* As people write it: "JPEG", "WebP". */
+const char *kiln_format_title(enum kiln_format format);
+
+/* KILN_INVALID_IMAGE. `cause` is a clause without a full stop. */
+enum kiln_status kiln_fail_damaged(struct kiln_error *err, enum kiln_format format,
+                                   const char *cause);
+enum kiln_status kiln_fail_cut_off(struct kiln_error *err, enum kiln_format format);
+
+/* KILN_UNSUPPORTED_FORMAT. `kind` names the file, with its article: "a 12-bit JPEG". */
+enum kiln_status kiln_fail_unsupported(struct kiln_error *err, const char *kind);
+
+/* Each is KILN_TOO_LARGE beyond its limit. */
+enum kiln_status kiln_check_icc_size(uint64_t bytes, struct kiln_error *err);
+enum kiln_status kiln_check_metadata(uint64_t bytes, uint64_t blocks, struct kiln_error *err);
+enum kiln_status kiln_check_writable_side(enum kiln_format format, struct kiln_shape shape,
+                                          uint32_t max_side, struct kiln_error *err);
+
+/* Copies a profile into the header. */
+enum kiln_status kiln_header_set_icc(struct kiln_header *header, struct kiln_span icc,
+                                     struct kiln_error *err);
+
+/* From a TIFF structure, with or without the "Exif" prefix. Upright if it is absent or damaged. */
+enum kiln_orientation kiln_exif_orientation(struct kiln_span exif);
+enum kiln_orientation kiln_orientation_from_tag(uint32_t value);
+
+/* The pictures in a multi-picture JPEG, from its MPF segment; 1 if that is absent or damaged. */
+uint32_t kiln_mpf_image_count(struct kiln_span mpf);
+
+/* The value of an IEEE 754 number of 2, 4 or 8 bytes. */
+float kiln_float_from_bits(uint64_t bits, uint32_t bytes);
+
+static inline size_t kiln_row_bytes(struct kiln_shape shape)
+{
+    return (size_t)shape.width * kiln_pixel_bytes(shape);
+}
+
+static inline bool kiln_span_has(struct kiln_span span, size_t offset, const void *bytes,
+                                 size_t count)
+{
+    return offset <= span.size && count <= span.size - offset &&
+           memcmp(span.data + offset, bytes, count) == 0;
+}
+
+/* Whether a string literal, less its final NUL, lies at the offset. */
+#define KILN_SPAN_HAS(span, offset, literal)                                                       \
+    kiln_span_has(span, offset, "" literal, sizeof(literal) - 1)
+
+/* What follows the first `count` bytes; empty if nothing does. */
+static inline struct kiln_span kiln_span_after(struct kiln_span span, size_t count)
+{
+    return count < span.size ? (struct kiln_span){span.data + count, span.size - count}
+                             : (struct kiln_span){span.data, 0};
+}
+
+static inline uint32_t kiln_load_be16(const uint8_t *bytes)
+{
+    return (uint32_t)bytes[0] << 8 | bytes[1];
+}
+
+static inline uint32_t kiln_load_be32(const uint8_t *bytes)
+{
+    return kiln_load_be16(bytes) << 16 | kiln_load_be16(bytes + 2);
+}
+
+static inline uint32_t kiln_load_le16(const uint8_t *bytes)
+{
+    return (uint32_t)bytes[1] << 8 | bytes[0];
+}
+
+static inline uint32_t kiln_load_le32(const uint8_t *bytes)
+{
+    return kiln_load_le16(bytes + 2) << 16 | kiln_load_le16(bytes);
+}
+
+#endif

@@ -1,0 +1,141 @@
+#include "core/codecs/icc.h"
+
+#include <lcms2.h>
+#include <stdlib.h>
+
+#include "core/codecs/common.h"
+
+enum {
+    ICC_HEADER_BYTES = 132, /* with the count of tags */
+    ICC_SPACE_OFFSET = 16,
+    ICC_MAGIC_OFFSET = 36,
+};
+
+struct kiln_ink {
+    enum kiln_depth depth;
+    cmsHTRANSFORM transform; /* NULL for ideal inks */
+};
+
+static bool describes(struct kiln_span icc, const char space[4])
+{
+    return icc.size >= ICC_HEADER_BYTES && kiln_load_be32(icc.data) <= icc.size &&
+           KILN_SPAN_HAS(icc, ICC_MAGIC_OFFSET, "acsp") &&
+           kiln_span_has(icc, ICC_SPACE_OFFSET, space, 4);
+}
+
+bool kiln_icc_fits(struct kiln_span icc, struct kiln_shape shape)
+{
+    return describes(icc, shape.channels <= 2 ? "GRAY" : "RGB ");
+}
+
+static cmsHPROFILE create_srgb_grey(void)
+{
+    /* IEC 61966-2-1's curve, as ICC parametric type 4. */
+    const double parameters[] = {2.4, 1 / 1.055, 0.055 / 1.055, 1 / 12.92, 0.04045};
+    cmsToneCurve *curve = cmsBuildParametricToneCurve(NULL, 4, parameters);
+    if (!curve)
+        return NULL;
+    cmsHPROFILE profile = cmsCreateGrayProfile(cmsD50_xyY(), curve);
+    cmsFreeToneCurve(curve);
+    return profile;
+}
+
+/* Leaves *out NULL for a profile that lcms2 cannot use. Returns false if memory ran out. */
+static bool create_transform(struct kiln_span icc, uint32_t from_layout, uint32_t to_layout,
+                             cmsHTRANSFORM *out)
+{
+    *out = NULL;
+    cmsHPROFILE to =
+        T_COLORSPACE(to_layout) == PT_GRAY ? create_srgb_grey() : cmsCreate_sRGBProfile();
+    if (!to)
+        return false;
+    cmsHPROFILE from = cmsOpenProfileFromMem(icc.data, (cmsUInt32Number)icc.size);
+    if (from) {
+        *out = cmsCreateTransform(from, from_layout, to, to_layout, INTENT_PERCEPTUAL, 0);
+        cmsCloseProfile(from);
+    }
+    cmsCloseProfile(to);
+    return true;
+}
+
+/* Between s16 and u16, either way. */
+static void toggle_sign(uint8_t *row, size_t row_bytes)
+{
+    for (size_t i = 1; i < row_bytes; i += 2)
+        row[i] ^= 0x80;
+}
+
+enum kiln_status kiln_icc_to_srgb(struct kiln_span icc, const struct kiln_bitmap *pixels,
+                                  struct kiln_error *err)
+{
+    struct kiln_shape shape = pixels->shape;
+    if (!kiln_icc_fits(icc, shape))
+        return KILN_OK;
+    uint32_t layout = shape.channels <= 2 ? COLORSPACE_SH(PT_GRAY) | CHANNELS_SH(1)
+                                          : COLORSPACE_SH(PT_RGB) | CHANNELS_SH(3);
+    layout |= EXTRA_SH((uint32_t)kiln_has_alpha(shape)) | BYTES_SH(kiln_sample_bytes(shape.depth)) |
+              FLOAT_SH((uint32_t)(shape.depth == KILN_F32));
+    cmsHTRANSFORM transform;
+    if (!create_transform(icc, layout, layout, &transform))
+        return kiln_fail_memory(err);
+    if (!transform)
+        return KILN_OK;
+
+    for (uint32_t y = 0; y < shape.height; y++) {
+        uint8_t *row = kiln_bitmap_row(pixels, y);
+        if (shape.depth == KILN_S16)
+            toggle_sign(row, kiln_row_bytes(shape));
+        cmsDoTransform(transform, row, row, shape.width);
+        if (shape.depth == KILN_S16)
+            toggle_sign(row, kiln_row_bytes(shape));
+    }
+    cmsDeleteTransform(transform);
+    return KILN_OK;
+}
+
+struct kiln_ink *kiln_ink_create(struct kiln_span icc, enum kiln_depth depth)
+{
+    struct kiln_ink *ink = calloc(1, sizeof *ink);
+    if (!ink)
+        return NULL;
+    ink->depth = depth;
+    bool narrow = depth == KILN_U8;
+    if (describes(icc, "CMYK") &&
+        !create_transform(icc, narrow ? TYPE_CMYK_8 : TYPE_CMYK_16,
+                          narrow ? TYPE_RGB_8 : TYPE_RGB_16, &ink->transform))
+        kiln_ink_destroy(&ink);
+    return ink;
+}
+
+/* The light that passes a coloured ink and the black one. */
+static inline uint32_t filter_light(uint32_t colour, uint32_t black, uint32_t full)
+{
+    return ((full - colour) * (full - black) + full / 2) / full;
+}
+
+void kiln_ink_to_rgb(const struct kiln_ink *ink, const void *cmyk, void *rgb, uint32_t count)
+{
+    if (ink->transform) {
+        cmsDoTransform(ink->transform, cmyk, rgb, count);
+    } else if (ink->depth == KILN_U8) {
+        const uint8_t *from = cmyk;
+        uint8_t *to = rgb;
+        for (uint32_t i = 0; i < count; i++, from += 4, to += 3)
+            for (int c = 0; c < 3; c++)
+                to[c] = (uint8_t)filter_light(from[c], from[3], UINT8_MAX);
+    } else {
+        const uint16_t *from = cmyk;
+        uint16_t *to = rgb;
+        for (uint32_t i = 0; i < count; i++, from += 4, to += 3)
+            for (int c = 0; c < 3; c++)
+                to[c] = (uint16_t)filter_light(from[c], from[3], UINT16_MAX);
+    }
+}
+
+void kiln_ink_destroy(struct kiln_ink **ink)
+{
+    if (*ink && (*ink)->transform)
+        cmsDeleteTransform((*ink)->transform);
+    free(*ink);
+    *ink = NULL;
+}

@@ -1,0 +1,181 @@
+/* Decodes with libjpeg-turbo, which thereby decides what a damaged or unusual JPEG means. */
+#include "core/codecs/jpeg/cpu.h"
+
+#include <setjmp.h>
+#include <stdio.h>
+
+#include <jpeglib.h>
+
+#include <jerror.h>
+
+#include "core/codecs/icc.h"
+
+enum {
+    ROWS_PER_CALL = 16
+};
+
+struct decoder {
+    struct jpeg_decompress_struct jpeg;
+    struct jpeg_error_mgr errors;
+    struct jpeg_source_mgr source;
+    jmp_buf escape;
+    struct kiln_error *err;
+    struct kiln_ink *ink;
+    bool ran_out; /* the file ended without its end marker */
+};
+
+static _Noreturn void on_error(j_common_ptr jpeg)
+{
+    struct decoder *decoder = jpeg->client_data;
+    char message[JMSG_LENGTH_MAX];
+    jpeg->err->format_message(jpeg, message);
+    if (jpeg->err->msg_code == JERR_OUT_OF_MEMORY)
+        kiln_fail_memory(decoder->err);
+    else if (jpeg->err->msg_code == JERR_FRACT_SAMPLE_NOTIMPL)
+        kiln_fail_unsupported(decoder->err, "a JPEG with fractional chroma sampling");
+    else if (decoder->ran_out || jpeg->err->msg_code == JWRN_HIT_MARKER)
+        kiln_fail_cut_off(decoder->err, KILN_FORMAT_JPEG);
+    else
+        kiln_fail_damaged(decoder->err, KILN_FORMAT_JPEG, message);
+    longjmp(decoder->escape, 1);
+}
+
+/* After these warnings libjpeg would make pixels up. The rest concern harmless quirks, such as
+ * padding before a marker, that cameras really write. */
+static void on_message(j_common_ptr jpeg, int level)
+{
+    int code = jpeg->err->msg_code;
+    if (level < 0 && (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE ||
+                      code == JWRN_ARITH_BAD_CODE || code == JWRN_MUST_RESYNC))
+        on_error(jpeg);
+}
+
+static void do_nothing(j_decompress_ptr jpeg)
+{
+    (void)jpeg;
+}
+
+/* The whole file was supplied at the start, so only a missing end marker can be made good. */
+static boolean supply_end_marker(j_decompress_ptr jpeg)
+{
+    static const JOCTET end_marker[] = {0xFF, JPEG_EOI};
+    struct decoder *decoder = jpeg->client_data;
+    decoder->ran_out = true;
+    /* The arithmetic decoder takes any marker for a run of zeros, without a warning. */
+    if (jpeg->arith_code && jpeg->input_iMCU_row + 1 < jpeg->total_iMCU_rows)
+        ERREXIT(jpeg, JERR_INPUT_EOF);
+    jpeg->src->next_input_byte = end_marker;
+    jpeg->src->bytes_in_buffer = sizeof end_marker;
+    return TRUE;
+}
+
+static void skip_bytes(j_decompress_ptr jpeg, long count)
+{
+    size_t skipped = count > 0 ? KILN_MIN((size_t)count, jpeg->src->bytes_in_buffer) : 0;
+    jpeg->src->next_input_byte += skipped;
+    jpeg->src->bytes_in_buffer -= skipped;
+}
+
+/* A file that is cut between two scans draws no warning. A progression may stop early by design,
+ * but then the end marker follows it. */
+static bool lacks_scans(const struct decoder *decoder)
+{
+    const struct jpeg_decompress_struct *jpeg = &decoder->jpeg;
+    for (int c = 0; c < jpeg->num_components; c++) {
+        if (!jpeg->comp_info[c].quant_table) /* set by the component's first scan */
+            return true;
+        for (int k = 0; jpeg->progressive_mode && decoder->ran_out && k < DCTSIZE2; k++)
+            if (jpeg->coef_bits[c][k] != 0)
+                return true;
+    }
+    return false;
+}
+
+static void read_rows(struct jpeg_decompress_struct *jpeg, const struct kiln_bitmap *pixels)
+{
+    while (jpeg->output_scanline < jpeg->output_height) {
+        JSAMPROW rows[ROWS_PER_CALL];
+        uint32_t count = KILN_MIN(ROWS_PER_CALL, jpeg->output_height - jpeg->output_scanline);
+        for (uint32_t i = 0; i < count; i++)
+            rows[i] = kiln_bitmap_row(pixels, jpeg->output_scanline + i);
+        jpeg_read_scanlines(jpeg, rows, count);
+    }
+}
+
+static enum kiln_status read_ink_rows(struct decoder *decoder, struct kiln_span file,
+                                      const struct kiln_bitmap *pixels)
+{
+    struct kiln_header header = {0};
+    if (kiln_jpeg_read_header(file, &header, decoder->err) == KILN_OK)
+        decoder->ink = kiln_ink_create(kiln_bytes_span(&header.icc), KILN_U8);
+    kiln_header_destroy(&header);
+    if (!decoder->ink)
+        return kiln_fail_memory(decoder->err);
+
+    struct jpeg_decompress_struct *jpeg = &decoder->jpeg;
+    uint32_t samples = 4 * jpeg->output_width;
+    JSAMPARRAY row = jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, samples, 1);
+    JSAMPROW cmyk = row[0];
+    for (uint32_t y = 0; y < jpeg->output_height; y++) {
+        jpeg_read_scanlines(jpeg, row, 1);
+        /* Photoshop stores ink inverted, and every other program has followed it. */
+        for (uint32_t i = 0; i < samples; i++)
+            cmyk[i] = (JSAMPLE)~cmyk[i];
+        kiln_ink_to_rgb(decoder->ink, cmyk, kiln_bitmap_row(pixels, y), jpeg->output_width);
+    }
+    return KILN_OK;
+}
+
+/* Whatever follows the last pixel is never read, so it cannot fail the file. */
+static enum kiln_status decode(struct decoder *decoder, struct kiln_span file,
+                               const struct kiln_bitmap *pixels)
+{
+    if (setjmp(decoder->escape))
+        return decoder->err->status;
+    struct jpeg_decompress_struct *jpeg = &decoder->jpeg;
+    jpeg_create_decompress(jpeg);
+    jpeg->src = &decoder->source;
+    jpeg_read_header(jpeg, TRUE);
+    if (jpeg->image_width != pixels->shape.width || jpeg->image_height != pixels->shape.height)
+        return kiln_fail_damaged(decoder->err, KILN_FORMAT_JPEG, "it states two sizes");
+
+    bool is_ink = jpeg->num_components == 4 && pixels->shape.channels == 3;
+    jpeg->out_color_space = is_ink                        ? JCS_CMYK
+                            : pixels->shape.channels == 1 ? JCS_GRAYSCALE
+                                                          : JCS_RGB;
+    jpeg->dct_method = JDCT_ISLOW;
+    jpeg->do_fancy_upsampling = TRUE;
+    jpeg_start_decompress(jpeg);
+    if (lacks_scans(decoder))
+        return kiln_fail_cut_off(decoder->err, KILN_FORMAT_JPEG);
+    if (is_ink)
+        return read_ink_rows(decoder, file, pixels);
+    read_rows(jpeg, pixels);
+    return KILN_OK;
+}
+
+enum kiln_status kiln_jpeg_cpu_decode(struct kiln_span file,
+                                      const struct kiln_decode_options *options,
+                                      const struct kiln_bitmap *pixels, struct kiln_error *err)
+{
+    (void)options; /* the bitmap's one channel asks for luma */
+    struct decoder decoder = {
+        .source = {.next_input_byte = file.data,
+                   .bytes_in_buffer = file.size,
+                   .init_source = do_nothing,
+                   .fill_input_buffer = supply_end_marker,
+                   .skip_input_data = skip_bytes,
+                   .resync_to_restart = jpeg_resync_to_restart,
+                   .term_source = do_nothing},
+        .err = err,
+    };
+    decoder.jpeg.client_data = &decoder;
+    decoder.jpeg.err = jpeg_std_error(&decoder.errors);
+    decoder.errors.error_exit = on_error;
+    decoder.errors.emit_message = on_message;
+
+    enum kiln_status status = decode(&decoder, file, pixels);
+    jpeg_destroy_decompress(&decoder.jpeg);
+    kiln_ink_destroy(&decoder.ink);
+    return status;
+}

@@ -1,0 +1,248 @@
+/* Reads a JPEG's markers in place. libjpeg would copy every segment that it is asked to keep, and
+ * this runs for each request on a GPU worker's thread. */
+#include "core/codecs/jpeg/cpu.h"
+
+enum {
+    MARKER_TEM = 0x01,
+    MARKER_SOF0 = 0xC0,
+    MARKER_DHT = 0xC4,
+    MARKER_DAC = 0xCC,
+    MARKER_SOF15 = 0xCF,
+    MARKER_RST0 = 0xD0,
+    MARKER_SOI = 0xD8,
+    MARKER_EOI = 0xD9,
+    MARKER_SOS = 0xDA,
+    MARKER_APP0 = 0xE0,
+    MARKER_APP1 = 0xE1,
+    MARKER_APP2 = 0xE2,
+    MARKER_APP14 = 0xEE,
+    MARKER_JPEG_LS = 0xF7,
+
+    /* Bits of a frame marker. */
+    FRAME_MODE_MASK = 3,
+    FRAME_PROGRESSIVE = 2,
+    FRAME_LOSSLESS = 3,
+    FRAME_HIERARCHICAL = 4,
+    FRAME_ARITHMETIC = 8,
+
+    FRAME_FIXED_BYTES = 6,
+    ICC_PREFIX_BYTES = 14,
+    MAX_ICC_PIECES = 255,
+    MAX_STRAY_BYTES = 1 << 20, /* between two segments of the header */
+
+    /* Encoders write about ten. Each costs a pass over the image, however few bytes it has. */
+    MAX_SCANS = 100,
+};
+
+struct segment {
+    uint8_t marker;
+    struct kiln_span payload;
+};
+
+/* What precedes the first scan's data. */
+struct preamble {
+    struct segment frame;
+    struct kiln_span scan_header;
+    struct kiln_span rest;
+    struct kiln_span exif;
+    struct kiln_span mpf;
+    struct kiln_span icc_pieces[MAX_ICC_PIECES];
+    uint32_t icc_piece_count;
+    bool has_jfif;
+    bool has_adobe;
+    uint8_t adobe_transform;
+};
+
+/* Takes the next segment off `rest`, passing over up to `max_skipped` bytes of entropy-coded data,
+ * fill or restart markers before it. False if there is none, or it is incomplete. */
+static bool take_segment(struct kiln_span *rest, size_t max_skipped, struct segment *segment)
+{
+    const uint8_t *end = rest->data + rest->size;
+    const uint8_t *search_end = rest->data + KILN_MIN(rest->size, max_skipped);
+    for (const uint8_t *at = rest->data; (at = memchr(at, 0xFF, (size_t)(search_end - at))); at++) {
+        if (end - at < 2)
+            return false;
+        uint8_t marker = at[1];
+        if (marker <= MARKER_TEM || marker == 0xFF ||
+            (marker >= MARKER_RST0 && marker <= MARKER_SOI))
+            continue;
+        *segment = (struct segment){marker, {at + 2, 0}};
+        if (marker != MARKER_EOI) {
+            if (end - at < 4 || kiln_load_be16(at + 2) > (size_t)(end - at - 2))
+                return false;
+            segment->payload = (struct kiln_span){at + 4, KILN_MAX(kiln_load_be16(at + 2), 2) - 2};
+        }
+        const uint8_t *next = segment->payload.data + segment->payload.size;
+        *rest = (struct kiln_span){next, (size_t)(end - next)};
+        return true;
+    }
+    return false;
+}
+
+static bool is_frame(uint8_t marker)
+{
+    return marker == MARKER_JPEG_LS || (marker >= MARKER_SOF0 && marker <= MARKER_SOF15 &&
+                                        marker != MARKER_DHT && marker != MARKER_DAC);
+}
+
+static void note_segment(struct preamble *preamble, struct segment segment)
+{
+    struct kiln_span payload = segment.payload;
+    if (is_frame(segment.marker) && !preamble->frame.marker) {
+        preamble->frame = segment;
+    } else if (segment.marker == MARKER_APP0 && payload.size >= 14) {
+        preamble->has_jfif |= KILN_SPAN_HAS(payload, 0, "JFIF\0");
+    } else if (segment.marker == MARKER_APP1 && KILN_SPAN_HAS(payload, 0, "Exif\0")) {
+        if (!preamble->exif.data)
+            preamble->exif = payload;
+    } else if (segment.marker == MARKER_APP2 && KILN_SPAN_HAS(payload, 0, "MPF\0")) {
+        preamble->mpf = kiln_span_after(payload, 4);
+    } else if (segment.marker == MARKER_APP2 && KILN_SPAN_HAS(payload, 0, "ICC_PROFILE\0")) {
+        if (payload.size >= ICC_PREFIX_BYTES && payload.data[12] > 0) {
+            preamble->icc_pieces[payload.data[12] - 1] = kiln_span_after(payload, ICC_PREFIX_BYTES);
+            preamble->icc_piece_count = KILN_MAX(preamble->icc_piece_count, payload.data[12]);
+        }
+    } else if (segment.marker == MARKER_APP14 && payload.size >= 12 &&
+               KILN_SPAN_HAS(payload, 0, "Adobe")) {
+        preamble->has_adobe = true;
+        preamble->adobe_transform = payload.data[11];
+    }
+}
+
+static enum kiln_status check_frame(struct segment frame, struct kiln_error *err)
+{
+    if (frame.payload.size < FRAME_FIXED_BYTES ||
+        frame.payload.size != FRAME_FIXED_BYTES + 3U * frame.payload.data[5])
+        return kiln_fail_damaged(err, KILN_FORMAT_JPEG, "it has no valid frame header");
+    if (frame.marker == MARKER_JPEG_LS)
+        return kiln_fail_unsupported(err, "a JPEG-LS image");
+    if ((frame.marker & FRAME_MODE_MASK) == FRAME_LOSSLESS)
+        return kiln_fail_unsupported(err, "a lossless JPEG");
+    if (frame.marker & FRAME_HIERARCHICAL)
+        return kiln_fail_unsupported(err, "a hierarchical JPEG");
+    uint8_t precision = frame.payload.data[0];
+    uint8_t components = frame.payload.data[5];
+    if (precision == 12)
+        return kiln_fail_unsupported(err, "a 12-bit JPEG");
+    if (precision != 8 || components == 0)
+        return kiln_fail_damaged(err, KILN_FORMAT_JPEG, "its frame header is impossible");
+    if (components == 2 || components > 4)
+        return kiln_fail_unsupported(err, "a JPEG that is neither grey, colour nor CMYK");
+    return KILN_OK;
+}
+
+static enum kiln_status read_preamble(struct kiln_span file, struct preamble *preamble,
+                                      struct kiln_error *err)
+{
+    *preamble = (struct preamble){.rest = file};
+    size_t stray_bytes = 0;
+    for (uint32_t count = 1;; count++) {
+        const uint8_t *start = preamble->rest.data;
+        struct segment segment;
+        if (stray_bytes >= MAX_STRAY_BYTES ||
+            !take_segment(&preamble->rest, MAX_STRAY_BYTES - stray_bytes, &segment) ||
+            segment.marker == MARKER_EOI)
+            return kiln_fail_cut_off(err, KILN_FORMAT_JPEG);
+        stray_bytes += (size_t)(segment.payload.data - start);
+        enum kiln_status status = kiln_check_metadata(file.size - preamble->rest.size, count, err);
+        if (status != KILN_OK)
+            return status;
+        if (segment.marker == MARKER_SOS) {
+            preamble->scan_header = segment.payload;
+            return check_frame(preamble->frame, err);
+        }
+        note_segment(preamble, segment);
+    }
+}
+
+/* The rule by which libjpeg tells YCbCr from RGB. */
+static bool is_ycbcr(const struct preamble *preamble)
+{
+    const uint8_t *frame = preamble->frame.payload.data;
+    if (frame[5] != 3)
+        return false;
+    if (preamble->has_jfif)
+        return true;
+    if (preamble->has_adobe)
+        return preamble->adobe_transform != 0;
+    return !(frame[6] == 'R' && frame[9] == 'G' && frame[12] == 'B');
+}
+
+/* A profile with a piece missing is no profile. */
+static enum kiln_status join_icc(const struct preamble *preamble, struct kiln_bytes *icc,
+                                 struct kiln_error *err)
+{
+    size_t size = 0;
+    for (uint32_t i = 0; i < preamble->icc_piece_count; i++) {
+        if (!preamble->icc_pieces[i].data)
+            return KILN_OK;
+        size += preamble->icc_pieces[i].size;
+    }
+    enum kiln_status status = kiln_check_icc_size(size, err);
+    if (status != KILN_OK || size == 0)
+        return status;
+    if (!kiln_bytes_reserve(icc, size))
+        return kiln_fail_memory(err);
+    for (uint32_t i = 0; i < preamble->icc_piece_count; i++)
+        kiln_bytes_append(icc, preamble->icc_pieces[i].data, preamble->icc_pieces[i].size);
+    return KILN_OK;
+}
+
+enum kiln_status kiln_jpeg_read_header(struct kiln_span file, struct kiln_header *header,
+                                       struct kiln_error *err)
+{
+    struct preamble preamble;
+    enum kiln_status status = read_preamble(file, &preamble, err);
+    if (status != KILN_OK)
+        return status;
+    const uint8_t *frame = preamble.frame.payload.data;
+    header->shape = (struct kiln_shape){.width = kiln_load_be16(frame + 3),
+                                        .height = kiln_load_be16(frame + 1),
+                                        .channels = frame[5] == 1 ? 1 : 3,
+                                        .depth = KILN_U8};
+    header->has_luma = is_ycbcr(&preamble);
+    header->orientation = kiln_exif_orientation(preamble.exif);
+    header->frames = kiln_mpf_image_count(preamble.mpf);
+    return join_icc(&preamble, &header->icc, err);
+}
+
+static enum kiln_status check_scan_count(struct kiln_span rest, struct kiln_error *err)
+{
+    uint32_t scans = 1;
+    struct segment segment;
+    while (take_segment(&rest, SIZE_MAX, &segment) && segment.marker != MARKER_EOI) {
+        if (segment.marker == MARKER_SOS && ++scans > MAX_SCANS)
+            return kiln_fail(err, KILN_INVALID_IMAGE,
+                             "The JPEG has more than %d scans, where encoders write about ten. "
+                             "Save it again as an ordinary JPEG.",
+                             MAX_SCANS);
+    }
+    return KILN_OK;
+}
+
+enum kiln_status kiln_jpeg_screen(struct kiln_span file, const struct kiln_header *header,
+                                  struct kiln_error *err)
+{
+    struct preamble preamble;
+    enum kiln_status status = read_preamble(file, &preamble, err);
+    if (status != KILN_OK)
+        return status;
+    uint32_t side = KILN_MAX(header->shape.width, header->shape.height);
+    if (side > KILN_JPEG_MAX_SIDE)
+        return kiln_fail_too_large(err, KILN_JPEG_MAX_SIDE, side,
+                                   "A JPEG may be at most %u pixels a side. Use a smaller size.",
+                                   KILN_JPEG_MAX_SIDE);
+
+    bool progressive = (preamble.frame.marker & FRAME_MODE_MASK) == FRAME_PROGRESSIVE;
+    bool interleaved = preamble.scan_header.size > 0 &&
+                       preamble.scan_header.data[0] == preamble.frame.payload.data[5];
+    if (progressive || !interleaved)
+        status = check_scan_count(preamble.rest, err);
+
+    /* Huffman coding spends at least a bit on each block. */
+    uint64_t blocks = (uint64_t)(header->shape.width / 8) * (header->shape.height / 8);
+    if (status == KILN_OK && !(preamble.frame.marker & FRAME_ARITHMETIC) &&
+        preamble.rest.size < blocks / 8)
+        return kiln_fail_cut_off(err, KILN_FORMAT_JPEG);
+    return status;
+}

@@ -1,0 +1,263 @@
+/* PNG, through libpng. The header is read in place, so that text is never inflated. */
+#include <png.h>
+#include <zlib.h>
+
+#include "core/codecs/common.h"
+
+enum {
+    SIGNATURE_BYTES = 8,
+    CHUNK_FRAME_BYTES = 12, /* length, type and checksum */
+    IHDR_BYTES = 13,
+    IHDR_OFFSET = SIGNATURE_BYTES + 8,
+    MAX_CHUNKS_READ = 1 << 17, /* a gigabyte of data in the usual chunks of 8 KiB */
+    COMPRESSION_LEVEL = 2,
+};
+
+/* What libpng's callbacks reach. */
+struct transfer {
+    struct kiln_span unread;
+    struct kiln_bytes *out; /* NULL when decoding */
+    struct kiln_error *err;
+};
+
+/* A profile that does not inflate is no profile. */
+static enum kiln_status inflate_icc(struct kiln_span chunk, struct kiln_bytes *icc,
+                                    struct kiln_error *err)
+{
+    const uint8_t *name_end = memchr(chunk.data, 0, chunk.size);
+    if (!name_end)
+        return KILN_OK;
+    struct kiln_span packed = kiln_span_after(chunk, (size_t)(name_end - chunk.data) + 2);
+
+    /* A profile starts with its size. */
+    uint8_t start[4] = {0};
+    uLongf size = sizeof start;
+    if (uncompress(start, &size, packed.data, packed.size) == Z_MEM_ERROR)
+        return kiln_fail_memory(err);
+    size = kiln_load_be32(start);
+    enum kiln_status status = kiln_check_icc_size(size, err);
+    if (status != KILN_OK)
+        return status;
+    uint8_t *room = kiln_bytes_reserve(icc, size);
+    int result = room ? uncompress(room, &size, packed.data, packed.size) : Z_MEM_ERROR;
+    if (result == Z_OK || result == Z_BUF_ERROR) /* the latter for padding after the profile */
+        icc->size = size;
+    return result == Z_MEM_ERROR ? kiln_fail_memory(err) : KILN_OK;
+}
+
+static enum kiln_status read_chunks(struct kiln_span file, struct kiln_header *header,
+                                    struct kiln_error *err)
+{
+    struct kiln_span rest = kiln_span_after(file, SIGNATURE_BYTES);
+    struct kiln_span icc = {0};
+    bool before_pixels = true;
+    for (uint32_t count = 1; count <= MAX_CHUNKS_READ && rest.size >= CHUNK_FRAME_BYTES; count++) {
+        struct kiln_span chunk = {rest.data + 8, kiln_load_be32(rest.data)};
+        before_pixels &= !KILN_SPAN_HAS(rest, 4, "IDAT");
+        if (chunk.size > rest.size - CHUNK_FRAME_BYTES || KILN_SPAN_HAS(rest, 4, "IEND"))
+            break;
+        if (KILN_SPAN_HAS(rest, 4, "eXIf") && header->orientation == KILN_UPRIGHT)
+            header->orientation = kiln_exif_orientation(chunk);
+        if (before_pixels) {
+            if (kiln_check_metadata(file.size - rest.size + chunk.size, count, err) != KILN_OK)
+                return err->status;
+            if (KILN_SPAN_HAS(rest, 4, "tRNS") && !kiln_has_alpha(header->shape))
+                header->shape.channels++;
+            else if (KILN_SPAN_HAS(rest, 4, "acTL") && chunk.size >= 4)
+                header->frames = KILN_MAX(kiln_load_be32(chunk.data), 1);
+            else if (KILN_SPAN_HAS(rest, 4, "iCCP"))
+                icc = chunk;
+        }
+        rest = kiln_span_after(rest, CHUNK_FRAME_BYTES + chunk.size);
+    }
+    return icc.data ? inflate_icc(icc, &header->icc, err) : KILN_OK;
+}
+
+static enum kiln_status read_header(struct kiln_span file, struct kiln_header *header,
+                                    struct kiln_error *err)
+{
+    if (KILN_SPAN_HAS(file, IHDR_OFFSET - 4, "CgBI"))
+        return kiln_fail_unsupported(err, "Apple's private variant of PNG (CgBI)");
+    if (file.size < IHDR_OFFSET + IHDR_BYTES)
+        return kiln_fail_cut_off(err, KILN_FORMAT_PNG);
+    if (!KILN_SPAN_HAS(file, IHDR_OFFSET - 4, "IHDR"))
+        return kiln_fail_damaged(err, KILN_FORMAT_PNG, "it does not start with an IHDR chunk");
+    const uint8_t *fields = file.data + IHDR_OFFSET;
+    header->shape = (struct kiln_shape){
+        .width = kiln_load_be32(fields),
+        .height = kiln_load_be32(fields + 4),
+        .channels = (fields[9] & PNG_COLOR_MASK_COLOR ? 3U : 1U) +
+                    (fields[9] & PNG_COLOR_MASK_ALPHA ? 1U : 0U),
+        .depth = fields[8] == 16 ? KILN_U16 : KILN_U8,
+    };
+    return read_chunks(file, header, err);
+}
+
+static enum kiln_status screen(struct kiln_span file, const struct kiln_header *header,
+                               struct kiln_error *err)
+{
+    const uint8_t *fields = file.data + IHDR_OFFSET;
+    bool is_rgb = (fields[9] & ~PNG_COLOR_MASK_ALPHA) == PNG_COLOR_TYPE_RGB;
+    uint64_t bits = (uint64_t)header->shape.width * header->shape.height * fields[8];
+    if (bits * (is_rgb ? 3 : 1) / 8 / KILN_DEFLATE_MAX_RATIO > file.size)
+        return kiln_fail_cut_off(err, KILN_FORMAT_PNG);
+    return KILN_OK;
+}
+
+static _Noreturn void on_error(png_structp png, const char *message)
+{
+    struct transfer *transfer = png_get_error_ptr(png);
+    if (strcasestr(message, "memory"))
+        kiln_fail_memory(transfer->err);
+    else if (transfer->out)
+        kiln_fail(transfer->err, KILN_INTERNAL, "The PNG encoder failed: %s.", message);
+    else
+        kiln_fail_damaged(transfer->err, KILN_FORMAT_PNG, message);
+    png_longjmp(png, 1);
+}
+
+static void on_warning(png_structp png, const char *message)
+{
+    (void)png;
+    (void)message;
+}
+
+static void read_bytes(png_structp png, uint8_t *to, size_t count)
+{
+    struct transfer *transfer = png_get_io_ptr(png);
+    if (count > transfer->unread.size) {
+        kiln_fail_cut_off(transfer->err, KILN_FORMAT_PNG);
+        png_longjmp(png, 1);
+    }
+    memcpy(to, transfer->unread.data, count);
+    transfer->unread = kiln_span_after(transfer->unread, count);
+}
+
+static void read_rows(png_structp png, png_infop info, const struct kiln_bitmap *pixels)
+{
+    png_set_user_limits(png, KILN_MAX_SIDE, KILN_MAX_SIDE);
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1); /* all but tRNS */
+    png_read_info(png, info);
+    png_set_expand(png);
+    png_set_swap(png);
+    bool has_alpha = (png_get_color_type(png, info) & PNG_COLOR_MASK_ALPHA) ||
+                     png_get_valid(png, info, PNG_INFO_tRNS);
+    if (kiln_has_alpha(pixels->shape) && !has_alpha) /* libpng ignored a malformed tRNS */
+        png_set_add_alpha(png, UINT16_MAX, PNG_FILLER_AFTER);
+    int passes = png_set_interlace_handling(png);
+    png_read_update_info(png, info);
+    if (png_get_rowbytes(png, info) != kiln_row_bytes(pixels->shape) ||
+        png_get_image_height(png, info) != pixels->shape.height)
+        png_error(png, "its chunks disagree about the pixels");
+
+    for (int pass = 0; pass < passes; pass++)
+        for (uint32_t y = 0; y < pixels->shape.height; y++)
+            png_read_row(png, kiln_bitmap_row(pixels, y), NULL);
+}
+
+static bool try_read(png_structp png, png_infop info, const struct kiln_bitmap *pixels)
+{
+    if (setjmp(png_jmpbuf(png)))
+        return false;
+    read_rows(png, info, pixels);
+    return true;
+}
+
+static enum kiln_status decode(struct kiln_span file, const struct kiln_decode_options *options,
+                               const struct kiln_bitmap *pixels, struct kiln_error *err)
+{
+    (void)options;
+    struct transfer transfer = {.unread = file, .err = err};
+    png_structp png =
+        png_create_read_struct(PNG_LIBPNG_VER_STRING, &transfer, on_error, on_warning);
+    png_infop info = png_create_info_struct(png);
+    png_set_read_fn(png, &transfer, read_bytes);
+    enum kiln_status status = !info                         ? kiln_fail_memory(err)
+                              : try_read(png, info, pixels) ? KILN_OK
+                                                            : err->status;
+    png_destroy_read_struct(&png, &info, NULL);
+    return status;
+}
+
+static enum kiln_status writable_shape(struct kiln_shape shape, struct kiln_shape *writable,
+                                       struct kiln_error *err)
+{
+    (void)err;
+    *writable = shape;
+    writable->depth = shape.depth == KILN_U8 ? KILN_U8 : KILN_U16;
+    return KILN_OK;
+}
+
+static void write_bytes(png_structp png, uint8_t *from, size_t count)
+{
+    struct transfer *transfer = png_get_io_ptr(png);
+    kiln_bytes_append(transfer->out, from, count);
+    if (transfer->out->failed)
+        png_error(png, "out of memory");
+}
+
+static void flush_nothing(png_structp png)
+{
+    (void)png;
+}
+
+static void write_rows(png_structp png, png_infop info, const struct kiln_bitmap *pixels,
+                       struct kiln_span icc)
+{
+    struct kiln_shape shape = pixels->shape;
+    int type = (shape.channels > 2 ? PNG_COLOR_MASK_COLOR : 0) |
+               (kiln_has_alpha(shape) ? PNG_COLOR_MASK_ALPHA : 0);
+    png_set_user_limits(png, KILN_MAX_SIDE, KILN_MAX_SIDE);
+    png_set_IHDR(png, info, shape.width, shape.height, shape.depth == KILN_U8 ? 8 : 16, type,
+                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
+    if (icc.size > 0) {
+        /* A profile that libpng finds fault with is left out, and fails nothing. */
+        png_set_benign_errors(png, 1);
+        png_set_option(png, PNG_SKIP_sRGB_CHECK_PROFILE, PNG_OPTION_ON);
+        png_set_iCCP(png, info, "ICC profile", PNG_COMPRESSION_TYPE_BASE, icc.data,
+                     kiln_load_be32(icc.data));
+    }
+    png_set_filter(png, PNG_FILTER_TYPE_BASE, PNG_FILTER_UP);
+    png_set_compression_level(png, COMPRESSION_LEVEL);
+    png_write_info(png, info);
+    png_set_swap(png);
+    for (uint32_t y = 0; y < shape.height; y++)
+        png_write_row(png, kiln_bitmap_row(pixels, y));
+    png_write_end(png, NULL);
+}
+
+static bool try_write(png_structp png, png_infop info, const struct kiln_bitmap *pixels,
+                      struct kiln_span icc)
+{
+    if (setjmp(png_jmpbuf(png)))
+        return false;
+    write_rows(png, info, pixels, icc);
+    return true;
+}
+
+static enum kiln_status encode(const struct kiln_bitmap *pixels,
+                               const struct kiln_encode_options *options, struct kiln_bytes *out,
+                               struct kiln_error *err)
+{
+    struct transfer transfer = {.out = out, .err = err};
+    png_structp png =
+        png_create_write_struct(PNG_LIBPNG_VER_STRING, &transfer, on_error, on_warning);
+    png_infop info = png_create_info_struct(png);
+    png_set_write_fn(png, &transfer, write_bytes, flush_nothing);
+    enum kiln_status status = !info                                        ? kiln_fail_memory(err)
+                              : try_write(png, info, pixels, options->icc) ? KILN_OK
+                                                                           : err->status;
+    png_destroy_write_struct(&png, &info);
+    return status;
+}
+
+const struct kiln_codec kiln_codec_png = {
+    .name = "png",
+    .media_type = "image/png",
+    .carries_icc = true,
+    .read_header = read_header,
+    .screen = screen,
+    .decode = decode,
+    .writable_shape = writable_shape,
+    .encode = encode,
+};
