@@ -1,0 +1,167 @@
+#include "core/codecs/jpeg/device_encode.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/codecs/jpeg/encode_tables.h"
+#include "core/codecs/jpeg/file_writer.h"
+
+#define MAX_SIDE 65500 /* libjpeg's limit */
+
+/* As many as a multiprocessor runs at once. Larger images give each group more tiles. */
+#define GROUPS_PER_COMPUTE_UNIT 8
+
+/* Keeps the kernels' index of the output within 32 bits. Not even the worst case of the largest
+ * frame, 42 GB, reaches it. */
+#define MAX_OUTPUT_BYTES ((uint64_t)48 << 30)
+
+struct kiln_jpeg_encoding {
+    struct kiln_jpeg_encode_params params;
+    struct kiln_encode_options options;
+    uint32_t groups;
+    struct kiln_buffer *image;
+    struct kiln_buffer *tables;
+    struct kiln_buffer *group_bits;
+    struct kiln_buffer *output;
+    const uint8_t *downloaded;
+    bool is_second_try;
+};
+
+static bool kernels_take(const struct kiln_device *device, struct kiln_shape shape,
+                         const struct kiln_encode_options *options)
+{
+    return device->runs_gpu_kernels && device->max_group_threads >= KILN_JPEG_ENCODE_THREADS &&
+           shape.depth == KILN_U8 && (shape.channels == 1 || shape.channels == 3) &&
+           KILN_MIN(shape.width, shape.height) >= 1 &&
+           KILN_MAX(shape.width, shape.height) <= MAX_SIDE && options->quality >= 1 &&
+           options->quality <= 100 && options->icc.size <= KILN_JPEG_MAX_ICC_BYTES;
+}
+
+static struct kiln_jpeg_encode_params plan_frame(struct kiln_shape shape,
+                                                 enum kiln_subsampling subsampling)
+{
+    bool colour = shape.channels == 3;
+    struct kiln_jpeg_encode_params params = {
+        .shape = shape,
+        .luma_across = colour && subsampling != KILN_SUBSAMPLING_444 ? 2 : 1,
+        .luma_down = colour && subsampling == KILN_SUBSAMPLING_420 ? 2 : 1,
+    };
+    params.mcu_blocks = params.luma_across * params.luma_down + (colour ? 2 : 0);
+    params.mcus_across = (uint32_t)kiln_div_up(shape.width, (uint64_t)8 * params.luma_across);
+    params.mcu_count =
+        params.mcus_across * (uint32_t)kiln_div_up(shape.height, (uint64_t)8 * params.luma_down);
+    params.tile_mcus = KILN_JPEG_ENCODE_THREADS / params.mcu_blocks - 1;
+    return params;
+}
+
+static void share_tiles(struct kiln_jpeg_encoding *encoding, const struct kiln_device *device)
+{
+    uint64_t tiles = kiln_div_up(encoding->params.mcu_count, encoding->params.tile_mcus);
+    uint64_t max_groups = (uint64_t)GROUPS_PER_COMPUTE_UNIT * KILN_MAX(device->compute_units, 1);
+    encoding->params.group_tiles = (uint32_t)kiln_div_up(tiles, max_groups);
+    encoding->groups = (uint32_t)kiln_div_up(tiles, encoding->params.group_tiles);
+}
+
+/* Enough for a detailed photo: 4 bits a pixel at quality 85 and 4:2:0. A photo's size goes roughly
+ * as the inverse square root of the quantiser step, and chroma blocks take half as much as luma. */
+static uint64_t guess_scan_bytes(const struct kiln_jpeg_encode_params *params, int quality)
+{
+    double luma_block_bytes = 150 / sqrt(kiln_jpeg_step_percent(quality) + 4);
+    uint32_t luma_blocks = params->luma_across * params->luma_down;
+    double mcu_bytes = luma_block_bytes * (luma_blocks + params->mcu_blocks) / 2;
+    return (uint64_t)(mcu_bytes * params->mcu_count) + 1024;
+}
+
+static uint64_t output_bytes(const struct kiln_jpeg_encoding *encoding)
+{
+    return (uint64_t)encoding->params.output_quads * 16;
+}
+
+static void create_output(struct kiln_stream *stream, struct kiln_jpeg_encoding *encoding,
+                          uint64_t scan_bytes)
+{
+    encoding->params.output_quads =
+        (uint32_t)kiln_div_up(KILN_JPEG_SCAN_OFFSET_BYTES + scan_bytes, 16);
+    encoding->output = kiln_stream_buffer(stream, output_bytes(encoding));
+}
+
+static void launch(struct kiln_stream *stream, const struct kiln_jpeg_encoding *encoding,
+                   const struct kiln_kernel *kernel)
+{
+    const struct kiln_launch call = {
+        .kernel = kernel,
+        .threads = {encoding->groups * KILN_JPEG_ENCODE_THREADS},
+        .params = &encoding->params,
+        .params_bytes = sizeof encoding->params,
+        .buffers = {{encoding->image},
+                    {encoding->tables},
+                    {encoding->group_bits},
+                    {encoding->output}},
+    };
+    kiln_stream_launch(stream, &call);
+}
+
+static void write_and_download(struct kiln_stream *stream, struct kiln_jpeg_encoding *encoding)
+{
+    launch(stream, encoding, &kiln_kernel_jpeg_write_scan);
+    encoding->downloaded =
+        kiln_stream_download(stream, encoding->output, 0, output_bytes(encoding));
+}
+
+struct kiln_jpeg_encoding *kiln_jpeg_device_encode(struct kiln_stream *stream,
+                                                   struct kiln_image image,
+                                                   const struct kiln_encode_options *options)
+{
+    const struct kiln_device *device = kiln_stream_device(stream);
+    if (!kernels_take(device, image.shape, options))
+        return NULL;
+    struct kiln_jpeg_encoding *encoding = kiln_stream_staging(stream, sizeof *encoding);
+    if (!encoding)
+        return NULL;
+
+    *encoding = (struct kiln_jpeg_encoding){
+        .params = plan_frame(image.shape, options->subsampling),
+        .options = *options,
+        .image = image.buffer,
+        .tables = kiln_jpeg_encode_tables_get(stream, options->quality),
+    };
+    share_tiles(encoding, device);
+    encoding->group_bits = kiln_stream_buffer(stream, encoding->groups * sizeof(uint64_t));
+    create_output(stream, encoding, guess_scan_bytes(&encoding->params, options->quality));
+    launch(stream, encoding, &kiln_kernel_jpeg_measure_scan);
+    write_and_download(stream, encoding);
+    return kiln_stream_failed(stream) ? NULL : encoding;
+}
+
+/* The groups' bit counts still hold, so only the writing is repeated. */
+static void try_again(struct kiln_stream *stream, struct kiln_jpeg_encoding *encoding,
+                      uint64_t scan_bytes)
+{
+    if (encoding->is_second_try || scan_bytes > MAX_OUTPUT_BYTES) {
+        struct kiln_error err;
+        kiln_fail(&err, KILN_DEVICE_FAULT, "The JPEG encoder on %s gave an impossible size.",
+                  kiln_stream_device(stream)->id);
+        kiln_stream_fail(stream, &err);
+        return;
+    }
+    encoding->is_second_try = true;
+    create_output(stream, encoding, scan_bytes);
+    kiln_stream_fill(stream, encoding->output, 0, output_bytes(encoding));
+    write_and_download(stream, encoding);
+}
+
+enum kiln_jpeg_collected kiln_jpeg_device_encode_collect(struct kiln_stream *stream,
+                                                         struct kiln_jpeg_encoding *encoding,
+                                                         struct kiln_bytes *out)
+{
+    uint64_t scan_bits;
+    memcpy(&scan_bits, encoding->downloaded, sizeof scan_bits);
+    uint64_t scan_bytes = kiln_div_up(scan_bits, 8);
+    if (KILN_JPEG_SCAN_OFFSET_BYTES + scan_bytes > output_bytes(encoding)) {
+        try_again(stream, encoding, scan_bytes);
+        return KILN_JPEG_WAIT_AGAIN;
+    }
+    kiln_jpeg_write_file(&encoding->params, &encoding->options,
+                         encoding->downloaded + KILN_JPEG_SCAN_OFFSET_BYTES, scan_bits, out);
+    return KILN_JPEG_COMPLETE;
+}
