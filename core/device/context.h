@@ -7,6 +7,13 @@
 
 struct kiln_context;
 
+/* How bytes move between the host and a buffer. */
+enum kiln_transfer {
+    KILN_TRANSFER_AUTO, /* mapped where the device reports unified memory, else copied */
+    KILN_TRANSFER_COPIED,
+    KILN_TRANSFER_MAPPED, /* refused without unified memory, where mapping can hang */
+};
+
 struct kiln_context_options {
     uint32_t device; /* the driver's index */
 
@@ -18,9 +25,10 @@ struct kiln_context_options {
     size_t max_idle_bytes; /* what the pool keeps between jobs; 0 for the default */
 
     /* For tests. */
+    enum kiln_transfer transfer;
     bool no_textures;  /* as if every image were beyond the texture limit */
     bool portable_cpu; /* as if the CPU had no AVX2 */
-    uint8_t poison;    /* if not 0, every buffer is handed out filled with this */
+    uint8_t poison;    /* if not 0, buffers have no slack, and are handed out filled with this */
 };
 
 struct kiln_context_stats {

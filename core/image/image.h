@@ -4,8 +4,9 @@
 
 #include "core/device/stream.h"
 
-/* No limit can be configured above this, which keeps a row's bytes far inside 32 bits. */
-#define KILN_MAX_SIDE (1U << 20)
+/* No limit can be configured above this, which keeps a row's bytes far inside 32 bits, and a
+ * launch with 4 rows a group inside CUDA's 65,535 groups. */
+#define KILN_MAX_SIDE 250000U
 
 struct kiln_limits {
     uint64_t max_pixels;

@@ -24,7 +24,7 @@ struct test_device {
 
 /* Runs the cases once on each device, and returns the exit status. KILN_TEST_DEVICES lists the ids
  * to use, each of which must exist; without it, every device is used, and a back end that has none
- * is reported as skipped. */
+ * is reported as skipped. KILN_TEST_FILTER selects cases by a pattern such as "*alpha*". */
 int test_run_on_devices(const char *suite, const struct CMUnitTest *cases, size_t count);
 
 /* Set by KILN_TEST_SMALL, for runs under an emulator or a memory checker: keep inputs tiny. */

@@ -1,0 +1,107 @@
+#include "core/device/context.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "core/device/programs.h"
+
+/* Enough for a worker's streams to turn 24-megapixel photos around without allocating. */
+#define GPU_IDLE_BYTES (768 * KILN_MIB)
+#define HOST_IDLE_BYTES (128 * KILN_MIB)
+#define STAGING_IDLE_BYTES (64 * KILN_MIB)
+
+static enum kiln_status check_options(const struct kiln_driver *driver,
+                                      const struct kiln_context_options *options,
+                                      struct kiln_error *err)
+{
+    const struct kiln_device *device = kiln_driver_device(driver, options->device);
+    if (!device || options->span_mask >> driver->device_count)
+        return kiln_fail(err, KILN_NO_DEVICE, "The driver has only %u devices.",
+                         driver->device_count);
+    if (options->sibling && options->sibling->driver != driver)
+        return kiln_fail(err, KILN_INVALID_REQUEST, "A context cannot span two back ends.");
+    for (uint32_t index = 0; index < driver->device_count; index++) {
+        const struct kiln_device *other = &driver->devices[index];
+        if (other != device && (options->span_mask >> index & 1) &&
+            (device->backend != KILN_BACKEND_OPENCL || other->platform != device->platform))
+            return kiln_fail(err, KILN_INVALID_REQUEST,
+                             "%s and %s cannot share a context: only devices of one OpenCL "
+                             "platform can.",
+                             device->id, other->id);
+    }
+    if (options->transfer == KILN_TRANSFER_MAPPED &&
+        !(device->unified_memory && driver->backend->map))
+        return kiln_fail(err, KILN_INVALID_REQUEST,
+                         "%s does not share the host's memory, so its transfers must be copied.",
+                         device->id);
+    return KILN_OK;
+}
+
+static uint64_t max_idle_bytes(const struct kiln_context *context)
+{
+    if (context->options.max_idle_bytes)
+        return context->options.max_idle_bytes;
+    return KILN_MIN(context->device->is_gpu ? GPU_IDLE_BYTES : HOST_IDLE_BYTES,
+                    context->device->memory_bytes / 32);
+}
+
+enum kiln_status kiln_context_create(struct kiln_driver *driver,
+                                     const struct kiln_context_options *options,
+                                     struct kiln_context **out, struct kiln_error *err)
+{
+    *out = NULL;
+    enum kiln_status status = check_options(driver, options, err);
+    if (status != KILN_OK)
+        return status;
+    struct kiln_context *context = malloc(sizeof *context);
+    if (!context)
+        return kiln_fail_memory(err);
+
+    const struct kiln_device *device = &driver->devices[options->device];
+    *context = (struct kiln_context){
+        .backend = driver->backend,
+        .driver = driver,
+        .device = device,
+        .options = *options,
+        .thread = pthread_self(),
+        .maps = device->unified_memory && driver->backend->map &&
+                options->transfer != KILN_TRANSFER_COPIED,
+    };
+    context->device_pool.max_idle_bytes = max_idle_bytes(context);
+    context->staging_pool.max_idle_bytes = KILN_MIN(max_idle_bytes(context), STAGING_IDLE_BYTES);
+
+    status = context->backend->context_create(context, err);
+    context->options.sibling = NULL; /* it need not outlive this call */
+    if (status != KILN_OK)
+        kiln_context_destroy(&context);
+    *out = context;
+    return status;
+}
+
+void kiln_context_destroy(struct kiln_context **context_pointer)
+{
+    struct kiln_context *context = *context_pointer;
+    if (!context)
+        return;
+    while (context->streams) {
+        struct kiln_stream *stream = context->streams;
+        kiln_stream_destroy(&stream);
+    }
+    kiln_context_trim(context);
+    kiln_programs_unload(context);
+    assert(context->stats.device_bytes == 0 && context->stats.staging_bytes == 0 &&
+           context->stats.textures == 0);
+    context->backend->context_destroy(context);
+    free(context);
+    *context_pointer = NULL;
+}
+
+const struct kiln_device *kiln_context_device(const struct kiln_context *context)
+{
+    return context->device;
+}
+
+struct kiln_context_stats kiln_context_stats(const struct kiln_context *context)
+{
+    return context->stats;
+}

@@ -1,0 +1,183 @@
+/* The CPU as a device: its memory is the host's, and every command has ended when it returns. */
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/device/backend.h"
+
+enum {
+    MEMORY_ALIGN_BYTES = 64
+};
+
+static bool has_avx2(void)
+{
+#if defined(__x86_64__)
+    return __builtin_cpu_supports("avx2");
+#else
+    return false;
+#endif
+}
+
+static void read_model_name(char *name, size_t size)
+{
+    (void)snprintf(name, size, "CPU");
+    FILE *file = fopen("/proc/cpuinfo", "re");
+    if (!file)
+        return;
+    char line[256];
+    while (fgets(line, sizeof line, file)) {
+        const char *value = strstr(line, ": ");
+        if (value && strncmp(line, "model name", strlen("model name")) == 0) {
+            (void)snprintf(name, size, "%.*s", (int)strcspn(value + 2, "\n"), value + 2);
+            break;
+        }
+    }
+    (void)fclose(file);
+}
+
+static enum kiln_status driver_create(struct kiln_driver *driver, struct kiln_error *err)
+{
+    long pages = sysconf(_SC_PHYS_PAGES);
+    long page_bytes = sysconf(_SC_PAGESIZE);
+    if (pages <= 0 || page_bytes <= 0)
+        return kiln_fail(err, KILN_NO_DEVICE, "The size of memory cannot be read.");
+    cpu_set_t cores;
+    long core_count = sched_getaffinity(0, sizeof cores, &cores) == 0
+                          ? CPU_COUNT(&cores)
+                          : sysconf(_SC_NPROCESSORS_ONLN);
+
+    struct kiln_device *device = &driver->devices[driver->device_count++];
+    read_model_name(device->name, sizeof device->name);
+    (void)snprintf(device->driver, sizeof device->driver, "%s", has_avx2() ? "AVX2" : "portable C");
+    device->memory_bytes = (uint64_t)pages * (uint64_t)page_bytes;
+    device->max_buffer_bytes = device->memory_bytes;
+    device->compute_units = (uint32_t)KILN_MAX(core_count, 1);
+    device->unified_memory = true;
+    return KILN_OK;
+}
+
+static void driver_destroy(struct kiln_driver *driver)
+{
+    (void)driver;
+}
+
+static enum kiln_status context_create(struct kiln_context *context, struct kiln_error *err)
+{
+    (void)err;
+    context->options.portable_cpu |= !has_avx2();
+    return KILN_OK;
+}
+
+static void context_destroy(struct kiln_context *context)
+{
+    (void)context;
+}
+
+static enum kiln_status queue_ready(struct kiln_queue *queue, struct kiln_error *err)
+{
+    (void)queue;
+    (void)err;
+    return KILN_OK;
+}
+
+static void queue_destroy(struct kiln_queue *queue)
+{
+    (void)queue;
+}
+
+static enum kiln_status memory_create(struct kiln_buffer *buffer, struct kiln_error *err)
+{
+    buffer->host = aligned_alloc(MEMORY_ALIGN_BYTES, buffer->capacity_bytes);
+    buffer->memory.pointer = buffer->host;
+    return buffer->host ? KILN_OK : kiln_fail_memory(err);
+}
+
+static void memory_destroy(struct kiln_buffer *buffer)
+{
+    free(buffer->host);
+}
+
+static uint8_t *address(struct kiln_range range)
+{
+    return (uint8_t *)range.buffer->memory.pointer + range.offset_bytes;
+}
+
+static enum kiln_status upload(struct kiln_queue *queue, struct kiln_range range, const void *host,
+                               struct kiln_error *err)
+{
+    memcpy(address(range), host, range.bytes);
+    return queue_ready(queue, err);
+}
+
+static enum kiln_status download(struct kiln_queue *queue, struct kiln_range range, void *host,
+                                 struct kiln_error *err)
+{
+    memcpy(host, address(range), range.bytes);
+    return queue_ready(queue, err);
+}
+
+static enum kiln_status fill(struct kiln_queue *queue, struct kiln_range range, uint8_t value,
+                             struct kiln_error *err)
+{
+    memset(address(range), value, range.bytes);
+    return queue_ready(queue, err);
+}
+
+static enum kiln_status map(struct kiln_queue *queue, struct kiln_range range, bool for_writing,
+                            void **host, struct kiln_error *err)
+{
+    (void)for_writing;
+    *host = address(range);
+    return queue_ready(queue, err);
+}
+
+static enum kiln_status unmap(struct kiln_queue *queue, struct kiln_buffer *buffer, void *host,
+                              struct kiln_error *err)
+{
+    (void)buffer;
+    (void)host;
+    return queue_ready(queue, err);
+}
+
+static enum kiln_status launch(struct kiln_queue *queue, const struct kiln_dispatch *dispatch,
+                               struct kiln_error *err)
+{
+    void *buffers[KILN_MAX_LAUNCH_BUFFERS] = {0};
+    for (uint32_t i = 0; i < dispatch->buffer_count; i++)
+        buffers[i] = dispatch->launch->buffers[i].buffer->memory.pointer;
+    struct kiln_cpu_call call = {dispatch->launch->params, buffers, dispatch->cpu_scratch};
+    const struct kiln_cpu_kernel *kernel = dispatch->launch->kernel->cpu;
+    if (kernel->avx2 && !queue->context->options.portable_cpu)
+        kernel->avx2(&call);
+    else
+        kernel->portable(&call);
+    return queue_ready(queue, err);
+}
+
+static enum kiln_status notify(struct kiln_queue *queue, struct kiln_error *err)
+{
+    (void)err;
+    queue->finished(queue, true);
+    return KILN_OK;
+}
+
+const struct kiln_backend kiln_backend_cpu = {
+    .driver_create = driver_create,
+    .driver_destroy = driver_destroy,
+    .context_create = context_create,
+    .context_destroy = context_destroy,
+    .queue_create = queue_ready,
+    .queue_destroy = queue_destroy,
+    .memory_create = memory_create,
+    .memory_destroy = memory_destroy,
+    .upload = upload,
+    .download = download,
+    .fill = fill,
+    .map = map,
+    .unmap = unmap,
+    .launch = launch,
+    .notify = notify,
+    .wait = queue_ready,
+};

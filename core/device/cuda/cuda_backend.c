@@ -1,0 +1,239 @@
+/* The CUDA back end, on the driver API. Destructors ignore results: after a fault every call fails,
+ * and the host process is replaced anyway. */
+#include <stdlib.h>
+
+#include "core/device/cuda/cuda_driver.h"
+
+struct cuda_context {
+    CUgreenCtx green; /* NULL where the worker runs on the primary context */
+    CUcontext current;
+};
+
+/* A thread may own several contexts, so each call makes its own current. This only writes a
+ * thread-local; were it to fail, so would the call that follows. */
+static const struct kiln_cuda *enter(const struct kiln_context *context)
+{
+    const struct kiln_cuda *cuda = context->driver->native;
+    const struct cuda_context *native = context->native;
+    (void)cuda->cuCtxSetCurrent(native->current);
+    return cuda;
+}
+
+/* Green contexts over all multiprocessors run side by side, where full ones are time-sliced. */
+static CUresult create_green(const struct kiln_cuda *cuda, CUdevice device,
+                             struct cuda_context *native)
+{
+    if (!cuda->cuGreenCtxCreate)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    CUdevResource multiprocessors = {0};
+    CUdevResourceDesc description = NULL;
+    CUresult result =
+        cuda->cuDeviceGetDevResource(device, &multiprocessors, CU_DEV_RESOURCE_TYPE_SM);
+    if (result == CUDA_SUCCESS)
+        result = cuda->cuDevResourceGenerateDesc(&description, &multiprocessors, 1);
+    if (result == CUDA_SUCCESS)
+        result = cuda->cuGreenCtxCreate(&native->green, description, device,
+                                        CU_GREEN_CTX_DEFAULT_STREAM);
+    if (result == CUDA_SUCCESS)
+        result = cuda->cuCtxFromGreenCtx(&native->current, native->green);
+    return result;
+}
+
+static enum kiln_status context_create(struct kiln_context *context, struct kiln_error *err)
+{
+    struct kiln_cuda *cuda = context->driver->native;
+    struct cuda_context *native = calloc(1, sizeof *native);
+    if (!native)
+        return kiln_fail_memory(err);
+    context->native = native;
+
+    uint32_t index = context->device->index;
+    enum kiln_status status = kiln_cuda_primary_context(cuda, index, &native->current, err);
+    if (status != KILN_OK)
+        return status;
+    CUresult result = create_green(cuda, cuda->devices[index], native);
+    if (result == CUDA_ERROR_NOT_SUPPORTED)
+        return KILN_OK;
+    return kiln_cuda_check(cuda, result, "Creating a green context", err);
+}
+
+static void context_destroy(struct kiln_context *context)
+{
+    const struct kiln_cuda *cuda = context->driver->native;
+    struct cuda_context *native = context->native;
+    (void)cuda->cuCtxSetCurrent(NULL);
+    if (native && native->green)
+        (void)cuda->cuGreenCtxDestroy(native->green);
+    free(native);
+}
+
+static enum kiln_status queue_create(struct kiln_queue *queue, struct kiln_error *err)
+{
+    const struct kiln_cuda *cuda = enter(queue->context);
+    CUstream stream = NULL;
+    enum kiln_status status =
+        KILN_CUDA_CALL(cuda, err, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+    queue->native = stream;
+    return status;
+}
+
+static void queue_destroy(struct kiln_queue *queue)
+{
+    if (queue->native)
+        (void)enter(queue->context)->cuStreamDestroy(queue->native);
+}
+
+static enum kiln_status memory_create(struct kiln_buffer *buffer, struct kiln_error *err)
+{
+    const struct kiln_cuda *cuda = enter(buffer->context);
+    if (buffer->kind == KILN_MEMORY_STAGING)
+        return KILN_CUDA_CALL(cuda, err, cuMemHostAlloc, &buffer->host, buffer->capacity_bytes, 0);
+    return KILN_CUDA_CALL(cuda, err, cuMemAlloc, &buffer->memory.number, buffer->capacity_bytes);
+}
+
+static void memory_destroy(struct kiln_buffer *buffer)
+{
+    const struct kiln_cuda *cuda = enter(buffer->context);
+    if (buffer->has_texture)
+        (void)cuda->cuTexObjectDestroy(buffer->texture.number);
+    if (buffer->memory.number)
+        (void)cuda->cuMemFree(buffer->memory.number);
+    if (buffer->host)
+        (void)cuda->cuMemFreeHost(buffer->host);
+}
+
+static enum kiln_status texture_create(struct kiln_buffer *buffer, struct kiln_error *err)
+{
+    const struct kiln_cuda *cuda = enter(buffer->context);
+    CUDA_RESOURCE_DESC resource = {.resType = CU_RESOURCE_TYPE_LINEAR, .res.reserved = {{0}}};
+    resource.res.linear.devPtr = buffer->memory.number;
+    resource.res.linear.format = CU_AD_FORMAT_UNSIGNED_INT32;
+    resource.res.linear.numChannels = 1;
+    resource.res.linear.sizeInBytes = buffer->capacity_bytes;
+    CUDA_TEXTURE_DESC sampling = {.filterMode = CU_TR_FILTER_MODE_POINT,
+                                  .flags = CU_TRSF_READ_AS_INTEGER};
+    return KILN_CUDA_CALL(cuda, err, cuTexObjectCreate, &buffer->texture.number, &resource,
+                          &sampling, NULL);
+}
+
+static enum kiln_status program_create(struct kiln_context *context,
+                                       const struct kiln_program *program, void **out,
+                                       struct kiln_error *err)
+{
+    const struct kiln_cuda *cuda = enter(context);
+    CUmodule module = NULL;
+    enum kiln_status status =
+        KILN_CUDA_CALL(cuda, err, cuModuleLoadData, &module, program->cuda_fatbin);
+    *out = status == KILN_OK ? module : NULL;
+    return status;
+}
+
+static void program_destroy(struct kiln_context *context, void *program)
+{
+    (void)enter(context)->cuModuleUnload(program);
+}
+
+static enum kiln_status kernel_create(struct kiln_context *context, void *program, const char *name,
+                                      void **out, struct kiln_error *err)
+{
+    const struct kiln_cuda *cuda = enter(context);
+    CUfunction function = NULL;
+    enum kiln_status status =
+        KILN_CUDA_CALL(cuda, err, cuModuleGetFunction, &function, program, name);
+    *out = status == KILN_OK ? function : NULL;
+    return status;
+}
+
+static CUdeviceptr address(struct kiln_range range)
+{
+    return range.buffer->memory.number + range.offset_bytes;
+}
+
+static enum kiln_status upload(struct kiln_queue *queue, struct kiln_range range, const void *host,
+                               struct kiln_error *err)
+{
+    const struct kiln_cuda *cuda = enter(queue->context);
+    return KILN_CUDA_CALL(cuda, err, cuMemcpyHtoDAsync, address(range), host, range.bytes,
+                          queue->native);
+}
+
+static enum kiln_status download(struct kiln_queue *queue, struct kiln_range range, void *host,
+                                 struct kiln_error *err)
+{
+    const struct kiln_cuda *cuda = enter(queue->context);
+    return KILN_CUDA_CALL(cuda, err, cuMemcpyDtoHAsync, host, address(range), range.bytes,
+                          queue->native);
+}
+
+static enum kiln_status fill(struct kiln_queue *queue, struct kiln_range range, uint8_t value,
+                             struct kiln_error *err)
+{
+    const struct kiln_cuda *cuda = enter(queue->context);
+    return KILN_CUDA_CALL(cuda, err, cuMemsetD8Async, address(range), value, range.bytes,
+                          queue->native);
+}
+
+static enum kiln_status launch(struct kiln_queue *queue, const struct kiln_dispatch *dispatch,
+                               struct kiln_error *err)
+{
+    const struct kiln_launch *call = dispatch->launch;
+    void *args[1 + 3 * KILN_MAX_LAUNCH_BUFFERS];
+    uint32_t textured[KILN_MAX_LAUNCH_BUFFERS];
+    size_t count = 0;
+    if (call->params)
+        args[count++] = (void *)call->params;
+    for (uint32_t i = 0; i < dispatch->buffer_count; i++) {
+        struct kiln_buffer *buffer = call->buffers[i].buffer;
+        textured[i] = buffer->has_texture;
+        if (call->buffers[i].sampled)
+            args[count++] = &buffer->texture.number;
+        args[count++] = &buffer->memory.number;
+        if (call->buffers[i].sampled)
+            args[count++] = &textured[i];
+    }
+    const struct kiln_cuda *cuda = enter(queue->context);
+    return KILN_CUDA_CALL(cuda, err, cuLaunchKernel, dispatch->function, dispatch->groups[0],
+                          dispatch->groups[1], 1, call->kernel->group[0], call->kernel->group[1], 1,
+                          0, queue->native, args, NULL);
+}
+
+static void CUDA_CB on_finished(CUstream stream, CUresult result, void *user)
+{
+    (void)stream;
+    struct kiln_queue *queue = user;
+    queue->finished(queue, result == CUDA_SUCCESS);
+}
+
+/* Not cuLaunchHostFunc, which never calls back after a fault. */
+static enum kiln_status notify(struct kiln_queue *queue, struct kiln_error *err)
+{
+    const struct kiln_cuda *cuda = enter(queue->context);
+    return KILN_CUDA_CALL(cuda, err, cuStreamAddCallback, queue->native, on_finished, queue, 0);
+}
+
+static enum kiln_status wait(struct kiln_queue *queue, struct kiln_error *err)
+{
+    const struct kiln_cuda *cuda = enter(queue->context);
+    return KILN_CUDA_CALL(cuda, err, cuStreamSynchronize, queue->native);
+}
+
+const struct kiln_backend kiln_backend_cuda = {
+    .driver_create = kiln_cuda_open,
+    .driver_destroy = kiln_cuda_close,
+    .context_create = context_create,
+    .context_destroy = context_destroy,
+    .queue_create = queue_create,
+    .queue_destroy = queue_destroy,
+    .memory_create = memory_create,
+    .memory_destroy = memory_destroy,
+    .texture_create = texture_create,
+    .program_create = program_create,
+    .program_destroy = program_destroy,
+    .kernel_create = kernel_create,
+    .upload = upload,
+    .download = download,
+    .fill = fill,
+    .launch = launch,
+    .notify = notify,
+    .wait = wait,
+};

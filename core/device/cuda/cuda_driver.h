@@ -1,0 +1,50 @@
+/* libcuda, opened at run time, and its devices. */
+#ifndef KILN_CORE_DEVICE_CUDA_DRIVER_H
+#define KILN_CORE_DEVICE_CUDA_DRIVER_H
+
+#include <cuda.h>
+
+#include "core/device/backend.h"
+#include "core/device/vendor.h"
+
+// clang-format off
+#define KILN_CUDA_FUNCTIONS(X)                                                                     \
+    X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuDeviceGetCount) X(cuDeviceGet)           \
+    X(cuDeviceGetName) X(cuDeviceGetUuid) X(cuDeviceGetPCIBusId) X(cuDeviceTotalMem)               \
+    X(cuDeviceGetAttribute) X(cuDeviceGetTexture1DLinearMaxWidth) X(cuDevicePrimaryCtxSetFlags)    \
+    X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease) X(cuCtxSetCurrent) X(cuStreamCreate)  \
+    X(cuStreamDestroy) X(cuStreamSynchronize) X(cuStreamAddCallback) X(cuMemAlloc) X(cuMemFree)    \
+    X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync)                   \
+    X(cuMemsetD8Async) X(cuTexObjectCreate) X(cuTexObjectDestroy) X(cuModuleLoadData)              \
+    X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel)
+
+/* All NULL in a driver older than 12.4. */
+#define KILN_CUDA_GREEN_FUNCTIONS(X)                                                               \
+    X(cuDeviceGetDevResource) X(cuDevResourceGenerateDesc) X(cuGreenCtxCreate)                     \
+    X(cuGreenCtxDestroy) X(cuCtxFromGreenCtx)
+// clang-format on
+
+struct kiln_cuda {
+    KILN_CUDA_FUNCTIONS(KILN_SYMBOL_POINTER)
+    KILN_CUDA_GREEN_FUNCTIONS(KILN_SYMBOL_POINTER)
+
+    CUdevice devices[KILN_MAX_BACKEND_DEVICES];
+    pthread_mutex_t primary_lock;
+    CUcontext primary[KILN_MAX_BACKEND_DEVICES];
+};
+
+enum kiln_status kiln_cuda_open(struct kiln_driver *driver, struct kiln_error *err);
+void kiln_cuda_close(struct kiln_driver *driver);
+
+/* Retained from first use until the driver closes: making it anew costs a tenth of a second. */
+KILN_MUST_CHECK enum kiln_status kiln_cuda_primary_context(struct kiln_cuda *cuda, uint32_t device,
+                                                           CUcontext *out, struct kiln_error *err);
+
+KILN_MUST_CHECK enum kiln_status kiln_cuda_check(const struct kiln_cuda *cuda, CUresult result,
+                                                 const char *function, struct kiln_error *err);
+
+/* Calls a driver function, and turns its result into a status that names it. */
+#define KILN_CUDA_CALL(cuda, err, function, ...)                                                   \
+    kiln_cuda_check(cuda, (cuda)->function(__VA_ARGS__), #function, err)
+
+#endif

@@ -1,0 +1,393 @@
+/* The OpenCL 1.2 back end. Destructors ignore results: nothing can be done about them. */
+#include <stdlib.h>
+
+#include "core/device/opencl/opencl_driver.h"
+
+enum {
+    HOST_ALIGN_BYTES = 64,
+    PLACEHOLDER_BYTES = 64,
+};
+
+struct opencl_context {
+    const struct kiln_opencl_device *device;
+    cl_context handle;
+    uint32_t span_mask;
+    cl_command_queue housekeeping; /* maps staging memory, which belongs to no stream */
+
+    /* An image argument cannot be null, so this stands in where a buffer has no texture. */
+    struct kiln_buffer placeholder;
+};
+
+static struct kiln_opencl *functions(const struct kiln_context *context)
+{
+    return context->driver->native;
+}
+
+static struct opencl_context *native_of(const struct kiln_context *context)
+{
+    return context->native;
+}
+
+static enum kiln_status create_queue(const struct kiln_context *context, cl_command_queue *out,
+                                     struct kiln_error *err)
+{
+    const struct opencl_context *native = native_of(context);
+    cl_int result;
+    *out = functions(context)->clCreateCommandQueue(native->handle, native->device->handle, 0,
+                                                    &result);
+    return kiln_opencl_check(result, "clCreateCommandQueue", err);
+}
+
+/* On a discrete card, a mapped buffer is OpenCL's only way to pinned host memory. The device never
+ * reads that buffer: it is one end of ordinary copies. */
+static enum kiln_status memory_create(struct kiln_buffer *buffer, struct kiln_error *err)
+{
+    const struct kiln_opencl *cl = functions(buffer->context);
+    const struct opencl_context *native = native_of(buffer->context);
+    bool staging = buffer->kind == KILN_MEMORY_STAGING;
+    if (staging && !buffer->context->device->is_gpu) {
+        buffer->host = aligned_alloc(HOST_ALIGN_BYTES, buffer->capacity_bytes);
+        return buffer->host ? KILN_OK : kiln_fail_memory(err);
+    }
+    cl_mem_flags flags = CL_MEM_READ_WRITE;
+    if (staging || buffer->context->maps)
+        flags |= CL_MEM_ALLOC_HOST_PTR;
+    cl_int result;
+    buffer->memory.pointer =
+        cl->clCreateBuffer(native->handle, flags, buffer->capacity_bytes, NULL, &result);
+    if (result != CL_SUCCESS || !staging)
+        return kiln_opencl_check(result, "clCreateBuffer", err);
+    buffer->host = cl->clEnqueueMapBuffer(native->housekeeping, buffer->memory.pointer, CL_TRUE,
+                                          CL_MAP_READ | CL_MAP_WRITE, 0, buffer->capacity_bytes, 0,
+                                          NULL, NULL, &result);
+    return kiln_opencl_check(result, "clEnqueueMapBuffer", err);
+}
+
+static void memory_destroy(struct kiln_buffer *buffer)
+{
+    const struct kiln_opencl *cl = functions(buffer->context);
+    cl_command_queue housekeeping = native_of(buffer->context)->housekeeping;
+    if (!buffer->memory.pointer) {
+        free(buffer->host);
+        return;
+    }
+    if (buffer->host) {
+        (void)cl->clEnqueueUnmapMemObject(housekeeping, buffer->memory.pointer, buffer->host, 0,
+                                          NULL, NULL);
+        (void)cl->clFinish(housekeeping);
+    }
+    if (buffer->texture.pointer)
+        (void)cl->clReleaseMemObject(buffer->texture.pointer);
+    (void)cl->clReleaseMemObject(buffer->memory.pointer);
+}
+
+static enum kiln_status texture_create(struct kiln_buffer *buffer, struct kiln_error *err)
+{
+    cl_image_format format = {CL_R, CL_UNSIGNED_INT32};
+    cl_image_desc description = {.image_type = CL_MEM_OBJECT_IMAGE1D_BUFFER,
+                                 .image_width = buffer->capacity_bytes / sizeof(uint32_t),
+                                 .buffer = buffer->memory.pointer};
+    cl_int result;
+    buffer->texture.pointer =
+        functions(buffer->context)
+            ->clCreateImage(native_of(buffer->context)->handle, CL_MEM_READ_ONLY, &format,
+                            &description, NULL, &result);
+    return kiln_opencl_check(result, "clCreateImage", err);
+}
+
+static enum kiln_status join_sibling(struct kiln_context *context, struct kiln_error *err)
+{
+    const struct opencl_context *sibling = native_of(context->options.sibling);
+    if (!(sibling->span_mask >> context->device->index & 1))
+        return kiln_fail(err, KILN_INVALID_REQUEST, "The context does not span %s.",
+                         context->device->id);
+    enum kiln_status status =
+        KILN_OPENCL_CALL(functions(context), err, clRetainContext, sibling->handle);
+    if (status == KILN_OK) {
+        native_of(context)->handle = sibling->handle;
+        native_of(context)->span_mask = sibling->span_mask;
+    }
+    return status;
+}
+
+static enum kiln_status span_devices(struct kiln_context *context, struct kiln_error *err)
+{
+    const struct kiln_opencl *cl = functions(context);
+    struct opencl_context *native = native_of(context);
+    native->span_mask = context->options.span_mask | 1U << context->device->index;
+    cl_device_id handles[KILN_MAX_BACKEND_DEVICES];
+    cl_uint count = 0;
+    for (uint32_t index = 0; index < context->driver->device_count; index++)
+        if (native->span_mask >> index & 1)
+            handles[count++] = cl->devices[index].handle;
+    cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
+                                          (cl_context_properties)native->device->platform, 0};
+    cl_int result;
+    native->handle = cl->clCreateContext(properties, count, handles, NULL, NULL, &result);
+    return kiln_opencl_check(result, "clCreateContext", err);
+}
+
+static enum kiln_status context_create(struct kiln_context *context, struct kiln_error *err)
+{
+    struct opencl_context *native = malloc(sizeof *native);
+    if (!native)
+        return kiln_fail_memory(err);
+    *native = (struct opencl_context){
+        .device = &functions(context)->devices[context->device->index],
+        .placeholder = {.context = context, .capacity_bytes = PLACEHOLDER_BYTES},
+    };
+    context->native = native;
+
+    enum kiln_status status =
+        context->options.sibling ? join_sibling(context, err) : span_devices(context, err);
+    if (status == KILN_OK)
+        status = create_queue(context, &native->housekeeping, err);
+    if (status == KILN_OK)
+        status = memory_create(&native->placeholder, err);
+    if (status == KILN_OK)
+        status = texture_create(&native->placeholder, err);
+    return status;
+}
+
+static void context_destroy(struct kiln_context *context)
+{
+    struct opencl_context *native = native_of(context);
+    if (!native)
+        return;
+    memory_destroy(&native->placeholder);
+    if (native->housekeeping)
+        (void)functions(context)->clReleaseCommandQueue(native->housekeeping);
+    if (native->handle)
+        (void)functions(context)->clReleaseContext(native->handle);
+    free(native);
+}
+
+static enum kiln_status queue_create(struct kiln_queue *queue, struct kiln_error *err)
+{
+    cl_command_queue handle = NULL;
+    enum kiln_status status = create_queue(queue->context, &handle, err);
+    queue->native = handle;
+    return status;
+}
+
+static void queue_destroy(struct kiln_queue *queue)
+{
+    if (queue->native)
+        (void)functions(queue->context)->clReleaseCommandQueue(queue->native);
+}
+
+static enum kiln_status explain_build(const struct kiln_context *context, cl_program program,
+                                      const char *name, cl_int result, struct kiln_error *err)
+{
+    const struct kiln_opencl *cl = functions(context);
+    cl_device_id device = native_of(context)->device->handle;
+    size_t bytes = 0;
+    char *log = NULL;
+    if (cl->clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, 0, NULL, &bytes) ==
+        CL_SUCCESS)
+        log = calloc(1, bytes + 1);
+    bool logged = log && cl->clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, bytes,
+                                                   log, NULL) == CL_SUCCESS;
+    kiln_fail(err, KILN_INTERNAL, "The program %s does not build on %s (OpenCL error %d): %s", name,
+              context->device->id, (int)result, logged ? log : "no log");
+    free(log);
+    return KILN_INTERNAL;
+}
+
+static enum kiln_status program_create(struct kiln_context *context,
+                                       const struct kiln_program *program, void **out,
+                                       struct kiln_error *err)
+{
+    const struct kiln_opencl *cl = functions(context);
+    const struct opencl_context *native = native_of(context);
+    const char *source = program->opencl_source;
+    cl_int result;
+    cl_program handle = cl->clCreateProgramWithSource(native->handle, 1, &source, NULL, &result);
+    if (result != CL_SUCCESS)
+        return kiln_opencl_check(result, "clCreateProgramWithSource", err);
+
+    const char *options = native->device->exact_division
+                              ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
+                              : "-cl-std=CL1.2 -w";
+    result = cl->clBuildProgram(handle, 1, &native->device->handle, options, NULL, NULL);
+    if (result == CL_SUCCESS) {
+        *out = handle;
+        return KILN_OK;
+    }
+    enum kiln_status status = explain_build(context, handle, program->name, result, err);
+    (void)cl->clReleaseProgram(handle);
+    return status;
+}
+
+static void program_destroy(struct kiln_context *context, void *program)
+{
+    (void)functions(context)->clReleaseProgram(program);
+}
+
+static enum kiln_status kernel_create(struct kiln_context *context, void *program, const char *name,
+                                      void **out, struct kiln_error *err)
+{
+    cl_int result;
+    *out = functions(context)->clCreateKernel(program, name, &result);
+    return kiln_opencl_check(result, "clCreateKernel", err);
+}
+
+static void kernel_destroy(struct kiln_context *context, void *kernel)
+{
+    (void)functions(context)->clReleaseKernel(kernel);
+}
+
+static enum kiln_status upload(struct kiln_queue *queue, struct kiln_range range, const void *host,
+                               struct kiln_error *err)
+{
+    return KILN_OPENCL_CALL(functions(queue->context), err, clEnqueueWriteBuffer, queue->native,
+                            range.buffer->memory.pointer, CL_FALSE, range.offset_bytes, range.bytes,
+                            host, 0, NULL, NULL);
+}
+
+static enum kiln_status download(struct kiln_queue *queue, struct kiln_range range, void *host,
+                                 struct kiln_error *err)
+{
+    return KILN_OPENCL_CALL(functions(queue->context), err, clEnqueueReadBuffer, queue->native,
+                            range.buffer->memory.pointer, CL_FALSE, range.offset_bytes, range.bytes,
+                            host, 0, NULL, NULL);
+}
+
+static enum kiln_status fill(struct kiln_queue *queue, struct kiln_range range, uint8_t value,
+                             struct kiln_error *err)
+{
+    uint32_t pattern = value * 0x01010101U;
+    return KILN_OPENCL_CALL(functions(queue->context), err, clEnqueueFillBuffer, queue->native,
+                            range.buffer->memory.pointer, &pattern, sizeof pattern,
+                            range.offset_bytes, range.bytes, 0, NULL, NULL);
+}
+
+static enum kiln_status map(struct kiln_queue *queue, struct kiln_range range, bool for_writing,
+                            void **host, struct kiln_error *err)
+{
+    const struct kiln_opencl *cl = functions(queue->context);
+    cl_int result;
+    *host = cl->clEnqueueMapBuffer(queue->native, range.buffer->memory.pointer, for_writing,
+                                   for_writing ? CL_MAP_WRITE_INVALIDATE_REGION : CL_MAP_READ,
+                                   range.offset_bytes, range.bytes, 0, NULL, NULL, &result);
+    return kiln_opencl_check(result, "clEnqueueMapBuffer", err);
+}
+
+static enum kiln_status unmap(struct kiln_queue *queue, struct kiln_buffer *buffer, void *host,
+                              struct kiln_error *err)
+{
+    return KILN_OPENCL_CALL(functions(queue->context), err, clEnqueueUnmapMemObject, queue->native,
+                            buffer->memory.pointer, host, 0, NULL, NULL);
+}
+
+static cl_int set_arguments(const struct kiln_context *context,
+                            const struct kiln_dispatch *dispatch)
+{
+    const struct kiln_opencl *cl = functions(context);
+    const struct kiln_launch *call = dispatch->launch;
+    cl_kernel kernel = dispatch->function;
+    cl_uint index = 0;
+    cl_int result = CL_SUCCESS;
+    if (call->params)
+        result = cl->clSetKernelArg(kernel, index++, call->params_bytes, call->params);
+    for (uint32_t i = 0; result == CL_SUCCESS && i < dispatch->buffer_count; i++) {
+        const struct kiln_buffer *buffer = call->buffers[i].buffer;
+        bool sampled = call->buffers[i].sampled;
+        cl_uint textured = buffer->has_texture;
+        const struct kiln_buffer *image = textured ? buffer : &native_of(context)->placeholder;
+        if (sampled)
+            result = cl->clSetKernelArg(kernel, index++, sizeof(cl_mem), &image->texture.pointer);
+        if (result == CL_SUCCESS)
+            result = cl->clSetKernelArg(kernel, index++, sizeof(cl_mem), &buffer->memory.pointer);
+        if (result == CL_SUCCESS && sampled)
+            result = cl->clSetKernelArg(kernel, index++, sizeof textured, &textured);
+    }
+    return result;
+}
+
+static enum kiln_status wait(struct kiln_queue *queue, struct kiln_error *err)
+{
+    return KILN_OPENCL_CALL(functions(queue->context), err, clFinish, queue->native);
+}
+
+static enum kiln_status enqueue_kernel(struct kiln_queue *queue,
+                                       const struct kiln_dispatch *dispatch, struct kiln_error *err)
+{
+    const struct kiln_kernel *kernel = dispatch->launch->kernel;
+    size_t local[2] = {kernel->group[0], kernel->group[1]};
+    size_t global[2] = {local[0] * dispatch->groups[0], local[1] * dispatch->groups[1]};
+    cl_int result = set_arguments(queue->context, dispatch);
+    if (result == CL_SUCCESS)
+        result = functions(queue->context)
+                     ->clEnqueueNDRangeKernel(queue->native, dispatch->function, 2, NULL, global,
+                                              local, 0, NULL, NULL);
+    return kiln_opencl_check(result, kernel->name, err);
+}
+
+static enum kiln_status launch(struct kiln_queue *queue, const struct kiln_dispatch *dispatch,
+                               struct kiln_error *err)
+{
+    if (!native_of(queue->context)->device->launches_alone)
+        return enqueue_kernel(queue, dispatch, err);
+    pthread_mutex_t *lock = &functions(queue->context)->launch_lock;
+    pthread_mutex_lock(lock);
+    enum kiln_status status = enqueue_kernel(queue, dispatch, err);
+    if (status == KILN_OK)
+        status = wait(queue, err);
+    pthread_mutex_unlock(lock);
+    return status;
+}
+
+static void CL_CALLBACK on_finished(cl_event event, cl_int result, void *user)
+{
+    (void)event;
+    struct kiln_queue *queue = user;
+    queue->finished(queue, result == CL_COMPLETE);
+}
+
+static enum kiln_status notify(struct kiln_queue *queue, struct kiln_error *err)
+{
+    const struct kiln_opencl *cl = functions(queue->context);
+    if (native_of(queue->context)->device->launches_alone) {
+        /* Only transfers can be pending, and Oclgrind runs nothing until it is waited for. */
+        enum kiln_status status = wait(queue, err);
+        if (status == KILN_OK)
+            queue->finished(queue, true);
+        return status;
+    }
+    cl_event marker = NULL;
+    enum kiln_status status =
+        KILN_OPENCL_CALL(cl, err, clEnqueueMarkerWithWaitList, queue->native, 0, NULL, &marker);
+    if (status != KILN_OK)
+        return status;
+    status = KILN_OPENCL_CALL(cl, err, clFlush, queue->native);
+    if (status == KILN_OK)
+        status =
+            KILN_OPENCL_CALL(cl, err, clSetEventCallback, marker, CL_COMPLETE, on_finished, queue);
+    (void)cl->clReleaseEvent(marker);
+    return status;
+}
+
+const struct kiln_backend kiln_backend_opencl = {
+    .driver_create = kiln_opencl_open,
+    .driver_destroy = kiln_opencl_close,
+    .context_create = context_create,
+    .context_destroy = context_destroy,
+    .queue_create = queue_create,
+    .queue_destroy = queue_destroy,
+    .memory_create = memory_create,
+    .memory_destroy = memory_destroy,
+    .texture_create = texture_create,
+    .program_create = program_create,
+    .program_destroy = program_destroy,
+    .kernel_create = kernel_create,
+    .kernel_destroy = kernel_destroy,
+    .upload = upload,
+    .download = download,
+    .fill = fill,
+    .map = map,
+    .unmap = unmap,
+    .launch = launch,
+    .notify = notify,
+    .wait = wait,
+};

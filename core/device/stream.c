@@ -1,0 +1,136 @@
+/* A stream's life, its failure and its waits. */
+#include <stdlib.h>
+
+#include "core/device/pool.h"
+#include "core/device/stream_state.h"
+
+static void queue_finished(struct kiln_queue *queue, bool succeeded)
+{
+    struct kiln_stream *stream = (struct kiln_stream *)queue;
+    if (succeeded)
+        atomic_store(&stream->ended, stream->enqueued);
+    stream->done(stream->done_user);
+}
+
+enum kiln_status kiln_stream_create(struct kiln_context *context, struct kiln_stream **out,
+                                    struct kiln_error *err)
+{
+    struct kiln_stream *stream = calloc(1, sizeof *stream);
+    *out = stream;
+    if (!stream)
+        return kiln_fail_memory(err);
+    stream->queue = (struct kiln_queue){.context = context, .finished = queue_finished};
+    stream->next = context->streams;
+    context->streams = stream;
+    context->stats.streams++;
+
+    enum kiln_status status = context->backend->queue_create(&stream->queue, err);
+    if (status != KILN_OK)
+        kiln_stream_destroy(out);
+    return status;
+}
+
+void kiln_stream_destroy(struct kiln_stream **stream_pointer)
+{
+    struct kiln_stream *stream = *stream_pointer;
+    if (!stream)
+        return;
+    struct kiln_context *context = stream->queue.context;
+    kiln_stream_reset(stream);
+    kiln_stream_forget_tables(stream);
+    context->backend->queue_destroy(&stream->queue);
+
+    struct kiln_stream **link = &context->streams;
+    while (*link != stream)
+        link = &(*link)->next;
+    *link = stream->next;
+    context->stats.streams--;
+    free(stream);
+    *stream_pointer = NULL;
+}
+
+const struct kiln_device *kiln_stream_device(const struct kiln_stream *stream)
+{
+    return stream->queue.context->device;
+}
+
+void kiln_stream_fail(struct kiln_stream *stream, const struct kiln_error *err)
+{
+    /* A lost device outranks an earlier, milder failure: the worker must hear of it. */
+    if (stream->error.status == KILN_OK ||
+        (err->status == KILN_DEVICE_FAULT && stream->error.status != KILN_DEVICE_FAULT))
+        stream->error = *err;
+}
+
+bool kiln_stream_failed(const struct kiln_stream *stream)
+{
+    return stream->error.status != KILN_OK;
+}
+
+bool kiln_stream_usable(struct kiln_stream *stream)
+{
+    if (!kiln_stream_failed(stream) &&
+        !pthread_equal(stream->queue.context->thread, pthread_self()))
+        kiln_fail(&stream->error, KILN_INTERNAL, "A stream was used outside its worker's thread.");
+    return !kiln_stream_failed(stream);
+}
+
+bool kiln_stream_enqueued(struct kiln_stream *stream, enum kiln_status status,
+                          const struct kiln_error *err)
+{
+    stream->enqueued++;
+    if (status != KILN_OK)
+        kiln_stream_fail(stream, err);
+    return status == KILN_OK;
+}
+
+static bool is_idle(struct kiln_stream *stream)
+{
+    return atomic_load(&stream->ended) == stream->enqueued;
+}
+
+void kiln_stream_notify(struct kiln_stream *stream, void (*done)(void *user), void *user)
+{
+    stream->done = done;
+    stream->done_user = user;
+    if (!is_idle(stream)) {
+        struct kiln_error err;
+        if (stream->queue.context->backend->notify(&stream->queue, &err) == KILN_OK)
+            return;
+        kiln_stream_fail(stream, &err);
+    }
+    done(user);
+}
+
+static void drain(struct kiln_stream *stream)
+{
+    if (is_idle(stream))
+        return;
+    struct kiln_error err;
+    if (stream->queue.context->backend->wait(&stream->queue, &err) != KILN_OK)
+        kiln_stream_fail(stream, &err);
+    atomic_store(&stream->ended, stream->enqueued);
+}
+
+enum kiln_status kiln_stream_wait(struct kiln_stream *stream, struct kiln_error *err)
+{
+    drain(stream);
+    if (kiln_stream_failed(stream))
+        *err = stream->error;
+    return stream->error.status;
+}
+
+void kiln_stream_reset(struct kiln_stream *stream)
+{
+    kiln_stream_unmap_all(stream);
+    drain(stream);
+    if (kiln_stream_failed(stream))
+        kiln_stream_forget_tables(stream); /* an upload may not have happened */
+    while (stream->held) {
+        struct kiln_buffer *buffer = stream->held;
+        stream->held = buffer->next;
+        kiln_pool_give(buffer);
+    }
+    kiln_pool_bound(stream->queue.context);
+    stream->error.status = KILN_OK;
+}

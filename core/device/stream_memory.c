@@ -1,0 +1,175 @@
+/* The buffers that a stream holds for its job, and the tables that it keeps between jobs. */
+#include <assert.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/device/pool.h"
+#include "core/device/stream_state.h"
+
+enum {
+    BUFFER_ALIGN_BYTES = 64,
+    MAX_CACHED_TABLE_BYTES = 1 << 20,
+};
+
+static void assign(struct kiln_stream *stream, struct kiln_buffer *buffer, uint64_t bytes)
+{
+    buffer->stream = stream;
+    buffer->bytes = bytes;
+    buffer->serial = ++stream->serial;
+    buffer->released = false;
+    buffer->kept = false;
+}
+
+void kiln_stream_hold(struct kiln_stream *stream, struct kiln_buffer *buffer, uint64_t bytes)
+{
+    assign(stream, buffer, bytes);
+    buffer->next = stream->held;
+    stream->held = buffer;
+}
+
+static struct kiln_buffer *take(struct kiln_stream *stream, enum kiln_memory_kind kind,
+                                uint64_t bytes)
+{
+    if (!kiln_stream_usable(stream))
+        return NULL;
+    /* The cap keeps the rounding from wrapping; the pool refuses anything near it. */
+    bytes = kiln_round_up(KILN_MAX(KILN_MIN(bytes, (uint64_t)1 << 62), 1), BUFFER_ALIGN_BYTES);
+
+    for (struct kiln_buffer *buffer = stream->held; buffer; buffer = buffer->next) {
+        if (buffer->released && kiln_pool_suits(buffer, kind, bytes)) {
+            assign(stream, buffer, bytes);
+            return buffer;
+        }
+    }
+    struct kiln_buffer *buffer;
+    struct kiln_error err;
+    if (kiln_pool_take(stream->queue.context, kind, bytes, &buffer, &err) == KILN_OK)
+        kiln_stream_hold(stream, buffer, bytes);
+    else
+        kiln_stream_fail(stream, &err);
+    return buffer;
+}
+
+struct kiln_buffer *kiln_stream_buffer(struct kiln_stream *stream, uint64_t bytes)
+{
+    struct kiln_buffer *buffer = take(stream, KILN_MEMORY_DEVICE, bytes);
+    uint8_t poison = stream->queue.context->options.poison;
+    if (buffer && poison)
+        kiln_stream_fill(stream, buffer, poison, buffer->bytes);
+    return buffer;
+}
+
+void *kiln_stream_staging(struct kiln_stream *stream, uint64_t bytes)
+{
+    struct kiln_buffer *buffer = take(stream, KILN_MEMORY_STAGING, bytes);
+    if (!buffer)
+        return NULL;
+    buffer->kept = true;
+    uint8_t poison = stream->queue.context->options.poison;
+    if (poison)
+        memset(buffer->host, poison, buffer->bytes);
+    return buffer->host;
+}
+
+bool kiln_stream_may_access(struct kiln_stream *stream, struct kiln_range range)
+{
+    if (!kiln_stream_usable(stream))
+        return false;
+    const struct kiln_buffer *buffer = range.buffer;
+    struct kiln_error *err = &stream->error;
+    if (!buffer)
+        kiln_fail(err, KILN_INTERNAL, "A buffer is missing.");
+    else if (buffer->context != stream->queue.context)
+        kiln_fail(err, KILN_INTERNAL, "A buffer of another context was used on %s.",
+                  kiln_stream_device(stream)->id);
+    else if (buffer->stream != stream || buffer->released)
+        kiln_fail(err, KILN_INTERNAL, "A buffer was used by a stream that does not hold it.");
+    else if (range.offset_bytes > buffer->bytes || range.bytes > buffer->bytes - range.offset_bytes)
+        kiln_fail(err, KILN_INTERNAL,
+                  "%" PRIu64 " bytes at offset %" PRIu64 " overrun a buffer of %" PRIu64 ".",
+                  range.bytes, range.offset_bytes, buffer->bytes);
+    return !kiln_stream_failed(stream);
+}
+
+void kiln_stream_release(struct kiln_stream *stream, struct kiln_buffer *buffer)
+{
+    if (buffer && kiln_stream_may_access(stream, (struct kiln_range){.buffer = buffer}))
+        buffer->released = !buffer->kept;
+}
+
+uint64_t kiln_stream_mark(const struct kiln_stream *stream)
+{
+    return stream->serial;
+}
+
+void kiln_stream_release_since(struct kiln_stream *stream, uint64_t mark,
+                               const struct kiln_buffer *keep)
+{
+    for (struct kiln_buffer *buffer = stream->held; buffer; buffer = buffer->next)
+        if (buffer->serial > mark && buffer != keep && !buffer->kept)
+            buffer->released = true;
+}
+
+static struct kiln_buffer *upload_table(struct kiln_stream *stream, const struct kiln_table *table)
+{
+    void *host = kiln_stream_staging(stream, table->bytes);
+    struct kiln_buffer *buffer = kiln_stream_buffer(stream, table->bytes);
+    if (!host || !buffer)
+        return NULL;
+    table->fill(table->key, host);
+    kiln_stream_upload(stream, buffer, 0, host, table->bytes);
+    buffer->kept = true;
+    return buffer;
+}
+
+/* Swaps the slot's buffer with a held one. Pending work may still read the old table, so the stream
+ * holds that until the reset. */
+static void cache_table(struct kiln_stream *stream, struct kiln_cached_table *slot,
+                        const struct kiln_table *table, struct kiln_buffer *buffer)
+{
+    struct kiln_buffer **link = &stream->held;
+    while (*link != buffer)
+        link = &(*link)->next;
+    *link = buffer->next;
+    if (slot->buffer) {
+        kiln_stream_hold(stream, slot->buffer, slot->buffer->bytes);
+        slot->buffer->kept = true;
+    }
+    *slot = (struct kiln_cached_table){.buffer = buffer,
+                                       .fill = table->fill,
+                                       .key_bytes = table->key_bytes,
+                                       .last_use = ++stream->serial};
+    if (table->key_bytes > 0)
+        memcpy(slot->key, table->key, table->key_bytes);
+}
+
+struct kiln_buffer *kiln_stream_table(struct kiln_stream *stream, const struct kiln_table *table)
+{
+    assert(table->key_bytes <= KILN_MAX_TABLE_KEY_BYTES);
+    if (!kiln_stream_usable(stream))
+        return NULL;
+    struct kiln_cached_table *oldest = &stream->tables[0];
+    for (size_t i = 0; i < KILN_STREAM_TABLES; i++) {
+        struct kiln_cached_table *slot = &stream->tables[i];
+        if (slot->buffer && slot->fill == table->fill && slot->key_bytes == table->key_bytes &&
+            (table->key_bytes == 0 || memcmp(slot->key, table->key, table->key_bytes) == 0)) {
+            slot->last_use = ++stream->serial;
+            return slot->buffer;
+        }
+        if (slot->last_use < oldest->last_use)
+            oldest = slot;
+    }
+    struct kiln_buffer *buffer = upload_table(stream, table);
+    if (buffer && table->bytes <= MAX_CACHED_TABLE_BYTES)
+        cache_table(stream, oldest, table, buffer);
+    return buffer;
+}
+
+void kiln_stream_forget_tables(struct kiln_stream *stream)
+{
+    for (size_t i = 0; i < KILN_STREAM_TABLES; i++) {
+        if (stream->tables[i].buffer)
+            kiln_pool_give(stream->tables[i].buffer);
+        stream->tables[i] = (struct kiln_cached_table){0};
+    }
+}

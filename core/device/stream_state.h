@@ -1,0 +1,63 @@
+/* The inside of a stream, for the files that implement stream.h. */
+#ifndef KILN_CORE_DEVICE_STREAM_STATE_H
+#define KILN_CORE_DEVICE_STREAM_STATE_H
+
+#include <stdatomic.h>
+
+#include "core/device/backend.h"
+
+#define KILN_STREAM_TABLES 24
+
+struct kiln_cached_table {
+    struct kiln_buffer *buffer; /* NULL in an empty slot */
+    void (*fill)(const void *key, void *table);
+    unsigned char key[KILN_MAX_TABLE_KEY_BYTES];
+    size_t key_bytes;
+    uint64_t last_use;
+};
+
+struct kiln_mapping {
+    struct kiln_buffer *buffer;
+    void *host;
+    struct kiln_mapping *next;
+};
+
+struct kiln_stream {
+    struct kiln_queue queue; /* first, so that a back end's callback finds the stream */
+    struct kiln_stream *next;
+    struct kiln_error error;
+
+    struct kiln_buffer *held;
+    struct kiln_mapping *mappings;
+    uint64_t serial;
+
+    /* Commands enqueued, and how many of them are known to have ended: a wait after a notification
+     * need not ask the driver again. */
+    uint64_t enqueued;
+    _Atomic uint64_t ended;
+    void (*done)(void *user);
+    void *done_user;
+
+    /* Per stream and not per context, so the stream's order puts an upload before every use. */
+    struct kiln_cached_table tables[KILN_STREAM_TABLES];
+};
+
+/* False if the stream has failed, or now fails because this is not its context's thread. */
+bool kiln_stream_usable(struct kiln_stream *stream);
+
+/* As kiln_stream_usable, and the range must lie in a buffer that this stream holds. */
+bool kiln_stream_may_access(struct kiln_stream *stream, struct kiln_range range);
+
+/* Counts a command for the next wait, and keeps its failure. Returns whether it succeeded. */
+bool kiln_stream_enqueued(struct kiln_stream *stream, enum kiln_status status,
+                          const struct kiln_error *err);
+
+/* Makes the stream hold the buffer until the reset. */
+void kiln_stream_hold(struct kiln_stream *stream, struct kiln_buffer *buffer, uint64_t bytes);
+
+void kiln_stream_unmap_all(struct kiln_stream *stream);
+
+/* The stream must be idle. */
+void kiln_stream_forget_tables(struct kiln_stream *stream);
+
+#endif
