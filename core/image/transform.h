@@ -27,6 +27,13 @@ struct kiln_shape kiln_shape_orient(struct kiln_shape shape, enum kiln_orientati
 struct kiln_image kiln_image_orient(struct kiln_stream *stream, struct kiln_image image,
                                     enum kiln_orientation orientation);
 
+/* Always a new image, which the caller may write. */
+struct kiln_image kiln_image_copy(struct kiln_stream *stream, struct kiln_image image);
+
+/* The colour as a pixel of this shape, in the depth's own units. */
+void kiln_color_samples(struct kiln_color color, struct kiln_shape shape,
+                        float samples[KILN_MAX_CHANNELS]);
+
 /* Changes depth and channel count.
  * - Depth maps black to black and white to white: 0..255, 0..65535, -32768..32767 and 0..1.
  * - Colour becomes grey by BT.601, in OpenCV's fixed point for integer depths.

@@ -29,6 +29,7 @@ struct kiln_job_spec {
     int32_t format;
     uint32_t accepted_formats;
     int32_t quality;
+    int32_t subsampling;          /* enum kiln_subsampling */
     struct kiln_color background; /* under alpha that the output format cannot hold */
     bool to_srgb;
     bool exact;

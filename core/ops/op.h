@@ -33,7 +33,7 @@ struct kiln_op_run {
     const struct kiln_header *header; /* of the request's image */
     struct kiln_image input;
     struct kiln_image parts[KILN_IMAGE_PART_COUNT];
-    struct kiln_shape output; /* as planned */
+    struct kiln_shape output; /* as planned; set even where an analysis needs no pixels */
     void *state;              /* an analysis's own, zeroed: `state_bytes` long */
 };
 

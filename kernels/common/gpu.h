@@ -10,7 +10,7 @@
 #ifndef KILN_KERNELS_COMMON_GPU_H
 #define KILN_KERNELS_COMMON_GPU_H
 
-#include "kernels/common/types.h"
+#include "kernels/common/sample.h"
 
 #if defined(__OPENCL_VERSION__)
 
@@ -78,6 +78,13 @@ KILN_INLINE uint32_t kiln_source_bits(KILN_SOURCE(source), uint64_t offset_bytes
 {
     return kiln_source_word(KILN_PASS(source), offset_bytes / 4) >>
            ((uint32_t)offset_bytes % 4 * 8);
+}
+
+KILN_INLINE float kiln_source_sample(KILN_SOURCE(source), uint64_t offset_bytes, uint32_t depth)
+{
+    if (depth == KILN_F32)
+        return kiln_float_from_bits(kiln_source_word(KILN_PASS(source), offset_bytes / 4));
+    return kiln_sample_value(kiln_source_bits(KILN_PASS(source), offset_bytes), depth);
 }
 
 #endif

@@ -1,0 +1,130 @@
+#include "core/image/transform.h"
+
+#include "kernels/transform/transform.h"
+
+static float depth_range(uint32_t depth)
+{
+    return kiln_depth_max(depth) - kiln_depth_min(depth);
+}
+
+void kiln_color_samples(struct kiln_color color, struct kiln_shape shape,
+                        float samples[KILN_MAX_CHANNELS])
+{
+    float levels[KILN_MAX_CHANNELS] = {color.red, color.green, color.blue};
+    if (shape.channels < 3)
+        levels[0] = kiln_luma(levels[0], levels[1], levels[2], KILN_U8);
+    for (uint32_t c = 0; c < KILN_MAX_CHANNELS; c++)
+        samples[c] = levels[c] * depth_range(shape.depth) / 255.0F + kiln_depth_min(shape.depth);
+    if (kiln_has_alpha(shape))
+        samples[shape.channels - 1] = (float)color.alpha * kiln_depth_max(shape.depth) / 255.0F;
+}
+
+static struct kiln_image remap(struct kiln_stream *stream, struct kiln_image image,
+                               const struct kiln_remap_params *params)
+{
+    struct kiln_image result = kiln_image_create(stream, params->target);
+    kiln_stream_launch(stream,
+                       &(struct kiln_launch){
+                           .kernel = &kiln_kernel_remap,
+                           .threads = {kiln_stride_bytes(result.shape) / 4, result.shape.height},
+                           .params = params,
+                           .params_bytes = sizeof *params,
+                           .buffers = {{image.buffer, .sampled = true}, {result.buffer}},
+                       });
+    return result;
+}
+
+struct kiln_shape kiln_shape_orient(struct kiln_shape shape, enum kiln_orientation orientation)
+{
+    if (orientation < KILN_TRANSPOSE)
+        return shape;
+    return (struct kiln_shape){shape.height, shape.width, shape.channels, shape.depth};
+}
+
+static struct kiln_image reorient(struct kiln_stream *stream, struct kiln_image image,
+                                  enum kiln_orientation orientation)
+{
+    /* The way through the source for a step across the result, then for a step down it. */
+    static const int8_t steps[][4] = {
+        [KILN_UPRIGHT] = {1, 0, 0, 1},      [KILN_MIRROR_HORIZONTAL] = {-1, 0, 0, 1},
+        [KILN_TURN_180] = {-1, 0, 0, -1},   [KILN_MIRROR_VERTICAL] = {1, 0, 0, -1},
+        [KILN_TRANSPOSE] = {0, 1, 1, 0},    [KILN_TURN_90_CLOCKWISE] = {0, -1, 1, 0},
+        [KILN_TRANSVERSE] = {0, -1, -1, 0}, [KILN_TURN_270_CLOCKWISE] = {0, 1, -1, 0},
+    };
+    const int8_t *step = steps[orientation];
+    struct kiln_remap_params params = {
+        .source = image.shape,
+        .target = kiln_shape_orient(image.shape, orientation),
+        .origin_x = step[0] + step[2] < 0 ? (int32_t)image.shape.width - 1 : 0,
+        .origin_y = step[1] + step[3] < 0 ? (int32_t)image.shape.height - 1 : 0,
+        .across_x = (int32_t)step[0],
+        .across_y = (int32_t)step[1],
+        .down_x = (int32_t)step[2],
+        .down_y = (int32_t)step[3],
+    };
+    return remap(stream, image, &params);
+}
+
+struct kiln_image kiln_image_orient(struct kiln_stream *stream, struct kiln_image image,
+                                    enum kiln_orientation orientation)
+{
+    return orientation == KILN_UPRIGHT ? image : reorient(stream, image, orientation);
+}
+
+struct kiln_image kiln_image_copy(struct kiln_stream *stream, struct kiln_image image)
+{
+    return reorient(stream, image, KILN_UPRIGHT);
+}
+
+struct kiln_image kiln_image_window(struct kiln_stream *stream, struct kiln_image image,
+                                    const struct kiln_window *window)
+{
+    struct kiln_shape shape = image.shape;
+    if (window->x == 0 && window->y == 0 && window->width == shape.width &&
+        window->height == shape.height)
+        return image;
+    struct kiln_remap_params params = {
+        .source = shape,
+        .target = {window->width, window->height, shape.channels, shape.depth},
+        .origin_x = window->x,
+        .origin_y = window->y,
+        .across_x = 1,
+        .down_y = 1,
+    };
+    float background[KILN_MAX_CHANNELS];
+    kiln_color_samples(window->background, shape, background);
+    for (uint32_t c = 0; c < shape.channels; c++)
+        params.background_bits[c] = kiln_sample_round(background[c], shape.depth);
+    return remap(stream, image, &params);
+}
+
+struct kiln_image kiln_image_convert(struct kiln_stream *stream, struct kiln_image image,
+                                     uint32_t channels, enum kiln_depth depth,
+                                     const struct kiln_color *background)
+{
+    struct kiln_shape shape = image.shape;
+    if (channels == shape.channels && depth == shape.depth)
+        return image;
+    struct kiln_convert_params params = {
+        .source = shape,
+        .target = {shape.width, shape.height, channels, depth},
+        .depth_scale = depth_range(depth) / depth_range(shape.depth),
+    };
+    if (background && kiln_has_alpha(shape) && !kiln_has_alpha(params.target)) {
+        float samples[KILN_MAX_CHANNELS];
+        shape.channels = channels;
+        kiln_color_samples(*background, shape, samples);
+        params.flatten = true;
+        for (uint32_t c = 0; c < KILN_COUNT(params.background); c++)
+            params.background[c] = samples[c];
+    }
+    struct kiln_image result = kiln_image_create(stream, params.target);
+    kiln_stream_launch(stream, &(struct kiln_launch){
+                                   .kernel = &kiln_kernel_convert,
+                                   .threads = {shape.width, shape.height},
+                                   .params = &params,
+                                   .params_bytes = sizeof params,
+                                   .buffers = {{image.buffer}, {result.buffer}},
+                               });
+    return result;
+}

@@ -1,0 +1,97 @@
+/* Brings a request's images to the device, upright, through whichever decoder takes them. */
+#include <stdio.h>
+
+#include "core/job/job_state.h"
+
+static enum kiln_status blame(struct kiln_job *job, enum kiln_part part)
+{
+    struct kiln_error *err = &job->result.error;
+    (void)snprintf(err->param, sizeof err->param, "%s", kiln_part_name(part));
+    return err->status;
+}
+
+enum kiln_status kiln_job_read_headers(struct kiln_job *job)
+{
+    struct kiln_error *err = &job->result.error;
+    for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++) {
+        struct kiln_input *input = &job->inputs[part];
+        const struct kiln_shape *shape = &input->header.shape;
+        if (!input->file.data)
+            continue;
+        if (kiln_header_read(input->file, &input->header, err) != KILN_OK ||
+            kiln_limits_check(&job->spec->limits, shape->width, shape->height, "The image", err) !=
+                KILN_OK)
+            return blame(job, part);
+    }
+    return KILN_OK;
+}
+
+enum kiln_status kiln_job_decode_on_cpu(struct kiln_job *job)
+{
+    for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++) {
+        struct kiln_input *input = &job->inputs[part];
+        for (int index = 0; input->on_cpu && index < KILN_VIEW_COUNT; index++) {
+            struct kiln_input_view *view = &input->views[index];
+            struct kiln_decode_options options = {.luma_only = index == KILN_VIEW_LUMA};
+            if (!view->needed || view->bitmap.pixels)
+                continue;
+            if (part == KILN_PART_IMAGE)
+                job->result.decoder = KILN_CODER_CPU;
+            if (kiln_decode(input->file, &input->header, &options, &view->bitmap,
+                            &job->result.error) != KILN_OK)
+                return blame(job, part);
+        }
+    }
+    return KILN_OK;
+}
+
+static bool enqueue_view(struct kiln_stream *stream, struct kiln_input *input, enum kiln_view index)
+{
+    struct kiln_input_view *view = &input->views[index];
+    struct kiln_decode_options options = {.luma_only = index == KILN_VIEW_LUMA};
+    uint64_t mark = kiln_stream_mark(stream);
+    struct kiln_image stored;
+    if (input->on_cpu)
+        stored = kiln_image_upload(stream, &view->bitmap);
+    else if (kiln_jpeg_device_decode(stream, input->file, &options, &view->decoding))
+        stored = view->decoding.image;
+    else
+        return false;
+    view->image = kiln_image_orient(stream, stored, input->header.orientation);
+    kiln_stream_release_since(stream, mark, view->image.buffer);
+    return true;
+}
+
+bool kiln_job_enqueue_inputs(struct kiln_job *job)
+{
+    for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++) {
+        struct kiln_input *input = &job->inputs[part];
+        for (int index = 0; index < KILN_VIEW_COUNT; index++) {
+            if (!input->views[index].needed)
+                continue;
+            if (!enqueue_view(job->stream, input, index)) {
+                input->on_cpu = true;
+                return false;
+            }
+            if (part == KILN_PART_IMAGE && !input->on_cpu)
+                job->result.decoder = KILN_CODER_DEVICE;
+        }
+    }
+    return true;
+}
+
+bool kiln_job_inputs_trusted(struct kiln_job *job)
+{
+    bool trusted = true;
+    for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++) {
+        struct kiln_input *input = &job->inputs[part];
+        for (int index = 0; !input->on_cpu && index < KILN_VIEW_COUNT; index++) {
+            const struct kiln_input_view *view = &input->views[index];
+            if (view->needed && !kiln_jpeg_device_decode_trusted(&view->decoding)) {
+                input->on_cpu = true;
+                trusted = false;
+            }
+        }
+    }
+    return trusted;
+}

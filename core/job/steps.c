@@ -1,0 +1,155 @@
+/* Plans and enqueues a job's operations. Image operations change the part `next` as they do the
+ * image, so that `track` compares like with like. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/job/job_state.h"
+
+static bool is_frame(enum kiln_part part)
+{
+    return part == KILN_PART_IMAGE || part == KILN_PART_NEXT;
+}
+
+static bool uses_part(const struct kiln_job *job, const struct kiln_op *op, enum kiln_part part)
+{
+    uint32_t parts = KILN_PART_BIT(KILN_PART_IMAGE) | op->required_parts | op->optional_parts;
+    return job->inputs[part].file.data && (parts & KILN_PART_BIT(part));
+}
+
+static enum kiln_view view_for(const struct kiln_job *job, const struct kiln_op *op,
+                               enum kiln_part part)
+{
+    bool untouched = kiln_op_is_analysis(job->steps[0].op);
+    return op->reads_luma && untouched && is_frame(part) && job->inputs[part].header.has_luma
+               ? KILN_VIEW_LUMA
+               : KILN_VIEW_WHOLE;
+}
+
+bool kiln_job_replies_with_json(const struct kiln_job *job)
+{
+    return kiln_op_is_analysis(job->steps[job->spec->step_count - 1].op) && !job->spec->draw;
+}
+
+static enum kiln_status plan_output(const struct kiln_op *op, const struct kiln_op_plan *plan,
+                                    struct kiln_shape *output, struct kiln_error *err)
+{
+    *output = plan->input;
+    enum kiln_status status = op->plan ? op->plan(plan, output, err) : KILN_OK;
+    if (status != KILN_OK)
+        return status;
+    return kiln_limits_check(plan->limits, output->width, output->height, "The result", err);
+}
+
+/* `shapes` holds each part's shape before the step, and then after it. */
+static enum kiln_status plan_step(struct kiln_job *job, struct kiln_planned_step *step,
+                                  struct kiln_shape shapes[KILN_IMAGE_PART_COUNT])
+{
+    const struct kiln_op *op = step->op;
+    struct kiln_error *err = &job->result.error;
+    struct kiln_op_plan plan = {.args = step->run.args, .limits = &job->spec->limits};
+    for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++) {
+        if (!uses_part(job, op, part))
+            continue;
+        enum kiln_view view = view_for(job, op, part);
+        job->inputs[part].views[view].needed |= op->apply || op->analyse;
+        plan.parts[part] = shapes[part];
+        if (view == KILN_VIEW_LUMA)
+            plan.parts[part].channels = 1;
+    }
+    plan.input = plan.parts[KILN_PART_IMAGE];
+    if (op->state_bytes > 0 && !(step->run.state = calloc(1, op->state_bytes)))
+        return kiln_fail_memory(err);
+
+    enum kiln_status status = plan_output(op, &plan, &step->run.output, err);
+    if (status != KILN_OK || !op->apply)
+        return status;
+    shapes[KILN_PART_IMAGE] = step->run.output;
+    if (job->inputs[KILN_PART_NEXT].file.data) {
+        plan.input = shapes[KILN_PART_NEXT];
+        status = plan_output(op, &plan, &step->next_output, err);
+        shapes[KILN_PART_NEXT] = step->next_output;
+    }
+    return status;
+}
+
+enum kiln_status kiln_job_plan_steps(struct kiln_job *job)
+{
+    struct kiln_shape shapes[KILN_IMAGE_PART_COUNT];
+    for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++) {
+        const struct kiln_header *header = &job->inputs[part].header;
+        shapes[part] = kiln_shape_orient(header->shape, header->orientation);
+    }
+    for (uint32_t i = 0; i < job->spec->step_count; i++) {
+        enum kiln_status status = plan_step(job, &job->steps[i], shapes);
+        if (status != KILN_OK)
+            return status;
+    }
+    job->inputs[KILN_PART_IMAGE].views[KILN_VIEW_WHOLE].needed |= job->spec->draw;
+    job->result.width = shapes[KILN_PART_IMAGE].width;
+    job->result.height = shapes[KILN_PART_IMAGE].height;
+    return KILN_OK;
+}
+
+static void bind_inputs(const struct kiln_job *job, struct kiln_planned_step *step)
+{
+    for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++)
+        if (uses_part(job, step->op, part))
+            step->run.parts[part] = job->inputs[part].views[view_for(job, step->op, part)].image;
+    step->run.input = step->run.parts[KILN_PART_IMAGE];
+    if (step->run.state)
+        memset(step->run.state, 0, step->op->state_bytes);
+}
+
+/* Puts the result in the image's place, and lets later steps reuse all else that this one held. */
+static void replace(struct kiln_stream *stream, uint64_t mark, struct kiln_image *image,
+                    struct kiln_image result)
+{
+    kiln_stream_release_since(stream, mark, result.buffer);
+    if (result.buffer != image->buffer)
+        kiln_stream_release(stream, image->buffer);
+    *image = result;
+}
+
+static void enqueue_image_step(struct kiln_job *job, const struct kiln_planned_step *step)
+{
+    for (int part = 0; is_frame(part); part++) {
+        struct kiln_input_view *view = &job->inputs[part].views[KILN_VIEW_WHOLE];
+        if (!view->needed)
+            continue;
+        struct kiln_op_run run = step->run;
+        run.input = view->image;
+        if (part == KILN_PART_NEXT)
+            run.output = step->next_output;
+        uint64_t mark = kiln_stream_mark(job->stream);
+        replace(job->stream, mark, &view->image, step->op->apply(&run));
+    }
+}
+
+static struct kiln_image create_canvas(const struct kiln_job *job, struct kiln_image image)
+{
+    struct kiln_image canvas =
+        kiln_image_convert(job->stream, image, 3, KILN_U8, &job->spec->background);
+    return canvas.buffer == image.buffer ? kiln_image_copy(job->stream, image) : canvas;
+}
+
+struct kiln_image kiln_job_enqueue_steps(struct kiln_job *job)
+{
+    const struct kiln_image *image = &job->inputs[KILN_PART_IMAGE].views[KILN_VIEW_WHOLE].image;
+    struct kiln_image canvas = {0};
+    for (uint32_t i = 0; i < job->spec->step_count && !kiln_stream_failed(job->stream); i++) {
+        struct kiln_planned_step *step = &job->steps[i];
+        bind_inputs(job, step);
+        if (step->op->apply) {
+            enqueue_image_step(job, step);
+            continue;
+        }
+        if (job->spec->draw && !canvas.buffer)
+            canvas = create_canvas(job, *image);
+        uint64_t mark = kiln_stream_mark(job->stream);
+        if (step->op->analyse)
+            step->op->analyse(&step->run);
+        bool draws = job->spec->draw && step->op->draw;
+        replace(job->stream, mark, &canvas, draws ? step->op->draw(&step->run, canvas) : canvas);
+    }
+    return canvas.buffer ? canvas : *image;
+}

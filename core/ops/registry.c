@@ -1,0 +1,42 @@
+#include <string.h>
+
+#include "core/ops/op.h"
+
+/* Each is kiln_op_NAME, in NAME.c. The API lists them in this order. */
+// clang-format off
+#define OPERATIONS(X) \
+    X(convert) \
+    X(resize) \
+    X(flip)
+// clang-format on
+
+#define DECLARE(name) extern const struct kiln_op kiln_op_##name;
+#define ADDRESS(name) &kiln_op_##name,
+
+OPERATIONS(DECLARE)
+static const struct kiln_op *const operations[] = {OPERATIONS(ADDRESS)};
+
+uint32_t kiln_op_count(void)
+{
+    return KILN_COUNT(operations);
+}
+
+const struct kiln_op *kiln_op_at(uint32_t index)
+{
+    return index < kiln_op_count() ? operations[index] : NULL;
+}
+
+bool kiln_op_find(const char *name, uint32_t *index)
+{
+    for (*index = 0; *index < kiln_op_count(); ++*index)
+        if (strcmp(operations[*index]->name, name) == 0)
+            return true;
+    return false;
+}
+
+const char *kiln_part_name(enum kiln_part part)
+{
+    static const char *const names[KILN_PART_COUNT] = {"image", "next", "mask", "overlay",
+                                                       "points"};
+    return names[part];
+}

@@ -1,0 +1,35 @@
+/* The weights of resize, along one axis. They are computed on the host, in double precision,
+ * because devices disagree about sines.
+ *
+ * With antialiasing, a filter widens as the image shrinks, and taps outside the image are dropped
+ * and the rest scaled to sum to 1, as in Pillow: Lanczos has 3 lobes and the cubic has a = -0.5.
+ * Without, it samples as OpenCV does: the filter keeps its width, edge pixels repeat, Lanczos has 4
+ * lobes, the cubic has a = -0.75, and nearest takes the pixel under the output's top left corner
+ * and not its centre. Area is the exact overlap either way. */
+#ifndef KILN_CORE_OPS_RESIZE_WEIGHTS_H
+#define KILN_CORE_OPS_RESIZE_WEIGHTS_H
+
+#include "core/device/stream.h"
+
+enum kiln_filter {
+    KILN_FILTER_LANCZOS,
+    KILN_FILTER_CUBIC,
+    KILN_FILTER_LINEAR,
+    KILN_FILTER_AREA,
+    KILN_FILTER_NEAREST,
+};
+
+/* `inputs` pixels become `scaled`, of which `outputs` are kept after the first `skipped`. */
+struct kiln_resize_axis {
+    uint64_t scaled;
+    uint64_t skipped;
+    uint32_t inputs;
+    uint32_t outputs;
+    uint32_t filter; /* enum kiln_filter */
+    uint32_t antialias;
+};
+
+/* The table points to `axis`. */
+struct kiln_table kiln_resize_table(const struct kiln_resize_axis *axis);
+
+#endif

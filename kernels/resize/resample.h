@@ -1,0 +1,47 @@
+/* One pass of a separable filter, with weights from the host. Each output is a float sum over its
+ * taps in rising order, starting from 0, on every back end. */
+#ifndef KILN_KERNELS_RESIZE_RESAMPLE_H
+#define KILN_KERNELS_RESIZE_RESAMPLE_H
+
+#include "kernels/common/sample.h"
+
+#define KILN_RESAMPLE_GROUP_X 32
+#define KILN_RESAMPLE_GROUP_Y 8
+
+/* A table is one of these for each output, then the weights: tap `t` of output `i` is at
+ * `t * outputs + i`, so that neighbouring threads read neighbouring weights. */
+struct kiln_taps {
+    uint32_t first;
+    uint32_t count;
+};
+
+/* Buffers: the source, sampled; the table; the target. */
+struct kiln_resample_params {
+    struct kiln_shape source;
+    struct kiln_shape target;
+    uint32_t weigh_by_alpha;  /* in the first pass over an image with alpha */
+    uint32_t divide_by_alpha; /* in the last */
+};
+
+#ifdef KILN_HOST_COMPILER
+#include "kernels/common/kernel.h"
+
+/* A thread writes four samples, which hold whole pixels whenever there is alpha. */
+extern const struct kiln_kernel kiln_kernel_resample_vertical;
+/* A thread writes one sample. */
+extern const struct kiln_kernel kiln_kernel_resample_horizontal;
+
+/* The CPU kernels hold rows as floats, with room to read whole vectors past their ends. */
+static inline uint64_t kiln_resample_row_floats(struct kiln_shape shape)
+{
+    return (uint64_t)shape.width * shape.channels + KILN_MAX_CHANNELS;
+}
+
+static inline uint64_t kiln_resample_scratch_bytes(const struct kiln_resample_params *p)
+{
+    return (kiln_resample_row_floats(p->source) + kiln_resample_row_floats(p->target)) *
+           sizeof(float);
+}
+#endif
+
+#endif
