@@ -22,6 +22,11 @@ enum kiln_status kiln_job_read_headers(struct kiln_job *job)
             kiln_limits_check(&job->spec->limits, shape->width, shape->height, "The image", err) !=
                 KILN_OK)
             return blame(job, part);
+        const struct kiln_codec *codec = kiln_codec_get(input->header.format);
+        if (codec->screen && codec->screen(input->file, &input->header, err) != KILN_OK)
+            return blame(job, part);
+        input->on_cpu = input->header.format != KILN_FORMAT_JPEG ||
+                        !kiln_stream_device(job->stream)->runs_gpu_kernels;
     }
     return KILN_OK;
 }

@@ -1,9 +1,8 @@
 /* A job's stages:
  *
- *     start -> (open) -> submit -> collect -> (write)
- *                          ^  |       |
- *                          |  v       v     a JPEG that the kernels decline or doubt
- *                         (decode) <--+
+ *     plan -> (decode) -> submit -> collect -> (write)
+ *                ^           |         |
+ *                +-----------+---------+   a JPEG that the kernels decline or doubt
  *
  * Those in brackets are CPU work, for any thread. A baseline JPEG in and out needs none of them,
  * and waits for the device once. */
@@ -93,7 +92,7 @@ static enum kiln_job_next submit(struct kiln_job *job)
 }
 
 /* Everything that can be refused is refused here, before any pixel is allocated. */
-static enum kiln_status plan(struct kiln_job *job)
+static enum kiln_job_next plan(struct kiln_job *job)
 {
     uint64_t start_ns = kiln_now_ns();
     enum kiln_status status = kiln_job_read_headers(job);
@@ -102,29 +101,12 @@ static enum kiln_status plan(struct kiln_job *job)
     if (status == KILN_OK)
         status = kiln_job_choose_writer(job);
     job->result.decode_ns += kiln_now_ns() - start_ns;
-    return status;
-}
-
-static enum kiln_job_next open_on_cpu(struct kiln_job *job)
-{
-    enum kiln_status status = plan(job);
-    return status == KILN_OK ? decode(job) : finish(job, status);
-}
-
-static enum kiln_job_next start(struct kiln_job *job)
-{
-    bool has_kernels = kiln_stream_device(job->stream)->runs_gpu_kernels;
-    bool needs_cpu = false;
-    for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++) {
-        struct kiln_input *input = &job->inputs[part];
-        input->on_cpu = input->file.data &&
-                        !(has_kernels && kiln_codec_get(KILN_FORMAT_JPEG)->recognises(input->file));
-        needs_cpu |= input->on_cpu;
-    }
-    if (needs_cpu)
-        return go(job, open_on_cpu, KILN_JOB_ON_ANY_THREAD);
-    enum kiln_status status = plan(job);
-    return status == KILN_OK ? submit(job) : finish(job, status);
+    if (status != KILN_OK)
+        return finish(job, status);
+    for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++)
+        if (job->inputs[part].on_cpu)
+            return go(job, decode, KILN_JOB_ON_ANY_THREAD);
+    return go(job, submit, KILN_JOB_ON_WORKER);
 }
 
 /* The spec came from another process: a fault there must not become a bad access here. */
@@ -168,7 +150,7 @@ enum kiln_status kiln_job_create(struct kiln_stream *stream, const struct kiln_j
         return kiln_fail_memory(err);
     job->stream = stream;
     job->spec = spec;
-    job->stage = start;
+    job->stage = plan;
     job->result.format = KILN_UNSET;
     for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++)
         job->inputs[part].file = part_of(body, spec->parts[part]);
@@ -192,6 +174,11 @@ void kiln_job_run(struct kiln_job *job)
 {
     while (job->stage)
         job->stage(job);
+}
+
+uint64_t kiln_job_memory_bytes(const struct kiln_job *job)
+{
+    return job->memory_bytes;
 }
 
 const struct kiln_job_result *kiln_job_result(const struct kiln_job *job)

@@ -40,6 +40,7 @@ struct kiln_job {
     const struct kiln_job_spec *spec;
     enum kiln_job_next (*stage)(struct kiln_job *job);
     uint64_t submitted_ns;
+    uint64_t memory_bytes;
 
     struct kiln_input inputs[KILN_IMAGE_PART_COUNT];
     const struct kiln_codec *writer;     /* NULL if the reply is JSON */

@@ -1,4 +1,5 @@
 /* Turns a job's picture or analyses into the reply's body. */
+#include "core/codecs/icc.h"
 #include "core/job/job_state.h"
 
 static bool can_reply_in(const struct kiln_job_spec *spec, int32_t format)
@@ -39,9 +40,8 @@ enum kiln_status kiln_job_choose_writer(struct kiln_job *job)
 /* A profile for colour says nothing about grey pixels, nor the reverse. */
 static struct kiln_span profile_for(const struct kiln_job *job, struct kiln_shape shape)
 {
-    const struct kiln_header *header = &job->inputs[KILN_PART_IMAGE].header;
-    bool still_applies = (header->shape.channels >= 3) == (shape.channels >= 3);
-    return still_applies ? kiln_bytes_span(&header->icc) : (struct kiln_span){0};
+    struct kiln_span icc = kiln_bytes_span(&job->inputs[KILN_PART_IMAGE].header.icc);
+    return kiln_icc_fits(icc, shape) ? icc : (struct kiln_span){0};
 }
 
 void kiln_job_enqueue_reply(struct kiln_job *job, struct kiln_image image)

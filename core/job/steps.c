@@ -78,12 +78,16 @@ enum kiln_status kiln_job_plan_steps(struct kiln_job *job)
     for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++) {
         const struct kiln_header *header = &job->inputs[part].header;
         shapes[part] = kiln_shape_orient(header->shape, header->orientation);
+        job->memory_bytes += kiln_shape_bytes(header->shape);
     }
+    uint64_t largest_bytes = 0;
     for (uint32_t i = 0; i < job->spec->step_count; i++) {
         enum kiln_status status = plan_step(job, &job->steps[i], shapes);
         if (status != KILN_OK)
             return status;
+        largest_bytes = KILN_MAX(largest_bytes, kiln_shape_bytes(job->steps[i].run.output));
     }
+    job->memory_bytes += largest_bytes;
     job->inputs[KILN_PART_IMAGE].views[KILN_VIEW_WHOLE].needed |= job->spec->draw;
     job->result.width = shapes[KILN_PART_IMAGE].width;
     job->result.height = shapes[KILN_PART_IMAGE].height;
