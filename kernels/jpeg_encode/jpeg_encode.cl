@@ -12,9 +12,9 @@ struct workspace {
     uint64_t addends[KILN_JPEG_ENCODE_THREADS];
     uint64_t run_totals[KILN_JPEG_ENCODE_THREADS / SUM_RUN];
     union {
-        uint32_t table_words[TABLE_WORDS];
-        struct kiln_jpeg_encode_tables tables;
-    };
+        uint32_t words[TABLE_WORDS];
+        struct kiln_jpeg_encode_tables named;
+    } tables;
     int16_t tile[64 * TILE_SLOTS];
 };
 
@@ -51,7 +51,7 @@ KILN_INLINE struct group_sum sum_over_group(uint64_t addend, KILN_LOCAL struct w
 KILN_INLINE void load_tables(KILN_GLOBAL const uint32_t *tables, KILN_LOCAL struct workspace *work)
 {
     for (uint32_t i = get_local_id(0); i < TABLE_WORDS; i += KILN_JPEG_ENCODE_THREADS)
-        work->table_words[i] = tables[i];
+        work->tables.words[i] = tables[i];
 }
 
 KILN_INLINE bool is_dummy_luma(struct kiln_jpeg_encode_params p, uint32_t mcu, uint32_t block)
@@ -93,9 +93,9 @@ KILN_INLINE struct block_summary transform_tile(struct kiln_jpeg_encode_params p
     else if (!summary.is_chroma && is_dummy_luma(p, mcu, block))
         work->tile[slot] = DUMMY_DC;
     else
-        summary.nonzero = transform_block(work->tile + slot,
-                                          work->tables.components[summary.is_chroma].quantisers,
-                                          work->tables.zigzag_of_natural);
+        summary.nonzero = transform_block(
+            work->tile + slot, work->tables.named.components[summary.is_chroma].quantisers,
+            work->tables.named.zigzag_of_natural);
     kiln_barrier();
 
     if (summary.is_coded) {
@@ -128,7 +128,7 @@ void jpeg_measure_scan(struct kiln_jpeg_encode_params p, KILN_GLOBAL const uint8
     uint32_t nth = 0;
     do {
         struct block_summary summary = transform_tile(p, image, nth, &work);
-        bits += count_block_bits(summary, work.tile + get_local_id(0), &work.tables);
+        bits += count_block_bits(summary, work.tile + get_local_id(0), &work.tables.named);
     } while (++nth < p.group_tiles);
     struct group_sum sum = sum_over_group(bits, &work);
     if (get_local_id(0) == 0)
@@ -157,10 +157,10 @@ void jpeg_write_scan(struct kiln_jpeg_encode_params p, KILN_GLOBAL const uint8_t
         struct block_summary summary = transform_tile(p, image, nth, &work);
         KILN_LOCAL const int16_t *block = work.tile + get_local_id(0);
         struct group_sum sum =
-            sum_over_group(count_block_bits(summary, block, &work.tables), &work);
+            sum_over_group(count_block_bits(summary, block, &work.tables.named), &work);
         if (summary.is_coded) {
             struct bit_sink sink = start_writing(scan, scan_words, offset_bits + sum.before);
-            put_block(&sink, summary, block, &work.tables);
+            put_block(&sink, summary, block, &work.tables.named);
             finish_writing(&sink);
         }
         offset_bits += sum.total;
