@@ -16,7 +16,7 @@ from suite import CUDA_TOOLS, Result, Settings, Suite, find_suites, run_suite
 
 OCLGRIND_DRIVER = "liboclgrind-rt-icd.so"
 PASSING_CASE = re.compile(r"^\[ RUN      \].*\n\[       OK \].*\n", re.MULTILINE)
-SKIP_NOTICE = re.compile(r"^(?:SKIPPED |\[  SKIPPED \] )(?!.*listed below).*", re.MULTILINE)
+SKIP_NOTICE = re.compile(r"^(?:SKIPPED |\[  SKIPPED \] \w+$|\S+ skipped on ).*", re.MULTILINE)
 
 
 def parse_options() -> argparse.Namespace:
