@@ -26,7 +26,7 @@ SIZES = [(23, 16), (100, 71), (13, 58)]
 
 
 def picture(width, height, channels, depth="u8", seed=0):
-    """Noise. With alpha, it has an opaque part and a transparent one whose colours must not show."""
+    """Noise. With alpha, part is opaque, and part transparent with colours that must not show."""
     pixels = noise(width, height, channels, depth, seed)
     if reference.has_alpha(pixels):
         pixels[..., -1] = np.maximum(pixels[..., -1], 0)
