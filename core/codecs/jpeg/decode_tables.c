@@ -1,0 +1,85 @@
+#include "core/codecs/jpeg/decode_tables.h"
+
+#define MAX_CODE_BITS 16U
+#define CODE_SPACE (1U << MAX_CODE_BITS)
+#define MAX_DC_VALUE_BITS 11
+#define MAX_AC_VALUE_BITS 10
+#define SIXTEEN_ZEROS 0xf0
+
+/* Symbols that 8-bit JPEG gives no meaning may be in a table, but are doubted in a scan. */
+static uint32_t symbol_make(uint32_t byte, uint32_t code_bits, bool is_ac)
+{
+    uint32_t value_bits = byte & 15;
+    if (!is_ac)
+        return value_bits <= MAX_DC_VALUE_BITS ? KILN_JPEG_SYMBOL(code_bits, value_bits, 1U)
+                                               : KILN_JPEG_SYMBOL_INVALID;
+    if (byte == 0)
+        return KILN_JPEG_SYMBOL(code_bits, 0U, KILN_JPEG_STEP_END_OF_BLOCK);
+    if (value_bits > MAX_AC_VALUE_BITS || (value_bits == 0 && byte != SIXTEEN_ZEROS))
+        return KILN_JPEG_SYMBOL_INVALID;
+    return KILN_JPEG_SYMBOL(code_bits, value_bits, (byte >> 4) + 1);
+}
+
+/* Gives the symbol to the 16-bit values from `first` up to `end`. Call in ascending order. */
+static void lookup_fill(uint16_t *lookup, uint32_t first, uint32_t end, uint32_t symbol)
+{
+    uint32_t cell = kiln_jpeg_lookup_cell(first);
+    uint32_t last_cell = kiln_jpeg_lookup_cell(end - 1);
+    if (first > 0 && cell == kiln_jpeg_lookup_cell(first - 1))
+        lookup[cell++] = KILN_JPEG_SYMBOL_UNLISTED;
+    for (size_t i = cell; i <= last_cell; i++)
+        lookup[i] = (uint16_t)symbol;
+}
+
+bool kiln_jpeg_huffman_build(struct kiln_span table, bool is_ac, struct kiln_jpeg_huffman *out)
+{
+    const uint8_t *symbols = table.data + MAX_CODE_BITS;
+    uint32_t code = 0; /* left-aligned */
+    uint32_t count = 0;
+    for (uint32_t bits = 1; bits <= MAX_CODE_BITS; bits++) {
+        for (uint32_t i = 0; i < table.data[bits - 1]; i++, count++) {
+            uint32_t next = code + (CODE_SPACE >> bits);
+            /* No code may be all ones, which pad the end of an interval. */
+            if (next >= CODE_SPACE || (!is_ac && symbols[count] > 15))
+                return false;
+            uint32_t symbol = symbol_make(symbols[count], bits, is_ac);
+            lookup_fill(out->lookup, code, next, symbol);
+            out->codes[count] = code << 16 | symbol;
+            code = next;
+        }
+    }
+    lookup_fill(out->lookup, code, CODE_SPACE, KILN_JPEG_SYMBOL_INVALID);
+    for (; count < KILN_JPEG_LISTED_CODES; count++)
+        out->codes[count] = code << 16 | KILN_JPEG_SYMBOL_INVALID;
+    return true;
+}
+
+uint32_t kiln_jpeg_zero_symbol_bits(struct kiln_span table)
+{
+    const uint8_t *symbol = table.data + MAX_CODE_BITS;
+    for (uint32_t bits = 1; bits <= MAX_CODE_BITS; bits++)
+        for (uint32_t i = 0; i < table.data[bits - 1]; i++)
+            if (*symbol++ == 0)
+                return bits;
+    return 0;
+}
+
+bool kiln_jpeg_dequantise_build(struct kiln_span quantisers, uint32_t out[KILN_JPEG_COEFFICIENTS])
+{
+    const uint8_t *next = quantisers.data;
+    bool wide = quantisers.size > KILN_JPEG_COEFFICIENTS;
+
+    /* Zigzag order runs up the even diagonals and down the odd ones. */
+    for (uint32_t diagonal = 0; diagonal < 15; diagonal++) {
+        for (uint32_t i = diagonal < 8 ? 0 : diagonal - 7; i <= KILN_MIN(diagonal, 7); i++) {
+            uint32_t row = diagonal % 2 ? i : diagonal - i;
+            uint32_t quantiser = *next++;
+            if (wide)
+                quantiser = quantiser << 8 | *next++;
+            if (quantiser == 0)
+                return false;
+            *out++ = quantiser << 8 | (8 * row + diagonal - row);
+        }
+    }
+    return true;
+}

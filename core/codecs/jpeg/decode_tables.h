@@ -1,0 +1,15 @@
+/* A file's tables, in the form that the decoding kernels read. */
+#ifndef KILN_CORE_CODECS_JPEG_DECODE_TABLES_H
+#define KILN_CORE_CODECS_JPEG_DECODE_TABLES_H
+
+#include "core/base/bytes.h"
+#include "kernels/jpeg_decode/layout.h"
+
+/* The spans are those of a kiln_jpeg_component. Both return false for an invalid table. */
+bool kiln_jpeg_huffman_build(struct kiln_span table, bool is_ac, struct kiln_jpeg_huffman *out);
+bool kiln_jpeg_dequantise_build(struct kiln_span quantisers, uint32_t out[KILN_JPEG_COEFFICIENTS]);
+
+/* The length of the code for symbol 0 (no DC change, or end of block), or 0 if there is none. */
+uint32_t kiln_jpeg_zero_symbol_bits(struct kiln_span table);
+
+#endif

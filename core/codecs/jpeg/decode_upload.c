@@ -1,0 +1,177 @@
+#include "core/codecs/jpeg/decode_upload.h"
+
+#include <string.h>
+
+#include "core/codecs/jpeg/decode_tables.h"
+
+#define MAX_UPLOAD_BYTES (500 * KILN_MIB)
+#define MARKER_RESTART_0 0xd0
+#define MARKER_END 0xd9
+
+/* Short slices give more threads less to do, but a wrong state needs some MCUs to fall into step,
+ * and a group's lead-in should be long enough for that. */
+#define MIN_SLICE_BITS 512
+#define SLICE_MCUS 2
+
+/* A round takes as long as one slice takes one thread. These bound the rounds, so that a scan that
+ * never falls into step is doubted in about the time that the CPU needs to decode a large photo. */
+#define SERIAL_BUDGET_BITS (1U << 21)
+#define SERIAL_SHARE_OF_SCAN 8
+
+static bool same_bytes(struct kiln_span a, struct kiln_span b)
+{
+    return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
+}
+
+/* Components with equal tables share a pair, even under different ids. */
+static void plan_slots(const struct kiln_jpeg_baseline *file, struct kiln_jpeg_upload *out)
+{
+    struct kiln_jpeg_scan_params *params = &out->params;
+    uint32_t slot = 0;
+    for (uint32_t i = 0; i < file->component_count; i++) {
+        const struct kiln_jpeg_component *component = &file->components[i];
+        uint32_t twin = 0;
+        while (!same_bytes(file->components[twin].dc_table, component->dc_table) ||
+               !same_bytes(file->components[twin].ac_table, component->ac_table))
+            twin++;
+        out->pairs[i] = twin < i ? out->pairs[twin] : params->pair_count++;
+
+        for (uint32_t n = component->mcu_columns * component->mcu_rows; n > 0; n--, slot++) {
+            params->slot_components |= i << 2 * slot;
+            params->slot_pairs |= out->pairs[i] << 2 * slot;
+        }
+    }
+    params->slot_period = params->pair_count == 1 ? 1 : file->mcu_blocks;
+}
+
+bool kiln_jpeg_upload_plan(const struct kiln_jpeg_baseline *file, struct kiln_jpeg_upload *out)
+{
+    *out = (struct kiln_jpeg_upload){0};
+    struct kiln_jpeg_scan_params *params = &out->params;
+    params->mcu_blocks = file->mcu_blocks;
+    params->block_count = file->mcu_count * file->mcu_blocks;
+    params->interval_blocks = file->interval_mcus * file->mcu_blocks;
+    params->interval_count = (uint32_t)kiln_div_up(file->mcu_count, file->interval_mcus);
+    plan_slots(file, out);
+
+    /* A block takes at least two bits, and an interval a byte and a marker. */
+    if (file->scan.size < params->block_count / 4 || file->scan.size / 3 < params->interval_count)
+        return false;
+
+    size_t intervals_offset = sizeof(struct kiln_jpeg_upload_header) +
+                              2 * sizeof(struct kiln_jpeg_huffman) * params->pair_count;
+    size_t scan_offset =
+        intervals_offset + sizeof(struct kiln_jpeg_interval) * (params->interval_count + 1);
+    uint64_t bytes = (uint64_t)scan_offset + file->scan.size + KILN_JPEG_SCAN_PADDING_BYTES;
+    params->intervals_offset_bytes = (uint32_t)intervals_offset;
+    out->scan_offset_bytes = (uint32_t)scan_offset;
+    out->bytes = (uint32_t)bytes;
+    return bytes <= MAX_UPLOAD_BYTES;
+}
+
+static bool write_tables(const struct kiln_jpeg_baseline *file,
+                         const struct kiln_jpeg_upload *upload,
+                         struct kiln_jpeg_upload_header *header)
+{
+    struct kiln_jpeg_huffman *tables = (struct kiln_jpeg_huffman *)(header + 1);
+    memset(header, 0, sizeof(*header));
+    size_t pairs_built = 0;
+    for (uint32_t i = 0; i < file->component_count; i++) {
+        const struct kiln_jpeg_component *component = &file->components[i];
+        if (!kiln_jpeg_dequantise_build(component->quantisers, header->dequantise[i]))
+            return false;
+        if (upload->pairs[i] < pairs_built)
+            continue;
+        struct kiln_jpeg_huffman *pair = &tables[2 * pairs_built++];
+        if (!kiln_jpeg_huffman_build(component->dc_table, false, &pair[0]) ||
+            !kiln_jpeg_huffman_build(component->ac_table, true, &pair[1]))
+            return false;
+    }
+    return true;
+}
+
+/* Copies up to the next marker, dropping the zero that follows each 0xff of data, and moves both
+ * pointers on. Returns the marker, or 0 if the file ends first. */
+static uint8_t copy_to_marker(const uint8_t **source, const uint8_t *end, uint8_t **target)
+{
+    for (;;) {
+        const uint8_t *found = memchr(*source, 0xff, (size_t)(end - *source));
+        if (!found || found + 1 == end)
+            return 0;
+        uint8_t marker = found[1];
+        size_t count = (size_t)(found - *source) + (marker == 0);
+        memcpy(*target, *source, count);
+        *target += count;
+        *source = found + 2;
+        if (marker != 0)
+            return marker;
+    }
+}
+
+/* Whatever follows the end marker is ignored, as libjpeg ignores it. */
+static bool write_scan(struct kiln_span scan, struct kiln_jpeg_upload *upload, uint8_t *target,
+                       struct kiln_jpeg_interval *intervals)
+{
+    uint32_t count = upload->params.interval_count;
+    const uint8_t *source = scan.data;
+    uint8_t *next = target + upload->scan_offset_bytes;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint8_t *start = next;
+        uint32_t expected = i + 1 < count ? MARKER_RESTART_0 + i % 8 : MARKER_END;
+        if (copy_to_marker(&source, scan.data + scan.size, &next) != expected || next == start)
+            return false;
+        intervals[i].start_bit = 8 * (uint32_t)(start - target);
+    }
+    intervals[count].start_bit = 8 * (uint32_t)(next - target);
+    memset(next, 0, KILN_JPEG_SCAN_PADDING_BYTES);
+    upload->bytes = (uint32_t)(next - target) + KILN_JPEG_SCAN_PADDING_BYTES;
+    return true;
+}
+
+/* The length of each MCU of a flat region, in which every block is two zero symbols. */
+static uint32_t flat_mcu_bits(const struct kiln_jpeg_baseline *file)
+{
+    uint32_t bits = 0;
+    for (uint32_t i = 0; i < file->component_count; i++) {
+        const struct kiln_jpeg_component *component = &file->components[i];
+        bits += component->mcu_columns * component->mcu_rows *
+                (kiln_jpeg_zero_symbol_bits(component->dc_table) +
+                 kiln_jpeg_zero_symbol_bits(component->ac_table));
+    }
+    return KILN_MAX(bits, 1);
+}
+
+static void plan_slices(const struct kiln_jpeg_baseline *file, struct kiln_jpeg_scan_params *params,
+                        struct kiln_jpeg_interval *intervals)
+{
+    uint32_t count = params->interval_count;
+    uint32_t scan_bits = intervals[count].start_bit - intervals[0].start_bit;
+    uint64_t wanted_bits = (uint64_t)SLICE_MCUS * scan_bits / file->mcu_count;
+    wanted_bits = KILN_MIN(KILN_MAX(wanted_bits, MIN_SLICE_BITS), KILN_JPEG_MAX_SLICE_BITS);
+    params->slice_bits = (uint32_t)(wanted_bits - wanted_bits % flat_mcu_bits(file));
+
+    /* No slice starts inside an interval's last byte, where it could hold nothing but padding. */
+    uint32_t slices = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        intervals[i].first_slice = slices;
+        uint32_t bits = intervals[i + 1].start_bit - intervals[i].start_bit;
+        slices += (bits - 8) / params->slice_bits + 1;
+    }
+    intervals[count].first_slice = slices;
+
+    params->slice_count = slices;
+    params->group_count = (uint32_t)kiln_div_up(slices, KILN_JPEG_GROUP_SLICES);
+    params->group_rounds = SERIAL_BUDGET_BITS / params->slice_bits;
+    params->stitch_rounds = params->group_rounds + slices / SERIAL_SHARE_OF_SCAN;
+}
+
+bool kiln_jpeg_upload_write(const struct kiln_jpeg_baseline *file, struct kiln_jpeg_upload *upload,
+                            void *target)
+{
+    struct kiln_jpeg_interval *intervals =
+        (struct kiln_jpeg_interval *)((uint8_t *)target + upload->params.intervals_offset_bytes);
+    if (!write_tables(file, upload, target) || !write_scan(file->scan, upload, target, intervals))
+        return false;
+    plan_slices(file, &upload->params, intervals);
+    return true;
+}

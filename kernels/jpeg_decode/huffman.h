@@ -1,0 +1,114 @@
+/* Reading Huffman symbols on the device. Any bits at all give a symbol of 1 to 31 bits. */
+#ifndef KILN_KERNELS_JPEG_DECODE_HUFFMAN_H
+#define KILN_KERNELS_JPEG_DECODE_HUFFMAN_H
+
+#include "kernels/common/gpu.h"
+#include "kernels/jpeg_decode/layout.h"
+
+/* `ahead` is loaded a word early, so that decoding does not wait for memory. */
+struct reader {
+    uint32_t bit;
+    uint32_t high;
+    uint32_t low;
+    uint32_t ahead;
+};
+
+KILN_INLINE uint32_t from_big_endian(uint32_t word)
+{
+    return word << 24 | (word & 0xff00U) << 8 | (word >> 8 & 0xff00U) | word >> 24;
+}
+
+KILN_INLINE struct reader reader_at(KILN_GLOBAL const uint32_t *upload, uint32_t bit)
+{
+    struct reader reader;
+    reader.bit = bit;
+    reader.high = from_big_endian(upload[bit / 32]);
+    reader.low = from_big_endian(upload[bit / 32 + 1]);
+    reader.ahead = upload[bit / 32 + 2];
+    return reader;
+}
+
+/* The next 32 bits. */
+KILN_INLINE uint32_t reader_peek(const struct reader *reader)
+{
+    return (uint32_t)(((uint64_t)reader->high << 32 | reader->low) << reader->bit % 32 >> 32);
+}
+
+/* At most 32 bits. */
+KILN_INLINE void reader_skip(struct reader *reader, KILN_GLOBAL const uint32_t *upload,
+                             uint32_t bits)
+{
+    uint32_t before = reader->bit;
+    reader->bit += bits;
+    if ((before ^ reader->bit) & 32) {
+        reader->high = reader->low;
+        reader->low = from_big_endian(reader->ahead);
+        reader->ahead = upload[reader->bit / 32 + 2];
+    }
+}
+
+KILN_INLINE uint32_t symbol_bits(uint32_t symbol)
+{
+    return symbol & 31;
+}
+
+KILN_INLINE uint32_t symbol_value_bits(uint32_t symbol)
+{
+    return symbol >> 5 & 15;
+}
+
+KILN_INLINE uint32_t symbol_step(uint32_t symbol)
+{
+    return symbol >> 9;
+}
+
+/* The signed value that follows the code (EXTEND, in the standard); 0 if it has none. */
+KILN_INLINE int32_t symbol_value(uint32_t symbol, uint32_t window)
+{
+    uint32_t mask = (1U << symbol_value_bits(symbol)) - 1;
+    uint32_t bits = window >> (32 - symbol_bits(symbol)) & mask;
+    return (int32_t)(bits > mask / 2 ? bits : bits - mask);
+}
+
+KILN_INLINE KILN_GLOBAL const struct kiln_jpeg_huffman *
+huffman_tables(KILN_GLOBAL const uint32_t *upload)
+{
+    return (KILN_GLOBAL const struct kiln_jpeg_huffman *)(upload +
+                                                          sizeof(struct kiln_jpeg_upload_header) /
+                                                              sizeof(uint32_t));
+}
+
+/* The whole group copies; a barrier must follow. */
+KILN_INLINE void lookups_load(KILN_LOCAL kiln_quad *lookups,
+                              KILN_GLOBAL const struct kiln_jpeg_huffman *tables, uint32_t count)
+{
+    for (uint32_t table = 0; table < count; table++) {
+        KILN_GLOBAL const kiln_quad *quads = (KILN_GLOBAL const kiln_quad *)tables[table].lookup;
+        for (uint32_t i = get_local_id(0); i < KILN_JPEG_LOOKUP_QUADS; i += get_local_size(0))
+            lookups[table * KILN_JPEG_LOOKUP_QUADS + i] = quads[i];
+    }
+}
+
+KILN_INLINE uint32_t symbol_search(KILN_GLOBAL const uint32_t *codes, uint32_t window)
+{
+    uint32_t first = 0;
+    for (uint32_t span = 256; span > 0; span /= 2) {
+        uint32_t probe = min(first + span, (uint32_t)KILN_JPEG_LISTED_CODES - 1);
+        first = codes[probe] <= (window | 0xffffU) ? probe : first;
+    }
+    return codes[first] & 0xffffU;
+}
+
+/* `lookups` holds the lookup tables of `tables`. */
+KILN_INLINE uint32_t symbol_read(KILN_LOCAL const kiln_quad *lookups,
+                                 KILN_GLOBAL const struct kiln_jpeg_huffman *tables, uint32_t table,
+                                 uint32_t window)
+{
+    KILN_LOCAL const uint16_t *cells = (KILN_LOCAL const uint16_t *)lookups;
+    uint32_t symbol = cells[table * KILN_JPEG_LOOKUP_CELLS + kiln_jpeg_lookup_cell(window >> 16)];
+    if (symbol == KILN_JPEG_SYMBOL_UNLISTED)
+        symbol = symbol_search(tables[table].codes, window);
+    return symbol;
+}
+
+#endif

@@ -1,0 +1,118 @@
+/* Finding a slice of the scan, and walking through it. */
+#ifndef KILN_KERNELS_JPEG_DECODE_SLICES_H
+#define KILN_KERNELS_JPEG_DECODE_SLICES_H
+
+#include "kernels/jpeg_decode/huffman.h"
+
+#define MAX_LOOKUP_QUADS (2 * KILN_JPEG_COMPONENTS * KILN_JPEG_LOOKUP_QUADS)
+
+/* A slice holds the symbols that start before `end_bit`. */
+struct extent {
+    uint32_t start_bit;
+    uint32_t end_bit;
+    uint32_t first_slice; /* of its interval */
+    uint32_t last_slice;
+};
+
+struct cursor {
+    struct reader reader;
+    uint32_t slot;        /* modulo the slot period */
+    uint32_t coefficient; /* the next one, in zigzag order */
+};
+
+KILN_INLINE KILN_GLOBAL const struct kiln_jpeg_interval *
+intervals_of(const struct kiln_jpeg_scan_params *p, KILN_GLOBAL const uint32_t *upload)
+{
+    return (KILN_GLOBAL const struct kiln_jpeg_interval *)(upload + p->intervals_offset_bytes / 4);
+}
+
+KILN_INLINE uint32_t interval_find(const struct kiln_jpeg_scan_params *p,
+                                   KILN_GLOBAL const uint32_t *upload, uint32_t slice)
+{
+    uint32_t first = 0;
+    for (uint32_t end = p->interval_count; end - first > 1;) {
+        uint32_t middle = first + (end - first) / 2;
+        if (intervals_of(p, upload)[middle].first_slice <= slice)
+            first = middle;
+        else
+            end = middle;
+    }
+    return first;
+}
+
+KILN_INLINE struct extent extent_of(const struct kiln_jpeg_scan_params *p,
+                                    KILN_GLOBAL const uint32_t *upload, uint32_t interval,
+                                    uint32_t slice)
+{
+    KILN_GLOBAL const struct kiln_jpeg_interval *bounds = intervals_of(p, upload) + interval;
+    struct extent extent;
+    extent.first_slice = bounds[0].first_slice;
+    extent.last_slice = bounds[1].first_slice - 1;
+    extent.start_bit = bounds[0].start_bit + (slice - extent.first_slice) * p->slice_bits;
+    extent.end_bit =
+        slice == extent.last_slice ? bounds[1].start_bit : extent.start_bit + p->slice_bits;
+    return extent;
+}
+
+/* A state packs the bits by which a symbol overhangs a slice's edge, the coefficient and the slot. */
+KILN_INLINE uint32_t cursor_state(const struct cursor *cursor, uint32_t edge_bit)
+{
+    return (cursor->reader.bit - edge_bit) | cursor->coefficient << 5 | cursor->slot << 11;
+}
+
+KILN_INLINE struct cursor cursor_at(KILN_GLOBAL const uint32_t *upload, uint32_t edge_bit,
+                                    uint32_t state)
+{
+    struct cursor cursor;
+    cursor.reader = reader_at(upload, edge_bit + (state & 31));
+    cursor.coefficient = state >> 5 & 63;
+    cursor.slot = state >> 11 & 15;
+    return cursor;
+}
+
+KILN_INLINE uint32_t cursor_symbol(const struct cursor *cursor,
+                                   const struct kiln_jpeg_scan_params *p,
+                                   KILN_GLOBAL const uint32_t *upload,
+                                   KILN_LOCAL const kiln_quad *lookups)
+{
+    uint32_t pair = p->slot_pairs >> 2 * cursor->slot & 3;
+    uint32_t table = 2 * pair + (cursor->coefficient != 0);
+    return symbol_read(lookups, huffman_tables(upload), table, reader_peek(&cursor->reader));
+}
+
+/* Returns whether the symbol ended a block, as an invalid one does. */
+KILN_INLINE bool cursor_pass(struct cursor *cursor, const struct kiln_jpeg_scan_params *p,
+                             KILN_GLOBAL const uint32_t *upload, uint32_t symbol)
+{
+    reader_skip(&cursor->reader, upload, symbol_bits(symbol));
+    cursor->coefficient += symbol_step(symbol);
+    bool ended = cursor->coefficient >= KILN_JPEG_COEFFICIENTS;
+    if (ended) {
+        cursor->coefficient = 0;
+        cursor->slot = cursor->slot + 1 < p->slot_period ? cursor->slot + 1 : 0;
+    }
+    return ended;
+}
+
+/* The whole group calls this. Leaves in `sums[i]` the total of the values of threads 0 to i, for
+ * the first `count` threads. */
+KILN_INLINE void group_running_sums(KILN_LOCAL uint32_t *sums, uint32_t value, uint32_t count)
+{
+    uint32_t thread = get_local_id(0);
+    kiln_barrier();
+    sums[thread] = value;
+    kiln_barrier();
+    for (uint32_t reach = 1; reach < count; reach *= 2) {
+        value += thread >= reach ? sums[thread - reach] : 0;
+        kiln_barrier();
+        sums[thread] = value;
+        kiln_barrier();
+    }
+}
+
+KILN_INLINE uint32_t group_slice_count(const struct kiln_jpeg_scan_params *p, uint32_t group)
+{
+    return min(p->slice_count - group * KILN_JPEG_GROUP_SLICES, (uint32_t)KILN_JPEG_GROUP_SLICES);
+}
+
+#endif
