@@ -30,9 +30,9 @@ KILN_INLINE void idct_line(int32_t *values, uint32_t stride, uint32_t shift)
     for (uint32_t i = 0; i < 8; i++)
         in[i] = (uint32_t)values[i * stride];
 
-    uint32_t half = 1U << (shift - 1);
-    uint32_t sum = ((in[0] + in[4]) << IDCT_CONSTANT_BITS) + half;
-    uint32_t difference = ((in[0] - in[4]) << IDCT_CONSTANT_BITS) + half;
+    uint32_t rounding = 1U << (shift - 1);
+    uint32_t sum = ((in[0] + in[4]) << IDCT_CONSTANT_BITS) + rounding;
+    uint32_t difference = ((in[0] - in[4]) << IDCT_CONSTANT_BITS) + rounding;
     uint32_t turn = (in[2] + in[6]) * 4433;
     uint32_t outer = turn + in[2] * 6270;
     uint32_t inner = turn - in[6] * 15137;

@@ -153,7 +153,10 @@ KILN_INLINE bool walk_checked(struct walk *walk, uint32_t slice, const struct ex
 {
     uint32_t first_block = slices[slice].interval * p->interval_blocks;
     uint32_t block_zero = first_block - blocks_before(slices, groups, extent->first_slice);
-    uint32_t entry = slice == extent->first_slice ? 0 : slices[slice].entry;
+    uint32_t entry = slice == extent->first_slice ? 0 : slices[slice - 1].exit;
+    if (entry != slices[slice].entry)
+        return false;
+
     walk->cursor = cursor_at(upload, extent->start_bit, entry);
     walk->block = block_zero + blocks_before(slices, groups, slice);
     walk->end_block = min(first_block + p->interval_blocks, p->block_count);
@@ -166,7 +169,7 @@ KILN_INLINE bool walk_checked(struct walk *walk, uint32_t slice, const struct ex
         return walk->block == walk->end_block && bit <= extent->end_bit &&
                extent->end_bit - bit < 8;
     return bit >= extent->end_bit &&
-           cursor_state(&walk->cursor, extent->end_bit) == slices[slice + 1].entry &&
+           cursor_state(&walk->cursor, extent->end_bit) == slices[slice].exit &&
            walk->block == block_zero + blocks_before(slices, groups, slice + 1);
 }
 
