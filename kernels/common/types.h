@@ -13,7 +13,8 @@ typedef int int32_t;
 typedef uint uint32_t;
 typedef long int64_t;
 typedef ulong uint64_t;
-#define KILN_INLINE static inline
+/* In a helper that it does not inline, PoCL can share one __local array among all groups. */
+#define KILN_INLINE static inline __attribute__((always_inline))
 #define KILN_GLOBAL __global
 #elif defined(__CUDACC__)
 #include <stdint.h>
