@@ -3,7 +3,8 @@
  *
  * libjpeg-turbo's C and SIMD versions wrap or saturate at different points, and agree only while
  * values stay in the ranges below. Pictures do: the limits are four times the range of a sample.
- * Arithmetic here is unsigned, so that values beyond them wrap harmlessly until they are doubted. */
+ * Arithmetic here is unsigned, so that values beyond them wrap harmlessly until they are doubted.
+ */
 #ifndef KILN_KERNELS_JPEG_DECODE_IDCT_H
 #define KILN_KERNELS_JPEG_DECODE_IDCT_H
 

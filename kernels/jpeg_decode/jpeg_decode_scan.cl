@@ -1,8 +1,6 @@
 /* From the bits of a scan to where each block starts, and its DC value. */
 #include "kernels/jpeg_decode/settle.h"
 
-#define NO_SEAM 0xffffffffU
-
 /* Settles each group by itself. Being first, it also clears what later kernels add to. */
 KILN_KERNEL(KILN_JPEG_SCAN_THREADS, 1)
 void kiln_jpeg_settle(struct kiln_jpeg_scan_params p, KILN_GLOBAL const uint32_t *restrict upload,
@@ -28,20 +26,23 @@ void kiln_jpeg_settle(struct kiln_jpeg_scan_params p, KILN_GLOBAL const uint32_t
     lanes_publish(&lane, group, &p, &shared, slices, groups);
 }
 
-/* The whole group calls this. Of the next groups from `first`, one for each thread, finds the first
- * that does not start in the state in which the one before it ends. */
-KILN_INLINE uint32_t open_seam_find(const struct kiln_jpeg_scan_params *p, uint32_t first,
+/* The whole group calls this. Finds the next group after `after` that does not start in the state
+ * in which the one before it ends, or else the last group, which does no harm to settle again. */
+KILN_INLINE uint32_t open_seam_find(const struct kiln_jpeg_scan_params *p, uint32_t after,
                                     KILN_GLOBAL const struct kiln_jpeg_slice *slices,
                                     KILN_LOCAL uint32_t *found)
 {
-    kiln_barrier();
     if (get_local_id(0) == 0)
-        *found = NO_SEAM;
+        *found = p->group_count - 1;
     kiln_barrier();
-    uint32_t group = first + get_local_id(0);
-    uint32_t slice = group * KILN_JPEG_GROUP_SLICES;
-    if (group < p->group_count && slices[slice].entry != slices[slice - 1].exit)
-        atomic_min(found, group);
+    for (uint32_t group = after + 1 + get_local_id(0); group < p->group_count;
+         group += KILN_JPEG_SCAN_THREADS) {
+        uint32_t slice = group * KILN_JPEG_GROUP_SLICES;
+        if (slices[slice].entry != slices[slice - 1].exit) {
+            atomic_min(found, group);
+            break;
+        }
+    }
     kiln_barrier();
     return *found;
 }
@@ -50,8 +51,8 @@ KILN_INLINE void groups_number(const struct kiln_jpeg_scan_params *p, KILN_LOCAL
                                KILN_GLOBAL struct kiln_jpeg_group *groups)
 {
     uint32_t total = 0;
-    kiln_barrier();
-    for (uint32_t first = 0; first < p->group_count; first += KILN_JPEG_SCAN_THREADS) {
+    uint32_t first = 0;
+    do {
         uint32_t count = min(p->group_count - first, (uint32_t)KILN_JPEG_SCAN_THREADS);
         uint32_t thread = get_local_id(0);
         uint32_t blocks = thread < count ? groups[first + thread].blocks : 0;
@@ -59,7 +60,8 @@ KILN_INLINE void groups_number(const struct kiln_jpeg_scan_params *p, KILN_LOCAL
         if (thread < count)
             groups[first + thread].blocks_before = total + sums[thread] - blocks;
         total += sums[count - 1];
-    }
+        first += KILN_JPEG_SCAN_THREADS;
+    } while (first < p->group_count);
 }
 
 /* One group of threads. It settles again, in order, the few groups whose lead-in was too short to
@@ -75,20 +77,16 @@ void kiln_jpeg_stitch(struct kiln_jpeg_scan_params p, KILN_GLOBAL const uint32_t
 
     lookups_load(lookups, huffman_tables(upload), 2 * p.pair_count);
     uint32_t rounds_left = p.stitch_rounds;
-    uint32_t next = 1;
-    while (next < p.group_count && rounds_left > 0) {
-        uint32_t group = open_seam_find(&p, next, slices, &seam);
-        if (group == NO_SEAM) {
-            next += KILN_JPEG_SCAN_THREADS;
-            continue;
-        }
+    uint32_t group = 0;
+    do {
+        group = open_seam_find(&p, group, slices, &seam);
         struct lane lane = lane_guess(&p, upload, group);
         if (lane.exists)
             lane.slice = slices[lane.index];
         rounds_left -= lanes_settle(&lane, false, rounds_left, &p, upload, lookups, &shared);
         lanes_publish(&lane, group, &p, &shared, slices, groups);
-        next = group + 1;
-    }
+        kiln_barrier();
+    } while (group + 1 < p.group_count && rounds_left > 0);
     groups_number(&p, shared.sums, groups);
 }
 

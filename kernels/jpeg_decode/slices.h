@@ -54,7 +54,8 @@ KILN_INLINE struct extent extent_of(const struct kiln_jpeg_scan_params *p,
     return extent;
 }
 
-/* A state packs the bits by which a symbol overhangs a slice's edge, the coefficient and the slot. */
+/* A state packs the bits by which a symbol overhangs a slice's edge, the coefficient and the slot.
+ */
 KILN_INLINE uint32_t cursor_state(const struct cursor *cursor, uint32_t edge_bit)
 {
     return (cursor->reader.bit - edge_bit) | cursor->coefficient << 5 | cursor->slot << 11;
@@ -102,12 +103,14 @@ KILN_INLINE void group_running_sums(KILN_LOCAL uint32_t *sums, uint32_t value, u
     kiln_barrier();
     sums[thread] = value;
     kiln_barrier();
-    for (uint32_t reach = 1; reach < count; reach *= 2) {
+    uint32_t reach = 1;
+    do {
         value += thread >= reach ? sums[thread - reach] : 0;
         kiln_barrier();
         sums[thread] = value;
         kiln_barrier();
-    }
+        reach *= 2;
+    } while (reach < count);
 }
 
 KILN_INLINE uint32_t group_slice_count(const struct kiln_jpeg_scan_params *p, uint32_t group)

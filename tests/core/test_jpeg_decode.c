@@ -149,6 +149,7 @@ static void photos(void **state)
         "bench/road.jpg",
         "bench/street.jpg",
         "bench/ultrahdr.jpg",
+        "formats/adobe_rgb.jpg",
         "formats/orientation/Landscape_6.jpg",
         "formats/sampling_422_odd_width.jpg",
         "photos/cannon_444.jpg",
@@ -169,9 +170,10 @@ static void other_kinds_of_jpeg_are_declined(void **state)
 {
     struct kiln_stream *stream = test_jpeg_stream(state);
     static const char *const paths[] = {
-        "formats/adobe_rgb.jpg",    "formats/arithmetic.jpg",      "formats/cmyk.jpg",
-        "formats/jpeg_12bit.jpg",   "formats/non_interleaved.jpg", "formats/sampling_411.jpg",
-        "formats/sampling_440.jpg", "formats/ycck.jpg",            "photos/city_progressive.jpg",
+        "formats/arithmetic.jpg",   "formats/cmyk.jpg",
+        "formats/jpeg_12bit.jpg",   "formats/non_interleaved.jpg",
+        "formats/sampling_411.jpg", "formats/sampling_440.jpg",
+        "formats/ycck.jpg",         "photos/city_progressive.jpg",
     };
     for (size_t i = 0; i < KILN_COUNT(paths); i++)
         assert_file_outcome(stream, paths[i], TEST_JPEG_DECLINED);

@@ -71,7 +71,9 @@ static void odd_scans(void **state)
         {"run past 63", 0, TEST_JPEG_DOUBTED,
          DC_SAME SIXTEEN_ZEROS SIXTEEN_ZEROS SIXTEEN_ZEROS SIXTEEN_ZEROS FLAT_BLOCK},
         {"a block short", 0, TEST_JPEG_DOUBTED, FLAT_BLOCK},
-        {"cut inside a symbol", 0, TEST_JPEG_DOUBTED, FLAT_BLOCK DC_SAME "010 1" "0 101"},
+        {"cut inside a symbol", 0, TEST_JPEG_DOUBTED,
+         FLAT_BLOCK DC_SAME "010 1"
+                            "0 101"},
         {"a block over", 0, TEST_JPEG_DOUBTED, FLAT_BLOCK FLAT_BLOCK FLAT_BLOCK},
         {"a byte over", 0, TEST_JPEG_DOUBTED, FLAT_BLOCK FLAT_BLOCK "1111 00000000"},
         {"a byte over in an interval", 1, TEST_JPEG_DOUBTED, FLAT_BLOCK "11 00000000|" FLAT_BLOCK},
@@ -79,7 +81,8 @@ static void odd_scans(void **state)
          DC_PLUS_2047 END_OF_BLOCK DC_PLUS_2047 END_OF_BLOCK},
         {"empty", 0, TEST_JPEG_DECLINED, ""},
         {"empty interval", 1, TEST_JPEG_DECLINED, "|" FLAT_BLOCK FLAT_BLOCK},
-        {"missing restart", 1, TEST_JPEG_DECLINED, FLAT_BLOCK FLAT_BLOCK "1111 0000 0000 0000 0000"},
+        {"missing restart", 1, TEST_JPEG_DECLINED,
+         FLAT_BLOCK FLAT_BLOCK "1111 0000 0000 0000 0000"},
         {"unannounced restart", 0, TEST_JPEG_DECLINED, FLAT_BLOCK "|" FLAT_BLOCK},
     };
     for (size_t i = 0; i < KILN_COUNT(scans); i++) {
@@ -223,9 +226,9 @@ static void mutations_of_several_groups(void **state)
     uint32_t doubted = 0;
     for (uint32_t i = 0; i < (test_small_inputs() ? 12 : 90); i++) {
         uint64_t seed = i;
-        struct kiln_bytes file = test_jpeg_make((struct test_jpeg){
-            320, 208, 1 + i % 3, i % TEST_JPEG_TABLES_COUNT, .quality = 85,
-            .restart_mcus = i % 2 * 100});
+        struct kiln_bytes file =
+            test_jpeg_make((struct test_jpeg){320, 208, 1 + i % 3, i % TEST_JPEG_TABLES_COUNT,
+                                              .quality = 85, .restart_mcus = i % 2 * 100});
         mutate(&file, scan_offset(&file), &seed);
         doubted += test_jpeg_decode(stream, kiln_bytes_span(&file), false) == TEST_JPEG_DOUBTED;
         kiln_bytes_free(&file);

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-#define MAX_SIDE 65500 /* libjpeg's limit */
+#include "core/codecs/jpeg/cpu.h"
+
 #define MAX_SAMPLING 4
 #define MAX_MCU_BLOCKS 10
 #define TABLE_IDS 4
@@ -30,11 +31,6 @@ struct definitions {
     bool adobe_not_ycc;
 };
 
-static uint32_t read_u16(const uint8_t *bytes)
-{
-    return (uint32_t)bytes[0] << 8 | bytes[1];
-}
-
 /* Moves the first `size` bytes of `rest` to `taken`. */
 static bool take(struct kiln_span *rest, size_t size, struct kiln_span *taken)
 {
@@ -48,10 +44,10 @@ static bool take(struct kiln_span *rest, size_t size, struct kiln_span *taken)
 static bool take_segment(struct kiln_span *rest, uint8_t *marker, struct kiln_span *body)
 {
     struct kiln_span head;
-    if (!take(rest, 4, &head) || head.data[0] != 0xff || read_u16(head.data + 2) < 2)
+    if (!take(rest, 4, &head) || head.data[0] != 0xff || kiln_load_be16(head.data + 2) < 2)
         return false;
     *marker = head.data[1];
-    return take(rest, read_u16(head.data + 2) - 2, body);
+    return take(rest, kiln_load_be16(head.data + 2) - 2, body);
 }
 
 static bool define_quantisers(struct kiln_span body, struct definitions *defined)
@@ -99,7 +95,7 @@ static bool define(uint8_t marker, struct kiln_span body, struct definitions *de
     case MARKER_RESTART_INTERVAL:
         if (body.size != 2)
             return false;
-        defined->restart_mcus = read_u16(body.data);
+        defined->restart_mcus = kiln_load_be16(body.data);
         return true;
     case MARKER_APP0: /* libjpeg warns of any JFIF version but 1 */
         return body.size < 6 || memcmp(body.data, "JFIF", 5) != 0 || body.data[5] == 1;
@@ -173,11 +169,11 @@ static bool read_frame_and_scan(struct kiln_span scan, const struct definitions 
     if (defined->frame.size < 6 || frame[0] != 8)
         return false;
     size_t count = frame[5];
-    out->height = read_u16(frame + 1);
-    out->width = read_u16(frame + 3);
+    out->height = kiln_load_be16(frame + 1);
+    out->width = kiln_load_be16(frame + 3);
     out->component_count = frame[5];
     if ((count != 1 && count != 3) || defined->frame.size != 6 + 3 * count || out->width < 1 ||
-        out->width > MAX_SIDE || out->height < 1 || out->height > MAX_SIDE)
+        out->width > KILN_JPEG_MAX_SIDE || out->height < 1 || out->height > KILN_JPEG_MAX_SIDE)
         return false;
 
     const uint8_t all_coefficients_at_once[] = {0, 63, 0};
