@@ -1,9 +1,12 @@
+include("${PROJECT_SOURCE_DIR}/cmake/Codecs.cmake")
+set(left_out ${KILN_CODECS_LEFT_OUT})
 if(NOT KILN_HAVE_CUDA)
   list(APPEND left_out "^device/cuda/")
 endif()
 
 kiln_add_folder(core EXCLUDE ${left_out})
 target_link_libraries(kiln_core PUBLIC kiln_kernels Threads::Threads PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(kiln_core PRIVATE kiln_codec_libraries)
 
 # Headers only: both drivers are opened at run time.
 find_path(KILN_OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
@@ -12,6 +15,3 @@ if(KILN_HAVE_CUDA)
   target_compile_definitions(kiln_core PRIVATE KILN_HAVE_CUDA)
   target_include_directories(kiln_core SYSTEM PRIVATE "${KILN_CUDA_INCLUDE_DIR}")
 endif()
-
-pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng zlib lcms2)
-target_link_libraries(kiln_core PRIVATE PkgConfig::CODECS m)

@@ -13,6 +13,28 @@ const struct kiln_codec *kiln_codec_get(enum kiln_format format)
         return &kiln_codec_png;
     case KILN_FORMAT_NPY:
         return &kiln_codec_npy;
+#ifdef KILN_HAVE_WEBP
+    case KILN_FORMAT_WEBP:
+        return &kiln_codec_webp;
+#endif
+#ifdef KILN_HAVE_TIFF
+    case KILN_FORMAT_TIFF:
+        return &kiln_codec_tiff;
+#endif
+#ifdef KILN_HAVE_HEIF
+    case KILN_FORMAT_AVIF:
+        return &kiln_codec_avif;
+    case KILN_FORMAT_HEIC:
+        return &kiln_codec_heic;
+#endif
+#ifdef KILN_HAVE_GIF
+    case KILN_FORMAT_GIF:
+        return &kiln_codec_gif;
+#endif
+#ifdef KILN_HAVE_BMP
+    case KILN_FORMAT_BMP:
+        return &kiln_codec_bmp;
+#endif
     default:
         return NULL;
     }

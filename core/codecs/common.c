@@ -1,7 +1,6 @@
 #include "core/codecs/common.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 const char *kiln_format_title(enum kiln_format format)
 {
@@ -82,26 +81,4 @@ enum kiln_status kiln_header_set_icc(struct kiln_header *header, struct kiln_spa
     header->icc.size = 0;
     kiln_bytes_append(&header->icc, icc.data, icc.size);
     return header->icc.failed ? kiln_fail_memory(err) : KILN_OK;
-}
-
-static float float_from_half(uint32_t bits)
-{
-    uint32_t exponent = bits >> 10 & 0x1F;
-    uint32_t fraction = bits & 0x3FF;
-    float magnitude = exponent == 0x1F ? (fraction ? NAN : INFINITY)
-                      : exponent == 0  ? ldexpf((float)fraction, -24)
-                                       : ldexpf((float)(fraction | 0x400), (int)exponent - 25);
-    return bits & 0x8000 ? -magnitude : magnitude;
-}
-
-float kiln_float_from_bits(uint64_t bits, uint32_t bytes)
-{
-    union {
-        uint64_t bits;
-        double wide;
-        float narrow;
-    } number = {bits};
-    if (bytes == 2)
-        return float_from_half((uint32_t)bits);
-    return bytes == 4 ? number.narrow : (float)number.wide;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/codecs/codec.h"
+#include "core/codecs/samples.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "samples are stored little-endian");
 
@@ -12,6 +13,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "samples are stored li
 #define KILN_MAX_ICC_BYTES (8 * KILN_MIB)
 #define KILN_MAX_METADATA_BYTES (32 * KILN_MIB)
 #define KILN_MAX_METADATA_BLOCKS 10000U
+
+/* Counting stops here, so that a header takes bounded time. */
+#define KILN_MAX_FRAMES 65535U
 
 /* The most that deflate can expand: 258 bytes from two bits. */
 #define KILN_DEFLATE_MAX_RATIO 1032U
@@ -46,14 +50,6 @@ enum kiln_orientation kiln_orientation_from_tag(uint32_t value);
 
 /* The pictures in a multi-picture JPEG, from its MPF segment; 1 if that is absent or damaged. */
 uint32_t kiln_mpf_image_count(struct kiln_span mpf);
-
-/* The value of an IEEE 754 number of 2, 4 or 8 bytes. */
-float kiln_float_from_bits(uint64_t bits, uint32_t bytes);
-
-static inline size_t kiln_row_bytes(struct kiln_shape shape)
-{
-    return (size_t)shape.width * kiln_pixel_bytes(shape);
-}
 
 static inline bool kiln_span_has(struct kiln_span span, size_t offset, const void *bytes,
                                  size_t count)

@@ -8,6 +8,8 @@
 enum {
     ICC_HEADER_BYTES = 132, /* with the count of tags */
     ICC_SPACE_OFFSET = 16,
+    ICC_DATE_OFFSET = 24,
+    ICC_DATE_BYTES = 12,
     ICC_MAGIC_OFFSET = 36,
 };
 
@@ -28,11 +30,42 @@ bool kiln_icc_fits(struct kiln_span icc, struct kiln_shape shape)
     return describes(icc, shape.channels <= 2 ? "GRAY" : "RGB ");
 }
 
-static cmsHPROFILE create_srgb_grey(void)
+static cmsToneCurve *create_srgb_curve(void)
 {
     /* IEC 61966-2-1's curve, as ICC parametric type 4. */
     const double parameters[] = {2.4, 1 / 1.055, 0.055 / 1.055, 1 / 12.92, 0.04045};
-    cmsToneCurve *curve = cmsBuildParametricToneCurve(NULL, 4, parameters);
+    return cmsBuildParametricToneCurve(NULL, 4, parameters);
+}
+
+void kiln_icc_from_primaries(const struct kiln_primaries *primaries, struct kiln_bytes *icc)
+{
+    cmsToneCurve *curve = create_srgb_curve();
+    if (!curve) {
+        icc->failed = true;
+        return;
+    }
+    cmsCIExyY white = {primaries->white[0], primaries->white[1], 1};
+    cmsCIExyYTRIPLE corners = {{primaries->red[0], primaries->red[1], 1},
+                               {primaries->green[0], primaries->green[1], 1},
+                               {primaries->blue[0], primaries->blue[1], 1}};
+    cmsHPROFILE profile =
+        cmsCreateRGBProfile(&white, &corners, (cmsToneCurve *[]){curve, curve, curve});
+    cmsFreeToneCurve(curve);
+    if (!profile)
+        return;
+    cmsUInt32Number size = 0;
+    uint8_t *room =
+        cmsSaveProfileToMem(profile, NULL, &size) ? kiln_bytes_reserve(icc, size) : NULL;
+    if (room && cmsSaveProfileToMem(profile, room, &size)) {
+        memset(room + ICC_DATE_OFFSET, 0, ICC_DATE_BYTES); /* no reply depends on the clock */
+        icc->size += size;
+    }
+    cmsCloseProfile(profile);
+}
+
+static cmsHPROFILE create_srgb_grey(void)
+{
+    cmsToneCurve *curve = create_srgb_curve();
     if (!curve)
         return NULL;
     cmsHPROFILE profile = cmsCreateGrayProfile(cmsD50_xyY(), curve);

@@ -13,6 +13,14 @@ bool kiln_icc_fits(struct kiln_span icc, struct kiln_shape shape);
 KILN_MUST_CHECK enum kiln_status
 kiln_icc_to_srgb(struct kiln_span icc, const struct kiln_bitmap *pixels, struct kiln_error *err);
 
+/* CIE xy chromaticities. */
+struct kiln_primaries {
+    double red[2], green[2], blue[2], white[2];
+};
+
+/* Appends the profile of an RGB space with sRGB's curve; nothing if there is no such space. */
+void kiln_icc_from_primaries(const struct kiln_primaries *primaries, struct kiln_bytes *icc);
+
 /* Turns rows of 8-bit or 16-bit CMYK, in which 0 is no ink, into sRGB of the same depth. */
 struct kiln_ink;
 

@@ -1,0 +1,81 @@
+#include "core/codecs/samples.h"
+
+#include <math.h>
+#include <string.h>
+
+static float float_from_half(uint32_t bits)
+{
+    uint32_t exponent = bits >> 10 & 0x1F;
+    uint32_t fraction = bits & 0x3FF;
+    float magnitude = exponent == 0x1F ? (fraction ? NAN : INFINITY)
+                      : exponent == 0  ? ldexpf((float)fraction, -24)
+                                       : ldexpf((float)(fraction | 0x400), (int)exponent - 25);
+    return bits & 0x8000 ? -magnitude : magnitude;
+}
+
+float kiln_float_from_bits(uint64_t bits, uint32_t bytes)
+{
+    union {
+        uint64_t bits;
+        double wide;
+        float narrow;
+    } number = {bits};
+    if (bytes == 2)
+        return float_from_half((uint32_t)bits);
+    return bytes == 4 ? number.narrow : (float)number.wide;
+}
+
+void kiln_palette_apply(const struct kiln_palette *palette, const uint8_t *indices, uint32_t count,
+                        uint32_t channels, uint8_t *to)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct kiln_color *color = &palette->colors[indices[i]];
+        if (channels == 1)
+            to[i] = color->red;
+        else if (channels == 3)
+            memcpy(to + 3 * i, color, 3);
+        else
+            memcpy(to + 4 * i, color, 4);
+    }
+}
+
+void kiln_clear_around(const struct kiln_bitmap *pixels, struct kiln_rectangle frame)
+{
+    size_t row_bytes = kiln_row_bytes(pixels->shape);
+    size_t left = (size_t)frame.x * kiln_pixel_bytes(pixels->shape);
+    size_t right = left + (size_t)frame.width * kiln_pixel_bytes(pixels->shape);
+    for (uint32_t y = 0; y < pixels->shape.height; y++) {
+        uint8_t *row = kiln_bitmap_row(pixels, y);
+        bool crosses_frame = y >= frame.y && y - frame.y < frame.height;
+        memset(row, 0, crosses_frame ? left : right);
+        memset(row + right, 0, row_bytes - right);
+    }
+}
+
+static uint32_t divide_by_alpha(uint32_t value, uint32_t alpha, uint32_t full)
+{
+    return alpha ? KILN_MIN((value * full + alpha / 2) / alpha, full) : 0;
+}
+
+void kiln_unpremultiply_pixel(void *pixel, uint32_t colors, enum kiln_depth depth)
+{
+    uint8_t *narrow = pixel;
+    uint16_t *wide = pixel;
+    float *real = pixel;
+    for (uint32_t c = 0; c < colors; c++) {
+        if (depth == KILN_U8)
+            narrow[c] = (uint8_t)divide_by_alpha(narrow[c], narrow[colors], UINT8_MAX);
+        else if (depth == KILN_U16)
+            wide[c] = (uint16_t)divide_by_alpha(wide[c], wide[colors], UINT16_MAX);
+        else
+            real[c] = real[colors] > 0 ? real[c] / real[colors] : 0;
+    }
+}
+
+void kiln_unpremultiply(const struct kiln_bitmap *pixels)
+{
+    for (uint32_t y = 0; y < pixels->shape.height; y++)
+        for (uint32_t x = 0; x < pixels->shape.width; x++)
+            kiln_unpremultiply_pixel(pixels->pixels + kiln_pixel_offset(pixels->shape, x, y),
+                                     pixels->shape.channels - 1, pixels->shape.depth);
+}

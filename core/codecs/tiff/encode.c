@@ -1,0 +1,73 @@
+/* Writes deflated strips, which hold every depth and which every current reader takes. */
+#include "core/codecs/tiff/tiff.h"
+
+#include <stdlib.h>
+
+enum {
+    STRIP_BYTES = 256 * 1024,
+    COMPRESSION_LEVEL = 2,
+};
+
+static bool set_tags(TIFF *handle, struct kiln_shape shape, uint32_t strip_rows,
+                     struct kiln_span icc)
+{
+    const struct {
+        uint32_t tag, value;
+    } tags[] = {
+        {TIFFTAG_IMAGEWIDTH, shape.width},
+        {TIFFTAG_IMAGELENGTH, shape.height},
+        {TIFFTAG_SAMPLESPERPIXEL, shape.channels},
+        {TIFFTAG_BITSPERSAMPLE, 8 * kiln_sample_bytes(shape.depth)},
+        {TIFFTAG_SAMPLEFORMAT, shape.depth == KILN_F32   ? SAMPLEFORMAT_IEEEFP
+                               : shape.depth == KILN_S16 ? SAMPLEFORMAT_INT
+                                                         : SAMPLEFORMAT_UINT},
+        {TIFFTAG_PHOTOMETRIC, shape.channels > 2 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK},
+        {TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG},
+        {TIFFTAG_ROWSPERSTRIP, strip_rows},
+        {TIFFTAG_COMPRESSION, COMPRESSION_ADOBE_DEFLATE},
+        {TIFFTAG_ZIPQUALITY, COMPRESSION_LEVEL},
+        {TIFFTAG_PREDICTOR, shape.depth == KILN_F32 ? PREDICTOR_NONE : PREDICTOR_HORIZONTAL},
+    };
+    for (size_t i = 0; i < KILN_COUNT(tags); i++)
+        if (!TIFFSetField(handle, tags[i].tag, tags[i].value))
+            return false;
+    const uint16_t alpha = EXTRASAMPLE_UNASSALPHA;
+    if (kiln_has_alpha(shape) && !TIFFSetField(handle, TIFFTAG_EXTRASAMPLES, 1, &alpha))
+        return false;
+    return icc.size == 0 || TIFFSetField(handle, TIFFTAG_ICCPROFILE, (uint32_t)icc.size, icc.data);
+}
+
+static bool write_strips(TIFF *handle, const struct kiln_bitmap *pixels, uint32_t strip_rows,
+                         uint8_t *strip)
+{
+    size_t row_bytes = kiln_row_bytes(pixels->shape);
+    for (uint32_t top = 0; top < pixels->shape.height; top += strip_rows) {
+        uint32_t rows = KILN_MIN(strip_rows, pixels->shape.height - top);
+        for (uint32_t y = 0; y < rows; y++)
+            memcpy(strip + y * row_bytes, kiln_bitmap_row(pixels, top + y), row_bytes);
+        if (TIFFWriteEncodedStrip(handle, top / strip_rows, strip, (tmsize_t)(rows * row_bytes)) <
+            0)
+            return false;
+    }
+    return TIFFFlush(handle);
+}
+
+enum kiln_status kiln_tiff_encode(const struct kiln_bitmap *pixels,
+                                  const struct kiln_encode_options *options, struct kiln_bytes *out,
+                                  struct kiln_error *err)
+{
+    size_t row_bytes = kiln_row_bytes(pixels->shape);
+    uint32_t strip_rows = KILN_MIN(kiln_div_up(STRIP_BYTES, row_bytes), pixels->shape.height);
+    uint8_t *strip = malloc(strip_rows * row_bytes);
+    if (!strip)
+        return kiln_fail_memory(err);
+
+    struct kiln_tiff tiff = {.out = out, .start = out->size};
+    enum kiln_status status = kiln_tiff_open(&tiff, err);
+    if (status == KILN_OK && !(set_tags(tiff.handle, pixels->shape, strip_rows, options->icc) &&
+                               write_strips(tiff.handle, pixels, strip_rows, strip)))
+        status = kiln_tiff_fail(&tiff, err);
+    kiln_tiff_close(&tiff);
+    free(strip);
+    return status;
+}

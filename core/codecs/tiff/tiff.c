@@ -1,0 +1,244 @@
+/* Decides from a TIFF's tags what pixels it becomes. */
+#include "core/codecs/tiff/tiff.h"
+
+#include <stdio.h>
+
+enum {
+    MAX_SAMPLES = 16,
+    LZW_MAX_RATIO = 2731, /* 4096 bytes from a code of 12 bits */
+    PACKBITS_MAX_RATIO = 64,
+};
+
+/* A tile may be larger than a small image, but only by so much. */
+#define MAX_OVERHANGING_TILE_PIXELS (2048U * 2048U)
+
+static enum kiln_status choose_depth(struct kiln_tiff_layout *layout, struct kiln_error *err)
+{
+    uint32_t bits = layout->bits;
+    bool is_float = layout->sample_format == SAMPLEFORMAT_IEEEFP;
+    bool is_signed = layout->sample_format == SAMPLEFORMAT_INT;
+    bool is_unsigned =
+        layout->sample_format == SAMPLEFORMAT_UINT || layout->sample_format == SAMPLEFORMAT_VOID;
+    bool is_palette = layout->photometric == PHOTOMETRIC_PALETTE;
+    bool is_light = !is_palette && layout->photometric != PHOTOMETRIC_SEPARATED;
+
+    if (is_unsigned && bits >= 1 && bits <= (is_palette ? 8 : 16)) {
+        layout->shape.depth = bits <= 8 ? KILN_U8 : KILN_U16;
+    } else if (is_signed && is_light && bits == 16 && !layout->premultiplied) {
+        layout->shape.depth = KILN_S16;
+    } else if (is_float && is_light && (bits == 16 || bits == 32 || bits == 64)) {
+        layout->shape.depth = KILN_F32;
+    } else {
+        char kind[80];
+        (void)snprintf(kind, sizeof kind, "a TIFF of %u-bit %s %s", bits,
+                       is_float      ? "floating-point"
+                       : is_signed   ? "signed"
+                       : is_unsigned ? "unsigned"
+                                     : "complex",
+                       is_light     ? "samples"
+                       : is_palette ? "palette indices"
+                                    : "inks");
+        return kiln_fail_unsupported(err, kind);
+    }
+    return KILN_OK;
+}
+
+/* Zero for a colour space that is not read sample by sample. */
+static uint16_t count_colors(TIFF *handle, const struct kiln_tiff_layout *layout)
+{
+    uint16_t inks = INKSET_CMYK;
+    switch (layout->photometric) {
+    case PHOTOMETRIC_MINISBLACK: /* scientific tools label any stack of bands so */
+        return layout->samples >= 3 ? 3 : 1;
+    case PHOTOMETRIC_MINISWHITE:
+    case PHOTOMETRIC_PALETTE:
+        return 1;
+    case PHOTOMETRIC_RGB:
+        return 3;
+    case PHOTOMETRIC_SEPARATED:
+        (void)TIFFGetField(handle, TIFFTAG_INKSET, &inks);
+        return inks == INKSET_CMYK ? 4 : 0;
+    case PHOTOMETRIC_YCBCR:
+        return layout->compression == COMPRESSION_JPEG && !layout->planar &&
+                       TIFFSetField(handle, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB)
+                   ? 3
+                   : 0;
+    default:
+        return 0;
+    }
+}
+
+static enum kiln_status choose_channels(TIFF *handle, struct kiln_tiff_layout *layout,
+                                        struct kiln_error *err)
+{
+    uint16_t colors = count_colors(handle, layout);
+    if (colors == 0) {
+        char cause[1024]; /* the size that libtiff requires */
+        layout->needs_rgba_reader = true;
+        layout->shape.channels = 3;
+        return TIFFRGBAImageOK(handle, cause)
+                   ? KILN_OK
+                   : kiln_fail_unsupported(err, "a TIFF in an unusual colour space");
+    }
+    if (layout->samples < colors)
+        return kiln_fail_damaged(err, KILN_FORMAT_TIFF, "it has too few samples for its colours");
+
+    uint16_t extra_count = 0;
+    const uint16_t *extras = NULL;
+    (void)TIFFGetField(handle, TIFFTAG_EXTRASAMPLES, &extra_count, &extras);
+    int index = extra_count - (layout->samples - colors); /* of the sample after the colours */
+    uint16_t extra = index >= 0 && index < extra_count ? extras[index] : EXTRASAMPLE_UNSPECIFIED;
+    /* Many writers leave a lone alpha sample unlabelled. Beside inks, that is a spot colour. */
+    bool has_alpha =
+        extra != EXTRASAMPLE_UNSPECIFIED || (layout->samples == colors + 1 && colors < 4);
+    layout->premultiplied = extra == EXTRASAMPLE_ASSOCALPHA;
+    layout->used_samples = (uint16_t)(colors + has_alpha);
+    bool is_grey = colors == 1 && layout->photometric != PHOTOMETRIC_PALETTE;
+    layout->shape.channels = (is_grey ? 1U : 3U) + has_alpha;
+    return choose_depth(layout, err);
+}
+
+static enum kiln_status read_layout(TIFF *handle, struct kiln_tiff_layout *layout,
+                                    struct kiln_error *err)
+{
+    *layout = (struct kiln_tiff_layout){0};
+    uint16_t planar = PLANARCONFIG_CONTIG;
+    (void)TIFFGetField(handle, TIFFTAG_IMAGEWIDTH, &layout->shape.width);
+    (void)TIFFGetField(handle, TIFFTAG_IMAGELENGTH, &layout->shape.height);
+    (void)TIFFGetFieldDefaulted(handle, TIFFTAG_COMPRESSION, &layout->compression);
+    (void)TIFFGetFieldDefaulted(handle, TIFFTAG_BITSPERSAMPLE, &layout->bits);
+    (void)TIFFGetFieldDefaulted(handle, TIFFTAG_SAMPLEFORMAT, &layout->sample_format);
+    (void)TIFFGetFieldDefaulted(handle, TIFFTAG_SAMPLESPERPIXEL, &layout->samples);
+    (void)TIFFGetFieldDefaulted(handle, TIFFTAG_PLANARCONFIG, &planar);
+    layout->planar = planar == PLANARCONFIG_SEPARATE;
+    if (!TIFFGetField(handle, TIFFTAG_PHOTOMETRIC, &layout->photometric))
+        layout->photometric = layout->bits == 1 ? PHOTOMETRIC_MINISWHITE : PHOTOMETRIC_MINISBLACK;
+    uint32_t icc_bytes = 0;
+    if (TIFFGetField(handle, TIFFTAG_ICCPROFILE, &icc_bytes, &layout->icc.data))
+        layout->icc.size = icc_bytes;
+
+    if (!TIFFIsCODECConfigured(layout->compression))
+        return kiln_fail_unsupported(err, "a TIFF with an unusual compression (such as JPEG 2000)");
+    if (layout->compression == COMPRESSION_JPEG && layout->bits == 12)
+        return kiln_fail_unsupported(err, "a TIFF that holds a 12-bit JPEG");
+    bool is_bands = layout->photometric == PHOTOMETRIC_MINISBLACK;
+    if (layout->samples > (is_bands ? KILN_MAX_CHANNELS : MAX_SAMPLES))
+        return kiln_fail_unsupported(err, "a TIFF of more than four bands");
+    return choose_channels(handle, layout, err);
+}
+
+static enum kiln_status open_page(struct kiln_tiff *tiff, struct kiln_tiff_layout *layout,
+                                  struct kiln_error *err)
+{
+    enum kiln_status status = kiln_tiff_open(tiff, err);
+    return status == KILN_OK ? read_layout(tiff->handle, layout, err) : status;
+}
+
+static enum kiln_status read_header(struct kiln_span file, struct kiln_header *header,
+                                    struct kiln_error *err)
+{
+    struct kiln_tiff tiff = {.in = file};
+    struct kiln_tiff_layout layout;
+    enum kiln_status status = kiln_tiff_survey(file, &header->frames, err);
+    if (status == KILN_OK)
+        status = open_page(&tiff, &layout, err);
+    if (status == KILN_OK) {
+        uint16_t orientation = 0;
+        (void)TIFFGetField(tiff.handle, TIFFTAG_ORIENTATION, &orientation);
+        header->orientation = kiln_orientation_from_tag(orientation);
+        header->shape = layout.shape;
+        status = kiln_header_set_icc(header, layout.icc, err);
+    }
+    kiln_tiff_close(&tiff);
+    return status;
+}
+
+/* Zero where a few bytes can really describe any number of pixels. */
+static uint32_t max_ratio(uint16_t compression)
+{
+    switch (compression) {
+    case COMPRESSION_NONE:
+        return 1;
+    case COMPRESSION_PACKBITS:
+        return PACKBITS_MAX_RATIO;
+    case COMPRESSION_DEFLATE:
+    case COMPRESSION_ADOBE_DEFLATE:
+        return KILN_DEFLATE_MAX_RATIO;
+    case COMPRESSION_LZW:
+    case COMPRESSION_JPEG: /* 512 samples a byte, before upsampling */
+        return LZW_MAX_RATIO;
+    default:
+        return 0;
+    }
+}
+
+static enum kiln_status check_sizes(const struct kiln_tiff *tiff,
+                                    const struct kiln_tiff_layout *layout, struct kiln_error *err)
+{
+    uint64_t pixels = (uint64_t)layout->shape.width * layout->shape.height;
+    uint32_t tile_width = 0;
+    uint32_t tile_height = 0;
+    (void)TIFFGetField(tiff->handle, TIFFTAG_TILEWIDTH, &tile_width);
+    (void)TIFFGetField(tiff->handle, TIFFTAG_TILELENGTH, &tile_height);
+    if (tile_width > 0 && tile_height > 0) {
+        /* In floating point, as both factors can approach 2^32. */
+        double covered = (double)kiln_round_up(layout->shape.width, tile_width) *
+                         (double)kiln_round_up(layout->shape.height, tile_height);
+        if (covered > 4.0 * ((double)pixels + MAX_OVERHANGING_TILE_PIXELS))
+            return kiln_fail_damaged(err, KILN_FORMAT_TIFF, "its tiles are far larger than it is");
+    }
+    uint32_t ratio = max_ratio(layout->compression);
+    uint64_t samples = pixels * KILN_MAX(layout->used_samples, 1);
+    if (ratio > 0 && samples / 8 * layout->bits / ratio > tiff->in.size)
+        return kiln_fail_cut_off(err, KILN_FORMAT_TIFF);
+    return KILN_OK;
+}
+
+static enum kiln_status screen(struct kiln_span file, const struct kiln_header *header,
+                               struct kiln_error *err)
+{
+    (void)header;
+    struct kiln_tiff tiff = {.in = file};
+    struct kiln_tiff_layout layout;
+    enum kiln_status status = open_page(&tiff, &layout, err);
+    if (status == KILN_OK)
+        status = check_sizes(&tiff, &layout, err);
+    kiln_tiff_close(&tiff);
+    return status;
+}
+
+static enum kiln_status decode(struct kiln_span file, const struct kiln_decode_options *options,
+                               const struct kiln_bitmap *pixels, struct kiln_error *err)
+{
+    (void)options;
+    struct kiln_tiff tiff = {.in = file};
+    struct kiln_tiff_layout layout;
+    enum kiln_status status = open_page(&tiff, &layout, err);
+    if (status == KILN_OK)
+        status = kiln_tiff_decode(&tiff, &layout, pixels, err);
+    kiln_tiff_close(&tiff);
+    return status;
+}
+
+static enum kiln_status writable_shape(struct kiln_shape shape, struct kiln_shape *writable,
+                                       struct kiln_error *err)
+{
+    /* Offsets have 32 bits, and noise does not compress. */
+    const uint64_t max_bytes = 4000 * KILN_MIB;
+    *writable = shape;
+    if (kiln_shape_bytes(shape) > max_bytes)
+        return kiln_fail_too_large(err, max_bytes, kiln_shape_bytes(shape),
+                                   "The result is too large for a TIFF. Use format=npy.");
+    return KILN_OK;
+}
+
+const struct kiln_codec kiln_codec_tiff = {
+    .name = "tiff",
+    .media_type = "image/tiff",
+    .carries_icc = true,
+    .read_header = read_header,
+    .screen = screen,
+    .decode = decode,
+    .writable_shape = writable_shape,
+    .encode = kiln_tiff_encode,
+};

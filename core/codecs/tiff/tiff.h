@@ -1,0 +1,54 @@
+/* The parts of the TIFF codec, which works through libtiff. */
+#ifndef KILN_CORE_CODECS_TIFF_TIFF_H
+#define KILN_CORE_CODECS_TIFF_TIFF_H
+
+#include <tiffio.h>
+
+#include "core/codecs/common.h"
+
+/* A TIFF in memory. It must not move while it is open. */
+struct kiln_tiff {
+    TIFF *handle;
+    struct kiln_span in;
+    struct kiln_bytes *out; /* NULL when reading */
+    size_t start;           /* of the file within `out` */
+    uint64_t position;
+    char problem[160]; /* libtiff's first report of damage, or empty */
+};
+
+/* Opens `out` if it is set, and else `in`. Close it whatever the outcome. */
+KILN_MUST_CHECK enum kiln_status kiln_tiff_open(struct kiln_tiff *tiff, struct kiln_error *err);
+void kiln_tiff_close(struct kiln_tiff *tiff);
+
+/* Turns the problem that libtiff reported into an error. */
+enum kiln_status kiln_tiff_fail(const struct kiln_tiff *tiff, struct kiln_error *err);
+
+/* Counts the pages, and refuses camera raw files and more metadata than libtiff should copy. */
+KILN_MUST_CHECK enum kiln_status kiln_tiff_survey(struct kiln_span file, uint32_t *pages,
+                                                  struct kiln_error *err);
+
+/* How the first page is stored. */
+struct kiln_tiff_layout {
+    struct kiln_shape shape; /* of the decoded pixels */
+    uint16_t photometric;
+    uint16_t compression;
+    uint16_t bits;
+    uint16_t sample_format;
+    uint16_t samples;      /* of a stored pixel */
+    uint16_t used_samples; /* the first so many: colour, then any alpha */
+    bool planar;
+    bool premultiplied;
+    bool needs_rgba_reader; /* a colour space that only libtiff's 8-bit converter knows */
+    struct kiln_span icc;   /* owned by the handle */
+};
+
+KILN_MUST_CHECK enum kiln_status kiln_tiff_decode(struct kiln_tiff *tiff,
+                                                  const struct kiln_tiff_layout *layout,
+                                                  const struct kiln_bitmap *pixels,
+                                                  struct kiln_error *err);
+
+enum kiln_status kiln_tiff_encode(const struct kiln_bitmap *pixels,
+                                  const struct kiln_encode_options *options, struct kiln_bytes *out,
+                                  struct kiln_error *err);
+
+#endif
