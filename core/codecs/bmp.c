@@ -229,8 +229,10 @@ static enum kiln_status screen(struct kiln_span file, const struct kiln_header *
 {
     struct layout layout;
     enum kiln_status status = read_complete_layout(file, &layout, err);
+    if (!has_runs(&layout) || layout.pixels.size > KILN_MAX_SCREENED_BYTES)
+        return status;
     struct runs runs = {.unread = layout.pixels};
-    for (uint32_t y = 0; status == KILN_OK && has_runs(&layout) && y < header->shape.height; y++)
+    for (uint32_t y = 0; status == KILN_OK && y < header->shape.height; y++)
         if (!read_row_of_runs(&layout, &runs, NULL))
             status = kiln_fail_cut_off(err, KILN_FORMAT_BMP);
     return status;

@@ -17,6 +17,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "samples are stored li
 /* Counting stops here, so that a header takes bounded time. */
 #define KILN_MAX_FRAMES 65535U
 
+/* A `screen` may run on a GPU worker's thread, so it leaves longer data to the decoder. */
+#define KILN_MAX_SCREENED_BYTES KILN_MIB
+
 /* The most that deflate can expand: 258 bytes from two bits. */
 #define KILN_DEFLATE_MAX_RATIO 1032U
 

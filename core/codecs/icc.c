@@ -1,6 +1,7 @@
 #include "core/codecs/icc.h"
 
 #include <lcms2.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "core/codecs/common.h"
@@ -28,6 +29,56 @@ static bool describes(struct kiln_span icc, const char space[4])
 bool kiln_icc_fits(struct kiln_span icc, struct kiln_shape shape)
 {
     return describes(icc, shape.channels <= 2 ? "GRAY" : "RGB ");
+}
+
+static bool has_srgb_curve(cmsHPROFILE profile, cmsTagSignature tag)
+{
+    /* Levels out of 255, and their light. A gamma of 2.2 is far off at the first two. */
+    static const float points[][2] = {{8, 0.002428F},   {24, 0.009134F},  {64, 0.051269F},
+                                      {128, 0.215861F}, {192, 0.527115F}, {255, 1}};
+    const cmsToneCurve *curve = cmsReadTag(profile, tag);
+    for (size_t i = 0; curve && i < KILN_COUNT(points); i++) {
+        float level = points[i][0];
+        float light = points[i][1];
+        if (!(cmsEvalToneCurveFloat(curve, (level - 0.5F) / 255) < light &&
+              (level == 255 || cmsEvalToneCurveFloat(curve, (level + 0.5F) / 255) > light)))
+            return false;
+    }
+    return curve != NULL;
+}
+
+static bool has_srgb_primaries(cmsHPROFILE profile)
+{
+    static const struct {
+        cmsTagSignature colorant, curve;
+        cmsCIEXYZ xyz; /* adapted to D50 */
+    } channels[] = {
+        {cmsSigRedColorantTag, cmsSigRedTRCTag, {0.4361, 0.2225, 0.0139}},
+        {cmsSigGreenColorantTag, cmsSigGreenTRCTag, {0.3851, 0.7169, 0.0971}},
+        {cmsSigBlueColorantTag, cmsSigBlueTRCTag, {0.1431, 0.0606, 0.7141}},
+    };
+    const double tolerance = 0.001;
+    for (size_t i = 0; i < KILN_COUNT(channels); i++) {
+        const cmsCIEXYZ *xyz = cmsReadTag(profile, channels[i].colorant);
+        if (!xyz || fabs(xyz->X - channels[i].xyz.X) > tolerance ||
+            fabs(xyz->Y - channels[i].xyz.Y) > tolerance ||
+            fabs(xyz->Z - channels[i].xyz.Z) > tolerance ||
+            !has_srgb_curve(profile, channels[i].curve))
+            return false;
+    }
+    return true;
+}
+
+bool kiln_icc_is_srgb(struct kiln_span icc)
+{
+    cmsHPROFILE profile = cmsOpenProfileFromMem(icc.data, (cmsUInt32Number)icc.size);
+    if (!profile)
+        return false;
+    bool is_srgb = !cmsIsTag(profile, cmsSigAToB0Tag) && /* a table overrides the primaries */
+                   (describes(icc, "GRAY") ? has_srgb_curve(profile, cmsSigGrayTRCTag)
+                                           : has_srgb_primaries(profile));
+    cmsCloseProfile(profile);
+    return is_srgb;
 }
 
 static cmsToneCurve *create_srgb_curve(void)

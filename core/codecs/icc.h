@@ -8,6 +8,10 @@
 /* Whether this is a profile for such pixels: grey for one or two channels, else RGB. */
 bool kiln_icc_fits(struct kiln_span icc, struct kiln_shape shape);
 
+/* Whether the profile is one of the many spellings of sRGB, or of grey with its curve, so that
+ * converting would only add rounding. Takes microseconds. */
+bool kiln_icc_is_srgb(struct kiln_span icc);
+
 /* Converts pixels that the profile fits to sRGB (or grey with sRGB's curve), in place, keeping
  * their shape and alpha. A profile that lcms2 cannot use counts as sRGB, as it does in browsers. */
 KILN_MUST_CHECK enum kiln_status

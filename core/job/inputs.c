@@ -1,6 +1,7 @@
 /* Brings a request's images to the device, upright, through whichever decoder takes them. */
 #include <stdio.h>
 
+#include "core/codecs/icc.h"
 #include "core/job/job_state.h"
 
 static enum kiln_status blame(struct kiln_job *job, enum kiln_part part)
@@ -44,6 +45,10 @@ enum kiln_status kiln_job_decode_on_cpu(struct kiln_job *job)
                 job->result.decoder = KILN_CODER_CPU;
             if (kiln_decode(input->file, &input->header, &options, &view->bitmap,
                             &job->result.error) != KILN_OK)
+                return blame(job, part);
+            if (input->to_srgb && index == KILN_VIEW_WHOLE &&
+                kiln_icc_to_srgb(kiln_bytes_span(&input->header.icc), &view->bitmap,
+                                 &job->result.error) != KILN_OK)
                 return blame(job, part);
         }
     }

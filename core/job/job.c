@@ -100,6 +100,8 @@ static enum kiln_job_next plan(struct kiln_job *job)
         status = kiln_job_plan_steps(job);
     if (status == KILN_OK)
         status = kiln_job_choose_writer(job);
+    if (status == KILN_OK)
+        kiln_job_plan_color(job);
     job->result.decode_ns += kiln_now_ns() - start_ns;
     if (status != KILN_OK)
         return finish(job, status);

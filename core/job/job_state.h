@@ -25,7 +25,8 @@ struct kiln_input_view {
 struct kiln_input {
     struct kiln_span file; /* NULL if absent */
     struct kiln_header header;
-    bool on_cpu; /* not for the JPEG kernels, or declined or doubted by them */
+    bool on_cpu;  /* not for the JPEG kernels, or declined or doubted by them */
+    bool to_srgb; /* from its profile, once the CPU has decoded it */
     struct kiln_input_view views[KILN_VIEW_COUNT];
 };
 
@@ -43,6 +44,7 @@ struct kiln_job {
     uint64_t memory_bytes;
 
     struct kiln_input inputs[KILN_IMAGE_PART_COUNT];
+    bool in_srgb;                        /* the reply carries no profile */
     const struct kiln_codec *writer;     /* NULL if the reply is JSON */
     struct kiln_jpeg_encoding *encoding; /* if the device writes the reply */
     struct kiln_bitmap output;           /* if the CPU does; the stream owns the pixels */
@@ -67,6 +69,10 @@ enum kiln_status kiln_job_plan_steps(struct kiln_job *job);
 /* Returns the picture for the reply, if it has one. */
 struct kiln_image kiln_job_enqueue_steps(struct kiln_job *job);
 bool kiln_job_replies_with_json(const struct kiln_job *job);
+
+/* color.c */
+/* Once the steps are planned and the writer is chosen. */
+void kiln_job_plan_color(struct kiln_job *job);
 
 /* reply.c */
 enum kiln_status kiln_job_choose_writer(struct kiln_job *job);

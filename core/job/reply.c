@@ -41,7 +41,7 @@ enum kiln_status kiln_job_choose_writer(struct kiln_job *job)
 static struct kiln_span profile_for(const struct kiln_job *job, struct kiln_shape shape)
 {
     struct kiln_span icc = kiln_bytes_span(&job->inputs[KILN_PART_IMAGE].header.icc);
-    return kiln_icc_fits(icc, shape) ? icc : (struct kiln_span){0};
+    return !job->in_srgb && kiln_icc_fits(icc, shape) ? icc : (struct kiln_span){0};
 }
 
 void kiln_job_enqueue_reply(struct kiln_job *job, struct kiln_image image)

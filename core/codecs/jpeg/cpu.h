@@ -11,6 +11,9 @@ enum kiln_status kiln_jpeg_read_header(struct kiln_span file, struct kiln_header
 enum kiln_status kiln_jpeg_screen(struct kiln_span file, const struct kiln_header *header,
                                   struct kiln_error *err);
 
+/* `rest` starts at the first scan's data. */
+enum kiln_status kiln_jpeg_check_scan_count(struct kiln_span rest, struct kiln_error *err);
+
 enum kiln_status kiln_jpeg_cpu_decode(struct kiln_span file,
                                       const struct kiln_decode_options *options,
                                       const struct kiln_bitmap *pixels, struct kiln_error *err);

@@ -138,6 +138,9 @@ static enum kiln_status decode(struct decoder *decoder, struct kiln_span file,
     jpeg_read_header(jpeg, TRUE);
     if (jpeg->image_width != pixels->shape.width || jpeg->image_height != pixels->shape.height)
         return kiln_fail_damaged(decoder->err, KILN_FORMAT_JPEG, "it states two sizes");
+    struct kiln_span rest = {jpeg->src->next_input_byte, jpeg->src->bytes_in_buffer};
+    if (jpeg_has_multiple_scans(jpeg) && kiln_jpeg_check_scan_count(rest, decoder->err) != KILN_OK)
+        return decoder->err->status;
 
     bool is_ink = jpeg->num_components == 4 && pixels->shape.channels == 3;
     jpeg->out_color_space = is_ink                        ? JCS_CMYK

@@ -206,7 +206,7 @@ enum kiln_status kiln_jpeg_read_header(struct kiln_span file, struct kiln_header
     return join_icc(&preamble, &header->icc, err);
 }
 
-static enum kiln_status check_scan_count(struct kiln_span rest, struct kiln_error *err)
+enum kiln_status kiln_jpeg_check_scan_count(struct kiln_span rest, struct kiln_error *err)
 {
     uint32_t scans = 1;
     struct segment segment;
@@ -237,7 +237,10 @@ enum kiln_status kiln_jpeg_screen(struct kiln_span file, const struct kiln_heade
     bool interleaved = preamble.scan_header.size > 0 &&
                        preamble.scan_header.data[0] == preamble.frame.payload.data[5];
     if (progressive || !interleaved)
-        status = check_scan_count(preamble.rest, err);
+        status = kiln_jpeg_check_scan_count(
+            (struct kiln_span){preamble.rest.data,
+                               KILN_MIN(preamble.rest.size, KILN_MAX_SCREENED_BYTES)},
+            err);
 
     /* Huffman coding spends at least a bit on each block. */
     uint64_t blocks = (uint64_t)(header->shape.width / 8) * (header->shape.height / 8);

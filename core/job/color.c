@@ -1,0 +1,47 @@
+/* Decides which inputs become sRGB. That happens on the CPU, straight after decoding, so that the
+ * steps see the same space that backgrounds and overlays are given in. */
+#include <string.h>
+
+#include "core/codecs/icc.h"
+#include "core/job/job_state.h"
+
+static struct kiln_span profile_of(const struct kiln_job *job, enum kiln_part part)
+{
+    return kiln_bytes_span(&job->inputs[part].header.icc);
+}
+
+/* An analysis sees the same pixels whether or not it is drawn. */
+static bool reply_loses_profile(const struct kiln_job *job)
+{
+    const struct kiln_planned_step *last = &job->steps[job->spec->step_count - 1];
+    struct kiln_span icc = profile_of(job, KILN_PART_IMAGE);
+    if (icc.size == 0 || kiln_op_is_analysis(last->op))
+        return false;
+    struct kiln_shape written;
+    struct kiln_error ignored;
+    return !job->writer->carries_icc ||
+           job->writer->writable_shape(last->run.output, &written, &ignored) != KILN_OK ||
+           !kiln_icc_fits(icc, written);
+}
+
+static void convert(struct kiln_input *input)
+{
+    if (input->header.icc.size == 0 || !input->views[KILN_VIEW_WHOLE].needed)
+        return;
+    input->to_srgb = !kiln_icc_is_srgb(kiln_bytes_span(&input->header.icc));
+    input->on_cpu |= input->to_srgb;
+}
+
+void kiln_job_plan_color(struct kiln_job *job)
+{
+    job->in_srgb = job->spec->to_srgb || reply_loses_profile(job);
+    if (job->in_srgb) {
+        convert(&job->inputs[KILN_PART_IMAGE]);
+        convert(&job->inputs[KILN_PART_NEXT]);
+    }
+    struct kiln_span base = profile_of(job, KILN_PART_IMAGE);
+    struct kiln_span overlay = profile_of(job, KILN_PART_OVERLAY);
+    if (overlay.size > 0 && (job->in_srgb || base.size != overlay.size ||
+                             memcmp(base.data, overlay.data, base.size) != 0))
+        convert(&job->inputs[KILN_PART_OVERLAY]);
+}
