@@ -1,0 +1,41 @@
+#include "workers/child.h"
+
+#include "workers/host/host.h"
+#include "workers/link/process.h"
+#include "workers/link/wire.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int report_devices(const char *backend_name)
+{
+    enum kiln_backend_id backend;
+    int index;
+    if (!kiln_device_id_parse(backend_name, &backend, &index))
+        return EXIT_FAILURE;
+
+    struct kiln_findings findings = {0};
+    struct kiln_driver *driver = NULL;
+    if (kiln_driver_open(backend, &driver, &findings.error) == KILN_OK) {
+        findings.device_count = kiln_driver_device_count(driver);
+        for (uint32_t i = 0; i < findings.device_count; i++)
+            findings.devices[i] = *kiln_driver_device(driver, i);
+    }
+    bool sent = kiln_wire_send(KILN_CHILD_SOCKET, &(struct kiln_packet){&findings, sizeof findings});
+    kiln_driver_close(&driver);
+    return sent ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+void kiln_child_run_if_asked(int argc, char **argv)
+{
+    if (argc != 3)
+        return;
+    if (strcmp(argv[1], KILN_ROLE_DISCOVERY) == 0) {
+        kiln_process_settle("kiln-discovery");
+        _Exit(report_devices(argv[2]));
+    }
+    if (strcmp(argv[1], KILN_ROLE_HOST) == 0) {
+        kiln_process_settle("kiln-host");
+        exit(kiln_host_main(KILN_CHILD_SOCKET));
+    }
+}

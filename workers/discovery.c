@@ -1,0 +1,165 @@
+#include "workers/discovery.h"
+
+#include "workers/link/process.h"
+#include "workers/link/wire.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+enum {
+    ANSWER_TIMEOUT_MS = 60000, /* a cold driver on a machine of many GPUs takes tens of seconds */
+    REAP_TIMEOUT_MS = 5000,
+};
+
+#define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
+
+static bool wait_readable(int socket, uint64_t deadline_ns)
+{
+    for (;;) {
+        uint64_t now = kiln_now_ns();
+        int wait_ms = now < deadline_ns ? (int)((deadline_ns - now) / 1000000) : 0;
+        int ready = poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, wait_ms);
+        if (ready >= 0 || errno != EINTR)
+            return ready > 0;
+    }
+}
+
+/* Gives up on a child that is stuck inside its driver, where no signal reaches. */
+static int end_child(struct kiln_process *child)
+{
+    kill(child->pid, SIGKILL);
+    kiln_fd_close(&child->socket);
+    int status = 0;
+    for (int waited_ms = 0; waited_ms < REAP_TIMEOUT_MS; waited_ms++) {
+        if (waitpid(child->pid, &status, WNOHANG) != 0)
+            break;
+        poll(NULL, 0, 1);
+    }
+    return status;
+}
+
+static void add_device(struct kiln_inventory *inventory, enum kiln_backend_id backend,
+                       uint32_t index, const struct kiln_device *found)
+{
+    struct kiln_device *device = &inventory->devices[inventory->device_count++];
+    *device = *found;
+    device->backend = backend;
+    device->index = index;
+    snprintf(device->id, sizeof device->id, "%s:%u", kiln_backend_name(backend), index);
+    TERMINATE(device->name);
+    TERMINATE(device->driver);
+    TERMINATE(device->uuid);
+    TERMINATE(device->pci_address);
+}
+
+static void collect(struct kiln_inventory *inventory, enum kiln_backend_id backend,
+                    struct kiln_process *child, uint64_t deadline_ns)
+{
+    struct kiln_error *err = &inventory->backends[backend];
+    struct kiln_findings findings;
+    bool answered = wait_readable(child->socket, deadline_ns);
+    ssize_t size = answered ? kiln_wire_receive(child->socket, &findings, sizeof findings, NULL) : 0;
+    int wait_status = end_child(child);
+
+    if (!answered) {
+        kiln_fail(err, KILN_NO_DEVICE, "The driver did not list its devices within %d s.",
+                  ANSWER_TIMEOUT_MS / 1000);
+    } else if (size != sizeof findings || findings.device_count > KILN_MAX_BACKEND_DEVICES) {
+        char end[96];
+        kiln_process_describe_end(wait_status, end, sizeof end);
+        kiln_fail(err, KILN_NO_DEVICE, "The process that loaded the driver %s.", end);
+    } else if (findings.device_count == 0) {
+        TERMINATE(findings.error.detail);
+        kiln_fail(err, KILN_NO_DEVICE, "%s", findings.error.detail);
+    } else {
+        for (uint32_t i = 0; i < findings.device_count; i++)
+            add_device(inventory, backend, i, &findings.devices[i]);
+    }
+}
+
+void kiln_discover(struct kiln_inventory *inventory)
+{
+    memset(inventory, 0, sizeof *inventory);
+    struct kiln_process children[KILN_BACKEND_COUNT];
+    bool started[KILN_BACKEND_COUNT];
+    for (enum kiln_backend_id backend = 0; backend < KILN_BACKEND_COUNT; backend++)
+        started[backend] = kiln_process_start(KILN_ROLE_DISCOVERY, kiln_backend_name(backend),
+                                              &children[backend],
+                                              &inventory->backends[backend]) == KILN_OK;
+
+    uint64_t deadline_ns = kiln_now_ns() + (uint64_t)ANSWER_TIMEOUT_MS * 1000000;
+    for (enum kiln_backend_id backend = 0; backend < KILN_BACKEND_COUNT; backend++) {
+        if (started[backend])
+            collect(inventory, backend, &children[backend], deadline_ns);
+    }
+}
+
+static uint64_t matching(const struct kiln_inventory *inventory, enum kiln_backend_id backend,
+                         int index, bool gpus_only)
+{
+    uint64_t mask = 0;
+    for (uint32_t i = 0; i < inventory->device_count; i++) {
+        const struct kiln_device *device = &inventory->devices[i];
+        if (device->backend == backend && (index < 0 || device->index == (uint32_t)index) &&
+            (device->is_gpu || !gpus_only))
+            mask |= UINT64_C(1) << i;
+    }
+    return mask;
+}
+
+static enum kiln_status select_best(const struct kiln_inventory *inventory, uint64_t *mask,
+                                    struct kiln_error *err)
+{
+    for (enum kiln_backend_id backend = 0; backend < KILN_BACKEND_COUNT && !*mask; backend++)
+        *mask = matching(inventory, backend, -1, backend == KILN_BACKEND_OPENCL);
+    if (*mask)
+        return KILN_OK;
+    return kiln_fail(err, KILN_NO_DEVICE, "No device was found. %s",
+                     inventory->backends[KILN_BACKEND_CPU].detail);
+}
+
+static enum kiln_status select_entry(const struct kiln_inventory *inventory, const char *entry,
+                                     size_t length, uint64_t *mask, struct kiln_error *err)
+{
+    char id[32];
+    snprintf(id, sizeof id, "%.*s", (int)KILN_MIN(length, sizeof id - 1), entry);
+    enum kiln_backend_id backend;
+    int index;
+    if (length >= sizeof id || !kiln_device_id_parse(id, &backend, &index))
+        return kiln_fail_param(err, "device",
+                               "\"%s\" names no device. Give an id such as cuda:0, opencl:0 or "
+                               "cpu:0, or a back end's name.",
+                               id);
+    uint64_t found = matching(inventory, backend, index, false);
+    if (!found) {
+        const struct kiln_error *cause = &inventory->backends[backend];
+        return kiln_fail(err, KILN_NO_DEVICE, "This machine has no device %s. %s", id,
+                         cause->status == KILN_OK ? "`kiln devices` lists those that it has."
+                                                  : cause->detail);
+    }
+    *mask |= found;
+    return KILN_OK;
+}
+
+enum kiln_status kiln_inventory_select(const struct kiln_inventory *inventory, const char *list,
+                                       uint64_t *mask, struct kiln_error *err)
+{
+    *mask = 0;
+    if (strcmp(list, "auto") == 0)
+        return select_best(inventory, mask, err);
+    for (const char *entry = list;; entry++) {
+        entry += strspn(entry, " ");
+        size_t length = strcspn(entry, ",");
+        size_t trimmed = length;
+        while (trimmed > 0 && entry[trimmed - 1] == ' ')
+            trimmed--;
+        enum kiln_status status = select_entry(inventory, entry, trimmed, mask, err);
+        entry += length;
+        if (status != KILN_OK || *entry == '\0')
+            return status;
+    }
+}

@@ -1,0 +1,39 @@
+/* Weighted fair queuing by measured cost, with no clock, lock or allocation of its own.
+ *
+ * Each flow has a virtual time: the cost that it has been served, over its weight. The waiting flow
+ * with the least goes next. A job's cost is unknown until it ends, so its start is charged the
+ * flow's recent mean, and its end the difference. A flow that was idle starts level with the
+ * others: it keeps its debts, but saves up no credit. */
+#ifndef KILN_WORKERS_FRONT_FAIR_H
+#define KILN_WORKERS_FRONT_FAIR_H
+
+#include "core/base/util.h"
+
+#include <sys/queue.h>
+
+/* Starts zeroed, but for a positive weight. */
+struct kiln_flow {
+    double weight;
+    double virtual_ns;
+    uint64_t mean_cost_ns;
+    uint32_t waiting;
+    TAILQ_ENTRY(kiln_flow) link;
+};
+
+struct kiln_fair_queue {
+    TAILQ_HEAD(kiln_flow_list, kiln_flow) flows; /* those with jobs waiting, in their turn */
+    double virtual_ns;
+};
+
+void kiln_fair_init(struct kiln_fair_queue *queue);
+
+/* One more, or one fewer, of the flow's jobs waits. */
+void kiln_fair_add(struct kiln_fair_queue *queue, struct kiln_flow *flow);
+void kiln_fair_remove(struct kiln_fair_queue *queue, struct kiln_flow *flow);
+
+/* Returns what was charged, for kiln_fair_finish. */
+uint64_t kiln_fair_start(struct kiln_fair_queue *queue, struct kiln_flow *flow);
+void kiln_fair_finish(struct kiln_fair_queue *queue, struct kiln_flow *flow, uint64_t charged_ns,
+                      uint64_t cost_ns);
+
+#endif

@@ -1,0 +1,296 @@
+/* The front's picture of tenants, tasks, contexts and hosts.
+ *
+ *     context ── crew ── a worker for each of its devices ── a task in each busy slot
+ *                 └───── host, the process that the workers live in
+ *
+ * A context is what the operator asked for, and a crew is one generation of it. Events only record
+ * what happened; the supervisor then works out what to start and stop. Everything here is guarded
+ * by the pool's lock unless it is atomic or fixed, and only the supervisor's thread frees a
+ * context, crew or host, between two batches of events. */
+#ifndef KILN_WORKERS_FRONT_MODEL_H
+#define KILN_WORKERS_FRONT_MODEL_H
+
+#include "workers/control.h"
+#include "workers/front/arena.h"
+#include "workers/front/fair.h"
+#include "workers/link/process.h"
+#include "workers/link/wire.h"
+#include "workers/task.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#define KILN_MS UINT64_C(1000000)
+#define KILN_SECONDS (1000 * KILN_MS)
+
+/* Like TAILQ_FOREACH, but the body may remove or free the item. */
+#define KILN_FOREACH_SAFE(type, item, list, field)                                                 \
+    for (type *item = TAILQ_FIRST(list), *item##_next;                                             \
+         (item) && (item##_next = TAILQ_NEXT(item, field), true); (item) = item##_next)
+
+TAILQ_HEAD(kiln_task_list, kiln_task);
+
+/* Lives as long as the pool. */
+struct kiln_account {
+    struct kiln_flow flow; /* first, so that a flow is its account */
+    char tenant[KILN_TENANT_ID_BYTES];
+    struct kiln_task_list queue;
+    uint32_t queued; /* here or aside */
+    uint32_t running;
+    atomic_uint_fast64_t bytes;
+    uint64_t jobs_done;
+    uint64_t cost_ns;
+
+    bool dedicated;            /* some context of its own is serving */
+    struct kiln_arena *bodies; /* while it has contexts of its own */
+
+    uint64_t faults;
+    uint32_t strikes; /* recent faults */
+    uint64_t strikes_lapse_ns;
+    uint64_t slowed_until_ns; /* or 0 */
+
+    struct kiln_account *next_in_bucket;
+    TAILQ_ENTRY(kiln_account) link;
+};
+
+struct kiln_body {
+    atomic_uint holders;
+    struct kiln_pool *pool;
+    struct kiln_account *account;
+    struct kiln_block *block;
+    uint64_t size;
+    uint64_t counted_bytes; /* against the bounds */
+    uint64_t max_tenant_bytes;
+};
+
+enum kiln_task_place {
+    KILN_TASK_NOWHERE,
+    KILN_TASK_QUEUED,  /* in its account's queue */
+    KILN_TASK_ASIDE,   /* waiting for something more particular than its turn */
+    KILN_TASK_RUNNING, /* in a worker's slot; on the list `needy` while `need_bytes` is set */
+};
+
+struct kiln_task {
+    atomic_uint holders; /* the caller, the pending callback, and the queue or worker */
+    struct kiln_pool *pool;
+    struct kiln_account *account;
+    struct kiln_body *body;
+    struct kiln_block *body_copy; /* for a host that cannot see the body's own arena */
+    uint64_t devices;
+    uint64_t submitted_ns;
+    uint64_t deadline_ns;
+    void (*done)(void *user, const struct kiln_outcome *outcome);
+    void *user;
+
+    enum kiln_task_place place;
+    bool answered; /* the outcome is the caller's from then on, though the job may still run */
+    bool suspect;  /* it was in a host that died */
+    bool stranded; /* only a context that is leaving can run it */
+    bool ran_out_of_memory;
+    uint32_t attempts;
+    uint32_t crashes;
+
+    struct kiln_worker *worker;
+    uint32_t slot;
+    uint32_t device; /* of the last attempt */
+    uint64_t started_ns;
+    uint64_t charged_ns;
+    uint64_t decoded_bytes;
+    uint64_t need_bytes;
+    struct kiln_block *offered_block; /* where the worker is to put the reply */
+
+    struct kiln_outcome outcome;
+    struct kiln_block *reply_block; /* NULL if the reply has a mapping of its own */
+
+    TAILQ_ENTRY(kiln_task) link;
+    TAILQ_ENTRY(kiln_task) answer_link;
+    size_t spec_bytes;
+    unsigned char spec[];
+};
+
+/* A socket that the supervisor listens to. */
+struct kiln_endpoint {
+    int socket; /* -1 once closed */
+    struct kiln_host *host;
+    struct kiln_worker *worker; /* NULL on the host's own socket */
+};
+
+struct kiln_worker {
+    struct kiln_endpoint endpoint;
+    struct kiln_crew *crew;
+    uint32_t device; /* its place in the inventory */
+    bool ready;
+    bool trimming;
+    uint32_t running;
+    struct kiln_task *slots[KILN_MAX_WORKER_STREAMS];
+    struct kiln_context_stats stats;
+};
+
+/* A crew only moves down this list. */
+enum kiln_crew_state {
+    KILN_CREW_STARTING,
+    KILN_CREW_READY,
+    KILN_CREW_DRAINING,
+    KILN_CREW_STOPPING,
+    KILN_CREW_GONE,
+};
+
+struct kiln_crew {
+    struct kiln_post *post;
+    struct kiln_host *host;
+    enum kiln_crew_state state;
+    uint64_t since_ns; /* in that state */
+    uint64_t jobs_done;
+    uint32_t streams;
+    TAILQ_ENTRY(kiln_crew) link;
+    uint32_t worker_count;
+    struct kiln_worker workers[];
+};
+
+/* What the control API calls a context: a post that one crew after another holds. */
+struct kiln_post {
+    char id[KILN_CONTEXT_ID_BYTES];
+    uint64_t devices;
+    struct kiln_account *owner; /* NULL unless dedicated */
+    bool trial;                 /* unlisted, in a host apart: runs doubtful jobs one at a time */
+    uint64_t needed_ns;         /* when a trial post last had a job to run */
+
+    bool serving; /* false until the change that creates it has succeeded */
+    bool leaving;
+    bool recycling;    /* being rebuilt by plan, with no fault so far */
+    bool has_stranded; /* tasks that it must run before it leaves */
+    struct kiln_crew *crew;
+    struct kiln_crew *old_crew; /* being replaced */
+    struct kiln_pending_change *change;
+
+    uint32_t generation;
+    uint64_t jobs_done;
+    bool failed;
+    uint32_t start_failures; /* in a row */
+    uint32_t losses;         /* of crews soon after they were ready, in a row */
+    uint64_t retry_ns;
+    struct kiln_error error;
+    TAILQ_ENTRY(kiln_post) link;
+};
+
+enum kiln_host_state {
+    KILN_HOST_RUNNING,
+    KILN_HOST_LOST,    /* killed, with its crews yet to be written off */
+    KILN_HOST_EXITING, /* without crews; yet to be reaped */
+};
+
+enum kiln_loss {
+    KILN_LOSS_UNKNOWN, /* its exit status will tell */
+    KILN_LOSS_CRASH,   /* or a lost context, or nonsense: one of its jobs may be to blame */
+    KILN_LOSS_HANG,    /* a known job is to blame */
+    KILN_LOSS_OUTSIDE, /* killed or stopped, most likely through no fault of its jobs */
+};
+
+struct kiln_host {
+    struct kiln_endpoint endpoint;
+    pid_t pid; /* 0 once reaped */
+    int wait_status;
+    enum kiln_host_state state;
+    uint64_t since_ns;
+    enum kiln_loss loss;
+    char cause[320];
+
+    uint64_t devices;
+    bool trial;
+    bool retiring; /* takes no new crew */
+    struct kiln_arena *bodies;
+    struct kiln_arena *replies;
+    uint32_t crews;
+
+    uint32_t silent_checks;
+    uint32_t stopped_checks;
+    TAILQ_ENTRY(kiln_host) link;
+};
+
+struct kiln_pending_change {
+    enum kiln_change_kind kind;
+    char id[KILN_CONTEXT_ID_BYTES];
+    uint64_t devices;
+    struct kiln_account *owner;
+    uint32_t workers;
+    void (*done)(void *user, const struct kiln_error *err, const char *id);
+    void *user;
+
+    bool begun;
+    struct kiln_error error;
+    TAILQ_ENTRY(kiln_pending_change) link;
+};
+
+struct kiln_device_record {
+    bool attach_failed;
+    char last_error[400];
+    struct kiln_device_counters counters;
+};
+
+TAILQ_HEAD(kiln_change_list, kiln_pending_change);
+
+struct kiln_pool {
+    /* Fixed. */
+    struct kiln_pool_options options;
+    struct kiln_inventory inventory;
+    uint32_t cores;
+    struct kiln_arena *bodies; /* of tenants that are not dedicated */
+    int epoll;
+    int wake_fd;
+    pthread_t supervisor;
+
+    atomic_bool ready;
+    atomic_uint_fast64_t bytes;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed; /* `started`, or the last task's end while draining */
+    bool supervised;        /* the thread is yet to be joined */
+    bool started;
+    bool draining;
+    bool stopping;
+    bool stale;       /* the supervisor has something to work out */
+    uint64_t wake_ns; /* when it will look anyway */
+    uint64_t next_check_ns;
+    uint64_t next_trim_ns;
+
+    struct kiln_account *buckets[256];
+    TAILQ_HEAD(, kiln_account) accounts;
+    uint32_t account_count;
+
+    struct kiln_fair_queue fair;
+    struct kiln_task_list aside;
+    struct kiln_task_list needy;    /* running, and waiting for room to decode */
+    struct kiln_task_list spent;    /* to be let go, outside the lock */
+    struct kiln_task_list answered; /* to be called back, likewise */
+    uint32_t queued;
+    uint32_t running;
+    uint32_t slots; /* of all crews */
+    uint32_t trims_pending;
+    uint64_t decoded_bytes;
+
+    TAILQ_HEAD(, kiln_post) posts;
+    TAILQ_HEAD(, kiln_crew) crews;
+    TAILQ_HEAD(, kiln_host) hosts;
+    uint32_t posts_made;
+    struct kiln_change_list changes;
+    struct kiln_change_list finished_changes;
+    uint32_t change_count;
+    struct kiln_device_record devices[KILN_MAX_DEVICES];
+};
+
+static inline uint64_t kiln_device_bit(uint32_t device)
+{
+    return UINT64_C(1) << device;
+}
+
+/* The mask must not be empty. */
+static inline uint32_t kiln_first_device(uint64_t devices)
+{
+    return (uint32_t)__builtin_ctzll(devices);
+}
+
+#define KILN_FOREACH_DEVICE(device, mask)                                                          \
+    for (uint32_t device = 0; (device) < KILN_MAX_DEVICES; (device)++)                             \
+        if ((mask) & kiln_device_bit(device))
+
+#endif

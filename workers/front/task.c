@@ -1,0 +1,223 @@
+/* Admitting tasks, queueing them, and answering them. */
+#include "workers/front/front.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+void kiln_task_enqueue(struct kiln_task *task)
+{
+    struct kiln_pool *pool = task->pool;
+    struct kiln_account *account = task->account;
+    pool->queued++;
+    account->queued++;
+    if (task->suspect || task->stranded || task->ran_out_of_memory) {
+        task->place = KILN_TASK_ASIDE;
+        TAILQ_INSERT_TAIL(&pool->aside, task, link);
+        return;
+    }
+    task->place = KILN_TASK_QUEUED;
+    if (task->attempts > 0)
+        TAILQ_INSERT_HEAD(&account->queue, task, link);
+    else
+        TAILQ_INSERT_TAIL(&account->queue, task, link);
+    kiln_fair_add(&pool->fair, &account->flow);
+}
+
+void kiln_task_dequeue(struct kiln_task *task)
+{
+    struct kiln_pool *pool = task->pool;
+    pool->queued--;
+    task->account->queued--;
+    if (task->place == KILN_TASK_ASIDE) {
+        TAILQ_REMOVE(&pool->aside, task, link);
+    } else {
+        TAILQ_REMOVE(&task->account->queue, task, link);
+        kiln_fair_remove(&pool->fair, &task->account->flow);
+    }
+    task->place = KILN_TASK_NOWHERE;
+}
+
+void kiln_task_answer(struct kiln_task *task)
+{
+    uint64_t now_ns = kiln_now_ns();
+    uint64_t started_ns = task->attempts > 0 ? task->started_ns : now_ns;
+    task->outcome.attempts = task->attempts;
+    task->outcome.queue_ns = started_ns - task->submitted_ns;
+    task->outcome.run_ns = now_ns - started_ns;
+    task->answered = true;
+    TAILQ_INSERT_TAIL(&task->pool->answered, task, answer_link);
+}
+
+void kiln_task_fail(struct kiln_task *task, const struct kiln_error *err)
+{
+    if (task->answered)
+        return;
+    struct kiln_pool *pool = task->pool;
+    task->outcome.result = (struct kiln_job_result){.error = *err, .format = KILN_UNSET};
+    kiln_task_answer(task);
+    if (task->place == KILN_TASK_RUNNING) {
+        if (task->need_bytes > 0)
+            TAILQ_REMOVE(&pool->needy, task, link);
+        task->need_bytes = 0;
+        kiln_worker_order(pool, task->worker, KILN_ORDER_CANCEL, task->slot);
+    } else if (task->place != KILN_TASK_NOWHERE) {
+        kiln_task_dequeue(task);
+        TAILQ_INSERT_TAIL(&pool->spent, task, link);
+    }
+    kiln_supervisor_wake(pool);
+}
+
+/* The tenant that would give up a place to this one: the furthest beyond its share of the queue. */
+static struct kiln_account *find_hog(const struct kiln_pool *pool,
+                                     const struct kiln_account *account)
+{
+    struct kiln_flow *hog = NULL;
+    double most = (account->flow.waiting + 1) / account->flow.weight;
+    struct kiln_flow *flow;
+    TAILQ_FOREACH (flow, &pool->fair.flows, link) {
+        double places = (flow->waiting - 1) / flow->weight;
+        if (places >= most) {
+            most = places;
+            hog = flow;
+        }
+    }
+    return (struct kiln_account *)hog;
+}
+
+static enum kiln_status fail_overloaded(const struct kiln_pool *pool, struct kiln_error *err)
+{
+    return kiln_fail(err, KILN_OVERLOADED, "The server's queue of %u jobs is full. Try again soon.",
+                     pool->options.max_queued);
+}
+
+/* Fills in the task's account and devices. */
+static enum kiln_status admit(struct kiln_task *task, const struct kiln_share *share,
+                              const char *device, struct kiln_error *err)
+{
+    struct kiln_pool *pool = task->pool;
+    if (pool->stopping)
+        return kiln_fail(err, KILN_DRAINING, "The server is shutting down. Try again.");
+
+    task->devices = UINT64_MAX;
+    enum kiln_status status = KILN_OK;
+    if (device && *device && strcmp(device, "auto") != 0)
+        status = kiln_inventory_select(&pool->inventory, device, &task->devices, err);
+    if (status == KILN_OK)
+        status = kiln_account_get(pool, share->tenant, &task->account, err);
+    if (status == KILN_OK)
+        status = kiln_routing_check(pool, task->account, task->devices, err);
+    if (status != KILN_OK)
+        return status;
+
+    task->account->flow.weight = share->weight > 0 ? share->weight : 1;
+    if (share->max_queued > 0 && task->account->queued >= share->max_queued)
+        return kiln_fail(err, KILN_QUEUE_FULL,
+                         "You have %u jobs waiting, which is your limit. Send fewer at once.",
+                         task->account->queued);
+    if (pool->queued >= pool->options.max_queued && !find_hog(pool, task->account))
+        return fail_overloaded(pool, err);
+    return KILN_OK;
+}
+
+enum kiln_status kiln_pool_admits(struct kiln_pool *pool, const struct kiln_share *share,
+                                  const char *device, struct kiln_error *err)
+{
+    struct kiln_task probe = {.pool = pool};
+    pthread_mutex_lock(&pool->lock);
+    enum kiln_status status = admit(&probe, share, device, err);
+    pthread_mutex_unlock(&pool->lock);
+    return status;
+}
+
+static void start_waiting(struct kiln_task *task)
+{
+    struct kiln_pool *pool = task->pool;
+    const struct kiln_account *hog =
+        pool->queued >= pool->options.max_queued ? find_hog(pool, task->account) : NULL;
+    kiln_task_enqueue(task);
+    kiln_supervisor_wake_by(pool, task->deadline_ns);
+    if (kiln_task_needs_trial(task))
+        kiln_supervisor_poke(pool);
+    kiln_dispatch(pool);
+
+    if (hog && pool->queued > pool->options.max_queued && !TAILQ_EMPTY(&hog->queue)) {
+        struct kiln_error err;
+        fail_overloaded(pool, &err);
+        kiln_task_fail(TAILQ_LAST(&hog->queue, kiln_task_list), &err);
+    }
+}
+
+enum kiln_status kiln_pool_submit(struct kiln_pool *pool, const struct kiln_submission *submission,
+                                  struct kiln_task **out, struct kiln_error *err)
+{
+    size_t spec_bytes = kiln_job_spec_bytes(submission->spec);
+    struct kiln_task *task = *out = malloc(sizeof *task + spec_bytes);
+    if (!task)
+        return kiln_fail_memory(err);
+    *task = (struct kiln_task){.holders = 3,
+                               .pool = pool,
+                               .body = submission->body,
+                               .submitted_ns = kiln_now_ns(),
+                               .deadline_ns = submission->deadline_ns,
+                               .done = submission->done,
+                               .user = submission->user,
+                               .spec_bytes = spec_bytes};
+    memcpy(task->spec, submission->spec, spec_bytes);
+
+    pthread_mutex_lock(&pool->lock);
+    enum kiln_status status = admit(task, &submission->share, submission->device, err);
+    if (status == KILN_OK) {
+        atomic_fetch_add(&task->body->holders, 1);
+        start_waiting(task);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    if (status != KILN_OK) {
+        free(task);
+        *out = NULL;
+    }
+    return status;
+}
+
+void kiln_task_cancel(struct kiln_task *task)
+{
+    struct kiln_pool *pool = task->pool;
+    pthread_mutex_lock(&pool->lock);
+    if (!task->answered) {
+        struct kiln_error err;
+        kiln_fail(&err, KILN_DEADLINE_EXCEEDED, "The job was cancelled.");
+        task->outcome.cancelled = true;
+        kiln_task_fail(task, &err);
+    }
+    pthread_mutex_unlock(&pool->lock);
+}
+
+bool kiln_task_running(const struct kiln_task *task)
+{
+    pthread_mutex_lock(&task->pool->lock);
+    bool running = task->place == KILN_TASK_RUNNING;
+    pthread_mutex_unlock(&task->pool->lock);
+    return running;
+}
+
+void kiln_task_release(struct kiln_task **pointer)
+{
+    struct kiln_task *task = *pointer;
+    *pointer = NULL;
+    if (!task || atomic_fetch_sub(&task->holders, 1) != 1)
+        return;
+    struct kiln_span reply = task->outcome.reply;
+    if (task->reply_block)
+        kiln_block_release(&task->reply_block, reply.size);
+    else if (reply.data)
+        munmap((void *)reply.data, reply.size);
+    kiln_bytes_held_remove(task->pool, task->account, reply.size);
+    free(task);
+}
+
+void kiln_task_let_go(struct kiln_task *task)
+{
+    kiln_block_release(&task->body_copy, task->body->size);
+    kiln_body_release(&task->body);
+    kiln_task_release(&task);
+}

@@ -1,0 +1,111 @@
+#include "workers/host/host.h"
+
+#include "workers/host/codec_pool.h"
+#include "workers/host/team.h"
+#include "workers/link/wire.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct host {
+    int socket;
+    struct kiln_host_shared shared;
+    struct kiln_command set_up;
+    int ended[2]; /* a pipe, on which each team gives its address when it can be joined */
+    uint32_t teams;
+};
+
+static void *map_whole(int fd, int access, size_t *bytes)
+{
+    struct stat file;
+    if (fstat(fd, &file) != 0)
+        return NULL;
+    *bytes = (size_t)file.st_size;
+    void *base = mmap(NULL, *bytes, access, MAP_SHARED | MAP_NORESERVE, fd, 0);
+    if (base == MAP_FAILED)
+        return NULL;
+    madvise(base, *bytes, MADV_DONTDUMP);
+    return base;
+}
+
+static bool set_up(struct host *host)
+{
+    struct kiln_host_shared *shared = &host->shared;
+    struct kiln_fds fds;
+    if (kiln_wire_receive(host->socket, &host->set_up, sizeof host->set_up, &fds) <= 0 ||
+        fds.count != 2)
+        return false;
+    shared->bodies.data = map_whole(fds.items[0], PROT_READ, &shared->bodies.size);
+    shared->replies = map_whole(fds.items[1], PROT_READ | PROT_WRITE, &shared->replies_bytes);
+    kiln_fds_close(&fds);
+    if (!shared->bodies.data || !shared->replies || pipe2(host->ended, O_CLOEXEC) != 0) {
+        perror("kiln: a host could not map its shared memory");
+        return false;
+    }
+    return true;
+}
+
+/* The driver may set environment variables, so it opens before any other thread exists. If it does
+ * not open, each worker reports why. */
+static bool open_driver(struct host *host)
+{
+    struct kiln_host_shared *shared = &host->shared;
+    if (kiln_driver_open(host->set_up.backend, &shared->driver, &shared->driver_error) != KILN_OK ||
+        host->set_up.codec_threads == 0)
+        return true;
+    shared->codecs = kiln_codec_pool_create(host->set_up.codec_threads);
+    if (!shared->codecs)
+        fprintf(stderr, "kiln: a host could not start its codec threads\n");
+    return shared->codecs != NULL;
+}
+
+/* False once the front has closed the socket. */
+static bool obey(struct host *host)
+{
+    struct kiln_command command;
+    struct kiln_fds sockets;
+    if (kiln_wire_receive(host->socket, &command, sizeof command, &sockets) <= 0)
+        return false;
+    if (command.kind == KILN_COMMAND_PING)
+        return kiln_wire_send(host->socket, &(struct kiln_packet){"", 1});
+    host->teams += kiln_team_start(&host->shared, &command, &sockets, host->ended[1]);
+    return true;
+}
+
+static void join_team(struct host *host)
+{
+    void *team;
+    if (read(host->ended[0], (void *)&team, sizeof team) != sizeof team)
+        return;
+    kiln_team_join(team);
+    host->teams--;
+    malloc_trim(0);
+}
+
+int kiln_host_main(int socket)
+{
+    struct host host = {.socket = socket};
+    if (!set_up(&host) || !open_driver(&host))
+        return EXIT_FAILURE;
+
+    for (bool open = true; open;) {
+        struct pollfd sources[] = {{host.ended[0], POLLIN}, {socket, POLLIN}};
+        if (poll(sources, KILN_COUNT(sources), -1) <= 0)
+            continue;
+        if (sources[0].revents)
+            join_team(&host);
+        else
+            open = obey(&host);
+    }
+    if (host.teams > 0)
+        _exit(EXIT_FAILURE); /* the front died, so nobody wants their work */
+    kiln_codec_pool_destroy(&host.shared.codecs);
+    kiln_driver_close(&host.shared.driver);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,151 @@
+#include "workers/host/slot.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* On any thread. The slot is its worker's again from the write on. */
+static void hand_back(void *user)
+{
+    const struct kiln_slot *slot = user;
+    uint8_t index = slot->index;
+    int resume = slot->worker->resume[1];
+    if (write(resume, &index, 1) != 1)
+        abort();
+}
+
+static bool is_unwanted(const struct kiln_slot *slot)
+{
+    return atomic_load(&slot->cancelled) || kiln_now_ns() >= slot->run.order.deadline_ns;
+}
+
+static void run_cpu_stages(void *user)
+{
+    struct kiln_slot *slot = user;
+    while (slot->next == KILN_JOB_ON_ANY_THREAD && !is_unwanted(slot))
+        slot->next = kiln_job_advance(slot->job);
+    hand_back(slot);
+}
+
+/* -1 on failure. */
+static int write_sealed_file(struct kiln_span reply)
+{
+    int fd = memfd_create("kiln-reply", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    for (size_t done = 0; fd >= 0 && done < reply.size;) {
+        ssize_t written = write(fd, reply.data + done, reply.size - done);
+        if (written > 0)
+            done += (size_t)written;
+        else if (written == 0 || errno != EINTR)
+            kiln_fd_close(&fd);
+    }
+    if (fd >= 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) != 0)
+        kiln_fd_close(&fd);
+    return fd;
+}
+
+static void place_reply(const struct kiln_slot *slot, struct kiln_report *report,
+                        struct kiln_fds *fds)
+{
+    const struct kiln_order *order = &slot->run.order;
+    struct kiln_span reply = kiln_job_reply(slot->job);
+    report->bytes = reply.size;
+    if (reply.size > order->reply_capacity) {
+        fds->items[0] = write_sealed_file(reply);
+        if (fds->items[0] >= 0)
+            fds->count = 1;
+        else
+            kiln_fail_memory(&report->result.error);
+    } else if (reply.size > 0) {
+        memcpy(slot->worker->setup.shared->replies + order->reply_offset, reply.data, reply.size);
+    }
+}
+
+static void end(struct kiln_slot *slot, struct kiln_report *report)
+{
+    report->slot = slot->index;
+    report->kind = KILN_REPORT_RESULT;
+    struct kiln_fds fds = {0};
+    if (report->result.error.status == KILN_DEVICE_FAULT) {
+        report->kind = KILN_REPORT_LOST;
+    } else {
+        if (report->result.error.status == KILN_OK)
+            place_reply(slot, report, &fds);
+        kiln_job_destroy(&slot->job);
+    }
+    slot->worker->busy &= ~(1U << slot->index);
+    slot->worker->trim_after &= slot->worker->busy;
+    kiln_host_worker_report(slot->worker, report, &fds);
+    kiln_fds_close(&fds);
+}
+
+/* Nobody waits for the job, but a fault that it caused must not be blamed on the next. */
+static void abandon(struct kiln_slot *slot)
+{
+    struct kiln_report report = {0};
+    if (kiln_stream_wait(slot->stream, &report.result.error) != KILN_DEVICE_FAULT)
+        kiln_fail(&report.result.error, KILN_DEADLINE_EXCEEDED,
+                  "The job's time ran out while it ran. Raise `timeout_ms`, or ask for less.");
+    end(slot, &report);
+}
+
+/* True if another thread will hand the slot back. */
+static bool pass_on(struct kiln_slot *slot)
+{
+    struct kiln_codec_pool *codecs = slot->worker->setup.shared->codecs;
+    if (slot->next == KILN_JOB_ON_ANY_THREAD && codecs) {
+        slot->chore = (struct kiln_chore){.run = run_cpu_stages, .user = slot};
+        kiln_codec_pool_post(codecs, &slot->chore);
+        return true;
+    }
+    if (slot->next == KILN_JOB_AFTER_STREAM && kiln_stream_device(slot->stream)->runs_gpu_kernels) {
+        slot->next = KILN_JOB_ON_WORKER;
+        kiln_stream_notify(slot->stream, hand_back, slot);
+        return true;
+    }
+    return false;
+}
+
+void kiln_slot_resume(struct kiln_slot *slot)
+{
+    slot->awaits_grant = false;
+    while (slot->next != KILN_JOB_DONE) {
+        if (slot->next != KILN_JOB_AFTER_STREAM && is_unwanted(slot)) {
+            abandon(slot);
+            return;
+        }
+        if (pass_on(slot))
+            return;
+        slot->next = kiln_job_advance(slot->job);
+    }
+    end(slot, &(struct kiln_report){.result = *kiln_job_result(slot->job)});
+}
+
+void kiln_slot_start(struct kiln_slot *slot)
+{
+    struct kiln_host_worker *worker = slot->worker;
+    const struct kiln_order *order = &slot->run.order;
+    struct kiln_span body = {worker->setup.shared->bodies.data + order->body_offset,
+                             order->body_bytes};
+    worker->busy |= 1U << slot->index;
+    atomic_store(&slot->cancelled, false);
+
+    struct kiln_report report = {0};
+    if (kiln_job_create(slot->stream, &slot->run.spec, body, &slot->job, &report.result.error) !=
+        KILN_OK) {
+        end(slot, &report);
+        return;
+    }
+    slot->next = kiln_job_advance(slot->job);
+    report.bytes = slot->next == KILN_JOB_DONE ? 0 : kiln_job_memory_bytes(slot->job);
+    if (report.bytes <= order->allowance_bytes) {
+        kiln_slot_resume(slot);
+        return;
+    }
+    slot->awaits_grant = true;
+    report.kind = KILN_REPORT_NEED;
+    report.slot = slot->index;
+    kiln_host_worker_report(worker, &report, NULL);
+}

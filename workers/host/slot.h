@@ -1,0 +1,46 @@
+/* A worker's slots. Each has a stream, and takes one job at a time through its stages. */
+#ifndef KILN_WORKERS_HOST_SLOT_H
+#define KILN_WORKERS_HOST_SLOT_H
+
+#include "workers/host/codec_pool.h"
+#include "workers/host/worker.h"
+#include "workers/link/wire.h"
+#include "workers/pool.h"
+
+#include <stdatomic.h>
+
+/* While a codec thread or the stream has the job, the worker touches only `cancelled`. */
+struct kiln_slot {
+    struct kiln_host_worker *worker;
+    uint8_t index;
+    struct kiln_stream *stream;
+    struct kiln_run_order run;
+    struct kiln_job *job;
+    enum kiln_job_next next;
+    bool awaits_grant;
+    atomic_bool cancelled;
+    struct kiln_chore chore;
+};
+
+struct kiln_host_worker {
+    struct kiln_worker_setup setup;
+    struct kiln_context *context;
+    int resume[2];     /* a pipe, on which other threads give the index of a slot that can go on */
+    uint32_t busy;     /* a bit for each slot with a job */
+    bool trim_wanted;  /* once these slots' jobs have ended: */
+    uint32_t trim_after;
+    struct kiln_run_order incoming;
+    struct kiln_slot slots[];
+};
+
+/* Adds the context's figures. If the front is gone, or the context is lost, the process ends. */
+void kiln_host_worker_report(struct kiln_host_worker *worker, struct kiln_report *report,
+                             const struct kiln_fds *fds);
+
+/* Starts the job of `run`. */
+void kiln_slot_start(struct kiln_slot *slot);
+
+/* Takes the job as far as it can go without waiting. */
+void kiln_slot_resume(struct kiln_slot *slot);
+
+#endif

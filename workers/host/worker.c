@@ -1,0 +1,158 @@
+#include "workers/host/worker.h"
+
+#include "workers/host/slot.h"
+#include "workers/link/process.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void kiln_host_worker_report(struct kiln_host_worker *worker, struct kiln_report *report,
+                             const struct kiln_fds *fds)
+{
+    report->stats = kiln_context_stats(worker->context);
+    if (!kiln_wire_send(worker->setup.socket,
+                        &(struct kiln_packet){report, sizeof *report, .fds = fds}))
+        _exit(EXIT_FAILURE);
+    /* The front kills this process once it has read why. Until then the driver is left alone. */
+    while (report->kind == KILN_REPORT_LOST)
+        pause();
+}
+
+static void destroy(struct kiln_host_worker **pointer)
+{
+    struct kiln_host_worker *worker = *pointer;
+    *pointer = NULL;
+    if (!worker)
+        return;
+    for (uint32_t i = 0; i < worker->setup.streams; i++)
+        kiln_stream_destroy(&worker->slots[i].stream);
+    kiln_context_destroy(&worker->context);
+    kiln_fd_close(&worker->resume[0]);
+    kiln_fd_close(&worker->resume[1]);
+    free(worker);
+}
+
+static enum kiln_status build(struct kiln_host_worker *worker, struct kiln_error *err)
+{
+    const struct kiln_worker_setup *setup = &worker->setup;
+    if (!setup->shared->driver) {
+        *err = setup->shared->driver_error;
+        return err->status;
+    }
+    if (pipe2(worker->resume, O_CLOEXEC) != 0)
+        return kiln_fail_system(err, "open a worker's pipe");
+
+    enum kiln_status status =
+        kiln_context_create(setup->shared->driver, &setup->context, &worker->context, err);
+    for (uint32_t i = 0; status == KILN_OK && i < setup->streams; i++) {
+        worker->slots[i].worker = worker;
+        worker->slots[i].index = (uint8_t)i;
+        status = kiln_stream_create(worker->context, &worker->slots[i].stream, err);
+    }
+    return status;
+}
+
+struct kiln_host_worker *kiln_host_worker_open(const struct kiln_worker_setup *setup)
+{
+    struct kiln_report report = {.kind = KILN_REPORT_READY};
+    struct kiln_host_worker *worker =
+        calloc(1, sizeof *worker + setup->streams * sizeof worker->slots[0]);
+    if (worker) {
+        worker->setup = *setup;
+        worker->resume[0] = worker->resume[1] = -1;
+        if (build(worker, &report.result.error) == KILN_OK) {
+            kiln_host_worker_report(worker, &report, NULL);
+            return worker;
+        }
+    } else {
+        kiln_fail_memory(&report.result.error);
+    }
+    destroy(&worker);
+    report.kind = KILN_REPORT_NOT_STARTED;
+    if (!kiln_wire_send(setup->socket, &(struct kiln_packet){&report, sizeof report}))
+        _exit(EXIT_FAILURE);
+    return NULL;
+}
+
+const struct kiln_context *kiln_host_worker_context(const struct kiln_host_worker *worker)
+{
+    return worker->context;
+}
+
+/* False once the front has shut the socket. */
+static bool take_order(struct kiln_host_worker *worker)
+{
+    ssize_t size =
+        kiln_wire_receive(worker->setup.socket, &worker->incoming, sizeof worker->incoming, NULL);
+    if (size <= 0)
+        return false;
+    struct kiln_slot *slot = &worker->slots[worker->incoming.order.slot];
+    switch (worker->incoming.order.kind) {
+    case KILN_ORDER_RUN:
+        memcpy(&slot->run, &worker->incoming, (size_t)size);
+        kiln_slot_start(slot);
+        break;
+    case KILN_ORDER_CANCEL:
+    case KILN_ORDER_GRANT:
+        if (worker->incoming.order.kind == KILN_ORDER_CANCEL)
+            atomic_store(&slot->cancelled, true);
+        if (slot->awaits_grant)
+            kiln_slot_resume(slot);
+        break;
+    case KILN_ORDER_TRIM:
+        worker->trim_wanted = true;
+        worker->trim_after = worker->busy;
+        break;
+    }
+    return true;
+}
+
+static void resume_slots(struct kiln_host_worker *worker)
+{
+    uint8_t indices[KILN_MAX_WORKER_STREAMS];
+    ssize_t count = read(worker->resume[0], indices, sizeof indices);
+    for (ssize_t i = 0; i < count; i++)
+        kiln_slot_resume(&worker->slots[indices[i]]);
+}
+
+static void trim_if_due(struct kiln_host_worker *worker)
+{
+    if (!worker->trim_wanted || worker->trim_after != 0)
+        return;
+    worker->trim_wanted = false;
+    kiln_context_trim(worker->context);
+    malloc_trim(0);
+    kiln_host_worker_report(worker, &(struct kiln_report){.kind = KILN_REPORT_TRIMMED}, NULL);
+}
+
+static void serve(struct kiln_host_worker *worker)
+{
+    for (bool open = true; open;) {
+        /* With no job in flight, only an order can come, and reading it is the wait. */
+        struct pollfd sources[] = {{worker->resume[0], POLLIN}, {worker->setup.socket, POLLIN}};
+        if (worker->busy && poll(sources, KILN_COUNT(sources), -1) <= 0)
+            continue;
+        bool has_order = !worker->busy || sources[1].revents;
+        if (sources[0].revents)
+            resume_slots(worker);
+        if (has_order)
+            open = take_order(worker);
+        trim_if_due(worker);
+    }
+    if (worker->busy)
+        _exit(EXIT_FAILURE); /* a living front would have drained it first */
+}
+
+void kiln_host_worker_serve(struct kiln_host_worker **worker, int socket)
+{
+    char nothing;
+    if (*worker)
+        serve(*worker);
+    else
+        kiln_wire_receive(socket, &nothing, sizeof nothing, NULL);
+    destroy(worker);
+}
