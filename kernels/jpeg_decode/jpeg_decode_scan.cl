@@ -1,7 +1,8 @@
 /* From the bits of a scan to where each block starts, and its DC value. */
 #include "kernels/jpeg_decode/settle.h"
 
-/* Settles each group by itself. Being first, it also clears what later kernels add to. */
+/* Settles each group by itself, which takes at worst a round for each thread. Being first, it also
+ * clears what later kernels add to. */
 KILN_KERNEL(KILN_JPEG_SCAN_THREADS, 1)
 void kiln_jpeg_settle(struct kiln_jpeg_scan_params p, KILN_GLOBAL const uint32_t *restrict upload,
                       KILN_GLOBAL struct kiln_jpeg_slice *restrict slices,
@@ -22,7 +23,7 @@ void kiln_jpeg_settle(struct kiln_jpeg_scan_params p, KILN_GLOBAL const uint32_t
 
     lookups_load(lookups, huffman_tables(upload), 2 * p.pair_count);
     struct lane lane = lane_guess(&p, upload, group);
-    lanes_settle(&lane, true, p.group_rounds, &p, upload, lookups, &shared);
+    lanes_settle(&lane, true, KILN_JPEG_SCAN_THREADS, &p, upload, lookups, &shared);
     lanes_publish(&lane, group, &p, &shared, slices, groups);
 }
 

@@ -15,7 +15,7 @@
 #define KILN_JPEG_SCAN_THREADS 256
 #define KILN_JPEG_LEAD_IN_SLICES 32
 #define KILN_JPEG_GROUP_SLICES (KILN_JPEG_SCAN_THREADS - KILN_JPEG_LEAD_IN_SLICES)
-#define KILN_JPEG_MAX_SLICE_BITS 32768
+#define KILN_JPEG_MAX_SLICE_BITS 16384
 
 #define KILN_JPEG_BLOCK_THREADS 128
 #define KILN_JPEG_COLOUR_THREADS_X 32
@@ -81,7 +81,6 @@ struct kiln_jpeg_scan_params {
     uint32_t slot_pairs;      /* likewise: which pair of tables */
     uint32_t pair_count;
     uint32_t slot_period; /* 1 if all slots share a pair: the bits then cannot tell slots apart */
-    uint32_t group_rounds;
     uint32_t stitch_rounds;
 };
 

@@ -54,14 +54,14 @@ static void scans_of_several_groups(void **state)
 {
     struct kiln_stream *stream = test_jpeg_stream(state);
     if (test_small_inputs()) {
-        struct test_jpeg recipe = {320, 208, TEST_JPEG_420, .quality = 85};
+        struct test_jpeg recipe = {256, 160, TEST_JPEG_GREY, .content = TEST_JPEG_NOISE, .quality = 90};
         assert_decodes(stream, recipe, false);
         return;
     }
-    static const uint32_t restarts[] = {0, 1, 41, 700};
+    static const uint32_t restarts[] = {0, 1, 41, 1500};
     for (uint32_t i = 0; i < TEST_JPEG_TABLES_COUNT * KILN_COUNT(restarts); i++) {
-        struct test_jpeg recipe = {.width = 803,
-                                   .height = 601,
+        struct test_jpeg recipe = {.width = 1203,
+                                   .height = 901,
                                    .sampling = i % TEST_JPEG_SAMPLING_COUNT,
                                    .tables = i % TEST_JPEG_TABLES_COUNT,
                                    .quality = 85,
@@ -98,6 +98,28 @@ static void flat_pictures(void **state)
                                    .quality = 90};
         assert_decodes(stream, recipe, true);
     }
+}
+
+/* These stay out of step, so the true state has to be passed from slice to slice. */
+static void stubborn_scans(void **state)
+{
+    struct kiln_stream *stream = test_jpeg_stream(state);
+    skip_if_small();
+    struct test_jpeg checks = {640, 480, TEST_JPEG_420, TEST_JPEG_OPTIMISED, TEST_JPEG_CHECKS, 85};
+    assert_decodes(stream, checks, false);
+    struct test_jpeg noise = {512, 384, TEST_JPEG_420, TEST_JPEG_OPTIMISED, TEST_JPEG_NOISE, 100};
+    assert_decodes(stream, noise, false);
+}
+
+static void long_stubborn_scans_are_given_up(void **state)
+{
+    struct kiln_stream *stream = test_jpeg_stream(state);
+    if (test_small_inputs() || !getenv("KILN_TEST_LONG"))
+        skip();
+    struct kiln_bytes file = test_jpeg_make(
+        (struct test_jpeg){4096, 3072, TEST_JPEG_420, TEST_JPEG_OPTIMISED, TEST_JPEG_CHECKS, 85});
+    assert_int_equal(test_jpeg_decode(stream, kiln_bytes_span(&file), false), TEST_JPEG_DOUBTED);
+    kiln_bytes_free(&file);
 }
 
 static void longest_sides(void **state)
@@ -196,6 +218,8 @@ int main(void)
         cmocka_unit_test(scans_of_several_groups),
         cmocka_unit_test(noise_at_extreme_qualities),
         cmocka_unit_test(flat_pictures),
+        cmocka_unit_test(stubborn_scans),
+        cmocka_unit_test(long_stubborn_scans_are_given_up),
         cmocka_unit_test(longest_sides),
         cmocka_unit_test(very_many_slices),
         cmocka_unit_test(hundreds_of_megapixels),

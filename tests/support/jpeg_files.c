@@ -30,6 +30,8 @@ static uint8_t content_sample(struct test_jpeg *recipe, uint32_t x, uint32_t y, 
         return 255;
     case TEST_JPEG_BLACK:
         return 0;
+    case TEST_JPEG_CHECKS:
+        return (x / 4 + y / 4) % 2 ? 255 : 0;
     default:
         return scene_sample(x, y, channel, &recipe->seed);
     }

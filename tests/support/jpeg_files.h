@@ -31,7 +31,7 @@ enum test_jpeg_content {
     TEST_JPEG_FRAMED,      /* a scene on a white ground */
     TEST_JPEG_WHITE,
     TEST_JPEG_BLACK,
-    TEST_JPEG_CONTENT_COUNT,
+    TEST_JPEG_CHECKS, /* every MCU the same, and none flat */
 };
 
 struct test_jpeg {

@@ -10,13 +10,13 @@
 
 /* Short slices give more threads less to do, but a wrong state needs some MCUs to fall into step,
  * and a group's lead-in should be long enough for that. */
-#define MIN_SLICE_BITS 512
-#define SLICE_MCUS 2
+#define MIN_SLICE_BITS 1024
+#define SLICE_MCUS 4
 
-/* A round takes as long as one slice takes one thread. These bound the rounds, so that a scan that
- * never falls into step is doubted in about the time that the CPU needs to decode a large photo. */
-#define SERIAL_BUDGET_BITS (1U << 21)
-#define SERIAL_SHARE_OF_SCAN 8
+/* Stitching goes at the pace of one thread. Flat regions need two or three rounds a group; beyond
+ * those it may work through a megabyte, and a scan that needs more is left to the CPU. */
+#define STITCH_ROUNDS_PER_GROUP 4
+#define STITCH_BUDGET_BITS (1U << 23)
 
 static bool same_bytes(struct kiln_span a, struct kiln_span b)
 {
@@ -161,8 +161,7 @@ static void plan_slices(const struct kiln_jpeg_baseline *file, struct kiln_jpeg_
 
     params->slice_count = slices;
     params->group_count = (uint32_t)kiln_div_up(slices, KILN_JPEG_GROUP_SLICES);
-    params->group_rounds = SERIAL_BUDGET_BITS / params->slice_bits;
-    params->stitch_rounds = params->group_rounds + slices / SERIAL_SHARE_OF_SCAN;
+    params->stitch_rounds = STITCH_ROUNDS_PER_GROUP * params->group_count + STITCH_BUDGET_BITS / params->slice_bits;
 }
 
 bool kiln_jpeg_upload_write(const struct kiln_jpeg_baseline *file, struct kiln_jpeg_upload *upload,
