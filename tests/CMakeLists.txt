@@ -19,3 +19,6 @@ foreach(suite IN LISTS suites)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES LABELS ${folder})
 endforeach()
+
+add_executable(bench_jpeg_decode bench/jpeg_decode.c)
+target_link_libraries(bench_jpeg_decode PRIVATE kiln_core)

@@ -13,7 +13,7 @@ enum {
     LONE_RUNS = 15,
     WORKERS = 8,
     STREAMS_PER_WORKER = 4,
-    WARM_UP_NS = 500000000,
+    WARM_UP_NS = 1000000000,
     LOAD_NS = 1000000000,
 };
 

@@ -54,7 +54,8 @@ static void scans_of_several_groups(void **state)
 {
     struct kiln_stream *stream = test_jpeg_stream(state);
     if (test_small_inputs()) {
-        struct test_jpeg recipe = {256, 160, TEST_JPEG_GREY, .content = TEST_JPEG_NOISE, .quality = 90};
+        struct test_jpeg recipe = {256, 160, TEST_JPEG_GREY, .content = TEST_JPEG_NOISE,
+                                   .quality = 90};
         assert_decodes(stream, recipe, false);
         return;
     }

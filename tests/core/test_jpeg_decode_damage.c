@@ -224,11 +224,11 @@ static void mutations_of_several_groups(void **state)
     if (test_small_inputs() && !getenv("KILN_TEST_LONG"))
         skip();
     uint32_t doubted = 0;
-    for (uint32_t i = 0; i < (test_small_inputs() ? 12 : 90); i++) {
+    for (uint32_t i = 0; i < (test_small_inputs() ? 6 : 60); i++) {
         uint64_t seed = i;
         struct kiln_bytes file =
-            test_jpeg_make((struct test_jpeg){320, 208, 1 + i % 3, i % TEST_JPEG_TABLES_COUNT,
-                                              .quality = 85, .restart_mcus = i % 2 * 100});
+            test_jpeg_make((struct test_jpeg){640, 400, i % 4, i % TEST_JPEG_TABLES_COUNT,
+                                              .quality = 85, .restart_mcus = i % 3 * 100});
         mutate(&file, scan_offset(&file), &seed);
         doubted += test_jpeg_decode(stream, kiln_bytes_span(&file), false) == TEST_JPEG_DOUBTED;
         kiln_bytes_free(&file);

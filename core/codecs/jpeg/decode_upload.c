@@ -161,7 +161,8 @@ static void plan_slices(const struct kiln_jpeg_baseline *file, struct kiln_jpeg_
 
     params->slice_count = slices;
     params->group_count = (uint32_t)kiln_div_up(slices, KILN_JPEG_GROUP_SLICES);
-    params->stitch_rounds = STITCH_ROUNDS_PER_GROUP * params->group_count + STITCH_BUDGET_BITS / params->slice_bits;
+    params->stitch_rounds =
+        STITCH_ROUNDS_PER_GROUP * params->group_count + STITCH_BUDGET_BITS / params->slice_bits;
 }
 
 bool kiln_jpeg_upload_write(const struct kiln_jpeg_baseline *file, struct kiln_jpeg_upload *upload,
