@@ -1,0 +1,112 @@
+#include "api/describe.h"
+
+#include "api/options.h"
+
+#include <string.h>
+
+static json_t *describe_number(const struct kiln_param *param, double value)
+{
+    return param->type == KILN_PARAM_INT ? json_integer((json_int_t)value) : json_real(value);
+}
+
+static json_t *describe_default(const struct kiln_param *param)
+{
+    if (param->presence != KILN_PARAM_DEFAULTED)
+        return NULL;
+    switch (param->type) {
+    case KILN_PARAM_BOOL:
+        return json_boolean(param->fallback != 0);
+    case KILN_PARAM_CHOICE:
+        return json_string(param->choices[(size_t)param->fallback]);
+    case KILN_PARAM_COLOR:
+        return json_sprintf("%08x", (uint32_t)param->fallback);
+    case KILN_PARAM_NUMBERS:
+        return NULL;
+    default:
+        return describe_number(param, param->fallback);
+    }
+}
+
+static json_t *describe_choices(const struct kiln_param *param)
+{
+    if (param->type != KILN_PARAM_CHOICE)
+        return NULL;
+    json_t *list = json_array();
+    for (const char *const *choice = param->choices; *choice; choice++)
+        list = kiln_json_push(list, json_string(*choice));
+    return list;
+}
+
+static json_t *describe_param(const struct kiln_param *param)
+{
+    static const char *const types[] = {
+        [KILN_PARAM_INT] = "integer",   [KILN_PARAM_FLOAT] = "number",
+        [KILN_PARAM_BOOL] = "boolean",  [KILN_PARAM_CHOICE] = "choice",
+        [KILN_PARAM_COLOR] = "color",   [KILN_PARAM_NUMBERS] = "numbers",
+    };
+    bool has_range = param->type == KILN_PARAM_INT || param->type == KILN_PARAM_FLOAT ||
+                     param->type == KILN_PARAM_NUMBERS;
+    return json_pack("{ss ss ss sb so* so* so* so*}", "name", param->name, "type",
+                     types[param->type], "description", param->help, "required",
+                     param->presence == KILN_PARAM_REQUIRED, "default", describe_default(param),
+                     "min", has_range ? describe_number(param, param->min) : NULL, "max",
+                     has_range ? describe_number(param, param->max) : NULL, "choices",
+                     describe_choices(param));
+}
+
+static json_t *describe_parts(const struct kiln_op *op)
+{
+    json_t *list = json_array();
+    uint32_t required = op->required_parts | KILN_PART_BIT(KILN_PART_IMAGE);
+    for (enum kiln_part part = 0; part < KILN_PART_COUNT; part++)
+        if ((required | op->optional_parts) & KILN_PART_BIT(part))
+            list = kiln_json_push(list, json_pack("{ss sb}", "name", kiln_part_name(part),
+                                                  "required", (required >> part & 1) != 0));
+    return list;
+}
+
+json_t *kiln_describe_op(const struct kiln_op *op)
+{
+    json_t *params = json_array();
+    for (size_t i = 0; i < op->params.count; i++)
+        params = kiln_json_push(params, describe_param(&op->params.items[i]));
+    return json_pack("{ss ss ss so so}", "name", op->name, "kind",
+                     kiln_op_is_analysis(op) ? "analysis" : "image", "summary", op->summary,
+                     "params", params, "parts", describe_parts(op));
+}
+
+static json_t *describe_options(uint32_t default_timeout_ms)
+{
+    struct kiln_params params = kiln_job_option_params();
+    json_t *list = json_array();
+    for (size_t i = 0; i < params.count; i++) {
+        struct kiln_param param = params.items[i];
+        if (strcmp(param.name, "timeout_ms") == 0)
+            param.fallback = default_timeout_ms;
+        list = kiln_json_push(list, describe_param(&param));
+    }
+    return kiln_json_push(list, json_pack("{ss ss ss sb}", "name", "device", "type", "string",
+                                          "description", KILN_DEVICE_OPTION_HELP, "required", 0));
+}
+
+static json_t *describe_formats(void)
+{
+    json_t *list = json_array();
+    for (enum kiln_format format = 0; format < KILN_FORMAT_COUNT; format++) {
+        const struct kiln_codec *codec = kiln_codec_get(format);
+        if (codec)
+            list = kiln_json_push(list,
+                                  json_pack("{ss ss sb}", "name", codec->name, "media_type",
+                                            codec->media_type, "writable", codec->encode != NULL));
+    }
+    return list;
+}
+
+json_t *kiln_describe_ops(uint32_t default_timeout_ms)
+{
+    json_t *ops = json_array();
+    for (uint32_t i = 0; i < kiln_op_count(); i++)
+        ops = kiln_json_push(ops, kiln_describe_op(kiln_op_at(i)));
+    return json_pack("{so so so}", "ops", ops, "options", describe_options(default_timeout_ms),
+                     "formats", describe_formats());
+}

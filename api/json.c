@@ -1,0 +1,151 @@
+#include "api/json.h"
+
+#include "core/base/suggest.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The length of the well-formed UTF-8 sequence that starts here (RFC 3629), or 0. */
+static size_t sequence_length(const uint8_t *text)
+{
+    uint8_t lead = text[0];
+    if (lead < 0x80)
+        return 1;
+    if (lead < 0xc2 || lead > 0xf4)
+        return 0;
+    size_t length = 2 + (size_t)(lead >= 0xe0) + (size_t)(lead >= 0xf0);
+    uint32_t code = lead & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (text[i] & 0x3fU);
+    }
+    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code >= least[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
+}
+
+static bool is_plain(uint8_t byte)
+{
+    return byte >= 0x20 && byte < 0x7f && byte != '"' && byte != '\\';
+}
+
+void kiln_json_quote(struct kiln_bytes *out, const char *text)
+{
+    kiln_bytes_append(out, "\"", 1);
+    for (const uint8_t *at = (const uint8_t *)text; *at;) {
+        size_t length = 0;
+        while (is_plain(at[length]))
+            length++;
+        kiln_bytes_append(out, at, length);
+        at += length;
+        if (!*at)
+            break;
+        length = sequence_length(at);
+        if (length == 0)
+            kiln_bytes_append(out, "\\ufffd", 6);
+        else if (*at == '"' || *at == '\\')
+            kiln_bytes_printf(out, "\\%c", *at);
+        else if (length == 1 || (at[0] == 0xc2 && at[1] < 0xa0)) /* terminals obey C1 too */
+            kiln_bytes_printf(out, "\\u%04x", at[length - 1]);
+        else
+            kiln_bytes_append(out, at, length);
+        at += KILN_MAX(length, 1);
+    }
+    kiln_bytes_append(out, "\"", 1);
+}
+
+json_t *kiln_json_text(const char *text)
+{
+    if (!text || !*text)
+        return json_null();
+    struct kiln_bytes quoted = {0};
+    kiln_json_quote(&quoted, text);
+    json_t *value =
+        quoted.failed ? NULL : json_loadb((char *)quoted.data, quoted.size, JSON_DECODE_ANY, NULL);
+    kiln_bytes_free(&quoted);
+    return value;
+}
+
+static bool starts_with(struct kiln_span text, const char *prefix)
+{
+    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
+}
+
+enum kiln_status kiln_json_parse(struct kiln_span text, const char *subject, json_t **out,
+                                 struct kiln_error *err)
+{
+    *out = NULL;
+    if (starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff"))
+        return kiln_fail(err, KILN_INVALID_REQUEST, "%s is UTF-16. Save it as UTF-8.", subject);
+    if (starts_with(text, "\xef\xbb\xbf"))
+        text = (struct kiln_span){text.data + 3, text.size - 3};
+    if (text.size == 0)
+        return kiln_fail(err, KILN_INVALID_REQUEST, "%s is empty, where JSON is needed.", subject);
+
+    json_error_t fault;
+    *out = json_loadb((const char *)text.data, text.size, JSON_REJECT_DUPLICATES, &fault);
+    if (*out)
+        return KILN_OK;
+    if (json_error_code(&fault) == json_error_out_of_memory)
+        return kiln_fail_memory(err);
+    char *quotation = strstr(fault.text, " near '");
+    if (quotation)
+        *quotation = '\0';
+    return kiln_fail(err, KILN_INVALID_REQUEST, "%s is not valid JSON: %s at line %d, column %d.",
+                     subject, fault.text, fault.line, fault.column);
+}
+
+static int append_piece(const char *piece, size_t size, void *out)
+{
+    kiln_bytes_append(out, piece, size);
+    return 0;
+}
+
+static void append_value(struct kiln_bytes *out, const json_t *value, size_t flags)
+{
+    if (json_dump_callback(value, append_piece, out, JSON_COMPACT | JSON_ENCODE_ANY | flags) != 0)
+        out->failed = true;
+}
+
+void kiln_json_append_plain(struct kiln_bytes *out, const json_t *value)
+{
+    if (json_is_string(value))
+        kiln_bytes_append(out, json_string_value(value), json_string_length(value));
+    else
+        append_value(out, value, 0);
+    kiln_bytes_printf(out, "%s", "");
+}
+
+void kiln_json_dump(struct kiln_bytes *out, json_t *value)
+{
+    append_value(out, value, JSON_REAL_PRECISION(15));
+    kiln_bytes_append(out, "\n", 1);
+    json_decref(value);
+}
+
+json_t *kiln_json_push(json_t *list, json_t *item)
+{
+    if (json_array_append_new(list, item) == 0)
+        return list;
+    json_decref(list);
+    return NULL;
+}
+
+enum kiln_status kiln_json_check_keys(json_t *object, const char *const *known,
+                                      struct kiln_error *err)
+{
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(object, key, value)
+    {
+        struct kiln_suggestion suggestion = {.typed = key};
+        const char *const *name = known;
+        for (; *name && strcmp(*name, key) != 0; name++)
+            kiln_suggestion_offer(&suggestion, *name);
+        if (!*name)
+            return kiln_fail_param(err, key, "There is no key '%.60s'. %s", key,
+                                   kiln_suggestion_advice(&suggestion));
+    }
+    return KILN_OK;
+}

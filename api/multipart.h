@@ -1,0 +1,27 @@
+/* Finds the parts of a multipart/form-data body (RFC 7578) where they lie, without copying. */
+#ifndef KILN_API_MULTIPART_H
+#define KILN_API_MULTIPART_H
+
+#include "core/base/bytes.h"
+#include "core/base/error.h"
+
+#define KILN_MAX_FORM_PARTS 64
+
+struct kiln_form_part {
+    char name[64];            /* cut if longer; empty if the part has none */
+    bool is_file;             /* it has a file name */
+    struct kiln_span content; /* within the body */
+};
+
+struct kiln_form {
+    bool is_form; /* false for any other body */
+    size_t count;
+    struct kiln_form_part parts[KILN_MAX_FORM_PARTS];
+};
+
+/* The bytes decide whether the body is a form: clients mislabel bodies, and drop the boundary
+ * when they set Content-Type by hand. `content_type` may be NULL. */
+KILN_MUST_CHECK enum kiln_status kiln_form_read(struct kiln_span body, const char *content_type,
+                                                struct kiln_form *form, struct kiln_error *err);
+
+#endif

@@ -1,0 +1,65 @@
+#include "api/options.h"
+
+static const char *const formats[] = {
+    [KILN_FORMAT_JPEG] = "jpeg",
+    [KILN_FORMAT_PNG] = "png",
+    [KILN_FORMAT_WEBP] = "webp",
+    [KILN_FORMAT_TIFF] = "tiff",
+    [KILN_FORMAT_AVIF] = "avif",
+    [KILN_FORMAT_NPY] = "npy",
+    NULL,
+};
+
+static const char *const subsamplings[] = {"420", "422", "444", NULL};
+
+enum color {
+    COLOR_KEEP,
+    COLOR_SRGB,
+};
+
+static const char *const colors[] = {[COLOR_KEEP] = "keep", [COLOR_SRGB] = "srgb", NULL};
+
+#define OPTION(field) .name = #field, .offset = offsetof(struct kiln_job_options, field)
+
+static const struct kiln_param params[] = {
+    {OPTION(format), .type = KILN_PARAM_CHOICE, .choices = formats, .presence = KILN_PARAM_OPTIONAL,
+     .help = "The reply's format; by default from Accept, else the input's, else PNG"},
+    {OPTION(quality), .type = KILN_PARAM_INT, .min = 1, .max = 100, .fallback = 85,
+     .help = "Quality of JPEG, WebP and AVIF replies"},
+    {OPTION(subsampling), .type = KILN_PARAM_CHOICE, .choices = subsamplings,
+     .help = "Chroma subsampling of JPEG replies"},
+    {OPTION(background), .type = KILN_PARAM_COLOR, .fallback = 0xffffffff,
+     .help = "The colour under transparency that the reply's format cannot hold"},
+    {OPTION(color), .type = KILN_PARAM_CHOICE, .choices = colors,
+     .help = "Keep the ICC profile, or convert the pixels to sRGB"},
+    {OPTION(exact), .type = KILN_PARAM_BOOL,
+     .help = "Take no shortcut, so that the reply's bytes are the same on every device"},
+    {OPTION(draw), .type = KILN_PARAM_BOOL, .help = "Answer an analysis with a picture"},
+    {OPTION(timeout_ms), .type = KILN_PARAM_INT, .min = 1, .max = KILN_MAX_TIMEOUT_MS,
+     .fallback = 30000, .help = "The job's deadline, from the end of the upload, queue included"},
+};
+
+struct kiln_params kiln_job_option_params(void)
+{
+    return (struct kiln_params)KILN_PARAMS(params);
+}
+
+enum kiln_status kiln_job_options_apply(const struct kiln_job_options *options,
+                                        struct kiln_job_spec *spec, struct kiln_error *err)
+{
+    if (options->format != KILN_UNSET) {
+        const struct kiln_codec *codec = kiln_codec_get((enum kiln_format)options->format);
+        if (!codec || !codec->encode)
+            return kiln_fail_param(err, "format",
+                                   "This build of Kiln cannot write %s. Use jpeg, png or npy.",
+                                   formats[options->format]);
+    }
+    spec->format = options->format;
+    spec->quality = options->quality;
+    spec->subsampling = options->subsampling;
+    spec->background = options->background;
+    spec->to_srgb = options->color == COLOR_SRGB;
+    spec->exact = options->exact;
+    spec->draw = options->draw;
+    return KILN_OK;
+}

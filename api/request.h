@@ -1,0 +1,42 @@
+/* Turns a request to a job route into a validated job. It decodes nothing. */
+#ifndef KILN_API_REQUEST_H
+#define KILN_API_REQUEST_H
+
+#include "core/job/spec.h"
+
+#define KILN_MAX_QUERY_FIELDS 64
+
+struct kiln_field {
+    const char *name;
+    struct kiln_span value; /* unescaped; empty for a bare flag */
+};
+
+/* What the client sent, all borrowed, and the limits that apply to it. */
+struct kiln_job_call {
+    const char *op; /* NULL for a pipeline */
+    const struct kiln_field *query;
+    size_t query_count;
+    const char *content_type; /* headers may be NULL */
+    const char *accept;
+    struct kiln_span body;
+
+    struct kiln_limits limits;
+    uint32_t max_steps;
+    uint32_t default_timeout_ms;
+};
+
+struct kiln_job_request {
+    char device[16]; /* a well-formed id or a back end's name; empty for any */
+    uint32_t timeout_ms;
+    struct kiln_job_spec spec; /* its parts lie in the call's body */
+};
+
+/* Finds what can be found before the body arrives: the faults of the operation and the query. */
+KILN_MUST_CHECK enum kiln_status kiln_job_call_check_head(const struct kiln_job_call *call,
+                                                          struct kiln_error *err);
+
+KILN_MUST_CHECK enum kiln_status kiln_job_call_read(const struct kiln_job_call *call,
+                                                    struct kiln_job_request *out,
+                                                    struct kiln_error *err);
+
+#endif
