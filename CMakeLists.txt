@@ -34,6 +34,8 @@ include(cmake/Folders.cmake)
 add_subdirectory(kernels)
 add_subdirectory(core)
 add_subdirectory(workers)
+add_subdirectory(api)
+add_subdirectory(server)
 
 if(KILN_TESTS)
   enable_testing()

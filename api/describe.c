@@ -40,9 +40,9 @@ static json_t *describe_choices(const struct kiln_param *param)
 static json_t *describe_param(const struct kiln_param *param)
 {
     static const char *const types[] = {
-        [KILN_PARAM_INT] = "integer",   [KILN_PARAM_FLOAT] = "number",
-        [KILN_PARAM_BOOL] = "boolean",  [KILN_PARAM_CHOICE] = "choice",
-        [KILN_PARAM_COLOR] = "color",   [KILN_PARAM_NUMBERS] = "numbers",
+        [KILN_PARAM_INT] = "integer",  [KILN_PARAM_FLOAT] = "number",
+        [KILN_PARAM_BOOL] = "boolean", [KILN_PARAM_CHOICE] = "choice",
+        [KILN_PARAM_COLOR] = "color",  [KILN_PARAM_NUMBERS] = "numbers",
     };
     bool has_range = param->type == KILN_PARAM_INT || param->type == KILN_PARAM_FLOAT ||
                      param->type == KILN_PARAM_NUMBERS;

@@ -10,7 +10,10 @@ static const char *const formats[] = {
     NULL,
 };
 
-static const char *const subsamplings[] = {"420", "422", "444", NULL};
+static const char *const subsamplings[] = {[KILN_SUBSAMPLING_420] = "420",
+                                           [KILN_SUBSAMPLING_422] = "422",
+                                           [KILN_SUBSAMPLING_444] = "444",
+                                           NULL};
 
 enum color {
     COLOR_KEEP,

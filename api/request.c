@@ -231,8 +231,8 @@ static enum kiln_status check_parts(const struct kiln_job_spec *spec, struct kil
             is_used |= is_required || op->optional_parts & KILN_PART_BIT(part);
         }
         if (spec->parts[part].present && !is_used)
-            return kiln_fail_param(err, name, "No step of this job uses the part '%s'. Leave it out.",
-                                   name);
+            return kiln_fail_param(err, name,
+                                   "No step of this job uses the part '%s'. Leave it out.", name);
     }
     return KILN_OK;
 }
@@ -265,11 +265,11 @@ static enum kiln_status finish(struct reader *reader, struct kiln_error *err)
     return status == KILN_OK ? check_parts(spec, err) : status;
 }
 
-enum kiln_status kiln_job_call_check_head(const struct kiln_job_call *call, struct kiln_error *err)
+enum kiln_status kiln_job_call_check_head(const struct kiln_job_call *call,
+                                          struct kiln_job_request *out, struct kiln_error *err)
 {
     struct reader reader;
-    struct kiln_job_request scratch;
-    return read_head(&reader, call, &scratch, err);
+    return read_head(&reader, call, out, err);
 }
 
 enum kiln_status kiln_job_call_read(const struct kiln_job_call *call, struct kiln_job_request *out,

@@ -31,8 +31,10 @@ struct kiln_job_request {
     struct kiln_job_spec spec; /* its parts lie in the call's body */
 };
 
-/* Finds what can be found before the body arrives: the faults of the operation and the query. */
+/* Finds what can be found before the body arrives: the faults of the operation and the query.
+ * Of *out, only `device` is meaningful. */
 KILN_MUST_CHECK enum kiln_status kiln_job_call_check_head(const struct kiln_job_call *call,
+                                                          struct kiln_job_request *out,
                                                           struct kiln_error *err);
 
 KILN_MUST_CHECK enum kiln_status kiln_job_call_read(const struct kiln_job_call *call,

@@ -1,0 +1,10 @@
+pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.75)
+pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
+
+kiln_add_folder(server EXCLUDE "^main\\.c$")
+target_link_libraries(kiln_server PUBLIC kiln_api kiln_workers PkgConfig::MICROHTTPD
+                                         PkgConfig::SODIUM)
+
+add_executable(kiln main.c)
+target_link_libraries(kiln PRIVATE kiln_server)
+set_target_properties(kiln PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

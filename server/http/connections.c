@@ -1,0 +1,353 @@
+#include "server/http/connections.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/queue.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define NS_PER_MS UINT64_C(1000000)
+
+enum {
+    TICK_MS = 25,
+    BATCH = 256,
+    SPARE_TIMEOUT_MS = 2000,
+    /* A connection this young is probably about to be used, so it is not evicted. */
+    SETTLED_MS = 1000,
+    SPARE_SETTLED_MS = 20,
+};
+
+enum fate {
+    FATE_OPEN,
+    FATE_TIMED_OUT,
+    FATE_EVICTED,
+};
+
+struct kiln_connection {
+    struct kiln_connections *owner;
+    bool is_spare;
+    bool wants_linger;
+    _Atomic uint64_t deadline_ns;
+    _Atomic enum fate fate; /* set under the lock */
+
+    /* Under the owner's lock. */
+    LIST_ENTRY(kiln_connection) link;
+    int fd;
+    enum kiln_phase phase;
+    uint64_t since_ns;
+    struct kiln_task *task;
+};
+
+struct kiln_connections {
+    const struct kiln_settings *settings;
+    pthread_t watchdog;
+    atomic_bool stopping;
+    int lingering; /* an epoll set of connections that now belong to the watchdog */
+
+    pthread_mutex_t lock;
+    LIST_HEAD(, kiln_connection) all;
+    uint64_t regular_count; /* neither spare nor ended */
+    struct kiln_connection_stats stats;
+};
+
+static void end_locked(struct kiln_connection *connection, enum fate fate)
+{
+    struct kiln_connections *connections = connection->owner;
+    connection->fate = fate;
+    connections->regular_count -= !connection->is_spare;
+    connections->stats.evicted += fate == FATE_EVICTED;
+    connections->stats.timed_out += fate == FATE_TIMED_OUT && connection->phase != KILN_PHASE_IDLE;
+    if (connection->phase == KILN_PHASE_DOWNLOAD) {
+        /* Or the kernel would go on holding the unsent bytes for a client that takes none. */
+        const struct linger reset = {.l_onoff = 1};
+        (void)setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+    }
+    (void)shutdown(connection->fd, SHUT_RDWR);
+}
+
+/* Ends the connection that has gone longest without work in hand, if there is one. */
+static void evict_locked(struct kiln_connections *connections, bool is_spare)
+{
+    struct kiln_connection *oldest = NULL;
+    uint64_t before_ns = kiln_now_ns() - (is_spare ? SPARE_SETTLED_MS : SETTLED_MS) * NS_PER_MS;
+    struct kiln_connection *connection = NULL;
+    LIST_FOREACH(connection, &connections->all, link)
+    {
+        bool has_work = connection->phase == KILN_PHASE_UPLOAD ||
+                        connection->phase == KILN_PHASE_WORK ||
+                        connection->phase == KILN_PHASE_DOWNLOAD;
+        if (!has_work && connection->is_spare == is_spare && connection->fate == FATE_OPEN &&
+            connection->since_ns < before_ns) {
+            oldest = connection;
+            before_ns = connection->since_ns;
+        }
+    }
+    if (oldest)
+        end_locked(oldest, FATE_EVICTED);
+}
+
+static void forget(struct kiln_connection *connection)
+{
+    struct kiln_connections *connections = connection->owner;
+    pthread_mutex_lock(&connections->lock);
+    LIST_REMOVE(connection, link);
+    connections->regular_count -= !connection->is_spare && connection->fate == FATE_OPEN;
+    connections->stats.open--;
+    pthread_mutex_unlock(&connections->lock);
+    free(connection);
+}
+
+static void cancel_abandoned(struct pollfd *sockets, struct kiln_connection **waiting, size_t count)
+{
+    if (count == 0 || poll(sockets, count, 0) <= 0)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        if (sockets[i].revents) {
+            kiln_task_cancel(waiting[i]->task);
+            waiting[i]->task = NULL;
+        }
+    }
+}
+
+static void patrol(struct kiln_connections *connections, uint64_t now_ns)
+{
+    struct pollfd sockets[BATCH];
+    struct kiln_connection *waiting[BATCH];
+    size_t count = 0;
+    struct kiln_connection *connection = NULL;
+    pthread_mutex_lock(&connections->lock);
+    LIST_FOREACH(connection, &connections->all, link)
+    {
+        if (connection->fate == FATE_OPEN && now_ns > connection->deadline_ns)
+            end_locked(connection, FATE_TIMED_OUT);
+        if (!connection->task)
+            continue;
+        sockets[count] = (struct pollfd){.fd = connection->fd, .events = POLLRDHUP};
+        waiting[count++] = connection;
+        if (count == BATCH) {
+            cancel_abandoned(sockets, waiting, count);
+            count = 0;
+        }
+    }
+    cancel_abandoned(sockets, waiting, count);
+    pthread_mutex_unlock(&connections->lock);
+}
+
+static void stop_lingering(struct kiln_connection *connection)
+{
+    int fd = connection->fd;
+    (void)epoll_ctl(connection->owner->lingering, EPOLL_CTL_DEL, fd, NULL);
+    forget(connection);
+    close(fd);
+}
+
+static void drain_lingering(struct kiln_connections *connections)
+{
+    struct epoll_event events[BATCH];
+    char scrap[128 * 1024];
+    int count = epoll_wait(connections->lingering, events, BATCH, TICK_MS);
+    for (int i = 0; i < count; i++) {
+        struct kiln_connection *connection = events[i].data.ptr;
+        pthread_mutex_lock(&connections->lock);
+        int fd = connection->fd;
+        pthread_mutex_unlock(&connections->lock);
+        ssize_t size = recv(fd, scrap, sizeof scrap, MSG_DONTWAIT | MSG_TRUNC);
+        if (size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR) ||
+            connection->fate != FATE_OPEN)
+            stop_lingering(connection);
+    }
+}
+
+static void *run_watchdog(void *argument)
+{
+    struct kiln_connections *connections = argument;
+    pthread_setname_np(pthread_self(), "kiln-watchdog");
+    for (uint64_t due_ns = 0; !connections->stopping;) {
+        drain_lingering(connections);
+        uint64_t now_ns = kiln_now_ns();
+        if (now_ns >= due_ns) {
+            patrol(connections, now_ns);
+            due_ns = now_ns + TICK_MS * NS_PER_MS;
+        }
+    }
+    return NULL;
+}
+
+enum kiln_status kiln_connections_create(const struct kiln_settings *settings,
+                                         struct kiln_connections **out, struct kiln_error *err)
+{
+    struct kiln_connections *connections = *out = malloc(sizeof *connections);
+    if (!connections)
+        return kiln_fail_memory(err);
+    *connections = (struct kiln_connections){.settings = settings,
+                                             .lingering = epoll_create1(EPOLL_CLOEXEC),
+                                             .lock = PTHREAD_MUTEX_INITIALIZER};
+    int cause = connections->lingering < 0
+                    ? errno
+                    : pthread_create(&connections->watchdog, NULL, run_watchdog, connections);
+    if (cause == 0)
+        return KILN_OK;
+    if (connections->lingering >= 0)
+        close(connections->lingering);
+    free(connections);
+    *out = NULL;
+    return kiln_fail(err, KILN_INTERNAL, "Cannot start the watchdog: %s.", strerror(cause));
+}
+
+void kiln_connections_destroy(struct kiln_connections **connections)
+{
+    struct kiln_connections *self = *connections;
+    if (!self)
+        return;
+    self->stopping = true;
+    pthread_join(self->watchdog, NULL);
+    for (struct kiln_connection *left = LIST_FIRST(&self->all), *next = NULL; left; left = next) {
+        next = LIST_NEXT(left, link);
+        stop_lingering(left);
+    }
+    close(self->lingering);
+    free(self);
+    *connections = NULL;
+}
+
+struct kiln_connection_stats kiln_connections_stats(struct kiln_connections *connections)
+{
+    pthread_mutex_lock(&connections->lock);
+    struct kiln_connection_stats stats = connections->stats;
+    pthread_mutex_unlock(&connections->lock);
+    return stats;
+}
+
+bool kiln_connections_reserve(struct kiln_connections *connections)
+{
+    pthread_mutex_lock(&connections->lock);
+    bool has_room =
+        connections->stats.open < connections->settings->max_connections + KILN_SPARE_CONNECTIONS;
+    if (has_room)
+        connections->stats.open++;
+    else
+        evict_locked(connections, true);
+    pthread_mutex_unlock(&connections->lock);
+    return has_room;
+}
+
+void kiln_connections_unreserve(struct kiln_connections *connections)
+{
+    pthread_mutex_lock(&connections->lock);
+    connections->stats.open--;
+    pthread_mutex_unlock(&connections->lock);
+}
+
+static uint64_t time_bought_ns(const struct kiln_settings *settings, uint64_t bytes)
+{
+    return (uint64_t)KILN_MIN((double)bytes / (double)settings->min_bytes_per_second * 1e9, 1e18);
+}
+
+static void enter_locked(struct kiln_connection *connection, enum kiln_phase phase, uint64_t bytes,
+                         uint64_t now_ns)
+{
+    const struct kiln_settings *settings = connection->owner->settings;
+    uint64_t timeout_ms =
+        phase == KILN_PHASE_IDLE ? settings->idle_timeout_ms : settings->transfer_timeout_ms;
+    if (connection->is_spare)
+        timeout_ms = KILN_MIN(timeout_ms, (uint64_t)SPARE_TIMEOUT_MS);
+    connection->phase = phase;
+    connection->since_ns = now_ns;
+    connection->task = NULL;
+    connection->deadline_ns =
+        phase == KILN_PHASE_WORK
+            ? UINT64_MAX /* the pool keeps the job's own deadline */
+            : now_ns + timeout_ms * NS_PER_MS + time_bought_ns(settings, bytes);
+}
+
+struct kiln_connection *kiln_connection_open(struct kiln_connections *connections, int fd)
+{
+    struct kiln_connection *connection = malloc(sizeof *connection);
+    if (!connection) {
+        kiln_connections_unreserve(connections);
+        (void)shutdown(fd, SHUT_RDWR);
+        return NULL;
+    }
+    *connection = (struct kiln_connection){.owner = connections, .fd = fd};
+    pthread_mutex_lock(&connections->lock);
+    if (connections->regular_count >= connections->settings->max_connections)
+        evict_locked(connections, false);
+    connection->is_spare = connections->regular_count >= connections->settings->max_connections;
+    connections->regular_count += !connection->is_spare;
+    enter_locked(connection, KILN_PHASE_IDLE, 0, kiln_now_ns());
+    LIST_INSERT_HEAD(&connections->all, connection, link);
+    pthread_mutex_unlock(&connections->lock);
+    return connection;
+}
+
+/* Hands a copy of the socket, and the connection with it, to the watchdog. */
+static bool start_lingering(struct kiln_connection *connection)
+{
+    struct kiln_connections *connections = connection->owner;
+    int copy = fcntl(connection->fd, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0)
+        return false;
+    struct epoll_event event = {.events = EPOLLIN, .data.ptr = connection};
+    pthread_mutex_lock(&connections->lock);
+    bool started = epoll_ctl(connections->lingering, EPOLL_CTL_ADD, copy, &event) == 0;
+    if (started) {
+        connection->fd = copy;
+        enter_locked(connection, KILN_PHASE_DISCARD, 0, kiln_now_ns());
+    }
+    pthread_mutex_unlock(&connections->lock);
+    if (!started)
+        close(copy);
+    return started;
+}
+
+void kiln_connection_close(struct kiln_connection *connection)
+{
+    if (!connection->wants_linger || !start_lingering(connection))
+        forget(connection);
+}
+
+void kiln_connection_enter(struct kiln_connection *connection, enum kiln_phase phase,
+                           uint64_t bytes)
+{
+    uint64_t now_ns = kiln_now_ns();
+    pthread_mutex_lock(&connection->owner->lock);
+    enter_locked(connection, phase, bytes, now_ns);
+    pthread_mutex_unlock(&connection->owner->lock);
+}
+
+void kiln_connection_await(struct kiln_connection *connection, struct kiln_task *task)
+{
+    pthread_mutex_lock(&connection->owner->lock);
+    connection->task = task;
+    pthread_mutex_unlock(&connection->owner->lock);
+}
+
+void kiln_connection_progress(struct kiln_connection *connection, size_t bytes)
+{
+    const struct kiln_settings *settings = connection->owner->settings;
+    uint64_t earned_ns = connection->deadline_ns + time_bought_ns(settings, bytes);
+    uint64_t latest_ns = kiln_now_ns() + settings->transfer_timeout_ms * NS_PER_MS;
+    atomic_store_explicit(&connection->deadline_ns, KILN_MIN(earned_ns, latest_ns),
+                          memory_order_relaxed);
+}
+
+void kiln_connection_linger(struct kiln_connection *connection)
+{
+    connection->wants_linger = true;
+}
+
+bool kiln_connection_is_spare(const struct kiln_connection *connection)
+{
+    return connection->is_spare;
+}
+
+bool kiln_connection_timed_out(const struct kiln_connection *connection)
+{
+    return connection->fate == FATE_TIMED_OUT;
+}

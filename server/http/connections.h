@@ -1,0 +1,74 @@
+/* Every open connection, and the watchdog thread that bounds their number and their time.
+ *
+ * libmicrohttpd's own timeout counts only silence, so a client that drips bytes outlives it, and it
+ * does not watch a suspended connection at all. The watchdog ends a connection by shutting its
+ * socket down, which the library then sees as a close. */
+#ifndef KILN_SERVER_HTTP_CONNECTIONS_H
+#define KILN_SERVER_HTTP_CONNECTIONS_H
+
+#include "server/config/settings.h"
+#include "workers/task.h"
+
+/* Beyond max_connections: enough to answer health checks, and to refuse the rest in words. */
+#define KILN_SPARE_CONNECTIONS 256
+
+enum kiln_phase {
+    KILN_PHASE_IDLE,
+    KILN_PHASE_HEADERS,
+    KILN_PHASE_UPLOAD,
+    KILN_PHASE_DISCARD, /* reading a body that is refused already */
+    KILN_PHASE_WORK,
+    KILN_PHASE_DOWNLOAD,
+};
+
+struct kiln_connection_stats {
+    uint64_t open;
+    uint64_t timed_out;
+    uint64_t evicted;
+};
+
+struct kiln_connections;
+struct kiln_connection;
+
+KILN_MUST_CHECK enum kiln_status kiln_connections_create(const struct kiln_settings *settings,
+                                                         struct kiln_connections **out,
+                                                         struct kiln_error *err);
+
+/* Every connection must have been closed. */
+void kiln_connections_destroy(struct kiln_connections **connections);
+
+struct kiln_connection_stats kiln_connections_stats(struct kiln_connections *connections);
+
+/* Takes a place for a socket that was just accepted. If there is none, it starts to free one, and
+ * the caller tries again shortly. kiln_connection_open or kiln_connections_unreserve follows. */
+bool kiln_connections_reserve(struct kiln_connections *connections);
+void kiln_connections_unreserve(struct kiln_connections *connections);
+
+/* The rest is for the thread that serves the connection. */
+
+/* Uses up the reserved place. Without memory it shuts the socket down, and returns NULL. */
+struct kiln_connection *kiln_connection_open(struct kiln_connections *connections, int fd);
+
+/* Call before the socket is closed, so that the watchdog never touches a reused descriptor. */
+void kiln_connection_close(struct kiln_connection *connection);
+
+/* Starts a phase and its deadline. A download's deadline grows with its `bytes`. */
+void kiln_connection_enter(struct kiln_connection *connection, enum kiln_phase phase,
+                           uint64_t bytes);
+
+/* Until the next phase, the watchdog cancels this task if the client goes. */
+void kiln_connection_await(struct kiln_connection *connection, struct kiln_task *task);
+
+/* Bytes of an upload buy time, at min_bytes_per_second. */
+void kiln_connection_progress(struct kiln_connection *connection, size_t bytes);
+
+/* After the close, keep reading for a while. A socket closed with data unread sends a reset, and a
+ * client that is still uploading would see that rather than its reply. */
+void kiln_connection_linger(struct kiln_connection *connection);
+
+/* Whether it came in beyond max_connections. */
+bool kiln_connection_is_spare(const struct kiln_connection *connection);
+
+bool kiln_connection_timed_out(const struct kiln_connection *connection);
+
+#endif

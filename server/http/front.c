@@ -1,0 +1,195 @@
+#include "server/http/front.h"
+
+#include "server/config/config.h"
+#include "server/http/exchange.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MAX_DEFAULT_THREADS = 8,
+    /* Half of it is the read buffer, so a larger one takes an upload in fewer system calls; but the
+     * library clears it all after each request. */
+    CONNECTION_MEMORY_BYTES = 128 * 1024,
+};
+
+/* One daemon for each thread, fed in turn by one acceptor. Left to accept for themselves, the
+ * library's threads share a burst of connections unevenly, and at their limit leave health checks
+ * unanswered in the backlog. */
+struct kiln_front {
+    struct kiln_server *server;
+    int listen_fd;
+    struct kiln_bytes tls_cert;
+    struct kiln_bytes tls_key;
+    pthread_t acceptor;
+    bool has_acceptor;
+    atomic_bool stopping;
+    size_t daemon_count;
+    struct MHD_Daemon *daemons[];
+};
+
+static void on_connection(void *server, struct MHD_Connection *http, void **connection,
+                          enum MHD_ConnectionNotificationCode code)
+{
+    if (code == MHD_CONNECTION_NOTIFY_STARTED) {
+        int fd = MHD_get_connection_info(http, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+        *connection = kiln_connection_open(((struct kiln_server *)server)->connections, fd);
+    } else if (*connection) {
+        kiln_connection_close(*connection);
+    }
+}
+
+static void *on_request_line(void *server, const char *target, struct MHD_Connection *http)
+{
+    struct kiln_connection *connection =
+        MHD_get_connection_info(http, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    return connection ? kiln_exchange_create(server, http, connection, target) : NULL;
+}
+
+static enum MHD_Result on_request(void *unused, struct MHD_Connection *http, const char *path,
+                                  const char *method, const char *version, const char *data,
+                                  size_t *size, void **exchange)
+{
+    (void)unused;
+    (void)http;
+    (void)version;
+    struct kiln_span piece = {(const uint8_t *)data, *size};
+    *size = 0;
+    return *exchange && kiln_exchange_advance(*exchange, method, path, piece) ? MHD_YES : MHD_NO;
+}
+
+static void on_completed(void *unused, struct MHD_Connection *http, void **exchange,
+                         enum MHD_RequestTerminationCode code)
+{
+    (void)unused;
+    (void)http;
+    if (*exchange)
+        kiln_exchange_finish(*exchange, code);
+    *exchange = NULL;
+}
+
+static struct MHD_Daemon *start_daemon(struct kiln_front *front)
+{
+    /* Not epoll: it can miss a close that arrives together with data. */
+    unsigned flags =
+        MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET;
+    struct MHD_OptionItem tls[] = {
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, front->tls_cert.data},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, front->tls_key.data},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    bool uses_tls = front->tls_cert.data != NULL;
+    // clang-format off
+    return MHD_start_daemon(flags | (uses_tls ? MHD_USE_TLS : 0), 0, NULL, NULL, on_request, NULL,
+                            MHD_OPTION_NOTIFY_CONNECTION, on_connection, front->server,
+                            MHD_OPTION_URI_LOG_CALLBACK, on_request_line, front->server,
+                            MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
+                            MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT_MAX,
+                            MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY_BYTES,
+                            MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
+                            MHD_OPTION_ARRAY, uses_tls ? tls : &tls[KILN_COUNT(tls) - 1],
+                            MHD_OPTION_END);
+    // clang-format on
+}
+
+static void *run_acceptor(void *argument)
+{
+    struct kiln_front *front = argument;
+    struct kiln_connections *connections = front->server->connections;
+    pthread_setname_np(pthread_self(), "kiln-accept");
+    for (size_t turn = 0; !front->stopping;) {
+        union kiln_address peer;
+        socklen_t peer_bytes = sizeof peer;
+        int fd = accept4(front->listen_fd, &peer.any, &peer_bytes, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (fd < 0) {
+            if (errno != ECONNABORTED && errno != EINTR)
+                (void)poll(NULL, 0, 10); /* out of descriptors, most likely */
+            continue;
+        }
+        bool has_place = false;
+        while (!(has_place = kiln_connections_reserve(connections)) && !front->stopping)
+            (void)usleep(200);
+        struct MHD_Daemon *daemon = front->daemons[turn++ % front->daemon_count];
+        if (!has_place)
+            close(fd);
+        else if (MHD_add_connection(daemon, fd, &peer.any, peer_bytes) != MHD_YES)
+            kiln_connections_unreserve(connections); /* the library has closed the socket */
+    }
+    return NULL;
+}
+
+static size_t thread_count(const struct kiln_settings *settings)
+{
+    if (settings->http_threads > 0)
+        return settings->http_threads;
+    cpu_set_t cores;
+    int half = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) / 2 : INT_MAX;
+    return (size_t)KILN_MAX(1, KILN_MIN(half, MAX_DEFAULT_THREADS));
+}
+
+static enum kiln_status load_tls(struct kiln_front *front, struct kiln_error *err)
+{
+    const struct kiln_settings *settings = &front->server->settings;
+    if (!settings->tls_cert[0] && !settings->tls_key[0])
+        return KILN_OK;
+    if (!settings->tls_cert[0] || !settings->tls_key[0])
+        return kiln_fail(err, KILN_INVALID_REQUEST, "HTTPS needs both --tls-cert and --tls-key.");
+    if (MHD_is_feature_supported(MHD_FEATURE_TLS) != MHD_YES)
+        return kiln_fail(err, KILN_INVALID_REQUEST, "This libmicrohttpd was built without TLS.");
+    enum kiln_status status = kiln_secret_load(settings->tls_cert, &front->tls_cert, err);
+    return status == KILN_OK ? kiln_secret_load(settings->tls_key, &front->tls_key, err) : status;
+}
+
+enum kiln_status kiln_front_start(struct kiln_server *server, int listen_fd,
+                                  struct kiln_front **out, struct kiln_error *err)
+{
+    size_t threads = thread_count(&server->settings);
+    struct kiln_front *front = *out =
+        calloc(1, sizeof *front + threads * sizeof(struct MHD_Daemon *));
+    if (!front)
+        return kiln_fail_memory(err);
+    front->server = server;
+    front->listen_fd = listen_fd;
+    if (load_tls(front, err) != KILN_OK)
+        return err->status;
+
+    for (; front->daemon_count < threads; front->daemon_count++) {
+        if ((front->daemons[front->daemon_count] = start_daemon(front)))
+            continue;
+        if (front->tls_cert.data)
+            return kiln_fail(err, KILN_INVALID_REQUEST,
+                             "Cannot serve HTTPS with %.120s and %.120s. They must be a PEM "
+                             "certificate and its own key, without a passphrase.",
+                             server->settings.tls_cert, server->settings.tls_key);
+        return kiln_fail(err, KILN_INTERNAL, "Cannot start the HTTP threads: %s.", strerror(errno));
+    }
+    int cause = pthread_create(&front->acceptor, NULL, run_acceptor, front);
+    front->has_acceptor = cause == 0;
+    if (cause != 0)
+        return kiln_fail(err, KILN_INTERNAL, "Cannot start a thread: %s.", strerror(cause));
+    return KILN_OK;
+}
+
+void kiln_front_stop(struct kiln_front **front)
+{
+    struct kiln_front *self = *front;
+    if (!self)
+        return;
+    self->stopping = true;
+    (void)shutdown(self->listen_fd, SHUT_RDWR); /* wakes the acceptor, and refuses new clients */
+    if (self->has_acceptor)
+        pthread_join(self->acceptor, NULL);
+    for (size_t i = 0; i < self->daemon_count; i++)
+        MHD_stop_daemon(self->daemons[i]);
+    kiln_secret_free(&self->tls_cert);
+    kiln_secret_free(&self->tls_key);
+    free(self);
+    *front = NULL;
+}

@@ -1,0 +1,155 @@
+#include "server/routes/routes.h"
+
+#include "workers/control.h"
+
+#include <string.h>
+
+static void on_change_done(void *user, const struct kiln_error *err, const char *id)
+{
+    struct kiln_exchange *exchange = user;
+    if (err && err->status != KILN_OK)
+        exchange->error = *err;
+    else
+        (void)snprintf(exchange->changed_id, sizeof exchange->changed_id, "%s", id);
+    kiln_exchange_resume(exchange);
+}
+
+/* The body is optional; *out stays NULL without one. */
+static enum kiln_status read_body(struct kiln_exchange *exchange, const char *const *known,
+                                  json_t **out)
+{
+    struct kiln_error *err = &exchange->error;
+    struct kiln_field query[KILN_MAX_QUERY_FIELDS];
+    size_t count = 0;
+    if (kiln_exchange_query(exchange, query, &count) != KILN_OK)
+        return err->status;
+    if (count > 0)
+        return kiln_fail_param(err, query[0].name,
+                               "This route takes no query. Its options go in a JSON body.");
+    if (exchange->upload.size == 0)
+        return KILN_OK;
+    if (kiln_json_parse(kiln_bytes_span(&exchange->upload), "The body", out, err) != KILN_OK) {
+        (void)snprintf(err->param, sizeof err->param, "body");
+        return err->status;
+    }
+    if (!json_is_object(*out))
+        return kiln_fail_param(err, "body", "The body must be a JSON object.");
+    return kiln_json_check_keys(*out, known, err);
+}
+
+static enum kiln_status read_workers(const json_t *body, struct kiln_change *change,
+                                     struct kiln_error *err)
+{
+    const json_t *value = json_object_get(body, "workers");
+    if (!value || json_is_null(value))
+        return KILN_OK;
+    double count = json_number_value(value);
+    if (count < 1 || count > KILN_MAX_DEVICE_WORKERS || count != (uint32_t)count)
+        return kiln_fail_param(err, "workers", "\"workers\" must be a whole number from 1 to %d.",
+                               KILN_MAX_DEVICE_WORKERS);
+    change->workers = (uint32_t)count;
+    return KILN_OK;
+}
+
+static enum kiln_status read_devices(const json_t *body, const char *ids[KILN_MAX_DEVICES],
+                                     struct kiln_change *change, struct kiln_error *err)
+{
+    const json_t *list = json_object_get(body, "devices");
+    size_t count = json_array_size(list);
+    bool is_valid = count > 0 && count <= (size_t)KILN_MAX_DEVICES;
+    for (size_t i = 0; i < count && is_valid; i++)
+        is_valid = (ids[i] = json_string_value(json_array_get(list, i))) != NULL;
+    if (!is_valid)
+        return kiln_fail_param(err, "devices",
+                               "The body needs a list of ids, as in {\"devices\": [\"cuda:0\"]}.");
+    change->devices = ids;
+    change->device_count = (uint32_t)count;
+    return KILN_OK;
+}
+
+static enum kiln_status read_tenant(const json_t *body, struct kiln_tenants *tenants,
+                                    struct kiln_change *change, struct kiln_error *err)
+{
+    const json_t *value = json_object_get(body, "tenant");
+    if (!value || json_is_null(value))
+        return KILN_OK;
+    change->tenant = json_string_value(value);
+    if (!change->tenant)
+        return kiln_fail_param(err, "tenant", "\"tenant\" must be a tenant's id, as a string.");
+    if (!kiln_tenants_contain(tenants, change->tenant))
+        return kiln_fail_param(err, "tenant",
+                               "There is no tenant '%.64s'. GET /v1/tenants lists them.",
+                               change->tenant);
+    return KILN_OK;
+}
+
+/* `known` names the members that the body may have. */
+static enum kiln_status start(struct kiln_exchange *exchange, enum kiln_change_kind kind,
+                              const char *const *known)
+{
+    struct kiln_error *err = &exchange->error;
+    struct kiln_change change = {
+        .kind = kind, .id = exchange->argument, .done = on_change_done, .user = exchange};
+    const char *devices[KILN_MAX_DEVICES];
+    json_t *body = NULL;
+    enum kiln_status status = read_body(exchange, known, &body);
+    if (status == KILN_OK && kind == KILN_CREATE_CONTEXT)
+        status = read_devices(body, devices, &change, err);
+    if (status == KILN_OK)
+        status = read_tenant(body, exchange->server->tenants, &change, err);
+    if (status == KILN_OK)
+        status = read_workers(body, &change, err);
+    if (status == KILN_OK)
+        status = kiln_exchange_accept(exchange);
+    if (status == KILN_OK) {
+        /* Not the exchange's own error, which the callback may be writing. */
+        struct kiln_error refusal;
+        kiln_exchange_suspend(exchange);
+        status = kiln_pool_change(exchange->server->pool, &change, &refusal);
+        if (status != KILN_OK)
+            on_change_done(exchange, &refusal, "");
+    }
+    json_decref(body);
+    return status;
+}
+
+static const char *const no_members[] = {NULL};
+
+enum kiln_status kiln_route_attach_device(struct kiln_exchange *exchange)
+{
+    return start(exchange, KILN_ATTACH_DEVICE, (const char *const[]){"workers", NULL});
+}
+
+enum kiln_status kiln_route_detach_device(struct kiln_exchange *exchange)
+{
+    return start(exchange, KILN_DETACH_DEVICE, no_members);
+}
+
+enum kiln_status kiln_route_recycle_device(struct kiln_exchange *exchange)
+{
+    return start(exchange, KILN_RECYCLE_DEVICE, no_members);
+}
+
+enum kiln_status kiln_route_create_context(struct kiln_exchange *exchange)
+{
+    return start(exchange, KILN_CREATE_CONTEXT,
+                 (const char *const[]){"devices", "tenant", "workers", NULL});
+}
+
+enum kiln_status kiln_route_context_created(struct kiln_exchange *exchange)
+{
+    exchange->reply.status = MHD_HTTP_CREATED;
+    (void)snprintf(exchange->reply.location, sizeof exchange->reply.location, "/v1/contexts/%s",
+                   exchange->changed_id);
+    return kiln_route_show_context(exchange);
+}
+
+enum kiln_status kiln_route_recycle_context(struct kiln_exchange *exchange)
+{
+    return start(exchange, KILN_RECYCLE_CONTEXT, no_members);
+}
+
+enum kiln_status kiln_route_delete_context(struct kiln_exchange *exchange)
+{
+    return start(exchange, KILN_DELETE_CONTEXT, no_members);
+}

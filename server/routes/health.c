@@ -1,0 +1,26 @@
+/* Neither route takes a lock, so both stay quick at any load. */
+#include "server/routes/routes.h"
+
+static enum kiln_status reply_status(struct kiln_exchange *exchange, const char *status)
+{
+    return kiln_exchange_reply_json(exchange, json_pack("{ss}", "status", status));
+}
+
+enum kiln_status kiln_route_healthz(struct kiln_exchange *exchange)
+{
+    return reply_status(exchange, "ok");
+}
+
+enum kiln_status kiln_route_readyz(struct kiln_exchange *exchange)
+{
+    enum kiln_server_state state = exchange->server->state;
+    if (state >= KILN_SERVER_LEAVING)
+        return kiln_fail(&exchange->error, KILN_DRAINING, "The server is shutting down.");
+    if (state == KILN_SERVER_STARTING)
+        return kiln_fail(&exchange->error, KILN_NO_DEVICE,
+                         "The devices are still starting. Try again shortly.");
+    if (!kiln_pool_ready(exchange->server->pool))
+        return kiln_fail(&exchange->error, KILN_NO_DEVICE,
+                         "No context can work. GET /v1/devices shows why.");
+    return reply_status(exchange, "ready");
+}

@@ -1,0 +1,136 @@
+#include "server/routes/routes.h"
+
+#include "api/describe.h"
+
+#include <string.h>
+#include <strings.h>
+
+static struct kiln_share share_of(const struct kiln_caller *caller)
+{
+    return (struct kiln_share){.tenant = kiln_tenant_id(caller->tenant),
+                               .weight = caller->quota.weight,
+                               .max_queued = (uint32_t)caller->quota.max_queued,
+                               .max_bytes = caller->quota.max_bytes_in_flight};
+}
+
+static enum kiln_status make_call(struct kiln_exchange *exchange,
+                                  struct kiln_field query[KILN_MAX_QUERY_FIELDS],
+                                  struct kiln_job_call *call)
+{
+    const struct kiln_settings *settings = &exchange->server->settings;
+    *call = (struct kiln_job_call){
+        .op = exchange->argument[0] ? exchange->argument : NULL,
+        .query = query,
+        .content_type = kiln_exchange_header(exchange, "Content-Type"),
+        .accept = kiln_exchange_header(exchange, "Accept"),
+        .limits = {.max_pixels = exchange->caller.quota.max_pixels,
+                   .max_side = (uint32_t)settings->max_side,
+                   .max_points = (uint32_t)settings->max_points},
+        .max_steps = (uint32_t)settings->max_steps,
+        .default_timeout_ms = (uint32_t)settings->timeout_ms,
+    };
+    return kiln_exchange_query(exchange, query, &call->query_count);
+}
+
+static const char *op_label(const char *name)
+{
+    uint32_t index = 0;
+    if (!name[0])
+        return "pipeline";
+    return kiln_op_find(name, &index) ? kiln_op_at(index)->name : NULL;
+}
+
+static enum kiln_status check_coding(struct kiln_exchange *exchange)
+{
+    const char *coding = kiln_exchange_header(exchange, "Content-Encoding");
+    if (!coding || !*coding || strcasecmp(coding, "identity") == 0)
+        return KILN_OK;
+    return kiln_fail(&exchange->error, KILN_UNSUPPORTED_FORMAT,
+                     "The body has the Content-Encoding '%.40s'. Send the image as it is.", coding);
+}
+
+enum kiln_status kiln_route_admit_job(struct kiln_exchange *exchange)
+{
+    struct kiln_pool *pool = exchange->server->pool;
+    struct kiln_error *err = &exchange->error;
+    struct kiln_share share = share_of(&exchange->caller);
+    struct kiln_field query[KILN_MAX_QUERY_FIELDS];
+    struct kiln_job_call call;
+    struct kiln_job_request request;
+    exchange->op = op_label(exchange->argument);
+    exchange->max_body_bytes = exchange->caller.quota.max_body_bytes;
+    exchange->is_metered = true;
+    if (kiln_tenant_enter(exchange->caller.tenant, exchange->started_ns,
+                          &exchange->reply.retry_after_s, err) != KILN_OK ||
+        kiln_exchange_check_size(exchange) != KILN_OK || check_coding(exchange) != KILN_OK ||
+        make_call(exchange, query, &call) != KILN_OK ||
+        kiln_job_call_check_head(&call, &request, err) != KILN_OK ||
+        kiln_pool_admits(pool, &share, request.device, err) != KILN_OK ||
+        kiln_exchange_accept(exchange) != KILN_OK)
+        return err->status;
+    return kiln_body_create(pool, &share, exchange->declared_bytes, &exchange->body, err);
+}
+
+static void on_job_done(void *user, const struct kiln_outcome *outcome)
+{
+    struct kiln_exchange *exchange = user;
+    exchange->outcome = outcome;
+    kiln_exchange_resume(exchange);
+}
+
+enum kiln_status kiln_route_submit_job(struct kiln_exchange *exchange)
+{
+    struct kiln_error *err = &exchange->error;
+    struct kiln_field query[KILN_MAX_QUERY_FIELDS];
+    struct kiln_job_call call;
+    struct kiln_job_request request;
+    if (make_call(exchange, query, &call) != KILN_OK)
+        return err->status;
+    call.body = kiln_body_span(exchange->body);
+    if (kiln_job_call_read(&call, &request, err) != KILN_OK)
+        return err->status;
+
+    struct kiln_submission submission = {
+        .share = share_of(&exchange->caller),
+        .spec = &request.spec,
+        .body = exchange->body,
+        .device = request.device,
+        .deadline_ns = kiln_now_ns() + request.timeout_ms * UINT64_C(1000000),
+        .done = on_job_done,
+        .user = exchange,
+    };
+    kiln_exchange_suspend(exchange);
+    enum kiln_status status =
+        kiln_pool_submit(exchange->server->pool, &submission, &exchange->task, err);
+    if (status == KILN_OK)
+        kiln_connection_await(exchange->connection, exchange->task);
+    else
+        kiln_exchange_resume(exchange);
+    return status;
+}
+
+enum kiln_status kiln_route_answer_job(struct kiln_exchange *exchange)
+{
+    const struct kiln_job_result *result = &exchange->outcome->result;
+    if (result->error.status != KILN_OK) {
+        exchange->error = result->error;
+        return result->error.status;
+    }
+    exchange->reply.content = exchange->outcome->reply;
+    exchange->reply.media_type = "application/json";
+    if (result->format == KILN_UNSET)
+        return KILN_OK;
+    const struct kiln_codec *codec = result->format >= 0 && result->format < KILN_FORMAT_COUNT
+                                         ? kiln_codec_get((enum kiln_format)result->format)
+                                         : NULL;
+    if (!codec)
+        return kiln_fail(&exchange->error, KILN_INTERNAL, "A worker answered in no known format.");
+    exchange->reply.media_type = codec->media_type;
+    return KILN_OK;
+}
+
+enum kiln_status kiln_route_list_ops(struct kiln_exchange *exchange)
+{
+    return kiln_exchange_reply_json(
+        exchange, kiln_describe_ops((uint32_t)exchange->server->settings.timeout_ms));
+}

@@ -1,0 +1,110 @@
+#include "server/routes/routes.h"
+
+#include "core/base/suggest.h"
+
+#include <string.h>
+
+static enum kiln_status no_content(struct kiln_exchange *exchange)
+{
+    exchange->reply.status = MHD_HTTP_NO_CONTENT;
+    return KILN_OK;
+}
+
+static const struct kiln_route routes[] = {
+    {"POST", "/v1/ops/{op}", KILN_ACCESS_TENANT, kiln_route_submit_job,
+     .admit = kiln_route_admit_job, .resumed = kiln_route_answer_job},
+    {"POST", "/v1/pipeline", KILN_ACCESS_TENANT, kiln_route_submit_job,
+     .admit = kiln_route_admit_job, .resumed = kiln_route_answer_job},
+    {"GET", "/v1/ops", KILN_ACCESS_TENANT, kiln_route_list_ops},
+    {"GET", "/v1/usage", KILN_ACCESS_TENANT, kiln_route_usage},
+
+    {"GET", "/healthz", KILN_ACCESS_PUBLIC, kiln_route_healthz},
+    {"GET", "/readyz", KILN_ACCESS_PUBLIC, kiln_route_readyz},
+
+    {"GET", "/metrics", KILN_ACCESS_ADMIN, kiln_route_metrics},
+    {"GET", "/v1/tenants", KILN_ACCESS_ADMIN, kiln_route_list_tenants},
+    {"GET", "/v1/devices", KILN_ACCESS_ADMIN, kiln_route_list_devices},
+    {"GET", "/v1/devices/{id}", KILN_ACCESS_ADMIN, kiln_route_show_device},
+    {"POST", "/v1/devices/{id}/attach", KILN_ACCESS_ADMIN, kiln_route_attach_device,
+     .resumed = kiln_route_show_device},
+    {"POST", "/v1/devices/{id}/detach", KILN_ACCESS_ADMIN, kiln_route_detach_device,
+     .resumed = kiln_route_show_device},
+    {"POST", "/v1/devices/{id}/recycle", KILN_ACCESS_ADMIN, kiln_route_recycle_device,
+     .resumed = kiln_route_show_device},
+    {"GET", "/v1/contexts", KILN_ACCESS_ADMIN, kiln_route_list_contexts},
+    {"POST", "/v1/contexts", KILN_ACCESS_ADMIN, kiln_route_create_context,
+     .resumed = kiln_route_context_created},
+    {"GET", "/v1/contexts/{id}", KILN_ACCESS_ADMIN, kiln_route_show_context},
+    {"DELETE", "/v1/contexts/{id}", KILN_ACCESS_ADMIN, kiln_route_delete_context,
+     .resumed = no_content},
+    {"POST", "/v1/contexts/{id}/recycle", KILN_ACCESS_ADMIN, kiln_route_recycle_context,
+     .resumed = kiln_route_show_context},
+};
+
+/* A browser asks before a cross-origin call, and sends no key when it does. */
+static const struct kiln_route preflight = {"OPTIONS", "*", KILN_ACCESS_PUBLIC, no_content};
+
+/* A last slash makes no difference. */
+static bool matches(const char *pattern, struct kiln_exchange *exchange)
+{
+    const char *path = exchange->path;
+    const char *segment = path;
+    size_t length = 0;
+    while (*pattern) {
+        if (*pattern == '{') {
+            segment = path;
+            length = strcspn(path, "/");
+            if (length == 0)
+                return false;
+            path += length;
+            pattern += strcspn(pattern, "/");
+        } else if (*pattern++ != *path++) {
+            return false;
+        }
+    }
+    if (path[*path == '/'])
+        return false;
+    (void)snprintf(exchange->argument, sizeof exchange->argument, "%.*s", (int)length, segment);
+    return true;
+}
+
+static enum kiln_status fail_not_found(struct kiln_exchange *exchange)
+{
+    struct kiln_suggestion suggestion = {.typed = exchange->path};
+    for (size_t i = 0; i < KILN_COUNT(routes); i++)
+        kiln_suggestion_offer(&suggestion, routes[i].path);
+    bool is_near = suggestion.nearest && strlen(exchange->path) > strlen("/v1/");
+    return kiln_fail(&exchange->error, KILN_NOT_FOUND, "There is nothing at '%.100s'. %s",
+                     exchange->path,
+                     is_near ? kiln_suggestion_advice(&suggestion)
+                             : "Send jobs to POST /v1/ops/{op}; GET /v1/ops lists them.");
+}
+
+enum kiln_status kiln_route_find(struct kiln_exchange *exchange)
+{
+    const char *method = strcmp(exchange->method, "HEAD") == 0 ? "GET" : exchange->method;
+    char allow[sizeof exchange->reply.allow] = "";
+    if (exchange->path_has_nul)
+        return kiln_fail(&exchange->error, KILN_NOT_FOUND,
+                         "No path has a NUL byte in it. Remove the %%00.");
+    for (const struct kiln_route *route = routes; route < routes + KILN_COUNT(routes); route++) {
+        if (!matches(route->path, exchange))
+            continue;
+        if (strcmp(route->method, method) == 0) {
+            exchange->route = route;
+            return KILN_OK;
+        }
+        size_t used = strlen(allow);
+        (void)snprintf(allow + used, sizeof allow - used, "%s%s", used ? ", " : "",
+                       strcmp(route->method, "GET") == 0 ? "GET, HEAD" : route->method);
+    }
+    if (!allow[0])
+        return fail_not_found(exchange);
+    memcpy(exchange->reply.allow, allow, sizeof allow);
+    if (strcmp(method, preflight.method) == 0) {
+        exchange->route = &preflight;
+        return KILN_OK;
+    }
+    return kiln_fail(&exchange->error, KILN_METHOD_NOT_ALLOWED, "'%.100s' takes %s, not %s.",
+                     exchange->path, allow, exchange->method);
+}

@@ -1,0 +1,249 @@
+#include "server/server.h"
+
+#include "server/config/config.h"
+#include "server/http/front.h"
+#include "server/http/origin.h"
+#include "workers/control.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    TICK_MS = 5,
+    FLUSH_MS = 500,         /* for the refusals that follow the grace period to go out */
+    OTHER_DESCRIPTORS = 256 /* hosts, shared memory, threads' wake-ups */
+};
+
+/* What only the main thread sees. */
+struct process {
+    struct kiln_server server;
+    const struct kiln_invocation *invocation;
+    struct kiln_settings as_loaded;
+    struct kiln_listener listener;
+    struct kiln_front *front;
+    sigset_t signals;
+    bool has_keys;
+};
+
+static void log_for_pool(void *log, enum kiln_log_level level, const char *event,
+                         const char *message)
+{
+    kiln_log(log, level, event, "%s", message);
+}
+
+static enum kiln_status create_pool(struct kiln_server *server, struct kiln_error *err)
+{
+    const struct kiln_settings *settings = &server->settings;
+    struct kiln_pool_options options = {
+        .devices = settings->devices[0] ? settings->devices : "auto",
+        .workers = (uint32_t)settings->workers,
+        .streams = (uint32_t)settings->streams,
+        .max_queued = (uint32_t)settings->max_queued,
+        .max_queued_bytes = settings->max_queued_bytes,
+        .max_decoded_bytes = settings->max_decoded_bytes,
+        .hang_timeout_ms = (uint32_t)settings->hang_timeout_ms,
+        .recycle_after_jobs = settings->recycle_after_jobs,
+        .recycle_after_seconds = (uint32_t)settings->recycle_after_seconds,
+        .log = log_for_pool,
+        .log_user = server->log,
+    };
+    return kiln_pool_create(&options, &server->pool, err);
+}
+
+/* Connections must never use up the descriptors that replacing a host needs. */
+static void fit_descriptor_limit(struct kiln_server *server)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    struct rlimit raised = {.rlim_cur = limit.rlim_max, .rlim_max = limit.rlim_max};
+    uint64_t descriptors = setrlimit(RLIMIT_NOFILE, &raised) == 0 ? limit.rlim_max : limit.rlim_cur;
+    uint64_t reserved = OTHER_DESCRIPTORS + KILN_SPARE_CONNECTIONS;
+    uint64_t room = descriptors > reserved ? descriptors - reserved : 1;
+    if (server->settings.max_connections > room) {
+        server->settings.max_connections = room;
+        kiln_log(server->log, KILN_LOG_WARNING, "limit_lowered",
+                 "max_connections is %" PRIu64 ", as the process may open only %" PRIu64 " files.",
+                 room, descriptors);
+    }
+}
+
+static enum kiln_status configure(struct process *process, struct kiln_error *err)
+{
+    struct kiln_server *server = &process->server;
+    struct kiln_roster roster;
+    enum kiln_status status =
+        kiln_config_load(process->invocation, &process->as_loaded, &roster, err);
+    if (status == KILN_OK)
+        status = kiln_tenants_replace(server->tenants, &roster, err);
+    process->has_keys = !roster.is_open;
+    kiln_roster_destroy(&roster);
+    server->settings = process->as_loaded;
+    return status == KILN_OK ? kiln_origins_check(server->settings.cors_origins, err) : status;
+}
+
+static enum kiln_status start(struct process *process, struct kiln_error *err)
+{
+    struct kiln_server *server = &process->server;
+    const struct kiln_settings *settings = &server->settings;
+    randombytes_buf(server->request_id_key, sizeof server->request_id_key);
+    server->log = kiln_log_create(STDERR_FILENO);
+    server->tenants = kiln_tenants_create();
+    server->metrics = kiln_metrics_create();
+    if (!server->log || !server->tenants || !server->metrics)
+        return kiln_fail_memory(err);
+    if (configure(process, err) != KILN_OK ||
+        kiln_listener_resolve(settings->listen, &process->listener, err) != KILN_OK)
+        return err->status;
+    if (!process->has_keys && !settings->open && !process->listener.is_loopback)
+        return kiln_fail(err, KILN_INVALID_REQUEST,
+                         "Anyone who can reach %.100s could use and control this server, as it has "
+                         "no keys. Run kiln keygen, and put the hash in a file for --config: "
+                         "{\"admin_keys\": [\"sha256:...\"]}. To serve without keys, pass --open.",
+                         settings->listen);
+
+    fit_descriptor_limit(server);
+    if (kiln_listener_open(&process->listener, err) != KILN_OK ||
+        create_pool(server, err) != KILN_OK ||
+        kiln_connections_create(settings, &server->connections, err) != KILN_OK ||
+        kiln_front_start(server, process->listener.fd, &process->front, err) != KILN_OK)
+        return err->status;
+    kiln_log(server->log, KILN_LOG_INFO, "listening", "Kiln %s is listening on %s://%s %s",
+             KILN_VERSION, settings->tls_cert[0] ? "https" : "http", process->listener.name,
+             process->has_keys ? "with keys" : "without keys");
+    return KILN_OK;
+}
+
+static void reload(struct process *process)
+{
+    struct kiln_server *server = &process->server;
+    struct kiln_settings settings;
+    struct kiln_roster roster;
+    struct kiln_error err;
+    enum kiln_status status = kiln_config_load(process->invocation, &settings, &roster, &err);
+    if (status == KILN_OK && roster.is_open && process->has_keys)
+        status = kiln_fail(&err, KILN_INVALID_REQUEST,
+                           "The file has no keys, and only a restart can open the server.");
+    if (status == KILN_OK)
+        status = kiln_tenants_replace(server->tenants, &roster, &err);
+
+    if (status == KILN_OK) {
+        process->has_keys = !roster.is_open;
+        server->reloads++;
+        /* Both were cleared before they were filled, padding included. */
+        // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison)
+        bool differs = memcmp(&settings, &process->as_loaded, sizeof settings) != 0;
+        kiln_log(server->log, KILN_LOG_INFO, "reloaded", "Loaded %zu tenants with %zu keys.%s",
+                 roster.tenant_count, roster.key_count,
+                 differs ? " Other settings have changed too, and need a restart." : "");
+    } else {
+        server->failed_reloads++;
+        kiln_log(server->log, KILN_LOG_ERROR, "reload_failed", "%s The old tenants stay.",
+                 err.detail);
+    }
+    kiln_roster_destroy(&roster);
+}
+
+/* Waits for a signal, for a tick or for ever, and returns whether it says to stop. */
+static bool told_to_stop(struct process *process, bool for_ever)
+{
+    const struct timespec tick = {.tv_nsec = TICK_MS * 1000000L};
+    int number = for_ever ? sigwaitinfo(&process->signals, NULL)
+                          : sigtimedwait(&process->signals, NULL, &tick);
+    if (number == SIGHUP)
+        reload(process);
+    return number == SIGTERM || number == SIGINT;
+}
+
+/* Whether each device has come up, or failed to, at least once. */
+static bool devices_have_settled(struct kiln_pool *pool)
+{
+    struct kiln_snapshot *snapshot = kiln_pool_snapshot(pool);
+    bool settled = snapshot != NULL;
+    for (uint32_t i = 0; settled && i < snapshot->device_count; i++) {
+        const struct kiln_device_view *device = &snapshot->devices[i];
+        settled = device->state != KILN_STATE_RECOVERING || device->last_error[0];
+    }
+    free(snapshot);
+    return settled;
+}
+
+static void run(struct process *process)
+{
+    struct kiln_server *server = &process->server;
+    while (!devices_have_settled(server->pool))
+        if (told_to_stop(process, false))
+            return;
+    server->state = KILN_SERVER_SERVING;
+    if (kiln_pool_ready(server->pool))
+        kiln_log(server->log, KILN_LOG_INFO, "ready", "Ready for jobs.");
+    else
+        kiln_log(server->log, KILN_LOG_ERROR, "not_ready",
+                 "No device works yet. GET /v1/devices shows why.");
+    while (!told_to_stop(process, true))
+        continue;
+}
+
+/* Returns false if a second signal cut the wait short. */
+static bool wait_while_busy(struct process *process, uint64_t limit_ms, bool even_if_idle)
+{
+    uint64_t deadline_ns = kiln_now_ns() + limit_ms * 1000000;
+    while (kiln_now_ns() < deadline_ns && (even_if_idle || process->server.accepted_requests > 0))
+        if (told_to_stop(process, false))
+            return false;
+    return true;
+}
+
+static void drain(struct process *process)
+{
+    struct kiln_server *server = &process->server;
+    server->state = KILN_SERVER_LEAVING;
+    kiln_pool_drain(server->pool);
+    kiln_log(server->log, KILN_LOG_INFO, "draining", "Finishing %u requests, then stopping.",
+             server->accepted_requests);
+    bool is_patient = wait_while_busy(process, server->settings.drain_delay_ms, true);
+    server->state = KILN_SERVER_DRAINING;
+    if (is_patient)
+        wait_while_busy(process, server->settings.grace_ms, false);
+    if (server->accepted_requests > 0)
+        kiln_log(server->log, KILN_LOG_WARNING, "drain_cut_short", "Ending %u unfinished requests.",
+                 server->accepted_requests);
+    kiln_pool_stop(server->pool, 0);
+    wait_while_busy(process, FLUSH_MS, false);
+}
+
+static void release(struct process *process)
+{
+    struct kiln_server *server = &process->server;
+    kiln_front_stop(&process->front);
+    kiln_listener_close(&process->listener);
+    kiln_connections_destroy(&server->connections);
+    kiln_metrics_destroy(&server->metrics);
+    kiln_pool_destroy(&server->pool);
+    kiln_tenants_destroy(&server->tenants);
+    kiln_log_destroy(&server->log);
+}
+
+enum kiln_status kiln_serve(const struct kiln_invocation *invocation, struct kiln_error *err)
+{
+    struct process process = {.invocation = invocation, .listener.fd = -1};
+    sigemptyset(&process.signals);
+    sigaddset(&process.signals, SIGTERM);
+    sigaddset(&process.signals, SIGINT);
+    sigaddset(&process.signals, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &process.signals, NULL);
+    (void)signal(SIGPIPE, SIG_IGN);
+
+    enum kiln_status status = start(&process, err);
+    if (status == KILN_OK) {
+        run(&process);
+        drain(&process);
+    }
+    release(&process);
+    return status;
+}

@@ -1,0 +1,40 @@
+/* What the parts of a running front process share. */
+#ifndef KILN_SERVER_SERVER_H
+#define KILN_SERVER_SERVER_H
+
+#include "server/http/connections.h"
+#include "server/log.h"
+#include "server/metrics.h"
+#include "server/tenants.h"
+
+#include <stdatomic.h>
+
+enum kiln_server_state {
+    KILN_SERVER_STARTING, /* takes jobs, but is not ready until its devices have come up */
+    KILN_SERVER_SERVING,
+    KILN_SERVER_LEAVING,  /* takes jobs while load balancers notice that it is not ready */
+    KILN_SERVER_DRAINING, /* refuses new work */
+};
+
+/* Only the atomic fields change while requests are served. */
+struct kiln_server {
+    struct kiln_settings settings;
+    struct kiln_log *log;
+    struct kiln_tenants *tenants;
+    struct kiln_metrics *metrics;
+    struct kiln_pool *pool;
+    struct kiln_connections *connections;
+    uint8_t request_id_key[16];
+
+    _Atomic enum kiln_server_state state;
+    _Atomic uint64_t request_count;
+    _Atomic uint32_t accepted_requests; /* jobs and changes in flight, which a drain waits for */
+    _Atomic uint64_t reloads;
+    _Atomic uint64_t failed_reloads;
+};
+
+/* Serves until SIGTERM or SIGINT, and then drains. Call before starting any thread. */
+KILN_MUST_CHECK enum kiln_status kiln_serve(const struct kiln_invocation *invocation,
+                                            struct kiln_error *err);
+
+#endif
