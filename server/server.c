@@ -3,7 +3,6 @@
 #include "server/config/config.h"
 #include "server/http/front.h"
 #include "server/http/origin.h"
-#include "workers/control.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -160,31 +159,13 @@ static bool told_to_stop(struct process *process, bool for_ever)
     return number == SIGTERM || number == SIGINT;
 }
 
-/* Whether each device has come up, or failed to, at least once. */
-static bool devices_have_settled(struct kiln_pool *pool)
-{
-    struct kiln_snapshot *snapshot = kiln_pool_snapshot(pool);
-    bool settled = snapshot != NULL;
-    for (uint32_t i = 0; settled && i < snapshot->device_count; i++) {
-        const struct kiln_device_view *device = &snapshot->devices[i];
-        settled = device->state != KILN_STATE_RECOVERING || device->last_error[0];
-    }
-    free(snapshot);
-    return settled;
-}
-
 static void run(struct process *process)
 {
     struct kiln_server *server = &process->server;
-    while (!devices_have_settled(server->pool))
+    while (!kiln_pool_ready(server->pool))
         if (told_to_stop(process, false))
             return;
-    server->state = KILN_SERVER_SERVING;
-    if (kiln_pool_ready(server->pool))
-        kiln_log(server->log, KILN_LOG_INFO, "ready", "Ready for jobs.");
-    else
-        kiln_log(server->log, KILN_LOG_ERROR, "not_ready",
-                 "No device works yet. GET /v1/devices shows why.");
+    kiln_log(server->log, KILN_LOG_INFO, "ready", "Ready for jobs.");
     while (!told_to_stop(process, true))
         continue;
 }

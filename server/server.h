@@ -10,7 +10,6 @@
 #include <stdatomic.h>
 
 enum kiln_server_state {
-    KILN_SERVER_STARTING, /* takes jobs, but is not ready until its devices have come up */
     KILN_SERVER_SERVING,
     KILN_SERVER_LEAVING,  /* takes jobs while load balancers notice that it is not ready */
     KILN_SERVER_DRAINING, /* refuses new work */

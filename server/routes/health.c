@@ -13,14 +13,10 @@ enum kiln_status kiln_route_healthz(struct kiln_exchange *exchange)
 
 enum kiln_status kiln_route_readyz(struct kiln_exchange *exchange)
 {
-    enum kiln_server_state state = exchange->server->state;
-    if (state >= KILN_SERVER_LEAVING)
+    if (exchange->server->state != KILN_SERVER_SERVING)
         return kiln_fail(&exchange->error, KILN_DRAINING, "The server is shutting down.");
-    if (state == KILN_SERVER_STARTING)
-        return kiln_fail(&exchange->error, KILN_NO_DEVICE,
-                         "The devices are still starting. Try again shortly.");
     if (!kiln_pool_ready(exchange->server->pool))
         return kiln_fail(&exchange->error, KILN_NO_DEVICE,
-                         "No context can work. GET /v1/devices shows why.");
+                         "No context can work just now. GET /v1/devices shows why.");
     return reply_status(exchange, "ready");
 }
