@@ -3,7 +3,7 @@
 #
 # Defines the target kiln_codec_libraries, and KILN_CODECS_LEFT_OUT: patterns of sources to skip.
 add_library(kiln_codec_libraries INTERFACE)
-pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng zlib lcms2)
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libdeflate zlib lcms2)
 target_link_libraries(kiln_codec_libraries INTERFACE PkgConfig::CODECS m)
 
 function(kiln_optional_codec name sources needs found)

@@ -1,5 +1,7 @@
 /* PNG, through libpng. The header is read in place, so that text is never inflated. */
+#include <libdeflate.h>
 #include <png.h>
+#include <stdlib.h>
 #include <zlib.h>
 
 #include "core/codecs/common.h"
@@ -10,7 +12,7 @@ enum {
     IHDR_BYTES = 13,
     IHDR_OFFSET = SIGNATURE_BYTES + 8,
     MAX_CHUNKS_READ = 1 << 17, /* a gigabyte of data in the usual chunks of 8 KiB */
-    COMPRESSION_LEVEL = 2,
+    COMPRESSION_LEVEL = 1,
 };
 
 /* What libpng's callbacks reach. */
@@ -201,10 +203,60 @@ static void flush_nothing(png_structp png)
     (void)png;
 }
 
-static void write_rows(png_structp png, png_infop info, const struct kiln_bitmap *pixels,
-                       struct kiln_span icc)
+static inline uint8_t predict_paeth(int16_t left, int16_t above, int16_t corner)
+{
+    int16_t from_left = (int16_t)abs(above - corner);
+    int16_t from_above = (int16_t)abs(left - corner);
+    int16_t from_corner = (int16_t)abs(left + above - 2 * corner);
+    int16_t other = from_above <= from_corner ? above : corner;
+    return (uint8_t)(from_left <= KILN_MIN(from_above, from_corner) ? left : other);
+}
+
+/* Paeth's filter suits photos and flat artwork alike. `above` is all zeros for the first row. */
+static void filter_row(struct kiln_shape shape, const uint8_t *restrict row,
+                       const uint8_t *restrict above, uint8_t *restrict to)
+{
+    size_t step = kiln_pixel_bytes(shape);
+    size_t size = kiln_row_bytes(shape);
+    *to++ = PNG_FILTER_VALUE_PAETH;
+    for (size_t i = 0; i < step; i++)
+        to[i] = (uint8_t)(row[i] - above[i]);
+    for (size_t i = step; i < size; i++)
+        to[i] = (uint8_t)(row[i] - predict_paeth(row[i - step], above[i], above[i - step]));
+    /* The filter works byte by byte, so it is not too late to make samples big-endian. */
+    for (size_t i = 0; shape.depth == KILN_U16 && i < size; i += 2) {
+        uint8_t low = to[i];
+        to[i] = to[i + 1];
+        to[i + 1] = low;
+    }
+}
+
+/* libdeflate is over twice as fast as the zlib that libpng would use. False without memory. */
+static bool compress_pixels(const struct kiln_bitmap *pixels, struct kiln_bytes *packed)
 {
     struct kiln_shape shape = pixels->shape;
+    size_t line_bytes = 1 + kiln_row_bytes(shape);
+    size_t size = line_bytes * shape.height;
+    uint8_t *filtered = malloc(size + line_bytes);
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
+    if (filtered && compressor &&
+        kiln_bytes_reserve(packed, libdeflate_zlib_compress_bound(compressor, size))) {
+        const uint8_t *above = memset(filtered + size, 0, line_bytes);
+        for (uint32_t y = 0; y < shape.height; y++) {
+            filter_row(shape, kiln_bitmap_row(pixels, y), above, filtered + y * line_bytes);
+            above = kiln_bitmap_row(pixels, y);
+        }
+        packed->size =
+            libdeflate_zlib_compress(compressor, filtered, size, packed->data, packed->capacity);
+    }
+    libdeflate_free_compressor(compressor);
+    free(filtered);
+    return packed->size > 0;
+}
+
+static void write_chunks(png_structp png, png_infop info, struct kiln_shape shape,
+                         struct kiln_span icc, struct kiln_span packed)
+{
     int type = (shape.channels > 2 ? PNG_COLOR_MASK_COLOR : 0) |
                (kiln_has_alpha(shape) ? PNG_COLOR_MASK_ALPHA : 0);
     png_set_user_limits(png, KILN_MAX_SIDE, KILN_MAX_SIDE);
@@ -217,21 +269,19 @@ static void write_rows(png_structp png, png_infop info, const struct kiln_bitmap
         png_set_iCCP(png, info, "ICC profile", PNG_COMPRESSION_TYPE_BASE, icc.data,
                      kiln_load_be32(icc.data));
     }
-    png_set_filter(png, PNG_FILTER_TYPE_BASE, PNG_FILTER_UP);
-    png_set_compression_level(png, COMPRESSION_LEVEL);
     png_write_info(png, info);
-    png_set_swap(png);
-    for (uint32_t y = 0; y < shape.height; y++)
-        png_write_row(png, kiln_bitmap_row(pixels, y));
-    png_write_end(png, NULL);
+    for (; packed.size > 0; packed = kiln_span_after(packed, KILN_MIB))
+        png_write_chunk(png, (png_const_bytep) "IDAT", packed.data,
+                        KILN_MIN(packed.size, KILN_MIB));
+    png_write_chunk(png, (png_const_bytep) "IEND", NULL, 0);
 }
 
-static bool try_write(png_structp png, png_infop info, const struct kiln_bitmap *pixels,
-                      struct kiln_span icc)
+static bool try_write(png_structp png, png_infop info, struct kiln_shape shape,
+                      struct kiln_span icc, const struct kiln_bytes *packed)
 {
     if (setjmp(png_jmpbuf(png)))
         return false;
-    write_rows(png, info, pixels, icc);
+    write_chunks(png, info, shape, icc, kiln_bytes_span(packed));
     return true;
 }
 
@@ -244,9 +294,13 @@ static enum kiln_status encode(const struct kiln_bitmap *pixels,
         png_create_write_struct(PNG_LIBPNG_VER_STRING, &transfer, on_error, on_warning);
     png_infop info = png_create_info_struct(png);
     png_set_write_fn(png, &transfer, write_bytes, flush_nothing);
-    enum kiln_status status = !info                                        ? kiln_fail_memory(err)
-                              : try_write(png, info, pixels, options->icc) ? KILN_OK
-                                                                           : err->status;
+    struct kiln_bytes packed = {0};
+    enum kiln_status status = KILN_OK;
+    if (!info || !compress_pixels(pixels, &packed))
+        status = kiln_fail_memory(err);
+    else if (!try_write(png, info, pixels->shape, options->icc, &packed))
+        status = err->status;
+    kiln_bytes_free(&packed);
     png_destroy_write_struct(&png, &info);
     return status;
 }
