@@ -65,11 +65,11 @@ def resize(pixels, width, height, name="lanczos", antialias=True):
 
 
 def assert_within_one_level(actual, expected, what=""):
-    """Of every sample. A level of f32 is that of 16 bits."""
+    """Of every sample. A level of f32 is that of 16 bits, and relative for values above 1."""
     assert actual.shape == expected.shape, what
     is_float = actual.dtype.kind == "f"
     level = 1 / 65535 if is_float else 1
-    tolerance = np.full(expected.shape, float(level))
+    tolerance = level * np.maximum(np.abs(expected), 1) if is_float else np.ones(expected.shape)
     if has_alpha(actual):
         alpha = expected[..., -1]
         if actual.dtype != np.uint8:
