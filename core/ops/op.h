@@ -40,7 +40,8 @@ struct kiln_op_run {
 /* Inputs are read-only. Every function is free of side effects beyond its arguments. */
 struct kiln_op {
     const char *name;
-    const char *summary;
+    const char *summary;       /* one sentence */
+    const char *details;       /* Markdown: the rules, units and reply fields; may be NULL */
     struct kiln_params params; /* of a struct of at most KILN_MAX_ARGS_BYTES */
     uint32_t required_parts;   /* KILN_PART_BIT of each, besides the image */
     uint32_t optional_parts;

@@ -1,0 +1,18 @@
+/* Runs a job that is written in one line, for the known-answer tests and the test suites. */
+#ifndef KILN_CORE_JOB_RECIPE_H
+#define KILN_CORE_JOB_RECIPE_H
+
+#include "core/job/job.h"
+
+struct kiln_recipe {
+    const char *steps; /* "resize width=64 filter=cubic | corners" */
+    struct kiln_span parts[KILN_PART_COUNT];
+    enum kiln_format format;
+    bool draw;
+};
+
+/* On the context's thread. Appends the reply, and returns the status that is in *result. */
+enum kiln_status kiln_recipe_run(struct kiln_stream *stream, const struct kiln_recipe *recipe,
+                                 struct kiln_bytes *reply, struct kiln_job_result *result);
+
+#endif

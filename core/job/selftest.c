@@ -1,0 +1,145 @@
+#include "core/job/selftest.h"
+
+#include <inttypes.h>
+
+#include "core/job/recipe.h"
+#include "kernels/common/sample.h"
+
+struct known_answer {
+    const char *name;
+    const char *steps;
+    uint32_t channels;
+    enum kiln_depth depth;
+    uint64_t reply_hash;
+    bool jpeg; /* in and out, in place of npy */
+    bool draw;
+};
+
+/* The suites check these operations against independent references; the hashes then pin what the
+ * CPU back end gives. After a deliberate change, `kiln selftest cpu:0` prints the new ones. */
+static const struct known_answer cases[] = {
+    {"flip u16 rgb", "flip axis=both", 3, KILN_U16, 0xe1d0c1216b851727},
+    {"resize u8 rgb", "resize width=29", 3, KILN_U8, 0x0a682826e47ac7e0},
+    {"resize s16 rgba", "resize width=90 height=21 fit=pad filter=cubic", 4, KILN_S16,
+     0xc310bebe5fafb162},
+    {"resize f32 grey", "resize width=11 height=99 fit=fill filter=linear", 1, KILN_F32,
+     0x7fdc6344dc90ca2a},
+    {"jpeg rgb", "convert", 3, KILN_U8, 0xb2c60b39de6f906d, .jpeg = true},
+    {"jpeg grey", "flip", 1, KILN_U8, 0x497ac8cc026c5112, .jpeg = true},
+};
+
+enum {
+    SCENE_WIDTH = 77,
+    SCENE_HEIGHT = 53,
+    JPEG_QUALITY = 90,
+};
+
+/* From 0 to 1: slanted tiles, which have edges and corners, under a little noise. */
+static float scene_level(uint32_t x, uint32_t y, uint32_t channel)
+{
+    uint32_t tile = (4 * x + y) / 70 + y / 15;
+    uint32_t noise = (x * 7919 + y * 104729 + channel * 613) * 2654435761U >> 28;
+    return (float)(tile % 2 * 150 + (tile + channel) % 3 * 40 + noise) / 255.0F;
+}
+
+/* The scene, moved by `shift` pixels each way, as a file. */
+static enum kiln_status write_scene(const struct known_answer *known, uint32_t shift,
+                                    struct kiln_bytes *file, struct kiln_error *err)
+{
+    struct kiln_shape shape = {SCENE_WIDTH, SCENE_HEIGHT, known->channels, known->depth};
+    struct kiln_bitmap bitmap;
+    enum kiln_status status = kiln_bitmap_create(shape, &bitmap, err);
+    if (status != KILN_OK)
+        return status;
+    float black = kiln_depth_min(shape.depth);
+    float range = kiln_depth_max(shape.depth) - black;
+    for (uint32_t y = 0; y < shape.height; y++) {
+        for (uint32_t i = 0; i < shape.width * shape.channels; i++) {
+            float level = scene_level(i / shape.channels + shift, y + shift, i % shape.channels);
+            kiln_sample_store(kiln_bitmap_row(&bitmap, y), i, shape.depth, black + level * range);
+        }
+    }
+    const struct kiln_codec *codec =
+        kiln_codec_get(known->jpeg ? KILN_FORMAT_JPEG : KILN_FORMAT_NPY);
+    status =
+        codec->encode(&bitmap, &(struct kiln_encode_options){.quality = JPEG_QUALITY}, file, err);
+    kiln_bitmap_destroy(&bitmap);
+    return status;
+}
+
+/* FNV-1a. */
+static uint64_t hash_of(struct kiln_span bytes)
+{
+    uint64_t hash = 0xcbf29ce484222325U;
+    for (size_t i = 0; i < bytes.size; i++)
+        hash = (hash ^ bytes.data[i]) * 0x100000001b3U;
+    return hash;
+}
+
+static enum kiln_status check_reply(struct kiln_stream *stream, const struct known_answer *known,
+                                    const struct kiln_recipe *recipe, struct kiln_error *err)
+{
+    struct kiln_bytes reply = {0};
+    struct kiln_job_result result;
+    enum kiln_status status = kiln_recipe_run(stream, recipe, &reply, &result);
+    uint64_t hash = hash_of(kiln_bytes_span(&reply));
+    kiln_bytes_free(&reply);
+    *err = result.error;
+    if (status != KILN_OK)
+        return status;
+    if (hash != known->reply_hash)
+        return kiln_fail(err, KILN_DEVICE_FAULT,
+                         "Its reply hashes to 0x%016" PRIx64 ", not 0x%016" PRIx64 ".", hash,
+                         known->reply_hash);
+    /* The fallback would otherwise hide a decoder that doubts every file. */
+    if (known->jpeg && kiln_stream_device(stream)->runs_gpu_kernels &&
+        result.decoder != KILN_CODER_DEVICE)
+        return kiln_fail(err, KILN_DEVICE_FAULT, "The JPEG kernels did not take a valid file.");
+    return KILN_OK;
+}
+
+uint32_t kiln_selftest_count(void)
+{
+    return KILN_COUNT(cases);
+}
+
+const char *kiln_selftest_name(uint32_t index)
+{
+    return cases[index].name;
+}
+
+enum kiln_status kiln_selftest_case(struct kiln_stream *stream, uint32_t index,
+                                    struct kiln_error *err)
+{
+    const struct known_answer *known = &cases[index];
+    struct kiln_bytes scene = {0};
+    struct kiln_bytes moved = {0};
+    enum kiln_status status = write_scene(known, 0, &scene, err);
+    if (status == KILN_OK)
+        status = write_scene(known, 2, &moved, err);
+    if (status == KILN_OK) {
+        struct kiln_recipe recipe = {
+            .steps = known->steps,
+            .parts = {[KILN_PART_IMAGE] = kiln_bytes_span(&scene),
+                      [KILN_PART_NEXT] = kiln_bytes_span(&moved),
+                      [KILN_PART_OVERLAY] = kiln_bytes_span(&moved)},
+            .format = known->jpeg ? KILN_FORMAT_JPEG : KILN_FORMAT_NPY,
+            .draw = known->draw,
+        };
+        status = check_reply(stream, known, &recipe, err);
+    }
+    kiln_bytes_free(&scene);
+    kiln_bytes_free(&moved);
+    if (status == KILN_OK)
+        return KILN_OK;
+    return kiln_fail(err, status, "%s failed the known-answer test '%s'. %s",
+                     kiln_stream_device(stream)->id, known->name, err->detail);
+}
+
+enum kiln_status kiln_selftest(struct kiln_stream *stream, struct kiln_error *err)
+{
+    enum kiln_status status = KILN_OK;
+    for (uint32_t index = 0; status == KILN_OK && index < kiln_selftest_count(); index++)
+        status = kiln_selftest_case(stream, index, err);
+    return status;
+}

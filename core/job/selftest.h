@@ -1,0 +1,19 @@
+/* Known-answer tests: small jobs whose replies are the same on every sound device. They catch a
+ * driver that miscompiles a kernel, and they load every program before the first request. */
+#ifndef KILN_CORE_JOB_SELFTEST_H
+#define KILN_CORE_JOB_SELFTEST_H
+
+#include "core/device/stream.h"
+
+uint32_t kiln_selftest_count(void);
+const char *kiln_selftest_name(uint32_t index);
+
+/* On the context's thread, with an idle stream. A wrong answer is KILN_DEVICE_FAULT, and every
+ * failure names the case. */
+KILN_MUST_CHECK enum kiln_status kiln_selftest_case(struct kiln_stream *stream, uint32_t index,
+                                                    struct kiln_error *err);
+
+/* Every case, up to the first failure. */
+KILN_MUST_CHECK enum kiln_status kiln_selftest(struct kiln_stream *stream, struct kiln_error *err);
+
+#endif

@@ -1,0 +1,124 @@
+/* Resize on each device against the CPU, and its extremes. tests/http has the float64 reference. */
+#include <math.h>
+#include <stdio.h>
+
+#include "kernels/common/sample.h"
+#include "support/jobs.h"
+
+static void expect_size(const struct test_device *test, struct kiln_shape shape, const char *steps,
+                        uint32_t width, uint32_t height)
+{
+    struct kiln_bitmap input = test_noise(shape, shape.width);
+    struct kiln_bitmap output = test_apply(test, steps, &input);
+    assert_int_equal(output.shape.width, width);
+    assert_int_equal(output.shape.height, height);
+    kiln_bitmap_destroy(&input);
+    kiln_bitmap_destroy(&output);
+}
+
+static void every_layout_and_filter_matches_the_cpu(void **state)
+{
+    static const char *const filters[] = {"lanczos", "cubic", "linear", "area", "nearest"};
+    uint32_t largest = test_small_inputs() ? 12 : 90;
+    uint32_t rounds = test_small_inputs() ? 32 : 320;
+    uint64_t seed = 1;
+    for (uint32_t i = 0; i < rounds; i++) {
+        uint32_t sides[4];
+        for (size_t side = 0; side < KILN_COUNT(sides); side++)
+            sides[side] = 1 + test_random(&seed) % largest;
+        char steps[96];
+        (void)snprintf(steps, sizeof steps,
+                       "resize width=%u height=%u fit=fill filter=%s antialias=%u", sides[2],
+                       sides[3], filters[i % 5], i / 16 % 2);
+        expect_size(*state, (struct kiln_shape){sides[0], sides[1], 1 + i % 4, i / 4 % 4}, steps,
+                    sides[2], sides[3]);
+    }
+}
+
+static void each_fit_gives_its_size(void **state)
+{
+    struct kiln_shape shape = {30, 20, 3, KILN_U8};
+    expect_size(*state, shape, "resize width=10", 10, 7);
+    expect_size(*state, shape, "resize height=5", 8, 5);
+    expect_size(*state, shape, "resize scale=0.001", 1, 1);
+    expect_size(*state, shape, "resize width=12 height=12", 12, 8);
+    expect_size(*state, shape, "resize width=12 height=12 fit=cover", 12, 12);
+    expect_size(*state, shape, "resize width=12 height=20 fit=cover", 12, 20);
+    expect_size(*state, shape, "resize width=12 height=12 fit=pad", 12, 12);
+}
+
+/* In the wrong order, the passes would need 65,535 squared floats between them. */
+static void a_row_becomes_a_column_in_little_memory(void **state)
+{
+    const struct test_device *test = *state;
+    uint32_t side = test_small_inputs() ? 300 : 65535;
+    char steps[64];
+    (void)snprintf(steps, sizeof steps, "resize width=1 height=%u fit=fill", side);
+    expect_size(test, (struct kiln_shape){side, 1, 2, KILN_U8}, steps, 1, side);
+    (void)snprintf(steps, sizeof steps, "resize width=1 height=%u fit=cover", side);
+    expect_size(test, (struct kiln_shape){side, 1, 1, KILN_U8}, steps, 1, side);
+    assert_in_range(kiln_context_stats(test->context).device_bytes, 0, 64 * KILN_MIB);
+}
+
+static void nan_spreads_only_as_far_as_the_filter(void **state)
+{
+    struct kiln_bitmap input = test_noise((struct kiln_shape){16, 1, 1, KILN_F32}, 1);
+    kiln_bits_store(input.pixels, 0, KILN_F32, 0xffc12345);
+    kiln_sample_store(input.pixels, 15, KILN_F32, INFINITY);
+    struct kiln_bitmap output =
+        test_apply(*state, "resize width=8 height=1 fit=fill filter=area", &input);
+    assert_int_equal(kiln_bits_load(output.pixels, 0, KILN_F32), KILN_QUIET_NAN_BITS);
+    for (uint32_t x = 1; x < 7; x++)
+        assert_true(isfinite(test_sample(&output, x, 0, 0)));
+    assert_true(isinf(test_sample(&output, 7, 0, 0)));
+    kiln_bitmap_destroy(&input);
+    kiln_bitmap_destroy(&output);
+}
+
+static void an_image_without_a_texture_gives_the_same_pixels(void **state)
+{
+    const struct test_device *test = *state;
+    struct test_device plain = *test;
+    struct kiln_context_options options = {.device = test->device->index, .no_textures = true};
+    struct kiln_error err;
+    assert_int_equal(kiln_context_create(test->driver, &options, &plain.context, &err), KILN_OK);
+    assert_int_equal(kiln_stream_create(plain.context, &plain.stream, &err), KILN_OK);
+    struct kiln_shape shape = {23, 9, 3, KILN_U16};
+    expect_size(&plain, shape, "resize width=10 | flip", 10, 4);
+    expect_size(test, shape, "resize width=10 | flip", 10, 4);
+    assert_int_equal(kiln_context_stats(plain.context).textures, 0);
+    assert_int_equal(kiln_context_stats(test->context).textures > 0,
+                     test->device->runs_gpu_kernels);
+    kiln_context_destroy(&plain.context);
+}
+
+/* The enlargement is the source of the steps after it. */
+static void an_image_beyond_the_texture_limit_works(void **state)
+{
+    const struct test_device *test = *state;
+    struct kiln_shape shape = {8, 8, 4, KILN_F32};
+    uint64_t pixels = test->device->max_texture_bytes / kiln_pixel_bytes(shape);
+    uint32_t side = (uint32_t)sqrt((double)pixels) + 8;
+    if (!test->device->is_gpu || test_small_inputs()) {
+        print_message("Skipped: only a real GPU is given an image of that size.\n");
+        skip();
+    }
+    char steps[128];
+    (void)snprintf(steps, sizeof steps,
+                   "resize width=%u filter=nearest | flip axis=both | resize width=9 filter=area",
+                   side);
+    expect_size(test, shape, steps, 9, 9);
+}
+
+int main(void)
+{
+    const struct CMUnitTest cases[] = {
+        cmocka_unit_test(a_row_becomes_a_column_in_little_memory),
+        cmocka_unit_test(every_layout_and_filter_matches_the_cpu),
+        cmocka_unit_test(each_fit_gives_its_size),
+        cmocka_unit_test(nan_spreads_only_as_far_as_the_filter),
+        cmocka_unit_test(an_image_without_a_texture_gives_the_same_pixels),
+        cmocka_unit_test(an_image_beyond_the_texture_limit_works),
+    };
+    return test_run_on_devices("resize", cases, KILN_COUNT(cases));
+}
