@@ -8,7 +8,7 @@
 enum {
     MIN_SIDE_LIMIT = 4096,  /* a tile may be larger than the image that it is part of */
     AVIF_MAX_SIDE = 16384,  /* what common decoders accept */
-    AVIF_DEEP_BITS = 10,    /* the most in AV1's main profile */
+    AVIF_DEEP_BITS = 12,    /* the most in AV1; libheif 1.15 crashes when it writes 10 */
     AVIF_ENCODER_SPEED = 8, /* of 0 to 9, from smallest to fastest */
 };
 
@@ -256,21 +256,19 @@ static enum kiln_status writable_shape(struct kiln_shape shape, struct kiln_shap
     return kiln_check_writable_side(KILN_FORMAT_AVIF, shape, AVIF_MAX_SIDE, err);
 }
 
-static void copy_to_image(const struct kiln_bitmap *pixels, struct heif_image *image)
+static void fill_plane(const struct kiln_bitmap *pixels, uint32_t channel, uint8_t *to, int stride)
 {
     struct kiln_shape shape = pixels->shape;
-    int stride = 0;
-    uint8_t *to = heif_image_get_plane(image, heif_channel_interleaved, &stride);
     for (uint32_t y = 0; y < shape.height; y++, to += stride) {
-        if (shape.depth == KILN_U8) {
-            memcpy(to, kiln_bitmap_row(pixels, y), kiln_row_bytes(shape));
-            continue;
-        }
-        const uint16_t *from = (const uint16_t *)kiln_bitmap_row(pixels, y);
-        for (size_t i = 0; i < (size_t)shape.width * shape.channels; i++) {
-            uint32_t value = (from[i] * ((1U << AVIF_DEEP_BITS) - 1) + UINT16_MAX / 2) / UINT16_MAX;
-            to[2 * i] = (uint8_t)(value >> 8);
-            to[2 * i + 1] = (uint8_t)value;
+        const uint8_t *row = kiln_bitmap_row(pixels, y);
+        for (size_t x = 0; x < shape.width; x++) {
+            size_t index = x * shape.channels + channel;
+            if (shape.depth == KILN_U8) {
+                to[x] = row[index];
+            } else {
+                uint32_t scaled = ((const uint16_t *)row)[index] * ((1U << AVIF_DEEP_BITS) - 1);
+                ((uint16_t *)to)[x] = (uint16_t)((scaled + UINT16_MAX / 2) / UINT16_MAX);
+            }
         }
     }
 }
@@ -279,17 +277,22 @@ static void copy_to_image(const struct kiln_bitmap *pixels, struct heif_image *i
 static struct heif_error create_image(const struct kiln_bitmap *pixels, struct kiln_span icc,
                                       struct heif_image **image)
 {
+    static const enum heif_channel planes[] = {heif_channel_R, heif_channel_G, heif_channel_B,
+                                               heif_channel_Alpha};
     int width = (int)pixels->shape.width;
     int height = (int)pixels->shape.height;
+    int bits = pixels->shape.depth == KILN_U8 ? 8 : AVIF_DEEP_BITS;
     struct heif_error result =
-        heif_image_create(width, height, heif_colorspace_RGB, interleaving(pixels->shape), image);
-    if (result.code == heif_error_Ok)
-        result = heif_image_add_plane(*image, heif_channel_interleaved, width, height,
-                                      pixels->shape.depth == KILN_U8 ? 8 : AVIF_DEEP_BITS);
+        heif_image_create(width, height, heif_colorspace_RGB, heif_chroma_444, image);
+    for (uint32_t c = 0; result.code == heif_error_Ok && c < pixels->shape.channels; c++) {
+        result = heif_image_add_plane(*image, planes[c], width, height, bits);
+        int stride = 0;
+        uint8_t *plane = heif_image_get_plane(*image, planes[c], &stride);
+        if (result.code == heif_error_Ok)
+            fill_plane(pixels, c, plane, stride);
+    }
     if (result.code == heif_error_Ok && icc.size > 0)
         result = heif_image_set_raw_color_profile(*image, "prof", icc.data, icc.size);
-    if (result.code == heif_error_Ok)
-        copy_to_image(pixels, *image);
     return result;
 }
 
