@@ -1,6 +1,10 @@
 option(KILN_FAULT_INJECTION "Let requests and a file provoke faults; for tests only" OFF)
 
-kiln_add_folder(workers)
+if(NOT KILN_FAULT_INJECTION)
+  set(left_out "^host/fault\\.c$")
+endif()
+
+kiln_add_folder(workers EXCLUDE ${left_out})
 target_link_libraries(kiln_workers PUBLIC kiln_core)
 if(KILN_FAULT_INJECTION)
   message(STATUS "Fault injection: built in; never serve real clients with this binary")

@@ -21,7 +21,8 @@ static int report_devices(const char *backend_name)
         for (uint32_t i = 0; i < findings.device_count; i++)
             findings.devices[i] = *kiln_driver_device(driver, i);
     }
-    bool sent = kiln_wire_send(KILN_CHILD_SOCKET, &(struct kiln_packet){&findings, sizeof findings});
+    bool sent =
+        kiln_wire_send(KILN_CHILD_SOCKET, &(struct kiln_packet){&findings, sizeof findings});
     kiln_driver_close(&driver);
     return sent ? EXIT_SUCCESS : EXIT_FAILURE;
 }

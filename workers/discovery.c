@@ -62,7 +62,8 @@ static void collect(struct kiln_inventory *inventory, enum kiln_backend_id backe
     struct kiln_error *err = &inventory->backends[backend];
     struct kiln_findings findings;
     bool answered = wait_readable(child->socket, deadline_ns);
-    ssize_t size = answered ? kiln_wire_receive(child->socket, &findings, sizeof findings, NULL) : 0;
+    ssize_t size =
+        answered ? kiln_wire_receive(child->socket, &findings, sizeof findings, NULL) : 0;
     int wait_status = end_child(child);
 
     if (!answered) {
@@ -87,9 +88,9 @@ void kiln_discover(struct kiln_inventory *inventory)
     struct kiln_process children[KILN_BACKEND_COUNT];
     bool started[KILN_BACKEND_COUNT];
     for (enum kiln_backend_id backend = 0; backend < KILN_BACKEND_COUNT; backend++)
-        started[backend] = kiln_process_start(KILN_ROLE_DISCOVERY, kiln_backend_name(backend),
-                                              &children[backend],
-                                              &inventory->backends[backend]) == KILN_OK;
+        started[backend] =
+            kiln_process_start(KILN_ROLE_DISCOVERY, kiln_backend_name(backend), &children[backend],
+                               &inventory->backends[backend]) == KILN_OK;
 
     uint64_t deadline_ns = kiln_now_ns() + (uint64_t)ANSWER_TIMEOUT_MS * 1000000;
     for (enum kiln_backend_id backend = 0; backend < KILN_BACKEND_COUNT; backend++) {

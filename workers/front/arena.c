@@ -56,7 +56,8 @@ static uint64_t allowed_span(uint64_t wanted_bytes)
 static bool map_span(struct kiln_arena *arena, const struct kiln_arena_options *options)
 {
     int access = options->writable ? PROT_READ | PROT_WRITE : PROT_READ;
-    for (uint64_t span = allowed_span(options->span_bytes); span >= SMALLEST_SPAN_BYTES; span /= 2) {
+    for (uint64_t span = allowed_span(options->span_bytes); span >= SMALLEST_SPAN_BYTES;
+         span /= 2) {
         void *base = mmap(NULL, span, access, MAP_SHARED | MAP_NORESERVE, arena->fd, 0);
         if (base == MAP_FAILED)
             continue;
@@ -75,9 +76,8 @@ enum kiln_status kiln_arena_create(const struct kiln_arena_options *options,
     struct kiln_arena *arena = *out = malloc(sizeof *arena);
     if (!arena)
         return kiln_fail_memory(err);
-    *arena = (struct kiln_arena){.holders = 1,
-                                 .max_idle_bytes = options->max_idle_bytes,
-                                 .lock = PTHREAD_MUTEX_INITIALIZER};
+    *arena = (struct kiln_arena){
+        .holders = 1, .max_idle_bytes = options->max_idle_bytes, .lock = PTHREAD_MUTEX_INITIALIZER};
     for (unsigned i = 0; i < SIZE_CLASSES; i++)
         TAILQ_INIT(&arena->free[i]);
     TAILQ_INIT(&arena->resident);

@@ -108,8 +108,10 @@ enum kiln_status kiln_pool_change(struct kiln_pool *pool, const struct kiln_chan
     struct kiln_pending_change *pending = malloc(sizeof *pending);
     if (!pending)
         return kiln_fail_memory(err);
-    *pending = (struct kiln_pending_change){
-        .kind = change->kind, .workers = change->workers, .done = change->done, .user = change->user};
+    *pending = (struct kiln_pending_change){.kind = change->kind,
+                                            .workers = change->workers,
+                                            .done = change->done,
+                                            .user = change->user};
 
     pthread_mutex_lock(&pool->lock);
     enum kiln_status status;
@@ -240,8 +242,8 @@ static bool has_settled(struct kiln_pool *pool, const struct kiln_pending_change
             continue;
         post->leaving |= is_creating(change->kind) && change->error.status != KILN_OK;
         enum kiln_state state = kiln_post_state(post);
-        settled &= state == KILN_STATE_READY ||
-                   (state == KILN_STATE_FAILED && post->start_failures > 0);
+        settled &=
+            state == KILN_STATE_READY || (state == KILN_STATE_FAILED && post->start_failures > 0);
     }
     const struct kiln_host *host;
     TAILQ_FOREACH (host, &pool->hosts, link) {

@@ -291,6 +291,6 @@ static inline uint32_t kiln_first_device(uint64_t devices)
 
 #define KILN_FOREACH_DEVICE(device, mask)                                                          \
     for (uint32_t device = 0; (device) < KILN_MAX_DEVICES; (device)++)                             \
-        if ((mask) & kiln_device_bit(device))
+        if ((mask)&kiln_device_bit(device))
 
 #endif

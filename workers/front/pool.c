@@ -122,7 +122,8 @@ static enum kiln_status create_first_posts(struct kiln_pool *pool, struct kiln_e
         kiln_inventory_select(&pool->inventory, pool->options.devices, &devices, err);
     pool->options.devices = NULL; /* the caller's string */
     KILN_FOREACH_DEVICE (device, devices) {
-        for (uint32_t i = 0; status == KILN_OK && i < kiln_pool_default_workers(pool, device); i++) {
+        for (uint32_t i = 0; status == KILN_OK && i < kiln_pool_default_workers(pool, device);
+             i++) {
             struct kiln_post *post;
             status = kiln_post_create(pool, kiln_device_bit(device), NULL, NULL, &post, err);
             if (status == KILN_OK)

@@ -22,7 +22,8 @@ enum kiln_status kiln_post_create(struct kiln_pool *pool, uint64_t devices,
     if (!post)
         return kiln_fail_memory(err);
     bool trial = trial_id != NULL;
-    *post = (struct kiln_post){.devices = devices, .owner = owner, .trial = trial, .serving = trial};
+    *post =
+        (struct kiln_post){.devices = devices, .owner = owner, .trial = trial, .serving = trial};
     if (trial)
         snprintf(post->id, sizeof post->id, "%s", trial_id);
     else

@@ -38,18 +38,20 @@ void kiln_post_note_start_failure(struct kiln_pool *pool, struct kiln_post *post
     post->start_failures++;
     uint32_t allowed = post->generation > 0 ? FAILURES_AFTER_SUCCESS : 1;
     post->failed |= post->start_failures >= (from_outside ? FAILURES_FROM_OUTSIDE : allowed);
-    uint64_t wait_ns = back_off_ns(post->start_failures, (from_outside ? 25 : 250) * KILN_MS,
-                                   30 * KILN_SECONDS);
+    uint64_t wait_ns =
+        back_off_ns(post->start_failures, (from_outside ? 25 : 250) * KILN_MS, 30 * KILN_SECONDS);
     post->retry_ns = kiln_now_ns() + wait_ns;
     kiln_supervisor_poke(pool);
 
-    record_error(pool, post->devices, err);
-    KILN_FOREACH_DEVICE (device, post->devices)
-        pool->devices[device].counters.start_failures++;
+    if (!post->trial) {
+        record_error(pool, post->devices, err);
+        KILN_FOREACH_DEVICE (device, post->devices)
+            pool->devices[device].counters.start_failures++;
+    }
     char names[128];
     kiln_pool_name_devices(pool, post->devices, names, sizeof names);
-    kiln_pool_log(pool, KILN_LOG_ERROR, "context_failed", "The context %s on %s did not start: %s",
-                  post->id, names, err->detail);
+    kiln_pool_log(pool, KILN_LOG_ERROR, "context_failed", "The %s %s on %s did not start: %s",
+                  post->trial ? "trial context beside" : "context", post->id, names, err->detail);
 }
 
 static void judge(struct kiln_task *task, const struct kiln_host *host, bool alone, uint64_t now_ns)

@@ -1,5 +1,5 @@
-/* What workers say. A host runs drivers and decoders on untrusted bytes, so nothing that it sends is
- * used unchecked, and one that talks nonsense is replaced. */
+/* What workers say. A host runs drivers and decoders on untrusted bytes, so nothing that it sends
+ * is used unchecked, and one that talks nonsense is replaced. */
 #include "workers/front/front.h"
 
 #include <fcntl.h>

@@ -1,5 +1,7 @@
 #include "workers/host/slot.h"
 
+#include "workers/host/fault.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -131,6 +133,7 @@ void kiln_slot_start(struct kiln_slot *slot)
                              order->body_bytes};
     worker->busy |= 1U << slot->index;
     atomic_store(&slot->cancelled, false);
+    kiln_fault_at_job(slot, body);
 
     struct kiln_report report = {0};
     if (kiln_job_create(slot->stream, &slot->run.spec, body, &slot->job, &report.result.error) !=

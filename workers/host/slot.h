@@ -7,6 +7,10 @@
 #include "workers/link/wire.h"
 #include "workers/pool.h"
 
+#ifdef KILN_FAULT_INJECTION
+#include "core/device/backend.h"
+#endif
+
 #include <stdatomic.h>
 
 /* While a codec thread or the stream has the job, the worker touches only `cancelled`. */
@@ -25,10 +29,14 @@ struct kiln_slot {
 struct kiln_host_worker {
     struct kiln_worker_setup setup;
     struct kiln_context *context;
-    int resume[2];     /* a pipe, on which other threads give the index of a slot that can go on */
-    uint32_t busy;     /* a bit for each slot with a job */
-    bool trim_wanted;  /* once these slots' jobs have ended: */
+    int resume[2];    /* a pipe, on which other threads give the index of a slot that can go on */
+    uint32_t busy;    /* a bit for each slot with a job */
+    bool trim_wanted; /* once these slots' jobs have ended: */
     uint32_t trim_after;
+    uint64_t trims;
+#ifdef KILN_FAULT_INJECTION
+    struct kiln_backend faulty_backend;
+#endif
     struct kiln_run_order incoming;
     struct kiln_slot slots[];
 };

@@ -1,5 +1,7 @@
 #include "workers/host/worker.h"
 
+#include "core/job/selftest.h"
+#include "workers/host/fault.h"
 #include "workers/host/slot.h"
 #include "workers/link/process.h"
 
@@ -53,6 +55,10 @@ static enum kiln_status build(struct kiln_host_worker *worker, struct kiln_error
         worker->slots[i].index = (uint8_t)i;
         status = kiln_stream_create(worker->context, &worker->slots[i].stream, err);
     }
+    if (status == KILN_OK)
+        status = kiln_fault_at_start(worker, err);
+    if (status == KILN_OK)
+        status = kiln_selftest(worker->slots[0].stream, err);
     return status;
 }
 
@@ -124,6 +130,7 @@ static void trim_if_due(struct kiln_host_worker *worker)
     if (!worker->trim_wanted || worker->trim_after != 0)
         return;
     worker->trim_wanted = false;
+    worker->trims++;
     kiln_context_trim(worker->context);
     malloc_trim(0);
     kiln_host_worker_report(worker, &(struct kiln_report){.kind = KILN_REPORT_TRIMMED}, NULL);

@@ -21,7 +21,8 @@ enum kiln_status kiln_fail_system(struct kiln_error *err, const char *action)
                      strerror_r(errno, text, sizeof text));
 }
 
-/* Children parse untrusted files, so they are not told the server's keys or its store's password. */
+/* Children parse untrusted files, so they are not told the server's keys or its store's password.
+ */
 static bool is_secret(const char *variable)
 {
     if (strncmp(variable, "KILN_", strlen("KILN_")) != 0)
@@ -73,7 +74,8 @@ static int spawn(char *const *arguments, char *const *variables, int socket, pid
         if (!failure)
             failure = posix_spawn_file_actions_adddup2(&actions, socket, KILN_CHILD_SOCKET);
         if (!failure)
-            failure = posix_spawn(pid, "/proc/self/exe", &actions, &attributes, arguments, variables);
+            failure =
+                posix_spawn(pid, "/proc/self/exe", &actions, &attributes, arguments, variables);
         posix_spawn_file_actions_destroy(&actions);
     }
     posix_spawnattr_destroy(&attributes);

@@ -1,0 +1,97 @@
+/* Shared memory: blocks are reused warm, and their pages go back. */
+#include "support/support.h"
+#include "workers/front/arena.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SPAN_BYTES (64 * KILN_MIB)
+#define IDLE_BYTES (4 * KILN_MIB)
+
+static int create_arena(void **state)
+{
+    struct kiln_arena_options options = {"test", SPAN_BYTES, IDLE_BYTES, true};
+    struct kiln_arena *arena;
+    struct kiln_error err;
+    assert_int_equal(kiln_arena_create(&options, &arena, &err), KILN_OK);
+    *state = arena;
+    return 0;
+}
+
+static int release_arena(void **state)
+{
+    struct kiln_arena *arena = *state;
+    kiln_arena_release(&arena);
+    return 0;
+}
+
+static uint64_t resident_bytes(const struct kiln_arena *arena)
+{
+    struct stat file;
+    assert_int_equal(fstat(kiln_arena_fd(arena), &file), 0);
+    return (uint64_t)file.st_blocks * 512;
+}
+
+static struct kiln_block *take_filled(struct kiln_arena *arena, uint64_t bytes, int value)
+{
+    struct kiln_block *block = kiln_arena_take(arena, bytes);
+    assert_true(block && block->capacity >= bytes);
+    memset(block->data, value, bytes);
+    return block;
+}
+
+static void the_last_block_comes_back_with_its_pages(void **state)
+{
+    struct kiln_block *block = take_filled(*state, 400000, 7);
+    kiln_block_release(&block, 400000);
+    block = kiln_arena_take(*state, 300000);
+    assert_int_equal(block->data[299999], 7);
+    kiln_block_release(&block, 0);
+}
+
+static void blocks_do_not_overlap_and_idle_pages_are_bounded(void **state)
+{
+    struct kiln_block *blocks[30];
+    for (int i = 0; i < 30; i++)
+        blocks[i] = take_filled(*state, 1 + (uint64_t)i * 30000, i + 1);
+    assert_true(resident_bytes(*state) > 3 * IDLE_BYTES);
+    for (int i = 0; i < 30; i++) {
+        assert_int_equal(blocks[i]->data[0], i + 1);
+        assert_int_equal(blocks[i]->data[(size_t)i * 30000], i + 1);
+        kiln_block_release(&blocks[i], 1 + (uint64_t)i * 30000);
+    }
+    assert_in_range(resident_bytes(*state), IDLE_BYTES / 2, IDLE_BYTES);
+    kiln_arena_trim(*state, kiln_now_ns() + 1);
+    assert_int_equal(resident_bytes(*state), 0);
+}
+
+static void a_large_block_is_given_back_at_once(void **state)
+{
+    struct kiln_block *block = take_filled(*state, 2 * IDLE_BYTES, 1);
+    kiln_block_release(&block, 2 * IDLE_BYTES);
+    assert_int_equal(resident_bytes(*state), 0);
+}
+
+static void the_span_is_a_bound_and_cannot_be_resized(void **state)
+{
+    assert_null(kiln_arena_take(*state, UINT64_MAX));
+    struct kiln_block *all = kiln_arena_take(*state, SPAN_BYTES);
+    assert_non_null(all);
+    assert_null(kiln_arena_take(*state, 1));
+    assert_int_equal(ftruncate(kiln_arena_fd(*state), 0), -1);
+    kiln_block_release(&all, 0);
+}
+
+#define ARENA_CASE(name) cmocka_unit_test_setup_teardown(name, create_arena, release_arena)
+
+int main(void)
+{
+    const struct CMUnitTest cases[] = {
+        ARENA_CASE(the_last_block_comes_back_with_its_pages),
+        ARENA_CASE(blocks_do_not_overlap_and_idle_pages_are_bounded),
+        ARENA_CASE(a_large_block_is_given_back_at_once),
+        ARENA_CASE(the_span_is_a_bound_and_cannot_be_resized),
+    };
+    return cmocka_run_group_tests(cases, NULL, NULL);
+}
