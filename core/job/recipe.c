@@ -27,6 +27,7 @@ static enum kiln_status describe(const struct kiln_recipe *recipe, struct kiln_j
                                  struct kiln_bytes *body, struct kiln_error *err)
 {
     spec->limits = KILN_DEFAULT_LIMITS;
+    spec->limits.max_pixels *= 2; /* room to outgrow the largest textures */
     spec->format = recipe->format;
     spec->quality = 85;
     spec->background = (struct kiln_color){255, 255, 255, 255};

@@ -92,22 +92,34 @@ static void an_image_without_a_texture_gives_the_same_pixels(void **state)
     kiln_context_destroy(&plain.context);
 }
 
-/* The enlargement is the source of the steps after it. */
+/* On an H200 the limit is 4 GiB, so this also crosses 32-bit offsets. */
 static void an_image_beyond_the_texture_limit_works(void **state)
 {
     const struct test_device *test = *state;
     struct kiln_shape shape = {8, 8, 4, KILN_F32};
     uint64_t pixels = test->device->max_texture_bytes / kiln_pixel_bytes(shape);
-    uint32_t side = (uint32_t)sqrt((double)pixels) + 8;
+    uint32_t side = (uint32_t)sqrt((double)pixels) / 8 * 8 + 8;
     if (!test->device->is_gpu || test_small_inputs()) {
         print_message("Skipped: only a real GPU is given an image of that size.\n");
         skip();
     }
     char steps[128];
-    (void)snprintf(steps, sizeof steps,
-                   "resize width=%u filter=nearest | flip axis=both | resize width=9 filter=area",
-                   side);
-    expect_size(test, shape, steps, 9, 9);
+    (void)snprintf(
+        steps, sizeof steps,
+        "resize width=%u filter=nearest | flip axis=both | resize width=8 filter=nearest", side);
+    struct kiln_bitmap input = test_noise(shape, 1);
+    struct kiln_bytes file = test_encode(&input, KILN_FORMAT_NPY);
+    struct kiln_recipe recipe = {steps, {kiln_bytes_span(&file)}, KILN_FORMAT_NPY};
+    struct kiln_bytes actual = test_run(test->stream, &recipe);
+    recipe.steps =
+        "resize width=16 filter=nearest | flip axis=both | resize width=8 filter=nearest";
+    struct kiln_bytes expected = test_run(test->cpu_stream, &recipe);
+    assert_int_equal(actual.size, expected.size);
+    assert_memory_equal(actual.data, expected.data, expected.size);
+    kiln_bytes_free(&actual);
+    kiln_bytes_free(&expected);
+    kiln_bytes_free(&file);
+    kiln_bitmap_destroy(&input);
 }
 
 int main(void)

@@ -1,70 +1,30 @@
 /* The CUDA back end, on the driver API. Destructors ignore results: after a fault every call fails,
  * and the host process is replaced anyway. */
-#include <stdlib.h>
-
 #include "core/device/cuda/cuda_driver.h"
-
-struct cuda_context {
-    CUgreenCtx green; /* NULL where the worker runs on the primary context */
-    CUcontext current;
-};
 
 /* A thread may own several contexts, so each call makes its own current. This only writes a
  * thread-local; were it to fail, so would the call that follows. */
 static const struct kiln_cuda *enter(const struct kiln_context *context)
 {
     const struct kiln_cuda *cuda = context->driver->native;
-    const struct cuda_context *native = context->native;
-    (void)cuda->cuCtxSetCurrent(native->current);
+    const struct kiln_cuda_context *native = context->native;
+    (void)cuda->cuCtxSetCurrent(native->handle);
     return cuda;
-}
-
-/* Green contexts over all multiprocessors run side by side, where full ones are time-sliced. */
-static CUresult create_green(const struct kiln_cuda *cuda, CUdevice device,
-                             struct cuda_context *native)
-{
-    if (!cuda->cuGreenCtxCreate)
-        return CUDA_ERROR_NOT_SUPPORTED;
-    CUdevResource multiprocessors = {0};
-    CUdevResourceDesc description = NULL;
-    CUresult result =
-        cuda->cuDeviceGetDevResource(device, &multiprocessors, CU_DEV_RESOURCE_TYPE_SM);
-    if (result == CUDA_SUCCESS)
-        result = cuda->cuDevResourceGenerateDesc(&description, &multiprocessors, 1);
-    if (result == CUDA_SUCCESS)
-        result = cuda->cuGreenCtxCreate(&native->green, description, device,
-                                        CU_GREEN_CTX_DEFAULT_STREAM);
-    if (result == CUDA_SUCCESS)
-        result = cuda->cuCtxFromGreenCtx(&native->current, native->green);
-    return result;
 }
 
 static enum kiln_status context_create(struct kiln_context *context, struct kiln_error *err)
 {
-    struct kiln_cuda *cuda = context->driver->native;
-    struct cuda_context *native = calloc(1, sizeof *native);
-    if (!native)
-        return kiln_fail_memory(err);
+    struct kiln_cuda_context *native = NULL;
+    enum kiln_status status =
+        kiln_cuda_context_take(context->driver->native, context->device->index, &native, err);
     context->native = native;
-
-    uint32_t index = context->device->index;
-    enum kiln_status status = kiln_cuda_primary_context(cuda, index, &native->current, err);
-    if (status != KILN_OK)
-        return status;
-    CUresult result = create_green(cuda, cuda->devices[index], native);
-    if (result == CUDA_ERROR_NOT_SUPPORTED)
-        return KILN_OK;
-    return kiln_cuda_check(cuda, result, "Creating a green context", err);
+    return status;
 }
 
 static void context_destroy(struct kiln_context *context)
 {
-    const struct kiln_cuda *cuda = context->driver->native;
-    struct cuda_context *native = context->native;
-    (void)cuda->cuCtxSetCurrent(NULL);
-    if (native && native->green)
-        (void)cuda->cuGreenCtxDestroy(native->green);
-    free(native);
+    if (context->native)
+        kiln_cuda_context_give(context->driver->native, context->device->index, context->native);
 }
 
 static enum kiln_status queue_create(struct kiln_queue *queue, struct kiln_error *err)

@@ -90,7 +90,7 @@ enum kiln_status kiln_cuda_open(struct kiln_driver *driver, struct kiln_error *e
     struct kiln_cuda *cuda = malloc(sizeof *cuda);
     if (!cuda)
         return kiln_fail_memory(err);
-    *cuda = (struct kiln_cuda){.primary_lock = PTHREAD_MUTEX_INITIALIZER};
+    *cuda = (struct kiln_cuda){.contexts_lock = PTHREAD_MUTEX_INITIALIZER};
     driver->native = cuda;
 
     /* With the default of 8 hardware queues, streams that share one wait for each other. */
@@ -111,32 +111,103 @@ enum kiln_status kiln_cuda_open(struct kiln_driver *driver, struct kiln_error *e
     return status;
 }
 
+static void destroy_context(const struct kiln_cuda *cuda, struct kiln_cuda_context *context)
+{
+    if (context->green)
+        (void)cuda->cuGreenCtxDestroy(context->green);
+    free(context);
+}
+
 void kiln_cuda_close(struct kiln_driver *driver)
 {
     struct kiln_cuda *cuda = driver->native;
     if (!cuda)
         return;
-    for (uint32_t i = 0; i < driver->device_count; i++)
+    for (uint32_t i = 0; i < driver->device_count; i++) {
+        while (cuda->spare[i]) {
+            struct kiln_cuda_context *context = cuda->spare[i];
+            cuda->spare[i] = context->next;
+            destroy_context(cuda, context);
+        }
         if (cuda->primary[i])
             (void)cuda->cuDevicePrimaryCtxRelease(cuda->devices[i]);
-    pthread_mutex_destroy(&cuda->primary_lock);
+    }
+    pthread_mutex_destroy(&cuda->contexts_lock);
     free(cuda);
 }
 
-enum kiln_status kiln_cuda_primary_context(struct kiln_cuda *cuda, uint32_t device, CUcontext *out,
-                                           struct kiln_error *err)
+static enum kiln_status retain_primary(struct kiln_cuda *cuda, uint32_t device,
+                                       struct kiln_error *err)
+{
+    if (cuda->primary[device])
+        return KILN_OK;
+    /* Waits sleep instead of spinning. */
+    enum kiln_status status = KILN_CUDA_CALL(cuda, err, cuDevicePrimaryCtxSetFlags,
+                                             cuda->devices[device], CU_CTX_SCHED_BLOCKING_SYNC);
+    if (status != KILN_OK)
+        return status;
+    return KILN_CUDA_CALL(cuda, err, cuDevicePrimaryCtxRetain, &cuda->primary[device],
+                          cuda->devices[device]);
+}
+
+static CUresult make_green(const struct kiln_cuda *cuda, CUdevice device,
+                           struct kiln_cuda_context *context)
+{
+    if (!cuda->cuGreenCtxCreate)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    CUdevResource multiprocessors = {0};
+    CUdevResourceDesc description = NULL;
+    CUresult result =
+        cuda->cuDeviceGetDevResource(device, &multiprocessors, CU_DEV_RESOURCE_TYPE_SM);
+    if (result == CUDA_SUCCESS)
+        result = cuda->cuDevResourceGenerateDesc(&description, &multiprocessors, 1);
+    if (result == CUDA_SUCCESS)
+        result = cuda->cuGreenCtxCreate(&context->green, description, device,
+                                        CU_GREEN_CTX_DEFAULT_STREAM);
+    if (result == CUDA_SUCCESS)
+        result = cuda->cuCtxFromGreenCtx(&context->handle, context->green);
+    return result;
+}
+
+static enum kiln_status create_context(struct kiln_cuda *cuda, uint32_t device,
+                                       struct kiln_cuda_context **out, struct kiln_error *err)
+{
+    enum kiln_status status = retain_primary(cuda, device, err);
+    if (status != KILN_OK)
+        return status;
+    struct kiln_cuda_context *context = calloc(1, sizeof *context);
+    if (!context)
+        return kiln_fail_memory(err);
+    context->handle = cuda->primary[device];
+    CUresult result = make_green(cuda, cuda->devices[device], context);
+    if (result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_SUPPORTED) {
+        destroy_context(cuda, context);
+        return kiln_cuda_check(cuda, result, "Creating a green context", err);
+    }
+    *out = context;
+    return KILN_OK;
+}
+
+enum kiln_status kiln_cuda_context_take(struct kiln_cuda *cuda, uint32_t device,
+                                        struct kiln_cuda_context **out, struct kiln_error *err)
 {
     enum kiln_status status = KILN_OK;
-    pthread_mutex_lock(&cuda->primary_lock);
-    if (!cuda->primary[device]) {
-        /* Waits sleep instead of spinning. */
-        status = KILN_CUDA_CALL(cuda, err, cuDevicePrimaryCtxSetFlags, cuda->devices[device],
-                                CU_CTX_SCHED_BLOCKING_SYNC);
-        if (status == KILN_OK)
-            status = KILN_CUDA_CALL(cuda, err, cuDevicePrimaryCtxRetain, &cuda->primary[device],
-                                    cuda->devices[device]);
-    }
-    *out = cuda->primary[device];
-    pthread_mutex_unlock(&cuda->primary_lock);
+    pthread_mutex_lock(&cuda->contexts_lock);
+    *out = cuda->spare[device];
+    if (*out)
+        cuda->spare[device] = (*out)->next;
+    else
+        status = create_context(cuda, device, out, err);
+    pthread_mutex_unlock(&cuda->contexts_lock);
     return status;
+}
+
+void kiln_cuda_context_give(struct kiln_cuda *cuda, uint32_t device,
+                            struct kiln_cuda_context *context)
+{
+    (void)cuda->cuCtxSetCurrent(NULL);
+    pthread_mutex_lock(&cuda->contexts_lock);
+    context->next = cuda->spare[device];
+    cuda->spare[device] = context;
+    pthread_mutex_unlock(&cuda->contexts_lock);
 }

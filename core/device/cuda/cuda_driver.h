@@ -24,21 +24,34 @@
     X(cuGreenCtxDestroy) X(cuCtxFromGreenCtx)
 // clang-format on
 
+/* A green context over all multiprocessors. These run side by side, where full contexts are
+ * time-sliced. */
+struct kiln_cuda_context {
+    CUgreenCtx green; /* NULL where the driver has none: the handle is then the primary context */
+    CUcontext handle;
+    struct kiln_cuda_context *next;
+};
+
 struct kiln_cuda {
     KILN_CUDA_FUNCTIONS(KILN_SYMBOL_POINTER)
     KILN_CUDA_GREEN_FUNCTIONS(KILN_SYMBOL_POINTER)
 
     CUdevice devices[KILN_MAX_BACKEND_DEVICES];
-    pthread_mutex_t primary_lock;
-    CUcontext primary[KILN_MAX_BACKEND_DEVICES];
+    pthread_mutex_t contexts_lock;
+    CUcontext primary[KILN_MAX_BACKEND_DEVICES]; /* retained at first use */
+    struct kiln_cuda_context *spare[KILN_MAX_BACKEND_DEVICES];
 };
 
 enum kiln_status kiln_cuda_open(struct kiln_driver *driver, struct kiln_error *err);
 void kiln_cuda_close(struct kiln_driver *driver);
 
-/* Retained from first use until the driver closes: making it anew costs a tenth of a second. */
-KILN_MUST_CHECK enum kiln_status kiln_cuda_primary_context(struct kiln_cuda *cuda, uint32_t device,
-                                                           CUcontext *out, struct kiln_error *err);
+/* Driver 580 loses host memory with each green context that it destroys. So a worker gives its own
+ * back, emptied of streams, modules and memory, and the next worker takes that one. */
+KILN_MUST_CHECK enum kiln_status kiln_cuda_context_take(struct kiln_cuda *cuda, uint32_t device,
+                                                        struct kiln_cuda_context **out,
+                                                        struct kiln_error *err);
+void kiln_cuda_context_give(struct kiln_cuda *cuda, uint32_t device,
+                            struct kiln_cuda_context *context);
 
 KILN_MUST_CHECK enum kiln_status kiln_cuda_check(const struct kiln_cuda *cuda, CUresult result,
                                                  const char *function, struct kiln_error *err);
