@@ -19,6 +19,7 @@
 #define KILN_LOCAL __local  /* qualifies a pointer into such an array */
 #define KILN_TEXTURE __read_only image1d_buffer_t
 #define kiln_barrier() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define kiln_swap_bytes(word) as_uint(as_uchar4(word).wzyx)
 #define kiln_texture_fetch(texture, index) (read_imageui(texture, (int)(index)).x)
 
 /* 16 bytes that move in one instruction, with members x, y, z and w. */
@@ -31,6 +32,7 @@ typedef uint4 kiln_quad;
 #define KILN_LOCAL
 #define KILN_TEXTURE cudaTextureObject_t
 #define kiln_barrier() __syncthreads()
+#define kiln_swap_bytes(word) __byte_perm(word, 0, 0x0123)
 #define kiln_texture_fetch(texture, index) tex1Dfetch<uint32_t>(texture, (int)(index))
 #define restrict __restrict__
 

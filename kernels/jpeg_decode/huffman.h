@@ -13,17 +13,12 @@ struct reader {
     uint32_t ahead;
 };
 
-KILN_INLINE uint32_t from_big_endian(uint32_t word)
-{
-    return word << 24 | (word & 0xff00U) << 8 | (word >> 8 & 0xff00U) | word >> 24;
-}
-
 KILN_INLINE struct reader reader_at(KILN_GLOBAL const uint32_t *upload, uint32_t bit)
 {
     struct reader reader;
     reader.bit = bit;
-    reader.high = from_big_endian(upload[bit / 32]);
-    reader.low = from_big_endian(upload[bit / 32 + 1]);
+    reader.high = kiln_swap_bytes(upload[bit / 32]);
+    reader.low = kiln_swap_bytes(upload[bit / 32 + 1]);
     reader.ahead = upload[bit / 32 + 2];
     return reader;
 }
@@ -42,31 +37,16 @@ KILN_INLINE void reader_skip(struct reader *reader, KILN_GLOBAL const uint32_t *
     reader->bit += bits;
     if ((before ^ reader->bit) & 32) {
         reader->high = reader->low;
-        reader->low = from_big_endian(reader->ahead);
+        reader->low = kiln_swap_bytes(reader->ahead);
         reader->ahead = upload[reader->bit / 32 + 2];
     }
-}
-
-KILN_INLINE uint32_t symbol_bits(uint32_t symbol)
-{
-    return symbol & 31;
-}
-
-KILN_INLINE uint32_t symbol_value_bits(uint32_t symbol)
-{
-    return symbol >> 5 & 15;
-}
-
-KILN_INLINE uint32_t symbol_step(uint32_t symbol)
-{
-    return symbol >> 9;
 }
 
 /* The signed value that follows the code (EXTEND, in the standard); 0 if it has none. */
 KILN_INLINE int32_t symbol_value(uint32_t symbol, uint32_t window)
 {
-    uint32_t mask = (1U << symbol_value_bits(symbol)) - 1;
-    uint32_t bits = window >> (32 - symbol_bits(symbol)) & mask;
+    uint32_t mask = (1U << kiln_jpeg_symbol_value_bits(symbol)) - 1;
+    uint32_t bits = window >> (32 - kiln_jpeg_symbol_bits(symbol)) & mask;
     return (int32_t)(bits > mask / 2 ? bits : bits - mask);
 }
 
@@ -99,13 +79,20 @@ KILN_INLINE uint32_t symbol_search(KILN_GLOBAL const uint32_t *codes, uint32_t w
     return codes[first] & 0xffffU;
 }
 
+/* May give KILN_JPEG_SYMBOL_UNLISTED. */
+KILN_INLINE uint32_t symbol_look_up(KILN_LOCAL const kiln_quad *lookups, uint32_t table,
+                                    uint32_t window)
+{
+    KILN_LOCAL const uint16_t *cells = (KILN_LOCAL const uint16_t *)lookups;
+    return cells[table * KILN_JPEG_LOOKUP_CELLS + kiln_jpeg_lookup_cell(window >> 16)];
+}
+
 /* `lookups` holds the lookup tables of `tables`. */
 KILN_INLINE uint32_t symbol_read(KILN_LOCAL const kiln_quad *lookups,
                                  KILN_GLOBAL const struct kiln_jpeg_huffman *tables, uint32_t table,
                                  uint32_t window)
 {
-    KILN_LOCAL const uint16_t *cells = (KILN_LOCAL const uint16_t *)lookups;
-    uint32_t symbol = cells[table * KILN_JPEG_LOOKUP_CELLS + kiln_jpeg_lookup_cell(window >> 16)];
+    uint32_t symbol = symbol_look_up(lookups, table, window);
     if (symbol == KILN_JPEG_SYMBOL_UNLISTED)
         symbol = symbol_search(tables[table].codes, window);
     return symbol;

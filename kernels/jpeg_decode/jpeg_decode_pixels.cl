@@ -33,12 +33,12 @@ KILN_INLINE bool ac_decode(KILN_GLOBAL const uint32_t *upload, uint32_t bit,
     for (uint32_t zigzag = 0; zigzag < KILN_JPEG_COEFFICIENTS - 1;) {
         uint32_t window = reader_peek(&reader);
         uint32_t symbol = symbol_read(lookup, table, 0, window);
-        zigzag += symbol_step(symbol);
+        zigzag += kiln_jpeg_symbol_step(symbol);
         if (zigzag >= KILN_JPEG_COEFFICIENTS)
             break;
         in_range &=
             coefficient_store(coefficients, dequantise[zigzag], symbol_value(symbol, window));
-        reader_skip(&reader, upload, symbol_bits(symbol));
+        reader_skip(&reader, upload, kiln_jpeg_symbol_bits(symbol));
     }
     return in_range;
 }
@@ -86,7 +86,8 @@ void kiln_jpeg_blocks(struct kiln_jpeg_block_params p, KILN_GLOBAL const uint32_
     uint32_t component = (group >= p.cb.first_group) + (group >= p.cr.first_group);
     struct kiln_jpeg_plane plane = component == 0 ? p.luma : component == 1 ? p.cb : p.cr;
 
-    KILN_GLOBAL const struct kiln_jpeg_huffman *table = huffman_tables(upload) + 2 * plane.pair + 1;
+    KILN_GLOBAL const struct kiln_jpeg_huffman *table =
+        huffman_tables(upload) + KILN_JPEG_TABLES_PER_PAIR * plane.pair + KILN_JPEG_TABLE_AC;
     lookups_load(lookup, table, 1);
     if (thread < KILN_JPEG_COEFFICIENTS)
         dequantise[thread] = ((KILN_GLOBAL const struct kiln_jpeg_upload_header *)upload)

@@ -21,7 +21,7 @@ void kiln_jpeg_settle(struct kiln_jpeg_scan_params p, KILN_GLOBAL const uint32_t
     if (get_local_id(0) < KILN_JPEG_COMPONENTS)
         groups[group].dc_before[get_local_id(0)] = 0;
 
-    lookups_load(lookups, huffman_tables(upload), 2 * p.pair_count);
+    lookups_load(lookups, huffman_tables(upload), KILN_JPEG_TABLES_PER_PAIR * p.pair_count);
     struct lane lane = lane_guess(&p, upload, group);
     lanes_settle(&lane, true, KILN_JPEG_SCAN_THREADS, &p, upload, lookups, &shared);
     lanes_publish(&lane, group, &p, &shared, slices, groups);
@@ -76,7 +76,7 @@ void kiln_jpeg_stitch(struct kiln_jpeg_scan_params p, KILN_GLOBAL const uint32_t
     KILN_SHARED struct settle_shared shared;
     KILN_SHARED uint32_t seam;
 
-    lookups_load(lookups, huffman_tables(upload), 2 * p.pair_count);
+    lookups_load(lookups, huffman_tables(upload), KILN_JPEG_TABLES_PER_PAIR * p.pair_count);
     uint32_t rounds_left = p.stitch_rounds;
     uint32_t group = 0;
     do {
@@ -123,16 +123,17 @@ KILN_INLINE void walk_slice(struct walk *walk, uint32_t slice, const struct exte
     struct cursor *cursor = &walk->cursor;
     uint32_t slot = walk->block % p->mcu_blocks;
     while (cursor->reader.bit < extent->end_bit && walk->block < walk->end_block) {
-        uint32_t symbol = cursor_symbol(cursor, p, upload, lookups);
+        uint32_t symbol = cursor_symbol(cursor, upload, lookups);
         if (cursor->coefficient == 0) {
             uint32_t difference = (uint32_t)symbol_value(symbol, reader_peek(&cursor->reader));
             uint32_t dc = walk_add_dc(walk, p->slot_components >> 2 * slot & 3, difference);
-            uint32_t ac_bit = cursor->reader.bit + symbol_bits(symbol) - extent->start_bit;
+            uint32_t ac_bit =
+                cursor->reader.bit + kiln_jpeg_symbol_bits(symbol) - extent->start_bit;
             struct kiln_jpeg_block block = {slice, ac_bit << 16 | (dc & 0xffffU)};
             blocks[walk->block] = block;
         }
-        walk->odd |= cursor->coefficient + symbol_step(symbol) > KILN_JPEG_COEFFICIENTS &&
-                     symbol_step(symbol) != KILN_JPEG_STEP_END_OF_BLOCK;
+        walk->odd |= cursor->coefficient + kiln_jpeg_symbol_step(symbol) > KILN_JPEG_COEFFICIENTS &&
+                     kiln_jpeg_symbol_step(symbol) != KILN_JPEG_STEP_END_OF_BLOCK;
         if (cursor_pass(cursor, p, upload, symbol)) {
             walk->block++;
             slot = slot + 1 < p->mcu_blocks ? slot + 1 : 0;
@@ -156,7 +157,7 @@ KILN_INLINE bool walk_checked(struct walk *walk, uint32_t slice, const struct ex
     if (entry != slices[slice].entry)
         return false;
 
-    walk->cursor = cursor_at(upload, extent->start_bit, entry);
+    walk->cursor = cursor_at(p, upload, extent->start_bit, entry);
     walk->block = block_zero + blocks_before(slices, groups, slice);
     walk->end_block = min(first_block + p->interval_blocks, p->block_count);
     walk_slice(walk, slice, extent, p, upload, lookups, blocks);
@@ -211,7 +212,7 @@ void kiln_jpeg_index(struct kiln_jpeg_scan_params p, KILN_GLOBAL const uint32_t 
     uint32_t slice = min((uint32_t)get_global_id(0), last_slice);
     bool exists = get_global_id(0) <= last_slice;
 
-    lookups_load(lookups, huffman_tables(upload), 2 * p.pair_count);
+    lookups_load(lookups, huffman_tables(upload), KILN_JPEG_TABLES_PER_PAIR * p.pair_count);
     struct extent extent = extent_of(&p, upload, slices[slice].interval, slice);
     struct extent last = extent_of(&p, upload, slices[last_slice].interval, last_slice);
     kiln_barrier();

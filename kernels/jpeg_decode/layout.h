@@ -32,14 +32,30 @@
 #define KILN_JPEG_SYMBOL(code_bits, value_bits, step)                                              \
     (((code_bits) + (value_bits)) | (value_bits) << 5 | (step) << 9)
 #define KILN_JPEG_SYMBOL_INVALID KILN_JPEG_SYMBOL(16U, 0U, KILN_JPEG_STEP_INVALID)
-#define KILN_JPEG_SYMBOL_UNLISTED 0U
+#define KILN_JPEG_SYMBOL_UNLISTED 0U /* passing it changes nothing */
+
+KILN_INLINE uint32_t kiln_jpeg_symbol_bits(uint32_t symbol)
+{
+    return symbol & 31;
+}
+
+KILN_INLINE uint32_t kiln_jpeg_symbol_value_bits(uint32_t symbol)
+{
+    return symbol >> 5 & 15;
+}
+
+KILN_INLINE uint32_t kiln_jpeg_symbol_step(uint32_t symbol)
+{
+    return symbol >> 9;
+}
 
 /* A lookup table is indexed by the next 16 bits. Long codes gather at the top of that range, so
- * it has a cell for each of the top 1,024 values, and one for each 64 values below them. */
+ * it has a cell for each of the top 512 values, and one for each 64 values below them. */
 #define KILN_JPEG_COARSE_SHIFT 6
-#define KILN_JPEG_FINE_START (65536 - 1024)
+#define KILN_JPEG_FINE_CELLS 512
+#define KILN_JPEG_FINE_START (65536 - KILN_JPEG_FINE_CELLS)
 #define KILN_JPEG_COARSE_CELLS (KILN_JPEG_FINE_START >> KILN_JPEG_COARSE_SHIFT)
-#define KILN_JPEG_LOOKUP_CELLS (KILN_JPEG_COARSE_CELLS + 1024)
+#define KILN_JPEG_LOOKUP_CELLS (KILN_JPEG_COARSE_CELLS + KILN_JPEG_FINE_CELLS)
 #define KILN_JPEG_LOOKUP_QUADS (KILN_JPEG_LOOKUP_CELLS / 8)
 #define KILN_JPEG_LISTED_CODES 260 /* 256 and a terminator, rounded up to whole quads */
 
@@ -55,7 +71,16 @@ struct kiln_jpeg_huffman {
     uint32_t codes[KILN_JPEG_LISTED_CODES];  /* ascending: a left-aligned code, then its symbol */
 };
 
-/* The upload is this header, then the Huffman tables (DC and AC, for each distinct pair), the
+/* Each distinct pair of the file's tables becomes three. The third is for skipping: it is the AC
+ * table, with runs of short symbols joined into one. All but the last of a run cover at most
+ * LEAP_STEP coefficients, so the table serves wherever more than that many are left. */
+#define KILN_JPEG_TABLE_DC 0U
+#define KILN_JPEG_TABLE_AC 1U
+#define KILN_JPEG_TABLE_LEAPS 2U
+#define KILN_JPEG_TABLES_PER_PAIR 3U
+#define KILN_JPEG_LEAP_STEP 12U
+
+/* The upload is this header, then the Huffman tables, the
  * intervals with one more to end the last, and the scan. */
 struct kiln_jpeg_upload_header {
     /* In zigzag order: the quantiser times 256, plus the coefficient's place in natural order. */

@@ -8,6 +8,7 @@
 
 #include "kernels/jpeg_decode/slices.h"
 
+#define SYMBOLS_PER_TURN 4
 #define EXIT_EQUALS_ENTRY 0x80000000U
 
 struct settle_shared {
@@ -46,19 +47,30 @@ KILN_INLINE struct lane lane_guess(const struct kiln_jpeg_scan_params *p,
     return lane;
 }
 
+/* This loop sets the time of a whole decode. Branches cost it dearly, so only the first symbol of
+ * each turn has one; the others stand still at the slice's end, or at an unlisted code. */
 KILN_INLINE void lane_decode(struct lane *lane, const struct kiln_jpeg_scan_params *p,
                              KILN_GLOBAL const uint32_t *upload,
                              KILN_LOCAL const kiln_quad *lookups)
 {
-    struct cursor cursor = cursor_at(upload, lane->extent.start_bit, lane->slice.entry);
+    struct cursor cursor = cursor_at(p, upload, lane->extent.start_bit, lane->slice.entry);
     uint32_t blocks = 0;
-    while (cursor.reader.bit < lane->extent.end_bit)
-        blocks += cursor_pass(&cursor, p, upload, cursor_symbol(&cursor, p, upload, lookups));
+    while (cursor.reader.bit < lane->extent.end_bit) {
+        blocks += cursor_pass(&cursor, p, upload, cursor_symbol(&cursor, upload, lookups));
+#pragma unroll
+        for (uint32_t i = 1; i < SYMBOLS_PER_TURN; i++) {
+            uint32_t symbol =
+                symbol_look_up(lookups, cursor_table(&cursor), reader_peek(&cursor.reader));
+            bool inside = cursor.reader.bit < lane->extent.end_bit;
+            blocks += cursor_pass(&cursor, p, upload, inside ? symbol : KILN_JPEG_SYMBOL_UNLISTED);
+        }
+    }
     lane->slice.blocks = blocks;
     lane->slice.exit = cursor_state(&cursor, lane->extent.end_bit);
 }
 
-/* Whether the slice has the same bits as the one before, as far as a symbol can overhang. */
+/* Whether the slice has the same bits as the one before, as far as a symbol can overhang. It
+ * reads them all, even after a difference, which brings them into the cache for decoding. */
 KILN_INLINE bool lane_repeats(const struct lane *lane, const struct kiln_jpeg_scan_params *p,
                               KILN_GLOBAL const uint32_t *upload)
 {
@@ -66,13 +78,14 @@ KILN_INLINE bool lane_repeats(const struct lane *lane, const struct kiln_jpeg_sc
         return false;
     struct reader own = reader_at(upload, lane->extent.start_bit);
     struct reader before = reader_at(upload, lane->extent.start_bit - p->slice_bits);
-    while (own.bit < lane->extent.end_bit + 32) {
-        if (reader_peek(&own) != reader_peek(&before))
-            return false;
+    uint32_t different = 0;
+#pragma unroll 8
+    for (uint32_t bit = 0; bit < p->slice_bits + 32; bit += 32) {
+        different |= reader_peek(&own) ^ reader_peek(&before);
         reader_skip(&own, upload, 32);
         reader_skip(&before, upload, 32);
     }
-    return true;
+    return different == 0;
 }
 
 /* The thread with the first of the identical slices that lead up to this thread's. */

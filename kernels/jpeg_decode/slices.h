@@ -4,7 +4,7 @@
 
 #include "kernels/jpeg_decode/huffman.h"
 
-#define MAX_LOOKUP_QUADS (2 * KILN_JPEG_COMPONENTS * KILN_JPEG_LOOKUP_QUADS)
+#define MAX_LOOKUP_QUADS (KILN_JPEG_TABLES_PER_PAIR * KILN_JPEG_COMPONENTS * KILN_JPEG_LOOKUP_QUADS)
 
 /* A slice holds the symbols that start before `end_bit`. */
 struct extent {
@@ -18,6 +18,7 @@ struct cursor {
     struct reader reader;
     uint32_t slot;        /* modulo the slot period */
     uint32_t coefficient; /* the next one, in zigzag order */
+    uint32_t first_table; /* of the slot's pair */
 };
 
 KILN_INLINE KILN_GLOBAL const struct kiln_jpeg_interval *
@@ -61,37 +62,50 @@ KILN_INLINE uint32_t cursor_state(const struct cursor *cursor, uint32_t edge_bit
     return (cursor->reader.bit - edge_bit) | cursor->coefficient << 5 | cursor->slot << 11;
 }
 
-KILN_INLINE struct cursor cursor_at(KILN_GLOBAL const uint32_t *upload, uint32_t edge_bit,
+KILN_INLINE uint32_t slot_first_table(const struct kiln_jpeg_scan_params *p, uint32_t slot)
+{
+    return KILN_JPEG_TABLES_PER_PAIR * (p->slot_pairs >> 2 * slot & 3);
+}
+
+KILN_INLINE struct cursor cursor_at(const struct kiln_jpeg_scan_params *p,
+                                    KILN_GLOBAL const uint32_t *upload, uint32_t edge_bit,
                                     uint32_t state)
 {
     struct cursor cursor;
     cursor.reader = reader_at(upload, edge_bit + (state & 31));
     cursor.coefficient = state >> 5 & 63;
     cursor.slot = state >> 11 & 15;
+    cursor.first_table = slot_first_table(p, cursor.slot);
     return cursor;
 }
 
-KILN_INLINE uint32_t cursor_symbol(const struct cursor *cursor,
-                                   const struct kiln_jpeg_scan_params *p,
-                                   KILN_GLOBAL const uint32_t *upload,
-                                   KILN_LOCAL const kiln_quad *lookups)
+KILN_INLINE uint32_t cursor_table(const struct cursor *cursor)
 {
-    uint32_t pair = p->slot_pairs >> 2 * cursor->slot & 3;
-    uint32_t table = 2 * pair + (cursor->coefficient != 0);
-    return symbol_read(lookups, huffman_tables(upload), table, reader_peek(&cursor->reader));
+    bool may_leap = cursor->coefficient + KILN_JPEG_LEAP_STEP < KILN_JPEG_COEFFICIENTS;
+    uint32_t ac_table = may_leap ? KILN_JPEG_TABLE_LEAPS : KILN_JPEG_TABLE_AC;
+    return cursor->first_table + (cursor->coefficient == 0 ? KILN_JPEG_TABLE_DC : ac_table);
 }
 
-/* Returns whether the symbol ended a block, as an invalid one does. */
+KILN_INLINE uint32_t cursor_symbol(const struct cursor *cursor, KILN_GLOBAL const uint32_t *upload,
+                                   KILN_LOCAL const kiln_quad *lookups)
+{
+    return symbol_read(lookups, huffman_tables(upload), cursor_table(cursor),
+                       reader_peek(&cursor->reader));
+}
+
+/* Returns whether the symbol ended a block, as an invalid one does. The next slot is worked out
+ * whether it is needed or not, which a GPU can do while it waits for the symbol. */
 KILN_INLINE bool cursor_pass(struct cursor *cursor, const struct kiln_jpeg_scan_params *p,
                              KILN_GLOBAL const uint32_t *upload, uint32_t symbol)
 {
-    reader_skip(&cursor->reader, upload, symbol_bits(symbol));
-    cursor->coefficient += symbol_step(symbol);
-    bool ended = cursor->coefficient >= KILN_JPEG_COEFFICIENTS;
-    if (ended) {
-        cursor->coefficient = 0;
-        cursor->slot = cursor->slot + 1 < p->slot_period ? cursor->slot + 1 : 0;
-    }
+    uint32_t next_slot = cursor->slot + 1 < p->slot_period ? cursor->slot + 1 : 0;
+    uint32_t next_table = slot_first_table(p, next_slot);
+    uint32_t coefficient = cursor->coefficient + kiln_jpeg_symbol_step(symbol);
+    bool ended = coefficient >= KILN_JPEG_COEFFICIENTS;
+    cursor->coefficient = ended ? 0 : coefficient;
+    cursor->slot = ended ? next_slot : cursor->slot;
+    cursor->first_table = ended ? next_table : cursor->first_table;
+    reader_skip(&cursor->reader, upload, kiln_jpeg_symbol_bits(symbol));
     return ended;
 }
 

@@ -1,5 +1,7 @@
 #include "core/codecs/jpeg/decode_tables.h"
 
+#include <string.h>
+
 #define MAX_CODE_BITS 16U
 #define CODE_SPACE (1U << MAX_CODE_BITS)
 #define MAX_DC_VALUE_BITS 11
@@ -31,7 +33,7 @@ static void lookup_fill(uint16_t *lookup, uint32_t first, uint32_t end, uint32_t
         lookup[i] = (uint16_t)symbol;
 }
 
-bool kiln_jpeg_huffman_build(struct kiln_span table, bool is_ac, struct kiln_jpeg_huffman *out)
+static bool table_build(struct kiln_span table, bool is_ac, struct kiln_jpeg_huffman *out)
 {
     const uint8_t *symbols = table.data + MAX_CODE_BITS;
     uint32_t code = 0; /* left-aligned */
@@ -51,6 +53,48 @@ bool kiln_jpeg_huffman_build(struct kiln_span table, bool is_ac, struct kiln_jpe
     lookup_fill(out->lookup, code, CODE_SPACE, KILN_JPEG_SYMBOL_INVALID);
     for (; count < KILN_JPEG_LISTED_CODES; count++)
         out->codes[count] = code << 16 | KILN_JPEG_SYMBOL_INVALID;
+    return true;
+}
+
+/* `cells` stand for all values of the `free_bits` that follow `run`, some symbols joined into one.
+ * Gives them every longer run whose codes lie within those bits. */
+/* NOLINTNEXTLINE(misc-no-recursion): each level uses at least two of ten bits */
+static void leaps_fill(uint16_t *cells, uint32_t free_bits, uint32_t run, const uint32_t *codes)
+{
+    for (const uint32_t *code = codes; (*code & 0xffffU) != KILN_JPEG_SYMBOL_INVALID; code++) {
+        uint32_t symbol = *code & 0xffffU;
+        uint32_t bits = kiln_jpeg_symbol_bits(symbol);
+        uint32_t code_bits = bits - kiln_jpeg_symbol_value_bits(symbol);
+        if (code_bits > free_bits || code[1] >> 16 > KILN_JPEG_FINE_START)
+            return;
+        uint32_t step = KILN_MIN(kiln_jpeg_symbol_step(run) + kiln_jpeg_symbol_step(symbol),
+                                 KILN_JPEG_STEP_END_OF_BLOCK);
+        uint32_t longer = KILN_JPEG_SYMBOL(kiln_jpeg_symbol_bits(run) + bits, 0U, step);
+        bool goes_on = bits < free_bits && step <= KILN_JPEG_LEAP_STEP;
+
+        /* What follows a symbol does not depend on its value, so one value's cells serve for all.
+         */
+        uint16_t *first = cells + (*code >> (32 - free_bits));
+        size_t count = (size_t)1 << (free_bits - code_bits);
+        size_t filled = goes_on ? (size_t)1 << (free_bits - bits) : count;
+        for (size_t i = 0; i < filled; i++)
+            first[i] = (uint16_t)longer;
+        if (goes_on)
+            leaps_fill(first, free_bits - bits, longer, codes);
+        for (; filled < count; filled *= 2)
+            memcpy(first + filled, first, filled * sizeof *first);
+    }
+}
+
+bool kiln_jpeg_huffman_build(struct kiln_span dc_table, struct kiln_span ac_table,
+                             struct kiln_jpeg_huffman out[KILN_JPEG_TABLES_PER_PAIR])
+{
+    if (!table_build(dc_table, false, &out[KILN_JPEG_TABLE_DC]) ||
+        !table_build(ac_table, true, &out[KILN_JPEG_TABLE_AC]))
+        return false;
+    struct kiln_jpeg_huffman *leaps = &out[KILN_JPEG_TABLE_LEAPS];
+    *leaps = out[KILN_JPEG_TABLE_AC];
+    leaps_fill(leaps->lookup, MAX_CODE_BITS - KILN_JPEG_COARSE_SHIFT, 0, leaps->codes);
     return true;
 }
 

@@ -6,7 +6,8 @@
 #include "kernels/jpeg_decode/layout.h"
 
 /* The spans are those of a kiln_jpeg_component. Both return false for an invalid table. */
-bool kiln_jpeg_huffman_build(struct kiln_span table, bool is_ac, struct kiln_jpeg_huffman *out);
+bool kiln_jpeg_huffman_build(struct kiln_span dc_table, struct kiln_span ac_table,
+                             struct kiln_jpeg_huffman out[KILN_JPEG_TABLES_PER_PAIR]);
 bool kiln_jpeg_dequantise_build(struct kiln_span quantisers, uint32_t out[KILN_JPEG_COEFFICIENTS]);
 
 /* The length of the code for symbol 0 (no DC change, or end of block), or 0 if there is none. */

@@ -58,8 +58,9 @@ bool kiln_jpeg_upload_plan(const struct kiln_jpeg_baseline *file, struct kiln_jp
     if (file->scan.size < params->block_count / 4 || file->scan.size / 3 < params->interval_count)
         return false;
 
-    size_t intervals_offset = sizeof(struct kiln_jpeg_upload_header) +
-                              2 * sizeof(struct kiln_jpeg_huffman) * params->pair_count;
+    size_t intervals_offset =
+        sizeof(struct kiln_jpeg_upload_header) +
+        KILN_JPEG_TABLES_PER_PAIR * sizeof(struct kiln_jpeg_huffman) * params->pair_count;
     size_t scan_offset =
         intervals_offset + sizeof(struct kiln_jpeg_interval) * (params->interval_count + 1);
     uint64_t bytes = (uint64_t)scan_offset + file->scan.size + KILN_JPEG_SCAN_PADDING_BYTES;
@@ -82,9 +83,8 @@ static bool write_tables(const struct kiln_jpeg_baseline *file,
             return false;
         if (upload->pairs[i] < pairs_built)
             continue;
-        struct kiln_jpeg_huffman *pair = &tables[2 * pairs_built++];
-        if (!kiln_jpeg_huffman_build(component->dc_table, false, &pair[0]) ||
-            !kiln_jpeg_huffman_build(component->ac_table, true, &pair[1]))
+        struct kiln_jpeg_huffman *pair = &tables[KILN_JPEG_TABLES_PER_PAIR * pairs_built++];
+        if (!kiln_jpeg_huffman_build(component->dc_table, component->ac_table, pair))
             return false;
     }
     return true;
