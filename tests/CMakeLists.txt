@@ -1,3 +1,9 @@
+if(KILN_SANITIZE)
+  add_library(kiln_sanitizer_defaults OBJECT runner/sanitizer_defaults.c)
+  set(sanitizer_defaults $<TARGET_OBJECTS:kiln_sanitizer_defaults>)
+  target_sources(kiln PRIVATE ${sanitizer_defaults})
+endif()
+
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(NOT CMOCKA_FOUND)
   message(STATUS "Tests: left out, as cmocka is not installed")
@@ -14,7 +20,7 @@ file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */test
 foreach(suite IN LISTS suites)
   get_filename_component(name "${suite}" NAME_WE)
   get_filename_component(folder "${suite}" DIRECTORY)
-  add_executable(${name} "${suite}")
+  add_executable(${name} "${suite}" ${sanitizer_defaults})
   target_link_libraries(${name} PRIVATE kiln_test_support kiln_${folder})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES LABELS ${folder})

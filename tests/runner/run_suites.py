@@ -15,7 +15,6 @@ from pathlib import Path
 from suite import CUDA_TOOLS, Result, Settings, Suite, find_suites, run_suite
 
 OCLGRIND_DRIVER = "liboclgrind-rt-icd.so"
-LEAK_SUPPRESSIONS = Path(__file__).resolve().with_name("leaks.supp")
 PASSING_CASE = re.compile(r"^\[ RUN      \].*\n\[       OK \].*\n", re.MULTILINE)
 SKIP_NOTICE = re.compile(r"^(?:SKIPPED |\[  SKIPPED \] \w+$|\S+ skipped on ).*", re.MULTILINE)
 
@@ -64,10 +63,6 @@ def opencl_environment(vendors: Path, tool: str | None) -> dict[str, str]:
 
 def make_environment(options: argparse.Namespace, vendors: Path) -> dict[str, str]:
     environment = {
-        # CUDA maps memory where AddressSanitizer keeps its gap.
-        "ASAN_OPTIONS": "protect_shadow_gap=0:detect_stack_use_after_return=1",
-        "LSAN_OPTIONS": f"print_suppressions=0:suppressions='{LEAK_SUPPRESSIONS}'",
-        "UBSAN_OPTIONS": "print_stacktrace=1",
         "OPENBLAS_NUM_THREADS": "1",  # the suites already fill the cores
         **os.environ,
         **opencl_environment(vendors, options.under),
