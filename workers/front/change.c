@@ -75,6 +75,10 @@ static enum kiln_status resolve(struct kiln_pool *pool, const struct kiln_change
     if (change->workers > KILN_MAX_DEVICE_WORKERS)
         return kiln_fail_param(err, "workers", "A device has at most %d workers.",
                                KILN_MAX_DEVICE_WORKERS);
+    if (change->kind == KILN_CREATE_CONTEXT && change->workers > 1)
+        return kiln_fail_param(err, "workers",
+                               "A context has one worker on each of its devices. For more workers, "
+                               "create more contexts.");
     if (change->kind == KILN_CREATE_CONTEXT) {
         enum kiln_status status = read_device_list(pool, change, &pending->devices, err);
         if (status == KILN_OK && change->tenant && *change->tenant)
