@@ -12,8 +12,8 @@
 #include <sys/eventfd.h>
 
 enum {
-    GPU_WORKERS = 8,
-    GPU_STREAMS = 4,
+    GPU_WORKERS = 4,
+    GPU_STREAMS = 8,
     /* An OpenCL device that is really the CPU spreads each kernel over the cores by itself. */
     EMULATED_WORKERS = 2,
     EMULATED_STREAMS = 2,
