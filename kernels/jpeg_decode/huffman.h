@@ -11,6 +11,7 @@ struct reader {
     uint32_t high;
     uint32_t low;
     uint32_t ahead;
+    KILN_GLOBAL const uint32_t *unread;
 };
 
 KILN_INLINE struct reader reader_at(KILN_GLOBAL const uint32_t *upload, uint32_t bit)
@@ -20,6 +21,7 @@ KILN_INLINE struct reader reader_at(KILN_GLOBAL const uint32_t *upload, uint32_t
     reader.high = kiln_swap_bytes(upload[bit / 32]);
     reader.low = kiln_swap_bytes(upload[bit / 32 + 1]);
     reader.ahead = upload[bit / 32 + 2];
+    reader.unread = upload + bit / 32 + 3;
     return reader;
 }
 
@@ -29,17 +31,20 @@ KILN_INLINE uint32_t reader_peek(const struct reader *reader)
     return (uint32_t)(((uint64_t)reader->high << 32 | reader->low) << reader->bit % 32 >> 32);
 }
 
-/* At most 32 bits. */
-KILN_INLINE void reader_skip(struct reader *reader, KILN_GLOBAL const uint32_t *upload,
-                             uint32_t bits)
+KILN_INLINE void reader_shift_words(struct reader *reader)
+{
+    reader->high = reader->low;
+    reader->low = kiln_swap_bytes(reader->ahead);
+    reader->ahead = *reader->unread++;
+}
+
+/* Fewer than 32 bits. */
+KILN_INLINE void reader_skip(struct reader *reader, uint32_t bits)
 {
     uint32_t before = reader->bit;
     reader->bit += bits;
-    if ((before ^ reader->bit) & 32) {
-        reader->high = reader->low;
-        reader->low = kiln_swap_bytes(reader->ahead);
-        reader->ahead = upload[reader->bit / 32 + 2];
-    }
+    if ((before ^ reader->bit) & 32)
+        reader_shift_words(reader);
 }
 
 /* The signed value that follows the code (EXTEND, in the standard); 0 if it has none. */
@@ -62,10 +67,10 @@ huffman_tables(KILN_GLOBAL const uint32_t *upload)
 KILN_INLINE void lookups_load(KILN_LOCAL kiln_quad *lookups,
                               KILN_GLOBAL const struct kiln_jpeg_huffman *tables, uint32_t count)
 {
-    for (uint32_t table = 0; table < count; table++) {
-        KILN_GLOBAL const kiln_quad *quads = (KILN_GLOBAL const kiln_quad *)tables[table].lookup;
-        for (uint32_t i = get_local_id(0); i < KILN_JPEG_LOOKUP_QUADS; i += get_local_size(0))
-            lookups[table * KILN_JPEG_LOOKUP_QUADS + i] = quads[i];
+#pragma unroll 4
+    for (uint32_t i = get_local_id(0); i < count * KILN_JPEG_LOOKUP_QUADS; i += get_local_size(0)) {
+        KILN_GLOBAL const uint16_t *lookup = tables[i / KILN_JPEG_LOOKUP_QUADS].lookup;
+        lookups[i] = ((KILN_GLOBAL const kiln_quad *)lookup)[i % KILN_JPEG_LOOKUP_QUADS];
     }
 }
 

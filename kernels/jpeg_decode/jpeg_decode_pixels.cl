@@ -38,7 +38,7 @@ KILN_INLINE bool ac_decode(KILN_GLOBAL const uint32_t *upload, uint32_t bit,
             break;
         in_range &=
             coefficient_store(coefficients, dequantise[zigzag], symbol_value(symbol, window));
-        reader_skip(&reader, upload, kiln_jpeg_symbol_bits(symbol));
+        reader_skip(&reader, kiln_jpeg_symbol_bits(symbol));
     }
     return in_range;
 }

@@ -28,13 +28,13 @@ void kiln_jpeg_settle(struct kiln_jpeg_scan_params p, KILN_GLOBAL const uint32_t
 }
 
 /* The whole group calls this. Finds the next group after `after` that does not start in the state
- * in which the one before it ends, or else the last group, which does no harm to settle again. */
+ * in which the one before it ends, or else returns the number of groups. */
 KILN_INLINE uint32_t open_seam_find(const struct kiln_jpeg_scan_params *p, uint32_t after,
                                     KILN_GLOBAL const struct kiln_jpeg_slice *slices,
                                     KILN_LOCAL uint32_t *found)
 {
     if (get_local_id(0) == 0)
-        *found = p->group_count - 1;
+        *found = p->group_count;
     kiln_barrier();
     for (uint32_t group = after + 1 + get_local_id(0); group < p->group_count;
          group += KILN_JPEG_SCAN_THREADS) {
@@ -76,18 +76,20 @@ void kiln_jpeg_stitch(struct kiln_jpeg_scan_params p, KILN_GLOBAL const uint32_t
     KILN_SHARED struct settle_shared shared;
     KILN_SHARED uint32_t seam;
 
-    lookups_load(lookups, huffman_tables(upload), KILN_JPEG_TABLES_PER_PAIR * p.pair_count);
     uint32_t rounds_left = p.stitch_rounds;
     uint32_t group = 0;
-    do {
+    while (rounds_left > 0) {
         group = open_seam_find(&p, group, slices, &seam);
+        if (group == p.group_count)
+            break;
+        lookups_load(lookups, huffman_tables(upload), KILN_JPEG_TABLES_PER_PAIR * p.pair_count);
         struct lane lane = lane_guess(&p, upload, group);
         if (lane.exists)
             lane.slice = slices[lane.index];
         rounds_left -= lanes_settle(&lane, false, rounds_left, &p, upload, lookups, &shared);
         lanes_publish(&lane, group, &p, &shared, slices, groups);
         kiln_barrier();
-    } while (group + 1 < p.group_count && rounds_left > 0);
+    }
     groups_number(&p, shared.sums, groups);
 }
 
@@ -134,7 +136,7 @@ KILN_INLINE void walk_slice(struct walk *walk, uint32_t slice, const struct exte
         }
         walk->odd |= cursor->coefficient + kiln_jpeg_symbol_step(symbol) > KILN_JPEG_COEFFICIENTS &&
                      kiln_jpeg_symbol_step(symbol) != KILN_JPEG_STEP_END_OF_BLOCK;
-        if (cursor_pass(cursor, p, upload, symbol)) {
+        if (cursor_pass(cursor, p, symbol)) {
             walk->block++;
             slot = slot + 1 < p->mcu_blocks ? slot + 1 : 0;
         }
@@ -169,7 +171,7 @@ KILN_INLINE bool walk_checked(struct walk *walk, uint32_t slice, const struct ex
         return walk->block == walk->end_block && bit <= extent->end_bit &&
                extent->end_bit - bit < 8;
     return bit >= extent->end_bit &&
-           cursor_state(&walk->cursor, extent->end_bit) == slices[slice].exit &&
+           cursor_state(&walk->cursor, p, extent->end_bit) == slices[slice].exit &&
            walk->block == block_zero + blocks_before(slices, groups, slice + 1);
 }
 

@@ -103,9 +103,13 @@ struct kiln_jpeg_scan_params {
     uint32_t group_count;
     uint32_t mcu_blocks;
     uint32_t slot_components; /* two bits a slot */
-    uint32_t slot_pairs;      /* likewise: which pair of tables */
     uint32_t pair_count;
-    uint32_t slot_period; /* 1 if all slots share a pair: the bits then cannot tell slots apart */
+
+    /* Likewise, each slot's pair of tables, and then a 1. If all slots share a pair, the scan
+     * cannot tell them apart, and only one is listed: states that differ only in slot then count as
+     * equal. */
+    uint32_t slot_pairs;
+
     uint32_t stitch_rounds;
 };
 

@@ -56,17 +56,17 @@ KILN_INLINE void lane_decode(struct lane *lane, const struct kiln_jpeg_scan_para
     struct cursor cursor = cursor_at(p, upload, lane->extent.start_bit, lane->slice.entry);
     uint32_t blocks = 0;
     while (cursor.reader.bit < lane->extent.end_bit) {
-        blocks += cursor_pass(&cursor, p, upload, cursor_symbol(&cursor, upload, lookups));
+        blocks += cursor_pass(&cursor, p, cursor_symbol(&cursor, upload, lookups));
 #pragma unroll
         for (uint32_t i = 1; i < SYMBOLS_PER_TURN; i++) {
             uint32_t symbol =
                 symbol_look_up(lookups, cursor_table(&cursor), reader_peek(&cursor.reader));
             bool inside = cursor.reader.bit < lane->extent.end_bit;
-            blocks += cursor_pass(&cursor, p, upload, inside ? symbol : KILN_JPEG_SYMBOL_UNLISTED);
+            blocks += cursor_pass(&cursor, p, inside ? symbol : KILN_JPEG_SYMBOL_UNLISTED);
         }
     }
     lane->slice.blocks = blocks;
-    lane->slice.exit = cursor_state(&cursor, lane->extent.end_bit);
+    lane->slice.exit = cursor_state(&cursor, p, lane->extent.end_bit);
 }
 
 /* Whether the slice has the same bits as the one before, as far as a symbol can overhang. It
@@ -82,8 +82,8 @@ KILN_INLINE bool lane_repeats(const struct lane *lane, const struct kiln_jpeg_sc
 #pragma unroll 8
     for (uint32_t bit = 0; bit < p->slice_bits + 32; bit += 32) {
         different |= reader_peek(&own) ^ reader_peek(&before);
-        reader_skip(&own, upload, 32);
-        reader_skip(&before, upload, 32);
+        reader_shift_words(&own);
+        reader_shift_words(&before);
     }
     return different == 0;
 }

@@ -16,9 +16,8 @@ struct extent {
 
 struct cursor {
     struct reader reader;
-    uint32_t slot;        /* modulo the slot period */
     uint32_t coefficient; /* the next one, in zigzag order */
-    uint32_t first_table; /* of the slot's pair */
+    uint32_t slot_pairs;  /* the parameter, less the slots that are done */
 };
 
 KILN_INLINE KILN_GLOBAL const struct kiln_jpeg_interval *
@@ -57,14 +56,11 @@ KILN_INLINE struct extent extent_of(const struct kiln_jpeg_scan_params *p,
 
 /* A state packs the bits by which a symbol overhangs a slice's edge, the coefficient and the slot.
  */
-KILN_INLINE uint32_t cursor_state(const struct cursor *cursor, uint32_t edge_bit)
+KILN_INLINE uint32_t cursor_state(const struct cursor *cursor,
+                                  const struct kiln_jpeg_scan_params *p, uint32_t edge_bit)
 {
-    return (cursor->reader.bit - edge_bit) | cursor->coefficient << 5 | cursor->slot << 11;
-}
-
-KILN_INLINE uint32_t slot_first_table(const struct kiln_jpeg_scan_params *p, uint32_t slot)
-{
-    return KILN_JPEG_TABLES_PER_PAIR * (p->slot_pairs >> 2 * slot & 3);
+    uint32_t slot = (clz(cursor->slot_pairs) - clz(p->slot_pairs)) / 2;
+    return (cursor->reader.bit - edge_bit) | cursor->coefficient << 5 | slot << 11;
 }
 
 KILN_INLINE struct cursor cursor_at(const struct kiln_jpeg_scan_params *p,
@@ -74,8 +70,7 @@ KILN_INLINE struct cursor cursor_at(const struct kiln_jpeg_scan_params *p,
     struct cursor cursor;
     cursor.reader = reader_at(upload, edge_bit + (state & 31));
     cursor.coefficient = state >> 5 & 63;
-    cursor.slot = state >> 11 & 15;
-    cursor.first_table = slot_first_table(p, cursor.slot);
+    cursor.slot_pairs = p->slot_pairs >> 2 * (state >> 11 & 15);
     return cursor;
 }
 
@@ -83,7 +78,8 @@ KILN_INLINE uint32_t cursor_table(const struct cursor *cursor)
 {
     bool may_leap = cursor->coefficient + KILN_JPEG_LEAP_STEP < KILN_JPEG_COEFFICIENTS;
     uint32_t ac_table = may_leap ? KILN_JPEG_TABLE_LEAPS : KILN_JPEG_TABLE_AC;
-    return cursor->first_table + (cursor->coefficient == 0 ? KILN_JPEG_TABLE_DC : ac_table);
+    return KILN_JPEG_TABLES_PER_PAIR * (cursor->slot_pairs & 3) +
+           (cursor->coefficient == 0 ? KILN_JPEG_TABLE_DC : ac_table);
 }
 
 KILN_INLINE uint32_t cursor_symbol(const struct cursor *cursor, KILN_GLOBAL const uint32_t *upload,
@@ -93,19 +89,16 @@ KILN_INLINE uint32_t cursor_symbol(const struct cursor *cursor, KILN_GLOBAL cons
                        reader_peek(&cursor->reader));
 }
 
-/* Returns whether the symbol ended a block, as an invalid one does. The next slot is worked out
- * whether it is needed or not, which a GPU can do while it waits for the symbol. */
+/* Returns whether the symbol ended a block, as an invalid one does. */
 KILN_INLINE bool cursor_pass(struct cursor *cursor, const struct kiln_jpeg_scan_params *p,
-                             KILN_GLOBAL const uint32_t *upload, uint32_t symbol)
+                             uint32_t symbol)
 {
-    uint32_t next_slot = cursor->slot + 1 < p->slot_period ? cursor->slot + 1 : 0;
-    uint32_t next_table = slot_first_table(p, next_slot);
+    uint32_t next_pairs = cursor->slot_pairs >> 2 > 1 ? cursor->slot_pairs >> 2 : p->slot_pairs;
     uint32_t coefficient = cursor->coefficient + kiln_jpeg_symbol_step(symbol);
     bool ended = coefficient >= KILN_JPEG_COEFFICIENTS;
     cursor->coefficient = ended ? 0 : coefficient;
-    cursor->slot = ended ? next_slot : cursor->slot;
-    cursor->first_table = ended ? next_table : cursor->first_table;
-    reader_skip(&cursor->reader, upload, kiln_jpeg_symbol_bits(symbol));
+    cursor->slot_pairs = ended ? next_pairs : cursor->slot_pairs;
+    reader_skip(&cursor->reader, kiln_jpeg_symbol_bits(symbol));
     return ended;
 }
 

@@ -106,10 +106,20 @@ static void stubborn_scans(void **state)
 {
     struct kiln_stream *stream = test_jpeg_stream(state);
     skip_if_small();
-    struct test_jpeg checks = {640, 480, TEST_JPEG_420, TEST_JPEG_OPTIMISED, TEST_JPEG_CHECKS, 85};
+    struct test_jpeg checks = {640, 480, TEST_JPEG_420, TEST_JPEG_OPTIMISED, TEST_JPEG_CHECKS, 50};
     assert_decodes(stream, checks, false);
     struct test_jpeg noise = {512, 384, TEST_JPEG_420, TEST_JPEG_OPTIMISED, TEST_JPEG_NOISE, 100};
     assert_decodes(stream, noise, false);
+}
+
+/* Here each group settles at once, but in the wrong state. Small enough for an emulator. */
+static void an_open_seam_is_stitched(void **state)
+{
+    struct kiln_stream *stream = test_jpeg_stream(state);
+    if (test_small_inputs() && !getenv("KILN_TEST_LONG"))
+        skip();
+    struct test_jpeg checks = {640, 400, TEST_JPEG_420, TEST_JPEG_OPTIMISED, TEST_JPEG_CHECKS, 85};
+    assert_decodes(stream, checks, true);
 }
 
 static void long_stubborn_scans_are_given_up(void **state)
@@ -118,7 +128,7 @@ static void long_stubborn_scans_are_given_up(void **state)
     if (test_small_inputs() || !getenv("KILN_TEST_LONG"))
         skip();
     struct kiln_bytes file = test_jpeg_make(
-        (struct test_jpeg){4096, 3072, TEST_JPEG_420, TEST_JPEG_OPTIMISED, TEST_JPEG_CHECKS, 85});
+        (struct test_jpeg){6144, 4096, TEST_JPEG_420, TEST_JPEG_OPTIMISED, TEST_JPEG_CHECKS, 50});
     assert_int_equal(test_jpeg_decode(stream, kiln_bytes_span(&file), false), TEST_JPEG_DOUBTED);
     kiln_bytes_free(&file);
 }
@@ -220,6 +230,7 @@ int main(void)
         cmocka_unit_test(noise_at_extreme_qualities),
         cmocka_unit_test(flat_pictures),
         cmocka_unit_test(stubborn_scans),
+        cmocka_unit_test(an_open_seam_is_stitched),
         cmocka_unit_test(long_stubborn_scans_are_given_up),
         cmocka_unit_test(longest_sides),
         cmocka_unit_test(very_many_slices),

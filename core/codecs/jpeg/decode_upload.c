@@ -41,7 +41,7 @@ static void plan_slots(const struct kiln_jpeg_baseline *file, struct kiln_jpeg_u
             params->slot_pairs |= out->pairs[i] << 2 * slot;
         }
     }
-    params->slot_period = params->pair_count == 1 ? 1 : file->mcu_blocks;
+    params->slot_pairs |= 1U << 2 * (params->pair_count == 1 ? 1 : slot);
 }
 
 bool kiln_jpeg_upload_plan(const struct kiln_jpeg_baseline *file, struct kiln_jpeg_upload *out)
