@@ -81,6 +81,8 @@ enum kiln_status kiln_decode(struct kiln_span file, const struct kiln_header *he
             return kiln_fail(err, KILN_INTERNAL, "The image has no luma plane to decode alone.");
         shape.channels = 1;
     }
+    shape.width = (uint32_t)kiln_div_up(shape.width, 1U << options->halvings);
+    shape.height = (uint32_t)kiln_div_up(shape.height, 1U << options->halvings);
 
     enum kiln_status status = codec->screen ? codec->screen(file, header, err) : KILN_OK;
     if (status == KILN_OK)

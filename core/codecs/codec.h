@@ -28,7 +28,8 @@ struct kiln_header {
 };
 
 struct kiln_decode_options {
-    bool luma_only; /* one channel; needs `has_luma` */
+    bool luma_only;    /* one channel; needs `has_luma` */
+    uint32_t halvings; /* of a JPEG's sides as it is decoded, rounding up: 0 to 3 */
 };
 
 /* Of a JPEG's chroma. */

@@ -41,17 +41,28 @@ struct kiln_shape kiln_shape_orient(struct kiln_shape shape, enum kiln_orientati
     return (struct kiln_shape){shape.height, shape.width, shape.channels, shape.depth};
 }
 
+/* The way through the source for a step across the result, then for a step down it. */
+static const int8_t orientation_steps[][4] = {
+    [KILN_UPRIGHT] = {1, 0, 0, 1},      [KILN_MIRROR_HORIZONTAL] = {-1, 0, 0, 1},
+    [KILN_TURN_180] = {-1, 0, 0, -1},   [KILN_MIRROR_VERTICAL] = {1, 0, 0, -1},
+    [KILN_TRANSPOSE] = {0, 1, 1, 0},    [KILN_TURN_90_CLOCKWISE] = {0, -1, 1, 0},
+    [KILN_TRANSVERSE] = {0, -1, -1, 0}, [KILN_TURN_270_CLOCKWISE] = {0, 1, -1, 0},
+};
+
+bool kiln_orientation_reverses_x(enum kiln_orientation orientation)
+{
+    return orientation_steps[orientation][0] + orientation_steps[orientation][1] < 0;
+}
+
+bool kiln_orientation_reverses_y(enum kiln_orientation orientation)
+{
+    return orientation_steps[orientation][2] + orientation_steps[orientation][3] < 0;
+}
+
 static struct kiln_image reorient(struct kiln_stream *stream, struct kiln_image image,
                                   enum kiln_orientation orientation)
 {
-    /* The way through the source for a step across the result, then for a step down it. */
-    static const int8_t steps[][4] = {
-        [KILN_UPRIGHT] = {1, 0, 0, 1},      [KILN_MIRROR_HORIZONTAL] = {-1, 0, 0, 1},
-        [KILN_TURN_180] = {-1, 0, 0, -1},   [KILN_MIRROR_VERTICAL] = {1, 0, 0, -1},
-        [KILN_TRANSPOSE] = {0, 1, 1, 0},    [KILN_TURN_90_CLOCKWISE] = {0, -1, 1, 0},
-        [KILN_TRANSVERSE] = {0, -1, -1, 0}, [KILN_TURN_270_CLOCKWISE] = {0, 1, -1, 0},
-    };
-    const int8_t *step = steps[orientation];
+    const int8_t *step = orientation_steps[orientation];
     struct kiln_remap_params params = {
         .source = image.shape,
         .target = kiln_shape_orient(image.shape, orientation),

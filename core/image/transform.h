@@ -24,6 +24,10 @@ struct kiln_color {
 
 struct kiln_shape kiln_shape_orient(struct kiln_shape shape, enum kiln_orientation orientation);
 
+/* Whether the upright image's x, or y, runs against the stored axis that it lies along. */
+bool kiln_orientation_reverses_x(enum kiln_orientation orientation);
+bool kiln_orientation_reverses_y(enum kiln_orientation orientation);
+
 struct kiln_image kiln_image_orient(struct kiln_stream *stream, struct kiln_image image,
                                     enum kiln_orientation orientation);
 

@@ -38,7 +38,8 @@ enum kiln_status kiln_job_decode_on_cpu(struct kiln_job *job)
         struct kiln_input *input = &job->inputs[part];
         for (int index = 0; input->on_cpu && index < KILN_VIEW_COUNT; index++) {
             struct kiln_input_view *view = &input->views[index];
-            struct kiln_decode_options options = {.luma_only = index == KILN_VIEW_LUMA};
+            struct kiln_decode_options options = {.luma_only = index == KILN_VIEW_LUMA,
+                                                  .halvings = input->halvings};
             if (!view->needed || view->bitmap.pixels)
                 continue;
             if (part == KILN_PART_IMAGE)

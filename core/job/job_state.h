@@ -25,8 +25,9 @@ struct kiln_input_view {
 struct kiln_input {
     struct kiln_span file; /* NULL if absent */
     struct kiln_header header;
-    bool on_cpu;  /* not for the JPEG kernels, or declined or doubted by them */
-    bool to_srgb; /* from its profile, once the CPU has decoded it */
+    bool on_cpu;       /* not for the JPEG kernels, or declined or doubted by them */
+    bool to_srgb;      /* from its profile, once the CPU has decoded it */
+    uint32_t halvings; /* if the CPU decodes it */
     struct kiln_input_view views[KILN_VIEW_COUNT];
 };
 

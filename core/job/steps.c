@@ -5,6 +5,10 @@
 
 #include "core/job/job_state.h"
 
+enum {
+    MAX_HALVINGS = 3
+};
+
 static bool is_frame(enum kiln_part part)
 {
     return part == KILN_PART_IMAGE || part == KILN_PART_NEXT;
@@ -72,6 +76,35 @@ static enum kiln_status plan_step(struct kiln_job *job, struct kiln_planned_step
     return status;
 }
 
+/* Shrinking on load changes pixels slightly, so it depends on the file and the request alone. */
+static void plan_shrink_on_load(struct kiln_job *job)
+{
+    const struct kiln_planned_step *first = &job->steps[0];
+    struct kiln_input *input = &job->inputs[KILN_PART_IMAGE];
+    const struct kiln_header *header = &input->header;
+    if (job->spec->exact || header->format != KILN_FORMAT_JPEG || !first->op->spare_halvings ||
+        kiln_op_is_analysis(job->steps[job->spec->step_count - 1].op))
+        return;
+    struct kiln_shape upright = kiln_shape_orient(header->shape, header->orientation);
+    input->halvings = KILN_MIN(first->op->spare_halvings(first->run.args, upright), MAX_HALVINGS);
+}
+
+/* The decoder rounds up at the stored right and bottom, which orientation may bring to the front.
+ */
+static struct kiln_shrinkage shrinkage_of(const struct kiln_input *input)
+{
+    enum kiln_orientation turn = input->header.orientation;
+    struct kiln_shape upright = kiln_shape_orient(input->header.shape, turn);
+    uint32_t mask = (1U << input->halvings) - 1;
+    return (struct kiln_shrinkage){
+        .halvings = input->on_cpu ? input->halvings : 0,
+        .width = upright.width,
+        .height = upright.height,
+        .overhang_x = kiln_orientation_reverses_x(turn) ? -upright.width & mask : 0,
+        .overhang_y = kiln_orientation_reverses_y(turn) ? -upright.height & mask : 0,
+    };
+}
+
 enum kiln_status kiln_job_plan_steps(struct kiln_job *job)
 {
     struct kiln_shape shapes[KILN_IMAGE_PART_COUNT];
@@ -88,6 +121,7 @@ enum kiln_status kiln_job_plan_steps(struct kiln_job *job)
         largest_bytes = KILN_MAX(largest_bytes, kiln_shape_bytes(job->steps[i].run.output));
     }
     job->memory_bytes += largest_bytes;
+    plan_shrink_on_load(job);
     job->inputs[KILN_PART_IMAGE].views[KILN_VIEW_WHOLE].needed |= job->spec->draw;
     job->result.width = shapes[KILN_PART_IMAGE].width;
     job->result.height = shapes[KILN_PART_IMAGE].height;
@@ -100,6 +134,8 @@ static void bind_inputs(const struct kiln_job *job, struct kiln_planned_step *st
         if (uses_part(job, step->op, part))
             step->run.parts[part] = job->inputs[part].views[view_for(job, step->op, part)].image;
     step->run.input = step->run.parts[KILN_PART_IMAGE];
+    if (step == job->steps)
+        step->run.shrinkage = shrinkage_of(&job->inputs[KILN_PART_IMAGE]);
     if (step->run.state)
         memset(step->run.state, 0, step->op->state_bytes);
 }

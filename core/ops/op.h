@@ -27,11 +27,20 @@ struct kiln_op_plan {
     struct kiln_shape parts[KILN_IMAGE_PART_COUNT]; /* upright; the width is 0 if absent */
 };
 
+/* How an input that was shrunk as it was decoded relates to the planned one. */
+struct kiln_shrinkage {
+    uint32_t halvings;      /* 0 if it was not */
+    uint32_t width, height; /* as planned */
+    uint32_t overhang_x;    /* planned pixels by which the first column and row reach outside */
+    uint32_t overhang_y;
+};
+
 struct kiln_op_run {
     struct kiln_stream *stream;
     const void *args;
     const struct kiln_header *header; /* of the request's image */
     struct kiln_image input;
+    struct kiln_shrinkage shrinkage;
     struct kiln_image parts[KILN_IMAGE_PART_COUNT];
     struct kiln_shape output; /* as planned; set even where an analysis needs no pixels */
     void *state;              /* an analysis's own, zeroed: `state_bytes` long */
@@ -53,6 +62,9 @@ struct kiln_op {
      * against the limits afterwards. */
     enum kiln_status (*plan)(const struct kiln_op_plan *plan, struct kiln_shape *output,
                              struct kiln_error *err);
+
+    /* Optional: how often the decoder may halve the input before this operation sees it. */
+    uint32_t (*spare_halvings)(const void *args, struct kiln_shape input);
 
     /* An image operation enqueues its work and returns the result, which may be its input. */
     struct kiln_image (*apply)(const struct kiln_op_run *run);

@@ -8,7 +8,7 @@
 /* In source pixels to an output pixel. */
 static double step(const struct kiln_resize_axis *axis)
 {
-    return (double)axis->inputs / (double)axis->scaled;
+    return axis->extent / (double)axis->scaled;
 }
 
 static double stretch(const struct kiln_resize_axis *axis)
@@ -31,7 +31,7 @@ static double radius(const struct kiln_resize_axis *axis)
 
 static bool takes_one_pixel(const struct kiln_resize_axis *axis)
 {
-    return axis->filter == KILN_FILTER_NEAREST || axis->scaled == axis->inputs;
+    return axis->filter == KILN_FILTER_NEAREST || (double)axis->scaled == axis->extent;
 }
 
 static uint32_t max_taps(const struct kiln_resize_axis *axis)
@@ -73,7 +73,7 @@ static uint32_t nearest(const struct kiln_resize_axis *axis, uint64_t output)
 /* `weights` are zero, and `axis->outputs` apart. */
 static struct kiln_taps weigh(const struct kiln_resize_axis *axis, uint64_t output, float *weights)
 {
-    double centre = ((double)output + 0.5) * step(axis) - 0.5;
+    double centre = axis->start + ((double)output + 0.5) * step(axis) - 0.5;
     int64_t low = (int64_t)floor(centre - radius(axis)) + 1;
     int64_t high = (int64_t)ceil(centre + radius(axis)) - 1;
     int64_t first = KILN_MAX(low, 0);

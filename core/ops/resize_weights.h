@@ -23,6 +23,8 @@ enum kiln_filter {
 struct kiln_resize_axis {
     uint64_t scaled;
     uint64_t skipped;
+    double start;  /* where the picture begins among the inputs, and how many it spans: 0 and */
+    double extent; /* `inputs`, unless a decoder rounded up as it shrank them */
     uint32_t inputs;
     uint32_t outputs;
     uint32_t filter; /* enum kiln_filter */

@@ -31,6 +31,8 @@ extern const struct kiln_kernel kiln_kernel_resample_vertical;
 /* A thread writes one sample. */
 extern const struct kiln_kernel kiln_kernel_resample_horizontal;
 
+#define KILN_RESAMPLE_CPU_ROWS 4
+
 /* The CPU kernels hold rows as floats, with room to read whole vectors past their ends. */
 static inline uint64_t kiln_resample_row_floats(struct kiln_shape shape)
 {
@@ -39,7 +41,8 @@ static inline uint64_t kiln_resample_row_floats(struct kiln_shape shape)
 
 static inline uint64_t kiln_resample_scratch_bytes(const struct kiln_resample_params *p)
 {
-    return (kiln_resample_row_floats(p->source) + kiln_resample_row_floats(p->target)) *
+    return KILN_RESAMPLE_CPU_ROWS *
+           (kiln_resample_row_floats(p->source) + kiln_resample_row_floats(p->target)) *
            sizeof(float);
 }
 #endif

@@ -12,31 +12,36 @@ struct pass {
     const uint8_t *source;
     const struct kiln_taps *table;
     uint8_t *target;
-    float *in;  /* a source row */
-    float *out; /* a target row */
+    float *in[KILN_RESAMPLE_CPU_ROWS];  /* source rows */
+    float *out[KILN_RESAMPLE_CPU_ROWS]; /* target rows */
 };
 
 static struct pass begin(const struct kiln_cpu_call *call)
 {
     struct pass pass = {*(const struct kiln_resample_params *)call->params, call->buffers[0],
-                        call->buffers[1], call->buffers[2], call->scratch};
-    pass.out = pass.in + kiln_resample_row_floats(pass.p.source);
-    memset(pass.out - KILN_MAX_CHANNELS, 0, KILN_MAX_CHANNELS * sizeof(float));
+                        call->buffers[1], call->buffers[2]};
+    float *scratch = call->scratch;
+    memset(scratch, 0, kiln_resample_scratch_bytes(&pass.p));
+    for (size_t row = 0; row < KILN_RESAMPLE_CPU_ROWS; row++) {
+        pass.in[row] = scratch;
+        pass.out[row] = scratch + kiln_resample_row_floats(pass.p.source);
+        scratch = pass.out[row] + kiln_resample_row_floats(pass.p.target);
+    }
     return pass;
 }
 
-static void load_row(const struct pass *pass, uint32_t y)
+static void load_row(const struct pass *pass, uint32_t y, float *values)
 {
-    kiln_row_load(pass->source + kiln_row_offset(pass->p.source, y), pass->in, pass->p.source);
+    kiln_row_load(pass->source + kiln_row_offset(pass->p.source, y), values, pass->p.source);
     if (pass->p.weigh_by_alpha)
-        kiln_row_weigh_by_alpha(pass->in, pass->p.source);
+        kiln_row_weigh_by_alpha(values, pass->p.source);
 }
 
-static void store_row(const struct pass *pass, uint32_t y)
+static void store_row(const struct pass *pass, uint32_t y, float *values)
 {
     if (pass->p.divide_by_alpha)
-        kiln_row_divide_by_alpha(pass->out, pass->p.target);
-    kiln_row_store(pass->target + kiln_row_offset(pass->p.target, y), pass->out, pass->p.target);
+        kiln_row_divide_by_alpha(values, pass->p.target);
+    kiln_row_store(pass->target + kiln_row_offset(pass->p.target, y), values, pass->p.target);
 }
 
 /* Four taps to each trip through the sums, in the same order as one at a time. */
@@ -68,38 +73,53 @@ static void resample_vertical(const struct kiln_cpu_call *call)
     for (uint32_t y = 0; y < outputs; y++) {
         struct kiln_taps taps = pass.table[y];
         const float *weights = (const float *)(pass.table + outputs) + y;
-        memset(pass.out, 0, count * sizeof(float));
+        memset(pass.out[0], 0, count * sizeof(float));
         uint32_t t = 0;
         for (; plain_u8 && t + 4 <= taps.count; t += 4)
-            add_four_u8_rows(pass.out, pass.source + kiln_row_offset(source, taps.first + t),
+            add_four_u8_rows(pass.out[0], pass.source + kiln_row_offset(source, taps.first + t),
                              kiln_stride_bytes(source), weights + t * outputs, outputs, count);
         for (; t < taps.count; t++) {
-            load_row(&pass, taps.first + t);
-            add_row(pass.out, pass.in, weights[t * outputs], count);
+            load_row(&pass, taps.first + t, pass.in[0]);
+            add_row(pass.out[0], pass.in[0], weights[t * outputs], count);
         }
-        store_row(&pass, y);
+        store_row(&pass, y, pass.out[0]);
+    }
+}
+
+/* Several rows share each weight, and their sums hide each other's latency. */
+static void filter_rows(const struct pass *pass)
+{
+    size_t outputs = pass->p.target.width;
+    size_t channels = pass->p.source.channels;
+    const float *weights = (const float *)(pass->table + outputs);
+    for (size_t x = 0; x < outputs; x++) {
+        struct kiln_taps taps = pass->table[x];
+        pixel_vector sums[KILN_RESAMPLE_CPU_ROWS] = {0};
+        for (size_t t = 0; t < taps.count; t++) {
+            for (size_t row = 0; row < KILN_RESAMPLE_CPU_ROWS; row++) {
+                pixel_vector pixel;
+                memcpy(&pixel, pass->in[row] + (taps.first + t) * channels, sizeof pixel);
+                sums[row] += weights[t * outputs + x] * pixel;
+            }
+        }
+        for (size_t row = 0; row < KILN_RESAMPLE_CPU_ROWS; row++) {
+            pixel_vector sum = sums[row];
+            memcpy(pass->out[row] + x * channels, &sum, sizeof sum);
+        }
     }
 }
 
 static void resample_horizontal(const struct kiln_cpu_call *call)
 {
     const struct pass pass = begin(call);
-    size_t outputs = pass.p.target.width;
-    size_t channels = pass.p.source.channels;
-    const float *weights = (const float *)(pass.table + outputs);
-    for (uint32_t y = 0; y < pass.p.target.height; y++) {
-        load_row(&pass, y);
-        for (size_t x = 0; x < outputs; x++) {
-            struct kiln_taps taps = pass.table[x];
-            pixel_vector sum = {0};
-            for (size_t t = 0; t < taps.count; t++) {
-                pixel_vector pixel;
-                memcpy(&pixel, pass.in + (taps.first + t) * channels, sizeof pixel);
-                sum += weights[t * outputs + x] * pixel;
-            }
-            memcpy(pass.out + x * channels, &sum, sizeof sum);
-        }
-        store_row(&pass, y);
+    for (uint32_t y = 0; y < pass.p.target.height; y += KILN_RESAMPLE_CPU_ROWS) {
+        uint32_t left = pass.p.target.height - y;
+        uint32_t rows = left < KILN_RESAMPLE_CPU_ROWS ? left : KILN_RESAMPLE_CPU_ROWS;
+        for (uint32_t row = 0; row < rows; row++)
+            load_row(&pass, y + row, pass.in[row]);
+        filter_rows(&pass);
+        for (uint32_t row = 0; row < rows; row++)
+            store_row(&pass, y + row, pass.out[row]);
     }
 }
 

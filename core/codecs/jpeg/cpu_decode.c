@@ -127,7 +127,7 @@ static enum kiln_status read_ink_rows(struct decoder *decoder, struct kiln_span 
 }
 
 /* Whatever follows the last pixel is never read, so it cannot fail the file. */
-static enum kiln_status decode(struct decoder *decoder, struct kiln_span file,
+static enum kiln_status decode(struct decoder *decoder, struct kiln_span file, uint32_t halvings,
                                const struct kiln_bitmap *pixels)
 {
     if (setjmp(decoder->escape))
@@ -136,7 +136,9 @@ static enum kiln_status decode(struct decoder *decoder, struct kiln_span file,
     jpeg_create_decompress(jpeg);
     jpeg->src = &decoder->source;
     jpeg_read_header(jpeg, TRUE);
-    if (jpeg->image_width != pixels->shape.width || jpeg->image_height != pixels->shape.height)
+    jpeg->scale_denom = 1U << halvings;
+    jpeg_calc_output_dimensions(jpeg);
+    if (jpeg->output_width != pixels->shape.width || jpeg->output_height != pixels->shape.height)
         return kiln_fail_damaged(decoder->err, KILN_FORMAT_JPEG, "it states two sizes");
     struct kiln_span rest = {jpeg->src->next_input_byte, jpeg->src->bytes_in_buffer};
     if (jpeg_has_multiple_scans(jpeg) && kiln_jpeg_check_scan_count(rest, decoder->err) != KILN_OK)
@@ -161,7 +163,6 @@ enum kiln_status kiln_jpeg_cpu_decode(struct kiln_span file,
                                       const struct kiln_decode_options *options,
                                       const struct kiln_bitmap *pixels, struct kiln_error *err)
 {
-    (void)options; /* the bitmap's one channel asks for luma */
     struct decoder decoder = {
         .source = {.next_input_byte = file.data,
                    .bytes_in_buffer = file.size,
@@ -177,7 +178,7 @@ enum kiln_status kiln_jpeg_cpu_decode(struct kiln_span file,
     decoder.errors.error_exit = on_error;
     decoder.errors.emit_message = on_message;
 
-    enum kiln_status status = decode(&decoder, file, pixels);
+    enum kiln_status status = decode(&decoder, file, options->halvings, pixels);
     jpeg_destroy_decompress(&decoder.jpeg);
     kiln_ink_destroy(&decoder.ink);
     return status;
