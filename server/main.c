@@ -1,4 +1,5 @@
 #include "core/base/suggest.h"
+#include "server/commands.h"
 #include "server/server.h"
 #include "workers/child.h"
 
@@ -13,52 +14,14 @@ enum {
 
 static int report(const struct kiln_error *err)
 {
+    (void)fflush(stdout);
     (void)fprintf(stderr, "kiln: %s\n", err->detail);
     return err->status == KILN_INVALID_REQUEST ? EXIT_USAGE : EXIT_FAILURE;
 }
 
-static int serve(char **arguments)
+static enum kiln_status serve(char *const *arguments, struct kiln_error *err)
 {
-    struct kiln_error err;
-    struct kiln_invocation invocation = {.flags = arguments, .environment = environ};
-    return kiln_serve(&invocation, &err) == KILN_OK ? EXIT_SUCCESS : report(&err);
-}
-
-static int list_devices(char **arguments)
-{
-    (void)arguments;
-    struct kiln_inventory inventory;
-    struct kiln_error err;
-    uint64_t automatic = 0;
-    kiln_discover(&inventory);
-    enum kiln_status status = kiln_inventory_select(&inventory, "auto", &automatic, &err);
-    for (uint32_t i = 0; i < inventory.device_count; i++) {
-        const struct kiln_device *device = &inventory.devices[i];
-        printf("%-9s %s, %u compute units, %.1f GiB", device->id, device->name,
-               device->compute_units, (double)device->memory_bytes / 0x1p30);
-        const char *details[] = {device->driver, device->pci_address, device->uuid};
-        for (size_t k = 0; k < KILN_COUNT(details); k++)
-            if (details[k][0])
-                printf(", %s", details[k]);
-        puts(automatic >> i & 1 ? " (auto)" : "");
-    }
-    for (enum kiln_backend_id backend = 0; backend < KILN_BACKEND_COUNT; backend++)
-        if (inventory.backends[backend].status != KILN_OK)
-            printf("%-9s unavailable: %s\n", kiln_backend_name(backend),
-                   inventory.backends[backend].detail);
-    return status == KILN_OK ? EXIT_SUCCESS : report(&err);
-}
-
-static int generate_key(char **arguments)
-{
-    (void)arguments;
-    struct kiln_new_key made = kiln_key_generate();
-    printf("key:  %s\nhash: %s\n", made.key, made.hash);
-    (void)fflush(stdout);
-    (void)fputs("\nGive the key to the client, for \"Authorization: Bearer KEY\".\n"
-                "Put the hash in the config file, in \"admin_keys\" or a tenant's \"keys\".\n",
-                stderr);
-    return EXIT_SUCCESS;
+    return kiln_serve(&(struct kiln_invocation){.flags = arguments, .environment = environ}, err);
 }
 
 static const struct command {
@@ -66,11 +29,14 @@ static const struct command {
     const char *usage;
     const char *help;
     int max_arguments;
-    int (*run)(char **arguments);
+    enum kiln_status (*run)(char *const *arguments, struct kiln_error *err);
 } commands[] = {
     {"serve", "serve [FLAGS]", "Run the service", INT32_MAX, serve},
-    {"devices", "devices", "List devices, and say why a back end is unavailable", 0, list_devices},
-    {"keygen", "keygen", "Print a new key and its hash", 0, generate_key},
+    {"devices", "devices", "List devices, and say why a back end is unavailable", 0,
+     kiln_command_devices},
+    {"selftest", "selftest [DEVICE]", "Run the known-answer tests on one device, or on all", 1,
+     kiln_command_selftest},
+    {"keygen", "keygen", "Print a new key and its hash", 0, kiln_command_keygen},
 };
 
 static void print_help(FILE *out)
@@ -111,7 +77,7 @@ static int dispatch(int argc, char **argv)
         if (strcmp(argv[1], commands[i].name) != 0)
             continue;
         if (argc - 2 <= commands[i].max_arguments)
-            return commands[i].run(argv + 2);
+            return commands[i].run(argv + 2, &err) == KILN_OK ? EXIT_SUCCESS : report(&err);
         kiln_fail(&err, KILN_INVALID_REQUEST, "Too many arguments. Usage: kiln %s",
                   commands[i].usage);
         return report(&err);
