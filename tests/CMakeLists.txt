@@ -15,6 +15,8 @@ add_library(kiln_test_support STATIC ${support_sources})
 target_include_directories(kiln_test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(kiln_test_support PUBLIC kiln_core PkgConfig::CMOCKA)
 
+add_subdirectory(fuzz)
+
 # FOLDER/test_NAME.c is a suite, linked with the library of the folder that it mirrors.
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */test_*.c)
 foreach(suite IN LISTS suites)

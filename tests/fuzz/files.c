@@ -1,0 +1,208 @@
+/* Any bytes are refused with a reason, or decode to pixels that depend on nothing else. The targets
+ * differ in their seeds. */
+#include "fuzz/fuzz.h"
+
+#include "core/codecs/common.h"
+#include "core/codecs/icc.h"
+#include "core/codecs/jpeg/decode_upload.h"
+#include "support/jpeg_files.h"
+
+#define EXIF "Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0"
+#define MPF "II*\0\x08\0\0\0\x01\0\x01\xB0\x04\0\x01\0\0\0\x02\0\0\0"
+
+static const struct kiln_limits limits = {.max_pixels = 1 << 16, .max_side = 4096};
+
+static void require_every_pixel_written(struct kiln_span file, const struct kiln_header *header,
+                                        const struct kiln_bitmap *first)
+{
+    struct kiln_bitmap second;
+    struct kiln_error err;
+    FUZZ_REQUIRE(kiln_bitmap_create(header->shape, &second, &err) == KILN_OK);
+    for (size_t i = 0; i < kiln_shape_bytes(header->shape); i++)
+        second.pixels[i] = (uint8_t)~first->pixels[i];
+    FUZZ_REQUIRE(kiln_codec_get(header->format)
+                     ->decode(file, &(struct kiln_decode_options){0}, &second, &err) == KILN_OK);
+    for (uint32_t y = 0; y < header->shape.height; y++)
+        FUZZ_REQUIRE(memcmp(kiln_bitmap_row(first, y), kiln_bitmap_row(&second, y),
+                            kiln_row_bytes(header->shape)) == 0);
+    kiln_bitmap_destroy(&second);
+}
+
+static bool decode(struct kiln_span file)
+{
+    struct kiln_header header;
+    struct kiln_bitmap pixels = {0};
+    struct kiln_error err = {0};
+    enum kiln_status status = kiln_header_read(file, &header, &err);
+    if (status == KILN_OK) {
+        FUZZ_REQUIRE(header.shape.channels >= 1 && header.shape.channels <= KILN_MAX_CHANNELS);
+        FUZZ_REQUIRE(header.orientation >= 1 && header.orientation <= 8 && header.frames >= 1);
+        status = kiln_limits_check(&limits, header.shape.width, header.shape.height, "It", &err);
+    }
+    if (status == KILN_OK)
+        status = kiln_decode(file, &header, &(struct kiln_decode_options){0}, &pixels, &err);
+    if (status == KILN_OK)
+        require_every_pixel_written(file, &header, &pixels);
+    else
+        fuzz_require_client_error(status, &err);
+    kiln_bitmap_destroy(&pixels);
+    kiln_header_destroy(&header);
+    return status == KILN_OK;
+}
+
+static void seed_sniff(struct fuzz_corpus *corpus)
+{
+    FUZZ_ADD_LITERAL(corpus, "photos/cat.jpg\n");
+    FUZZ_ADD_LITERAL(corpus, "\xEF\xBB\xBF <?xml version='1.0'?><svg/>");
+    FUZZ_ADD_LITERAL(corpus, "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAAB");
+    FUZZ_ADD_LITERAL(corpus, "/9j/4AAQSkZJRgABAQAAAQABAAD/2wBDAAgGBgcGBQgH");
+    FUZZ_ADD_LITERAL(corpus, "--x\r\nContent-Disposition: form-data");
+    FUZZ_ADD_LITERAL(corpus, "\0\0\0\x18"
+                             "ftypmp42\0\0\0\0isommp41");
+    FUZZ_ADD_LITERAL(corpus, "\x89PNG\x1A");
+    fuzz_encode(KILN_FORMAT_NPY, (struct kiln_shape){1, 1, 1, KILN_U8}, (struct kiln_span){0},
+                fuzz_corpus_add(corpus));
+}
+
+static void seed_exif(struct fuzz_corpus *corpus)
+{
+    FUZZ_ADD_LITERAL(corpus, EXIF);
+    FUZZ_ADD_LITERAL(corpus, MPF);
+}
+
+static bool read_exif(struct kiln_span input)
+{
+    enum kiln_orientation orientation = kiln_exif_orientation(input);
+    FUZZ_REQUIRE(orientation >= KILN_UPRIGHT && orientation <= KILN_TURN_270_CLOCKWISE);
+    FUZZ_REQUIRE(kiln_mpf_image_count(input) >= 1);
+    return orientation != KILN_UPRIGHT;
+}
+
+static void seed_written(struct fuzz_corpus *corpus, enum kiln_format format)
+{
+    if (!kiln_codec_get(format))
+        return;
+    for (uint32_t kind = 0; kind < KILN_DEPTH_COUNT; kind++)
+        fuzz_encode(format, (struct kiln_shape){5 + kind, 7, 4 - kind, kind}, (struct kiln_span){0},
+                    fuzz_corpus_add(corpus));
+    struct kiln_bytes icc = {0};
+    kiln_icc_from_primaries(
+        &(struct kiln_primaries){{0.7, 0.3}, {0.2, 0.7}, {0.15, 0.05}, {0.31, 0.33}}, &icc);
+    fuzz_encode(format, (struct kiln_shape){3, 2, 3, KILN_U8}, kiln_bytes_span(&icc),
+                fuzz_corpus_add(corpus));
+    kiln_bytes_free(&icc);
+}
+
+static void seed_jpeg(struct fuzz_corpus *corpus)
+{
+    uint64_t seed = 1;
+    for (int i = 0; i < 24; i++)
+        *fuzz_corpus_add(corpus) = test_jpeg_make(test_jpeg_random(32, &seed));
+    struct kiln_span plain = kiln_span_after(kiln_bytes_span(&corpus->seeds[0]), 2);
+    FUZZ_ADD_LITERAL(corpus, "\xFF\xD8\xFF\xE1\0\x22" EXIF "\xFF\xE2\0\x1CMPF\0" MPF);
+    kiln_bytes_append(&corpus->seeds[corpus->count - 1], plain.data, plain.size);
+    seed_written(corpus, KILN_FORMAT_JPEG);
+}
+
+/* Also the host's half of the GPU decoder, into a buffer of just the size that it asks for. */
+static bool decode_jpeg(struct kiln_span file)
+{
+    struct kiln_jpeg_baseline baseline;
+    struct kiln_jpeg_upload upload;
+    if (kiln_jpeg_baseline_parse(file, &baseline) && kiln_jpeg_upload_plan(&baseline, &upload)) {
+        void *staging = malloc(upload.bytes);
+        uint32_t planned_bytes = upload.bytes;
+        FUZZ_REQUIRE(staging);
+        if (kiln_jpeg_upload_write(&baseline, &upload, staging))
+            FUZZ_REQUIRE(upload.bytes <= planned_bytes);
+        free(staging);
+    }
+    return decode(file);
+}
+
+/* What the kernels trust, libjpeg-turbo must decode to the same pixels. */
+static bool decode_with_kernels(struct kiln_span file)
+{
+    struct kiln_header header;
+    struct kiln_error err;
+    bool is_small =
+        kiln_header_read(file, &header, &err) == KILN_OK && header.format == KILN_FORMAT_JPEG &&
+        kiln_limits_check(&limits, header.shape.width, header.shape.height, "It", &err) == KILN_OK;
+    kiln_header_destroy(&header);
+    return is_small && test_jpeg_decode(fuzz_stream(KILN_BACKEND_OPENCL), file, file.size % 2) ==
+                           TEST_JPEG_TRUSTED;
+}
+
+static void seed_png(struct fuzz_corpus *corpus)
+{
+    seed_written(corpus, KILN_FORMAT_PNG);
+}
+
+static void seed_npy(struct fuzz_corpus *corpus)
+{
+    seed_written(corpus, KILN_FORMAT_NPY);
+    FUZZ_ADD_LITERAL(corpus, "\x93NUMPY\x02\0\x35\0\0\0"
+                             "{'descr':'>f2','fortran_order':True,'shape':(2,3,2)}\n"
+                             "abcdefghijklmnopqrstuvwx");
+}
+
+static void seed_webp(struct fuzz_corpus *corpus)
+{
+    seed_written(corpus, KILN_FORMAT_WEBP);
+}
+
+static void seed_tiff(struct fuzz_corpus *corpus)
+{
+    seed_written(corpus, KILN_FORMAT_TIFF);
+}
+
+static void seed_gif(struct fuzz_corpus *corpus)
+{
+    if (kiln_codec_get(KILN_FORMAT_GIF))
+        FUZZ_ADD_LITERAL(corpus, "GIF89a\x02\0\x02\0\x80\0\0\xFF\0\0\0\0\xFF"
+                                 "!\xFF\x0BICCRGBG1012\x03icc\0!\xF9\x04\x01\0\0\x01\0"
+                                 ",\x01\0\0\0\x01\0\x01\0\0\x02\x02\x44\x01\0"
+                                 ",\0\0\0\0\x01\0\x01\0\x40\x02\x02\x44\x01\0;");
+}
+
+static void seed_bmp(struct fuzz_corpus *corpus)
+{
+    static const struct {
+        uint32_t info_bytes, bits, compression;
+    } kinds[] = {{40, 1, 0}, {40, 4, 2}, {40, 8, 1}, {40, 24, 0}, {56, 16, 3}, {124, 32, 3}};
+    /* Runs, literals, a move and an end; and as good as any other bytes for masks and pixels. */
+    static const uint8_t data[128] = {2, 5, 0, 3, 1, 2, 3, 0, 0, 0, 1, 7, 0, 2, 2, 1, 2, 9, 0, 1};
+    for (size_t i = 0; i < KILN_COUNT(kinds) && kiln_codec_get(KILN_FORMAT_BMP); i++) {
+        uint32_t header[] = {0,
+                             0,
+                             14 + 40 + sizeof data,
+                             kinds[i].info_bytes,
+                             5,
+                             4,
+                             kinds[i].bits << 16 | 1,
+                             kinds[i].compression,
+                             0,
+                             0,
+                             0,
+                             0,
+                             0};
+        struct kiln_bytes *seed = fuzz_corpus_add(corpus);
+        kiln_bytes_append(seed, "BM", 2);
+        kiln_bytes_append(seed, header, sizeof header);
+        kiln_bytes_append(seed, data, sizeof data);
+        kiln_bytes_append(seed, data, sizeof data);
+    }
+}
+
+const struct fuzz_target fuzz_sniff = {"sniff", seed_sniff, decode, 20000};
+const struct fuzz_target fuzz_exif = {"exif", seed_exif, read_exif, 20000};
+const struct fuzz_target fuzz_jpeg = {"jpeg", seed_jpeg, decode_jpeg, 3000};
+const struct fuzz_target fuzz_png = {"png", seed_png, decode, 3000};
+const struct fuzz_target fuzz_npy = {"npy", seed_npy, decode, 10000};
+const struct fuzz_target fuzz_bmp = {"bmp", seed_bmp, decode, 10000};
+const struct fuzz_target fuzz_gif = {"gif", seed_gif, decode, 3000};
+const struct fuzz_target fuzz_webp = {"webp", seed_webp, decode, 2000};
+const struct fuzz_target fuzz_tiff = {"tiff", seed_tiff, decode, 2000};
+
+/* The quick form of this one is test_jpeg_decode_damage, which runs on every device. */
+const struct fuzz_target fuzz_jpeg_kernels = {"jpeg_kernels", seed_jpeg, decode_with_kernels, 0};
