@@ -1,0 +1,155 @@
+"""What is not a whole, supported image is refused, in words that say what it is."""
+
+import base64
+import concurrent.futures
+import gzip
+import json
+import re
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import format_bombs
+import format_files as files
+from harness import encode, noise, photo, to_npy
+
+PHOTO = photo(160, 120)
+JPEG = encode(PHOTO, "JPEG")
+CODES = {400: "invalid_request", 413: "too_large", 415: "unsupported_format", 422: "invalid_image"}
+
+
+def refusal(server, data, status, **params):
+    return server.op("convert", data, **params).problem(status, CODES[status])["detail"]
+
+
+def jpeg_frame(marker, precision):
+    return JPEG.replace(b"\xff\xc0\0\x11\x08", bytes([0xFF, marker, 0, 0x11, precision]), 1)
+
+
+NOT_IMAGES = [
+    (400, "empty", b""),
+    (415, "base64", base64.b64encode(JPEG)),
+    (415, "base64", base64.encodebytes(encode(PHOTO, "PNG"))),
+    (415, "base64", base64.b64encode(to_npy(PHOTO))),
+    (415, "base64", b"data:image/jpeg;base64," + base64.b64encode(JPEG)),
+    (415, "JSON", json.dumps({"image": base64.b64encode(JPEG).decode()}).encode()),
+    (415, "file name", b"in.jpg"),
+    (415, "file name", "/home/zoë/My Photos/cat".encode()),
+    (415, "file name", b"C:\\Users\\me\\BMW.jpeg\r\n"),
+    (415, "file name", b"BMW.jpg"),
+    (415, "URL", b"https://example.com/cat.jpg"),
+    (415, "JavaScript", b"[object File]"),
+    (415, "read as text", JPEG.decode(errors="replace").encode()),
+    (415, "HTML", b"<!DOCTYPE html><html><body>Not found<svg/></body></html>"),
+    (415, "SVG", b'<?xml version="1.0"?>\n<svg xmlns="http://www.w3.org/2000/svg"/>'),
+    (415, "PDF", encode(PHOTO, "PDF")),
+    (415, "gzip", gzip.compress(JPEG)),
+    (415, "Netpbm", encode(PHOTO, "PPM")),
+    (415, "ICO", encode(PHOTO, "ICO")),
+    (415, "video", b"\0\0\0\x18ftypmp42\0\0\0\0isommp41"),
+    (415, "12-bit JPEG", jpeg_frame(0xC1, 12)),
+    (415, "lossless JPEG", jpeg_frame(0xC3, 8)),
+    (415, "camera raw", files.tiff(PHOTO, 2, tags={50706: b"\1\4\0\0"})),
+    (415, "32-bit signed", files.tiff(PHOTO.astype(np.int32), 2)),
+    (415, "bands", files.tiff(np.dstack([PHOTO, PHOTO]), 1)),
+    (415, "astype", to_npy(PHOTO.astype(np.int64))),
+    (415, "astype", to_npy(np.zeros((2, 2), "u1,u1"))),
+    (415, "transpose", to_npy(PHOTO.transpose(2, 0, 1))),
+    (415, "4 dimensions", to_npy(PHOTO[None])),
+    (422, "zero", to_npy(PHOTO[:0])),
+    (415, "no format", noise(30, 30).tobytes()),
+]
+
+
+@pytest.mark.parametrize(
+    ("status", "words", "data"), NOT_IMAGES, ids=[words for _, words, _ in NOT_IMAGES]
+)
+def test_the_refusal_names_what_was_sent(server, status, words, data):
+    assert words in refusal(server, data, status)
+
+
+@pytest.mark.parametrize("name", ["jpeg", "png", "webp", "tiff", "avif", "npy", "GIF", "BMP"])
+def test_a_file_that_lacks_pixels_is_refused(server, name):
+    data = server.op("convert", PHOTO, format=name).body if name.islower() else encode(PHOTO, name)
+    server.op("convert", data, format="npy").expect()
+    for size in (20, len(data) // 10, len(data) // 2, len(data) - 200):
+        refusal(server, data[:size], 422)
+
+
+@pytest.mark.parametrize("compression", ["jpeg", "group4", "tiff_lzw"])
+def test_a_tiff_whose_strip_is_short_is_refused(server, compression):
+    image = Image.fromarray(PHOTO).convert("1" if compression == "group4" else "RGB")
+    data = files.save(image, "TIFF", compression=compression)
+    (size,) = files.opened(data).tag_v2[279]
+    entry = struct.pack("<HHI", 279, 4, 1)
+    refusal(server, data.replace(entry + struct.pack("<I", size), entry + b"\0\2\0\0"), 422)
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}], ids=["baseline", "progressive"])
+def test_half_a_jpeg_never_shows_the_previous_photo(server, device, options):
+    other = encode(photo(160, 120, seed=1), "JPEG", **options)
+    half = other[: len(other) * 6 // 10]
+    for damaged in (half, half + b"\xff\xd9"):
+        server.op("convert", JPEG, device=device).expect()
+        assert "cut off" in refusal(server, damaged, 422, device=device)
+
+
+def test_a_progressive_jpeg_cut_between_scans_is_refused(server):
+    data = encode(PHOTO, "JPEG", progressive=True)
+    for scan in re.finditer(b"\xff\xda", data):
+        refusal(server, data[: scan.start()], 422)
+
+
+def test_a_damaged_file_fails_alone(server, device):
+    stripes = np.resize(np.uint8([[255, 0, 0], [0, 255, 255]]), (17, 33, 3))
+    good = [
+        encode(pixels, "JPEG", progressive=progressive, subsampling=sampling)
+        for pixels, sampling in ((stripes, 0), (stripes, 2), (stripes[..., 0], 0))
+        for progressive in (False, True)
+    ]
+    with concurrent.futures.ThreadPoolExecutor(len(good) + 1) as clients:
+        damaged, *replies = clients.map(
+            lambda data: server.op("convert", data, format="npy", device=device),
+            [good[0][:-100], *good],
+        )
+    damaged.problem(422, "invalid_image")
+    for data, reply in zip(good, replies, strict=True):
+        np.testing.assert_array_equal(reply.array(), np.array(files.opened(data)))
+
+
+def test_a_size_that_the_output_format_cannot_hold(server):
+    problem = server.op("convert", noise(17000, 1), format="webp").problem(413, "too_large")
+    assert (problem["limit"], problem["actual"]) == (16383, 17000)
+
+
+def test_a_heif_that_claims_a_huge_size(server):
+    avif = server.op("convert", PHOTO, format="avif").expect().body
+    size = avif.index(b"ispe") + 8
+    refusal(server, avif[:size] + struct.pack(">II", 60000, 60000) + avif[size + 8 :], 413)
+    refusal(server, avif[:size] + struct.pack(">II", 64, 64) + avif[size + 8 :], 422)
+
+
+def memory_peaks(server):
+    """The most address space that each host has had, in bytes."""
+    pids = {context["pid"] for context in server.get("/v1/contexts").json()["contexts"]}
+    status = {pid: Path(f"/proc/{pid}/status").read_text() for pid in pids}
+    return {pid: int(re.search(r"VmPeak:\s*(\d+)", text)[1]) << 10 for pid, text in status.items()}
+
+
+def test_bombs_are_refused_without_reserving_memory(start_server):
+    server = start_server(workers=1)
+    server.op("convert", JPEG).expect()
+    before = memory_peaks(server)
+    for name, data in format_bombs.bombs().items():
+        reply = server.op("resize", data, width=64)
+        assert reply.status == 413 if "65000" in name else reply.status in (413, 422), (name, reply)
+    text = files.png_chunk(b"zTXt", b"note\0\0" + zlib.compress(bytes(1 << 20)))
+    server.op("convert", files.png(PHOTO, 8, 2, chunks=text * 1000)).expect()  # never inflated
+
+    after = memory_peaks(server)
+    assert after.keys() == before.keys()
+    assert all(after[pid] - before[pid] < 64 * format_bombs.MIB for pid in before)
