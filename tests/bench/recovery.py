@@ -31,6 +31,7 @@ from harness.control import (
 from load import Exchange, Request, measure, spread
 
 TARGET = "/v1/ops/resize?width=640"
+PATIENCE_S = 10
 CONFIG = {
     "admin_keys": ["admin-key-of-the-benchmark"],
     "tenants": [
@@ -139,7 +140,7 @@ class Bench:
             body = {"devices": [self.options.device], "tenant": "vip"}
             self.admin.post("/v1/contexts", body).expect(201)
 
-    def write_astray(self) -> None:
+    def write_astray(self, _pid: int) -> None:
         with self.timed("illegal address: until its answer"):
             reply = self.client("reckless").post(TARGET, with_fault(self.jpeg, "illegal_address"))
         reply.problem(500, "device_fault")
@@ -150,7 +151,7 @@ class Bench:
         with ThreadPoolExecutor(1) as thread, self.timed(f"{event}: until all is quiet"):
             with self.timed(f"{event}: until all is ready"):
                 causing = thread.submit(cause, pid)
-                wait_for_new_host(self.admin, pid)
+                wait_for_new_host(self.admin, pid, PATIENCE_S)
             causing.result()
             self.wait_for_calm(calm)
 
@@ -158,19 +159,25 @@ class Bench:
         """Until trial hosts and replaced hosts have gone."""
         processes = processes or 2
         front = self.server.process.pid
-        wait_until(lambda: Footprint.of(front).processes <= processes, "extra hosts to end")
+        wait_until(lambda: Footprint.of(front).processes <= processes, "hosts to end", PATIENCE_S)
 
     def faults(self) -> None:
+        self.under_load(self.dedicate)
         before = contexts(self.admin, "vip")[0]
-        self.suffer("kill -9", lambda pid: os.kill(pid, signal.SIGKILL))
-        if has_fault_injection():
-            for _ in range(min(self.options.rounds, 2)):  # a third would get the tenant slowed
-                self.suffer("illegal address", lambda _: self.write_astray())
-        else:
+        self.under_load(lambda: self.suffer("kill -9", kill), vip=True)
+        if not has_fault_injection():
             print("illegal address: skipped, as this build has no fault injection")
+        # A third would get the tenant slowed, and its job would then spare the shared host.
+        for _ in range(min(self.options.rounds, 2) if has_fault_injection() else 0):
+            self.under_load(lambda: self.suffer("illegal address", self.write_astray), vip=True)
         after = contexts(self.admin, "vip")[0]
         if (before["pid"], before["generation"]) != (after["pid"], after["generation"]):
             raise AssertionError(f"the dedicated host was disturbed: {before} became {after}")
+        self.admin.delete(f"/v1/contexts/{after['id']}").expect(204)
+
+
+def kill(pid: int) -> None:
+    os.kill(pid, signal.SIGKILL)
 
 
 def slowest_ms(load: SteadyLoad, began_s: float, ended_s: float) -> float:
@@ -202,9 +209,7 @@ def run(bench: Bench) -> None:
                 other.post("/v1/devices/cpu:0/detach").expect()
             bench.under_load(lambda: bench.attach_elsewhere(other))
     if "faults" in wanted:
-        bench.under_load(bench.dedicate)
-        bench.under_load(bench.faults, vip=True)
-        bench.admin.delete(f"/v1/contexts/{contexts(bench.admin, 'vip')[0]['id']}").expect(204)
+        bench.faults()
     bench.under_load(bench.nothing)
     print_footprint("After", bench.server)
 

@@ -79,6 +79,10 @@ static enum kiln_status launch(struct kiln_pool *pool, struct kiln_host *host,
         .backend = device->backend,
         .codec_threads = device->runs_gpu_kernels && !host->trial ? pool->cores : 0,
     };
+    if (host->trial)
+        set_up.streams = 1;
+    else if (host->bodies != pool->bodies)
+        set_up.streams = kiln_pool_streams(pool, kiln_first_device(host->devices));
     struct kiln_fds memory = {2, {kiln_arena_fd(host->bodies), kiln_arena_fd(host->replies)}};
     if (!kiln_endpoint_listen(pool, &host->endpoint) ||
         !kiln_wire_send(process.socket,

@@ -51,11 +51,21 @@ static bool set_up(struct host *host)
     return true;
 }
 
+/* Each of CUDA's hardware queues adds about 40 ms to a host's start. */
+static void ask_for_few_queues(uint32_t streams)
+{
+    char count[16];
+    snprintf(count, sizeof count, "%u", streams);
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", count, true);
+}
+
 /* The driver may set environment variables, so it opens before any other thread exists. If it does
  * not open, each worker reports why. */
 static bool open_driver(struct host *host)
 {
     struct kiln_host_shared *shared = &host->shared;
+    if (host->set_up.backend == KILN_BACKEND_CUDA && host->set_up.streams > 0)
+        ask_for_few_queues(host->set_up.streams);
     if (kiln_driver_open(host->set_up.backend, &shared->driver, &shared->driver_error) != KILN_OK ||
         host->set_up.codec_threads == 0)
         return true;

@@ -26,7 +26,7 @@ struct kiln_command {
     enum kiln_backend_id backend;
     uint32_t codec_threads;
     uint32_t device_mask; /* of the driver's indices */
-    uint32_t streams;
+    uint32_t streams;     /* of each worker; when setting up, of the host, or 0 for many */
 };
 
 /* On a worker's socket. The worker ends when the front shuts it, and the host closes its own end
