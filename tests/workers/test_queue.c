@@ -121,6 +121,26 @@ static void bodies_are_bounded_for_each_tenant_and_for_all(void **state)
     assert_nothing_is_held(rig);
 }
 
+static void uncollected_replies_hold_back_their_tenant_alone(void **state)
+{
+    struct rig *rig = *state;
+    rig_start(rig, (struct kiln_pool_options){0});
+    struct rig_job jobs[3];
+    for (size_t i = 0; i < KILN_COUNT(jobs); i++) {
+        jobs[i] = (struct rig_job){.share.tenant = "lazy"};
+        assert_int_equal(rig_upload(rig, &jobs[i]), KILN_OK);
+        jobs[i].share.max_bytes = 1000; /* less than one reply */
+    }
+    for (size_t i = 0; i < KILN_COUNT(jobs); i++)
+        assert_int_equal(rig_submit(rig, &jobs[i]), KILN_OK);
+    for (uint32_t i = 0; i < KILN_COUNT(jobs); i++) {
+        RIG_AWAIT(rig_tenant(rig, "lazy").jobs_done > i);
+        assert_int_equal(rig_run(rig, &(struct rig_job){0}), KILN_OK);
+        assert_int_equal(rig_tenant(rig, "lazy").queued, 2 - i);
+        assert_int_equal(rig_wait(&jobs[i]), KILN_OK);
+    }
+}
+
 static void decoded_bytes_stay_within_their_bound(void **state)
 {
     struct rig *rig = *state;
@@ -232,6 +252,7 @@ int main(int argc, char **argv)
         RIG_CASE(a_lone_job_goes_to_an_idle_worker),
         RIG_CASE(a_flood_fills_the_queue_but_shuts_nobody_out),
         RIG_CASE(bodies_are_bounded_for_each_tenant_and_for_all),
+        RIG_CASE(uncollected_replies_hold_back_their_tenant_alone),
         RIG_CASE(decoded_bytes_stay_within_their_bound),
         RIG_CASE(deadlines_and_cancelling_reach_waiting_and_running_jobs),
         RIG_CASE(stopping_finishes_accepted_jobs),

@@ -48,6 +48,14 @@ enum kiln_status kiln_account_get(struct kiln_pool *pool, const char *tenant,
     return KILN_OK;
 }
 
+/* A reply's size is unknown until it exists, so replies are bounded by holding back later jobs. */
+bool kiln_account_is_backed_up(const struct kiln_pool *pool, const struct kiln_account *account)
+{
+    uint64_t pool_bound = pool->options.max_queued_bytes;
+    return (account->max_bytes && account->reply_bytes > account->max_bytes) ||
+           (pool->reply_bytes > pool_bound / 2 && account->reply_bytes > pool_bound / 32);
+}
+
 void kiln_account_strike(struct kiln_pool *pool, struct kiln_account *account, uint64_t now_ns)
 {
     account->faults++;

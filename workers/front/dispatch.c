@@ -188,7 +188,7 @@ static struct kiln_task *next_in_turn(const struct kiln_pool *pool)
     TAILQ_FOREACH (flow, &pool->fair.flows, link) {
         const struct kiln_account *account = (const struct kiln_account *)flow;
         bool shares = !account->dedicated && !account->slowed_until_ns;
-        if (shares && shared_is_full)
+        if ((shares && shared_is_full) || kiln_account_is_backed_up(pool, account))
             continue;
         struct kiln_task *task = TAILQ_FIRST(&account->queue);
         uint64_t devices = open_devices(pool, task);

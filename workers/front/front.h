@@ -32,6 +32,8 @@ void kiln_pool_name_devices(const struct kiln_pool *pool, uint64_t devices, char
 KILN_MUST_CHECK enum kiln_status kiln_account_get(struct kiln_pool *pool, const char *tenant,
                                                   struct kiln_account **out,
                                                   struct kiln_error *err);
+/* Whether it must collect some replies before more of its jobs start. */
+bool kiln_account_is_backed_up(const struct kiln_pool *pool, const struct kiln_account *account);
 /* Records that one of its jobs ended a host, and slows it if that keeps happening. */
 void kiln_account_strike(struct kiln_pool *pool, struct kiln_account *account, uint64_t now_ns);
 void kiln_accounts_review(struct kiln_pool *pool, uint64_t now_ns);

@@ -38,6 +38,8 @@ struct kiln_account {
     uint32_t queued; /* here or aside */
     uint32_t running;
     atomic_uint_fast64_t bytes;
+    uint64_t reply_bytes; /* of those */
+    uint64_t max_bytes;   /* as last told, or 0 */
     uint64_t jobs_done;
     uint64_t cost_ns;
 
@@ -266,6 +268,7 @@ struct kiln_pool {
     uint32_t running;
     uint32_t slots; /* of all crews */
     uint32_t trims_pending;
+    uint64_t reply_bytes;
     uint64_t decoded_bytes;
 
     TAILQ_HEAD(, kiln_post) posts;

@@ -7,21 +7,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-static bool is_sound(struct kiln_job_result *result)
-{
-    struct kiln_error *err = &result->error;
-    err->param[sizeof err->param - 1] = '\0';
-    err->detail[sizeof err->detail - 1] = '\0';
-    if ((unsigned)err->status >= KILN_STATUS_COUNT ||
-        (unsigned)result->decoder > KILN_CODER_DEVICE ||
-        (unsigned)result->encoder > KILN_CODER_DEVICE)
-        return false;
-    if (err->status != KILN_OK)
-        result->format = KILN_UNSET;
-    return result->format == KILN_UNSET ||
-           ((uint32_t)result->format < KILN_FORMAT_COUNT && kiln_codec_get(result->format));
-}
-
 /* Unsealed, the file could shrink, and reading it would then kill this process. */
 static struct kiln_span map_reply(int fd, uint64_t bytes)
 {
@@ -53,6 +38,8 @@ static void take_reply(struct kiln_task *task, const struct kiln_report *report,
                   "The server had no room for the reply of %" PRIu64 " bytes. Try again soon.",
                   report->bytes);
     kiln_bytes_held_add(task->pool, task->account, outcome->reply.size);
+    task->pool->reply_bytes += outcome->reply.size;
+    task->account->reply_bytes += outcome->reply.size;
 }
 
 /* Every pool on the device, whichever host it is in. */
@@ -152,7 +139,7 @@ static void on_not_started(struct kiln_pool *pool, struct kiln_crew *crew,
 static bool act_on(struct kiln_pool *pool, struct kiln_worker *worker, struct kiln_report *report,
                    const struct kiln_fds *fds)
 {
-    if (report->slot >= worker->crew->streams || !is_sound(&report->result))
+    if (!kiln_report_vet(report, worker->crew->streams))
         return false;
     struct kiln_task *task = worker->slots[report->slot];
     worker->stats = report->stats;

@@ -111,6 +111,7 @@ static enum kiln_status admit(struct kiln_task *task, const struct kiln_share *s
         return status;
 
     task->account->flow.weight = share->weight > 0 ? share->weight : 1;
+    task->account->max_bytes = share->max_bytes;
     if (share->max_queued > 0 && task->account->queued >= share->max_queued)
         return kiln_fail(err, KILN_QUEUE_FULL,
                          "You have %u jobs waiting, which is your limit. Send fewer at once.",
@@ -200,6 +201,16 @@ bool kiln_task_running(const struct kiln_task *task)
     return running;
 }
 
+static void uncount_reply(struct kiln_pool *pool, struct kiln_account *account, uint64_t bytes)
+{
+    kiln_bytes_held_remove(pool, account, bytes);
+    pthread_mutex_lock(&pool->lock);
+    pool->reply_bytes -= bytes;
+    account->reply_bytes -= bytes;
+    kiln_dispatch(pool);
+    pthread_mutex_unlock(&pool->lock);
+}
+
 void kiln_task_release(struct kiln_task **pointer)
 {
     struct kiln_task *task = *pointer;
@@ -211,7 +222,8 @@ void kiln_task_release(struct kiln_task **pointer)
         kiln_block_release(&task->reply_block, reply.size);
     else if (reply.data)
         munmap((void *)reply.data, reply.size);
-    kiln_bytes_held_remove(task->pool, task->account, reply.size);
+    if (reply.size > 0)
+        uncount_reply(task->pool, task->account, reply.size);
     free(task);
 }
 

@@ -13,6 +13,23 @@ union fd_message {
     char bytes[CMSG_SPACE(sizeof(int) * KILN_MAX_BACKEND_DEVICES)];
 };
 
+bool kiln_report_vet(struct kiln_report *report, uint32_t slot_count)
+{
+    struct kiln_job_result *result = &report->result;
+    struct kiln_error *err = &result->error;
+    err->param[sizeof err->param - 1] = '\0';
+    err->detail[sizeof err->detail - 1] = '\0';
+    if (report->slot >= slot_count || (unsigned)report->kind > KILN_REPORT_LOST ||
+        (unsigned)err->status >= KILN_STATUS_COUNT ||
+        (unsigned)result->decoder > KILN_CODER_DEVICE ||
+        (unsigned)result->encoder > KILN_CODER_DEVICE)
+        return false;
+    if (err->status != KILN_OK)
+        result->format = KILN_UNSET;
+    return result->format == KILN_UNSET ||
+           ((uint32_t)result->format < KILN_FORMAT_COUNT && kiln_codec_get(result->format));
+}
+
 bool kiln_wire_open(int pair[2])
 {
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) != 0) {

@@ -72,6 +72,10 @@ struct kiln_report {
     struct kiln_job_result result;
 };
 
+/* Takes any bytes. True if every field can now be used: the texts end, and the slot, the format
+ * and each enum are in range. */
+KILN_MUST_CHECK bool kiln_report_vet(struct kiln_report *report, uint32_t slot_count);
+
 /* Descriptors that travel with a packet. The receiver owns its copies. */
 struct kiln_fds {
     uint32_t count;

@@ -1,0 +1,116 @@
+"""Bursts, and the end of a server."""
+
+import http.client
+import os
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
+import numpy as np
+import pytest
+
+from harness import decode, noise, to_npy, wait_until
+from harness.control import children, contexts, has_fault_injection, with_fault
+
+PIXELS = noise(64, 48)
+
+needs_faults = pytest.mark.skipif(
+    not has_fault_injection(), reason="needs a build with -DKILN_FAULT_INJECTION=ON"
+)
+
+
+@pytest.fixture
+def hold(tmp_path):
+    """While this file exists, a job with the fault "hold" keeps its worker."""
+    path = tmp_path / "fault"
+    path.write_text("hold")
+    return path
+
+
+def occupy_the_worker(server, threads):
+    job = threads.submit(server.op, "flip", with_fault(to_npy(PIXELS), "hold"))
+    wait_until(lambda: contexts(server)[0]["jobs_running"] == 1, "the job to start")
+    return job
+
+
+def queued(server):
+    lines = server.get("/metrics").body.decode().splitlines()
+    return sum(float(line.split()[-1]) for line in lines if line.startswith("kiln_jobs_queued"))
+
+
+@needs_faults
+def test_a_burst_is_refused_at_once_and_health_still_answers(start_server, hold):
+    server = start_server("--max-queued", "4", workers=1, env={"KILN_FAULT_FILE": str(hold)})
+    large = to_npy(noise(1000, 700))
+    with ThreadPoolExecutor(41) as threads:
+        occupy_the_worker(server, threads)
+        burst = as_completed([threads.submit(server.op, "flip", large) for _ in range(40)])
+        for _ in range(36):  # all while the worker is still held
+            refusal = next(burst).result()
+            refusal.problem(503, "overloaded")
+            assert refusal.headers["Retry-After"]
+        server.get("/healthz").expect()
+        server.get("/readyz").expect()
+        assert contexts(server)[0]["jobs_done"] == 0
+        hold.unlink()
+        assert [job.result().status for job in burst] == [200] * 4
+
+
+@needs_faults
+def test_sigterm_finishes_an_upload_a_queued_job_and_a_download(start_server, hold):
+    server = start_server(workers=1, env={"KILN_FAULT_FILE": str(hold)})
+    large = noise(3000, 2000)  # far more than the sockets can buffer
+    download = server.connect()
+    download.request("POST", "/v1/ops/flip", to_npy(large))
+    slow_reply = download.getresponse()
+
+    body = to_npy(PIXELS)
+    upload = socket.create_connection(("127.0.0.1", server.port))
+    upload.sendall(
+        f"POST /v1/ops/flip HTTP/1.1\r\nHost: 127.0.0.1:{server.port}\r\n"
+        f"Content-Length: {len(body)}\r\nExpect: 100-continue\r\n\r\n".encode()
+    )
+    assert b"100 Continue" in upload.recv(100)
+    upload.sendall(body[:1000])
+
+    with ThreadPoolExecutor(2) as threads:
+        running = occupy_the_worker(server, threads)
+        waiting = threads.submit(server.op, "flip", PIXELS)
+        wait_until(lambda: queued(server) >= 1, "the job to be queued")
+        os.killpg(server.process.pid, signal.SIGTERM)  # hosts too, as a service manager may
+        wait_until(lambda: '"draining"' in server.log(), "the signal to arrive")
+        server.get("/readyz").problem(503, "draining")
+        server.op("flip", PIXELS).problem(503, "draining")
+        hold.unlink()
+        for job in (running, waiting):
+            assert np.array_equal(job.result().array(), PIXELS[:, ::-1])
+
+    upload.sendall(body[1000:])
+    late_reply = http.client.HTTPResponse(upload)
+    late_reply.begin()
+    assert np.array_equal(decode(late_reply.read()), PIXELS[:, ::-1])
+    assert np.array_equal(decode(slow_reply.read()), large[:, ::-1])
+    upload.close()
+    download.close()
+    assert server.process.wait(60) == 0
+    assert "host_lost" not in server.log()
+
+
+@needs_faults
+def test_work_that_outlasts_the_grace_period_is_answered(start_server, hold):
+    server = start_server("--grace-ms", "100", workers=1, env={"KILN_FAULT_FILE": str(hold)})
+    with ThreadPoolExecutor(1) as threads:
+        running = occupy_the_worker(server, threads)
+        server.process.terminate()
+        running.result().problem(503, "draining")
+    assert server.process.wait(60) == 0
+
+
+def test_sigterm_leaves_no_host_behind_even_a_stopped_one(start_server):
+    server = start_server(workers=1)
+    [host] = children(server.process.pid)
+    os.kill(host, signal.SIGSTOP)
+    server.process.terminate()
+    assert server.process.wait(60) == 0
+    with pytest.raises(ProcessLookupError):
+        os.kill(host, 0)
