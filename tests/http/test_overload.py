@@ -1,0 +1,274 @@
+"""Full queues, slow and vanishing clients, and too many connections."""
+
+import contextlib
+import random
+import re
+import select
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from harness import encode, multipart, noise, photo, to_npy, wait_until
+from wire import (
+    ADMIN_KEY,
+    FLIP,
+    TINY,
+    Wire,
+    busy_worker,
+    config,
+    events,
+    head,
+    logged,
+    metrics,
+    send_job,
+    tenant,
+    total,
+    wait_for_metric,
+    wait_for_rest,
+)
+
+# About 19 MB from a tiny request: more than the sockets' buffers hold.
+LARGE_REPLY = "/v1/ops/resize?width=2900&filter=nearest"
+
+
+def answered(wires):
+    sockets = select.select([wire.socket for wire in wires], [], [], 0)[0]
+    return [wire for wire in wires if wire.socket in sockets]
+
+
+def test_a_burst_is_refused_while_the_worker_is_still_busy(start_server):
+    server = start_server("--max-queued", "4", workers=1)
+    body = to_npy(noise(300, 300))
+    with contextlib.ExitStack() as stack:
+        with busy_worker(server):
+            wires = [stack.enter_context(send_job(server, body=body)) for _ in range(40)]
+            wait_until(lambda: len(answered(wires)) == 36, "the excess to be refused")
+            refused = answered(wires)
+            for wire in refused:
+                reply = wire.reply()
+                reply.problem(503, "overloaded")
+                assert reply.headers["Retry-After"] == "1"
+            server.get("/healthz").expect()
+            server.get("/readyz").expect()
+            with Wire(server, head(FLIP, 50 << 20)) as unsent:
+                unsent.reply().problem(503, "overloaded")
+        for wire in set(wires) - set(refused):
+            wire.reply().expect()
+    wait_for_rest(server)
+
+
+def test_deadlines_and_departures_in_the_queue(start_server):
+    server = start_server(workers=1, config=config(tenant("a", max_queued=2)), key="a-secret")
+    with busy_worker(server):
+        late = server.op("flip", TINY, timeout_ms=30)
+        late.problem(504, "deadline_exceeded")
+        assert late.headers["Kiln-Device"] is None
+
+        leaving = [send_job(server, key=server.key, X_Request_Id=f"gone-{i}") for i in range(2)]
+        wait_for_metric(server, "kiln_queued_jobs", 2)
+        server.op("flip", TINY).problem(429, "queue_full")
+        leaving[0].close()
+        leaving[1].reset()
+        wait_for_metric(server, "kiln_queued_jobs", 0)
+        for i in range(2):
+            line = logged(server, f"gone-{i}")
+            assert (line["status"], line["code"], line["attempts"]) == (499, "client_closed", 0)
+    wait_for_rest(server)
+    assert server.get("/v1/usage").json()["usage"]["jobs_done"] == 0
+
+
+def test_turns_follow_weights_and_not_arrival(start_server):
+    tenants = config(tenant("flood"), tenant("quiet"), tenant("heavy", weight=100_000))
+    server = start_server("--http-threads=1", workers=1, config=tenants)
+    arrivals = ["flood"] * 12 + ["heavy"] * 8 + ["quiet"]
+    body = to_npy(noise(200, 200))
+    with contextlib.ExitStack() as stack:
+        with busy_worker(server):
+            wires = []
+            for name in arrivals:
+                wires.append(stack.enter_context(send_job(server, body=body, key=f"{name}-secret")))
+                wait_for_metric(server, "kiln_queued_jobs", len(wires))
+        ids = [wire.reply().expect().headers["X-Request-Id"] for wire in wires]
+
+    # A job began when it was sent, plus its wait; the log's order is that of the replies' ends.
+    for request_id in ids:
+        logged(server, request_id)
+    order = [line["tenant"] for line in events(server, "request") if line["request_id"] in ids]
+    assert order[-5:] == ["flood"] * 5, order
+
+
+def test_the_bound_on_queued_bytes(start_server):
+    server = start_server("--max-queued-bytes=1MiB", "--max-decoded-bytes=8MiB")
+    body = to_npy(noise(400, 500))
+    with Wire(server, head(FLIP, len(body))) as holder:
+        wait_for_metric(server, "kiln_queued_bytes", len(body))
+        server.op("flip", body).problem(503, "overloaded")
+        server.op("flip", TINY).expect()
+        holder.send(body).reply().expect()
+    assert server.op("flip", bytes(2 << 20)).problem(413, "too_large")["limit"] == 1 << 20
+    assert server.op("resize", TINY, width=4000).problem(413, "too_large")["limit"] == 8 << 20
+    wait_for_rest(server)
+
+
+def drip_until_closed(wire, piece):
+    """Sends the piece twenty times a second, which no timeout for silence would notice."""
+    deadline = time.monotonic() + 30
+    with contextlib.suppress(ConnectionError):
+        while not select.select([wire.socket], [], [], 0.05)[0]:
+            assert time.monotonic() < deadline, "the connection was never closed"
+            wire.send(piece)
+    assert wire.bytes_until_closed() == 0
+
+
+def test_slow_clients_time_out_but_idle_ones_stay(start_server):
+    server = start_server("--transfer-timeout-ms=1000", "--min-bytes-per-second=10K")
+
+    def stall_a_download():
+        request = head(LARGE_REPLY, len(TINY), X_Request_Id="stalled") + TINY
+        with Wire(server, request, receive_buffer=4096) as wire:
+            assert logged(server, "stalled")["code"] == "timed_out"
+            assert wire.bytes_until_closed() < 2900 * 2175 * 3
+
+    def keep_the_pace():
+        body = to_npy(noise(200, 200))
+        with Wire(server, head(FLIP, len(body))) as wire:
+            for start in range(0, len(body), 4000):  # longer than the timeout, in all
+                wire.send(body[start : start + 4000])
+                time.sleep(0.05)
+            wire.reply().expect()
+
+    def drip(start, piece):
+        with Wire(server, start) as wire:
+            drip_until_closed(wire, piece)
+
+    with send_job(server) as idle, ThreadPoolExecutor(5) as threads:
+        idle.reply().expect()
+        for result in [
+            threads.submit(stall_a_download),
+            threads.submit(keep_the_pace),
+            threads.submit(drip, b"POST /v1/ops/flip HTTP/1.1\r\n", b"A: b\r\n"),
+            threads.submit(drip, head(FLIP, 100_000, X_Request_Id="dripped"), b"x"),
+            threads.submit(drip, head("/nowhere", 100_000), b"x"),
+        ]:
+            result.result()
+        idle.send(head(FLIP, len(TINY)) + TINY).reply().expect()
+    assert logged(server, "dripped")["status"] == 408
+    wait_for_rest(server)
+
+
+def test_idle_connections_end_at_their_own_timeout(start_server):
+    server = start_server("--idle-timeout-ms=500")
+    with Wire(server) as silent, Wire(server, b"GET /") as endless_first_line:
+        drip_until_closed(endless_first_line, b"a")
+        assert silent.bytes_until_closed() == 0
+
+
+@pytest.mark.long
+def test_keep_alive_outlasts_a_load_balancers_minute(server):
+    with send_job(server) as wire:
+        wire.reply().expect()
+        time.sleep(65)
+        wire.send(head(FLIP, len(TINY)) + TINY).reply().expect()
+
+
+def test_beyond_the_connection_limit(start_server):
+    server = start_server("--max-connections=4")
+    wait_for_rest(server)
+    with contextlib.ExitStack() as stack:
+        uploads = [stack.enter_context(Wire(server, head(FLIP, len(TINY)))) for _ in range(4)]
+        wait_for_metric(server, "kiln_in_flight_requests", 4)
+        refused = server.op("flip", TINY)
+        refused.problem(503, "overloaded")
+        assert (refused.headers["Retry-After"], refused.headers["Connection"]) == ("1", "close")
+
+        for _ in range(300):  # silent, and more than the spare places too
+            stack.enter_context(Wire(server))
+        server.get("/healthz").expect()
+        assert total(server, "kiln_connections") <= 4 + 256
+
+        # Once the four are idle, the oldest gives way to a newcomer.
+        for upload in uploads:
+            upload.send(TINY).reply().expect()
+        wait_until(lambda: server.op("flip", TINY).status == 200, "an idle connection's eviction")
+        assert uploads[0].bytes_until_closed() == 0
+    wait_for_rest(server)
+
+
+def footprint(server):
+    """Resident bytes, descriptors and threads, of the front process and its hosts."""
+    contexts = server.with_key(ADMIN_KEY).get("/v1/contexts").json()["contexts"]
+    pids = {server.process.pid, *(context["pid"] for context in contexts)}
+    resident = descriptors = threads = 0
+    for pid in pids:
+        status = Path(f"/proc/{pid}/status").read_text()
+        resident += int(re.search(r"VmRSS:\s+(\d+)", status)[1]) * 1024
+        descriptors += len(list(Path(f"/proc/{pid}/fd").iterdir()))
+        threads += len(list(Path(f"/proc/{pid}/task").iterdir()))
+    return resident, descriptors, threads
+
+
+def mixed_requests(server, seed, count):
+    """Good, damaged and refused requests, with one in four dropped at some stage."""
+    chance = random.Random(seed)
+    jpeg, png = encode(photo(32, 24), "JPEG"), encode(photo(32, 24), "PNG")
+    form = multipart({"image": png, "ops": [{"op": "resize", "width": 9}, {"op": "flip"}]})[0]
+    kinds = [
+        (FLIP, TINY, {200}),
+        ("/v1/ops/resize?width=16", jpeg, {200}),
+        ("/v1/ops/resize?width=200&filter=nearest", TINY, {200}),
+        ("/v1/pipeline", form, {200}),
+        (FLIP, jpeg[:-60], {422}),
+        (FLIP, png[:-60], {422}),
+        (FLIP, b"%PDF-1.7\n", {415}),
+        ("/v1/pipeline", form[:-30], {400}),
+        (f"{FLIP}?axis=up", TINY, {400}),
+        (FLIP, bytes(20_001), {413}),
+        (f"{FLIP}?timeout_ms=1", png, {200, 504}),
+    ]
+    wire = Wire(server)
+    for _ in range(count):
+        path, body, statuses = chance.choice(kinds)
+        key = chance.choice(["a-secret", "b-secret"] * 10 + ["wrong"])
+        request = head(path, len(body), key) + body
+        stage = chance.randrange(16)
+        if stage >= 4:
+            reply = wire.send(request).reply()
+            assert reply.status in ({401} if key == "wrong" else statuses), reply
+            if reply.headers["Connection"] != "close":
+                continue
+        elif stage == 0:
+            wire.send(request[: chance.randrange(len(request) - len(body))])
+        elif stage == 1:
+            wire.send(request[: -chance.randrange(1, len(body))])
+        else:
+            wire.send(request)
+            if stage == 3:
+                wire.socket.recv(1)
+        chance.choice([wire.close, wire.reset])()
+        wire = Wire(server)
+    wire.close()
+
+
+def test_mixed_requests_leave_nothing_behind(start_server, long_run):
+    count = 100_000 if long_run else 2_000
+    server = start_server(config=config(tenant("a"), tenant("b"), max_body_bytes=20_000))
+    levels = []
+    for half in range(2):
+        with ThreadPoolExecutor(4) as threads:
+            seeds = range(4 * half, 4 * half + 4)
+            list(threads.map(lambda seed: mixed_requests(server, seed, count // 8), seeds))
+        wait_for_rest(server)
+        levels.append(footprint(server))
+    print(f"resident bytes, descriptors and threads after each half of {count}: {levels}")
+
+    tenants = server.with_key(ADMIN_KEY).get("/v1/tenants").json()["tenants"]
+    assert {item["usage"]["requests_in_flight"] for item in tenants} == {0}
+    assert {item["usage"]["bytes_in_flight"] for item in tenants} == {0}
+    assert metrics(server)['kiln_device_faults_total{device="cpu:0"}'] == 0
+    assert abs(levels[1][1] - levels[0][1]) <= 1  # the last scrape's socket may still be open
+    assert levels[1][2] == levels[0][2]
+    # AddressSanitizer holds freed memory back, and reports any leak itself when the server ends.
+    if "libasan" not in Path(f"/proc/{server.process.pid}/maps").read_text():
+        assert levels[1][0] - levels[0][0] < 2 << 20
