@@ -55,6 +55,15 @@ def test_devices_accounts_for_every_back_end():
         assert re.search(rf"^{backend}(:0 | +unavailable: \w)", result.stdout, re.MULTILINE)
 
 
+def test_selftest():
+    result = run_kiln("selftest", "cpu:0")
+    passed, count = re.search(r"^cpu:0 +passed (\d+) of (\d+)$", result.stdout, re.M).groups()
+    assert (result.returncode, passed) == (0, count)
+    assert result.stdout.count(" ok\n") == int(count) > 0
+    absent = run_kiln("selftest", "cuda:15")
+    assert (absent.returncode, "cuda:15" in absent.stderr) == (1, True)
+
+
 def test_a_generated_key_works(start_server):
     key, hashed = re.fullmatch(r"key: +(\S+)\nhash: (\S+)\n", run_kiln("keygen").stdout).groups()
     assert hashed == f"sha256:{hashlib.sha256(key.encode()).hexdigest()}"

@@ -92,7 +92,7 @@ def test_turns_follow_weights_and_not_arrival(start_server):
                 wait_for_metric(server, "kiln_queued_jobs", len(wires))
         ids = [wire.reply().expect().headers["X-Request-Id"] for wire in wires]
 
-    # A job began when it was sent, plus its wait; the log's order is that of the replies' ends.
+    # With one worker and one HTTP thread, the log has the jobs in the order that they ran.
     for request_id in ids:
         logged(server, request_id)
     order = [line["tenant"] for line in events(server, "request") if line["request_id"] in ids]
@@ -109,6 +109,24 @@ def test_the_bound_on_queued_bytes(start_server):
         holder.send(body).reply().expect()
     assert server.op("flip", bytes(2 << 20)).problem(413, "too_large")["limit"] == 1 << 20
     assert server.op("resize", TINY, width=4000).problem(413, "too_large")["limit"] == 8 << 20
+    wait_for_rest(server)
+
+
+def test_unread_replies_hold_back_only_their_own_tenant(start_server):
+    tenants = config(tenant("deaf", max_bytes_in_flight="20MB"), tenant("other"))
+    server = start_server(workers=1, config=tenants)
+    request = head(LARGE_REPLY, len(TINY), "deaf-secret") + TINY
+    with contextlib.ExitStack() as stack:
+        with busy_worker(server):
+            wires = [stack.enter_context(Wire(server, request, 4096)) for _ in range(5)]
+            wait_for_metric(server, "kiln_queued_jobs", 5)
+        wait_until(lambda: len(answered(wires)) >= 2, "two replies to begin")
+        wait_for_metric(server, "kiln_running_jobs", 0)
+        server.with_key("other-secret").op("flip", TINY).expect()
+        assert total(server, "kiln_queued_jobs") == 3
+        for wire in answered(wires):
+            wire.reset()
+        wait_until(lambda: total(server, "kiln_queued_jobs") < 3, "its other jobs to start")
     wait_for_rest(server)
 
 

@@ -98,7 +98,9 @@ def test_an_impossible_device(server):
 
 def test_unknown_operations_paths_and_methods(server):
     assert "'resize'?" in server.op("resise", PNG).problem(404, "not_found")["detail"]
-    assert "'/v1/pipeline'?" in server.post("/v1/pipelines", PNG).problem(404, "not_found")["detail"]
+    assert (
+        "'/v1/pipeline'?" in server.post("/v1/pipelines", PNG).problem(404, "not_found")["detail"]
+    )
     server.get("/healthz%00x").problem(404, "not_found")
     server.post("/v1/ops/flip/x", PNG).problem(404, "not_found")
     wrong = server.get(FLIP)
@@ -109,7 +111,9 @@ def test_unknown_operations_paths_and_methods(server):
     server.get("/v1/ops/").expect()
 
 
-@pytest.mark.parametrize("text", [b'"\\\r\n\t\x01', b"\xff\xc0\x80\xed\xa0\x80", "é💥".encode() * 40])
+@pytest.mark.parametrize(
+    "text", [b'"\\\r\n\t\x01', b"\xff\xc0\x80\xed\xa0\x80", "é💥".encode() * 40]
+)
 def test_errors_are_json_whatever_was_sent(server, text):
     for path in (f"{FLIP}?{quote(text)}=1", f"{FLIP}?axis={quote(text)}", f"/v1/ops/{quote(text)}"):
         reply = server.post(path, PNG)
@@ -235,7 +239,9 @@ def test_pipeline_forms_agree(post):
     ids=lambda value: value[:40],
 )
 def test_a_bad_pipeline_is_named(post, ops, param, words):
-    problem = post("/v1/pipeline", *form({"image": PNG, "ops": ops})).problem(400, "invalid_request")
+    problem = post("/v1/pipeline", *form({"image": PNG, "ops": ops})).problem(
+        400, "invalid_request"
+    )
     assert problem["param"] == param
     assert words in problem["detail"]
 
@@ -350,7 +356,8 @@ def test_a_browsers_form_data(server):
     start = b"--%b\r\nContent-Disposition: form-data; " % boundary
     body = b"".join(
         [
-            start + b'name="mask"; filename=""\r\nContent-Type: application/octet-stream\r\n\r\n\r\n',
+            start
+            + b'name="mask"; filename=""\r\nContent-Type: application/octet-stream\r\n\r\n\r\n',
             start + b'name="file"; filename="blob"\r\nContent-Type: image/png\r\n\r\n%b\r\n' % PNG,
             b"--%b--\r\n" % boundary,
         ]

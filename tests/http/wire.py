@@ -144,9 +144,11 @@ def reload(server, contents):
 def busy_worker(server):
     """Occupies the only worker of a server, so that jobs stay queued, for as long as the block.
 
-    The job would take many seconds; it is abandoned and its host killed, so it costs only the block.
+    The job would take many seconds, so afterwards it is abandoned and its host is killed.
     """
-    steps = [{"op": "resize", "width": 4000 + i % 2, "height": 4000, "fit": "fill"} for i in range(32)]
+    steps = [
+        {"op": "resize", "width": 4000 + i % 2, "height": 4000, "fit": "fill"} for i in range(32)
+    ]
     path = f"/v1/pipeline?ops={quote(json.dumps(steps))}&timeout_ms=600000"
     admin = server.with_key(ADMIN_KEY)
     (context,) = admin.get("/v1/contexts").json()["contexts"]

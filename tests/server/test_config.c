@@ -1,0 +1,206 @@
+#include "support/support.h"
+
+#include "server/config/roster.h"
+#include "server/http/listener.h"
+#include "server/tenants.h"
+
+#include <sodium.h>
+#include <string.h>
+
+#define MS UINT64_C(1000000)
+#define LIST(...) ((char *[]){__VA_ARGS__, NULL})
+
+struct loaded {
+    struct kiln_settings settings;
+    struct kiln_roster roster;
+    struct kiln_error err;
+};
+
+/* The file is written with single quotes, to spare the backslashes. */
+static enum kiln_status load(const char *text, char **flags, char **environment, struct loaded *out)
+{
+    char json[512];
+    (void)snprintf(json, sizeof json, "%s", text);
+    for (char *at = json; (at = strchr(at, '\''));)
+        *at = '"';
+    json_t *file = json_loads(json, 0, NULL);
+    assert_non_null(file);
+    out->roster = (struct kiln_roster){0};
+    enum kiln_status status = kiln_settings_read(
+        &(struct kiln_invocation){flags, environment}, file,
+        (const char *const[]){"tenants", "admin_keys", NULL}, &out->settings, &out->err);
+    if (status == KILN_OK)
+        status = kiln_roster_read(file, &out->settings, &out->roster, &out->err);
+    json_decref(file);
+    return status;
+}
+
+static void defaults_are_the_contracts(void **state)
+{
+    (void)state;
+    struct loaded loaded;
+    assert_int_equal(load("{}", LIST(NULL), LIST(NULL), &loaded), KILN_OK);
+    const struct kiln_settings *settings = &loaded.settings;
+    assert_string_equal(settings->listen, "127.0.0.1:8080");
+    assert_int_equal(settings->max_body_bytes, 128 * KILN_MIB);
+    assert_int_equal(settings->max_pixels, KILN_DEFAULT_LIMITS.max_pixels);
+    assert_int_equal(settings->max_side, KILN_DEFAULT_LIMITS.max_side);
+    assert_int_equal(settings->max_points, KILN_DEFAULT_LIMITS.max_points);
+    assert_true(settings->idle_timeout_ms > 60000);
+    assert_true(loaded.roster.is_open && !settings->open);
+    assert_true(loaded.roster.tenants[0].quota.rate_per_second == 0);
+    kiln_roster_destroy(&loaded.roster);
+}
+
+static void spellings_and_precedence(void **state)
+{
+    (void)state;
+    struct loaded loaded;
+    assert_int_equal(load("{'devices': ['cpu:0', 'cuda'], 'workers': 3.0, 'max_pixels': 5e7, "
+                          "'streams': null, 'open': true, 'grace_ms': '7', 'max_side': 1}",
+                          LIST("--max_queued", "9", "--max-body-bytes=1.5 MB", "--open=false"),
+                          LIST("KILN_MAX_QUEUED=8", "KILN_WORKERS=", "KILN_MAX_SIDE=2\r",
+                               "KILN_MAX_QUEUED_BYTES=2GiB"),
+                          &loaded),
+                     KILN_OK);
+    const struct kiln_settings *settings = &loaded.settings;
+    assert_string_equal(settings->devices, "cpu:0,cuda");
+    assert_true(settings->workers == 3 && settings->max_pixels == 50000000 && !settings->open);
+    assert_true(settings->grace_ms == 7 && settings->max_side == 2 && settings->max_queued == 9);
+    assert_int_equal(settings->max_body_bytes, 1500000);
+    assert_int_equal(settings->max_queued_bytes, 2048 * KILN_MIB);
+    kiln_roster_destroy(&loaded.roster);
+}
+
+static void faults_name_their_key(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"{'workers': 0}", "\"workers\" must be a whole number from 1"},
+        {"{'workers': '4K'}", "\"workers\" must be"},
+        {"{'open': 'perhaps'}", "true or false"},
+        {"{'listen': 8080}", "\"listen\" must be a string"},
+        {"{'config': 'other.json'}", "no key 'config'"},
+        {"{'admin_keys': 'hunter2'}", "\"admin_keys\" must be a list"},
+        {"{'admin_keys': null}", "\"admin_keys\" must be a list"},
+        {"{'admin_keys': [' ']}", "admin_keys[0] is empty"},
+        {"{'admin_keys': ['a', 'sha256:hunter2']}", "admin_keys[1] needs 64 hex digits"},
+        {"{'admin_keys': ['hunter2\\u00a0']}", "position 8"},
+        {"{'tenants': {'a': 1}}", "\"tenants\" must be a list"},
+        {"{'tenants': [{'keys': []}]}", "tenants[0]: \"id\""},
+        {"{'tenants': [{'id': 'a b', 'keys': []}]}", "tenants[0]: \"id\""},
+        {"{'tenants': [{'id': 'admin', 'keys': []}]}", "reserved"},
+        {"{'tenants': [{'id': 'a', 'key': []}]}", "Did you mean 'keys'?"},
+        {"{'tenants': [{'id': 'a', 'keys': [1]}]}", "keys[0] must be a string"},
+        {"{'tenants': [{'id': 'a', 'keys': [], 'weight': 0}]}", "tenants[0]: 'weight'"},
+        {"{'tenants': [{'id': 'a', 'keys': [], 'max_queued': -1}]}", "tenants[0]: max_queued"},
+        {"{'tenants': [{'id': 'a', 'keys': [], 'burst': 5}]}", "needs \"rate_per_second\""},
+        {"{'tenants': [{'id': 'a', 'keys': []}, {'id': 'a', 'keys': []}]}",
+         "tenants[1]: tenants[0]"},
+        {"{'tenants': [{'id': 'a', 'keys': ['hunter2']}], 'admin_keys': ['hunter2']}",
+         "admin_keys[0] is also a key of 'a'"},
+    };
+    for (size_t i = 0; i < KILN_COUNT(cases); i++) {
+        struct loaded loaded = {0};
+        if (load(cases[i][0], LIST(NULL), LIST(NULL), &loaded) != KILN_INVALID_REQUEST ||
+            !strstr(loaded.err.detail, cases[i][1]) || strstr(loaded.err.detail, "hunter2"))
+            fail_msg("%s gave: %s", cases[i][0], loaded.err.detail);
+        kiln_roster_destroy(&loaded.roster);
+    }
+}
+
+static struct kiln_tenants *tenants_from(const char *text)
+{
+    struct loaded loaded;
+    struct kiln_tenants *tenants = kiln_tenants_create();
+    assert_int_equal(load(text, LIST(NULL), LIST(NULL), &loaded), KILN_OK);
+    assert_int_equal(kiln_tenants_replace(tenants, &loaded.roster, &loaded.err), KILN_OK);
+    kiln_roster_destroy(&loaded.roster);
+    return tenants;
+}
+
+static void tenants_without_keys_do_not_open_the_server(void **state)
+{
+    (void)state;
+    struct kiln_tenants *tenants = tenants_from("{'tenants': [{'id': 'a', 'keys': []}]}");
+    assert_null(kiln_tenants_identify(tenants, NULL, 0).tenant);
+    assert_null(kiln_tenants_identify(tenants, "", 0).tenant);
+    kiln_tenants_destroy(&tenants);
+}
+
+static void no_tenant_can_fill_a_shared_bound_by_default(void **state)
+{
+    (void)state;
+    struct kiln_tenants *tenants =
+        tenants_from("{'tenants': [{'id': 'a', 'keys': ['k']}, {'id': 'b', 'keys': []}]}");
+    struct kiln_quota quota = kiln_tenants_identify(tenants, "k", 1).quota;
+    assert_int_equal(quota.max_queued, 256);
+    assert_int_equal(quota.max_requests, 2048);
+    assert_int_equal(quota.max_bytes_in_flight, 512 * KILN_MIB);
+    kiln_tenants_destroy(&tenants);
+}
+
+static int admitted(struct kiln_tenant *tenant, uint64_t from_ns, uint64_t step_ns, int tries)
+{
+    int count = 0;
+    for (int i = 0; i < tries; i++) {
+        struct kiln_error err;
+        uint32_t wait_s = 0;
+        bool ok =
+            kiln_tenant_enter(tenant, from_ns + (uint64_t)i * step_ns, &wait_s, &err) == KILN_OK;
+        assert_int_equal(wait_s, ok ? 0 : 1);
+        kiln_tenant_leave(tenant, (struct kiln_usage){0});
+        count += ok;
+    }
+    return count;
+}
+
+static void the_rate_holds_and_saves_up_one_burst(void **state)
+{
+    (void)state;
+    struct kiln_tenants *tenants =
+        tenants_from("{'tenants': [{'id': 'a', 'keys': ['k'], 'rate_per_second': 20}]}");
+    struct kiln_tenant *tenant = kiln_tenants_identify(tenants, "k", 1).tenant;
+    assert_int_equal(admitted(tenant, 1000 * MS, 0, 100), 20);
+    assert_int_equal(admitted(tenant, 1000 * MS, MS, 10025), 200);
+    assert_int_equal(admitted(tenant, 900000 * MS, 0, 100), 20);
+    assert_int_equal(admitted(tenant, 800000 * MS, 0, 100), 0); /* a thread's clock read is stale */
+    kiln_tenants_destroy(&tenants);
+}
+
+static void listen_addresses(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *text, *name;
+        bool is_loopback;
+    } cases[] = {{"80", "127.0.0.1:80", true},   {"127.1.2.3:1", "127.1.2.3:1", true},
+                 {"[::1]:80", "[::1]:80", true}, {":80", "0.0.0.0:80"},
+                 {"[::]:80", "[::]:80"},         {"192.0.2.1:80", "192.0.2.1:80"}};
+    struct kiln_listener listener;
+    struct kiln_error err;
+    for (size_t i = 0; i < KILN_COUNT(cases); i++) {
+        assert_int_equal(kiln_listener_resolve(cases[i].text, &listener, &err), KILN_OK);
+        assert_string_equal(listener.name, cases[i].name);
+        assert_int_equal(listener.is_loopback, cases[i].is_loopback);
+    }
+    static const char *const bad[] = {"", "localhost", "127.0.0.1:", "127.0.0.1:65536", "[::1]"};
+    for (size_t i = 0; i < KILN_COUNT(bad); i++)
+        assert_int_equal(kiln_listener_resolve(bad[i], &listener, &err), KILN_INVALID_REQUEST);
+}
+
+int main(void)
+{
+    if (sodium_init() < 0)
+        return 1;
+    const struct CMUnitTest cases[] = {
+        cmocka_unit_test(defaults_are_the_contracts),
+        cmocka_unit_test(spellings_and_precedence),
+        cmocka_unit_test(faults_name_their_key),
+        cmocka_unit_test(tenants_without_keys_do_not_open_the_server),
+        cmocka_unit_test(no_tenant_can_fill_a_shared_bound_by_default),
+        cmocka_unit_test(the_rate_holds_and_saves_up_one_burst),
+        cmocka_unit_test(listen_addresses),
+    };
+    return cmocka_run_group_tests(cases, NULL, NULL);
+}
