@@ -5,7 +5,8 @@
 
 enum {
     MAX_BOUNDARY_BYTES = 200,
-    MAX_HEAD_BYTES = 8192, /* of a preamble, or of one part's headers */
+    MAX_HEAD_BYTES = 8192,  /* of a preamble, or of one part's headers */
+    MAX_NEAR_MISSES = 4096, /* lines that only start like the boundary; each restarts the search */
 };
 
 /* "\n--" and the boundary. */
@@ -100,15 +101,17 @@ static bool delimiter_make(struct kiln_span boundary, struct delimiter *delimite
 static const uint8_t *delimiter_find(const struct delimiter *delimiter, struct kiln_span text,
                                      struct kiln_span *rest)
 {
-    const uint8_t *found = NULL;
-    while ((found = memmem(text.data, text.size, delimiter->text, delimiter->size))) {
+    for (int misses = 0; misses < MAX_NEAR_MISSES; misses++) {
+        const uint8_t *found = memmem(text.data, text.size, delimiter->text, delimiter->size);
+        if (!found)
+            break;
         text = after(text, (size_t)(found - text.data) + delimiter->size);
         if (starts_with(text, "--") || starts_with(skip_blanks(text), "\n")) {
             *rest = text;
-            break;
+            return found;
         }
     }
-    return found;
+    return NULL;
 }
 
 static bool open_as_declared(struct kiln_span body, const char *content_type,

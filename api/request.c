@@ -187,6 +187,20 @@ static enum kiln_status fail_stray_file(const char *name, struct kiln_error *err
                            name, kiln_suggestion_advice(&suggestion));
 }
 
+/* A browser sends an empty part for each input that was left alone. A bare flag still means true.
+ */
+static bool is_left_blank(const struct reader *reader, const struct kiln_form_part *item)
+{
+    if (item->content.size > 0 || strcmp(item->name, kiln_part_name(KILN_PART_IMAGE)) == 0)
+        return false;
+    const struct kiln_param *param = kiln_params_find(reader->op_params, item->name);
+    if (!param)
+        param = kiln_params_find(kiln_job_option_params(), item->name);
+    enum kiln_part part;
+    return param ? param->type != KILN_PARAM_BOOL
+                 : is_parameter(reader, item->name) || find_part(item->name, &part);
+}
+
 static enum kiln_status read_form(struct reader *reader, const struct kiln_form *form,
                                   struct kiln_error *err)
 {
@@ -195,10 +209,10 @@ static enum kiln_status read_form(struct reader *reader, const struct kiln_form 
     for (size_t i = 0; i < form->count && status == KILN_OK; i++) {
         const struct kiln_form_part *item = &form->parts[i];
         enum kiln_part part;
+        if (is_left_blank(reader, item))
+            continue;
         if (find_part(item->name, &part)) {
-            /* A browser sends an empty part for a file input that was left alone. */
-            if (item->content.size > 0 || part == KILN_PART_IMAGE)
-                status = place_part(reader, part, item->content, err);
+            status = place_part(reader, part, item->content, err);
         } else if (is_parameter(reader, item->name) ||
                    (!item->is_file && !memchr(item->content.data, 0, item->content.size))) {
             status = read_field(reader, (struct kiln_field){item->name, item->content}, err);

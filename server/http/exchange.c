@@ -132,16 +132,40 @@ static void choose_id(struct kiln_exchange *exchange)
     sodium_bin2hex(exchange->id, sizeof exchange->id, hash, sizeof hash);
 }
 
-static enum kiln_status read_framing(struct kiln_exchange *exchange, bool *is_chunked)
+struct framing {
+    const char *length;
+    const char *coding;
+    int header_count;
+};
+
+static enum MHD_Result note_framing(void *user, enum MHD_ValueKind kind, const char *name,
+                                    const char *value)
 {
-    const char *length = kiln_exchange_header(exchange, "Content-Length");
-    const char *coding = kiln_exchange_header(exchange, "Transfer-Encoding");
-    *is_chunked = coding != NULL;
-    if (coding && (length || strcasecmp(coding, "chunked") != 0))
-        /* A proxy might frame it otherwise, and take the rest for a second request. */
-        return kiln_fail_param(&exchange->error, "Transfer-Encoding",
-                               "Send either Content-Length or Transfer-Encoding: chunked.");
-    exchange->declared_bytes = length ? strtoull(length, NULL, 10) : 0;
+    (void)kind;
+    struct framing *framing = user;
+    if (strcasecmp(name, "Content-Length") == 0) {
+        framing->header_count += !framing->length || strcmp(framing->length, value) != 0;
+        framing->length = value;
+    } else if (strcasecmp(name, "Transfer-Encoding") == 0) {
+        framing->header_count++;
+        framing->coding = value;
+    }
+    return MHD_YES;
+}
+
+/* Refuses what a proxy might frame otherwise, taking the rest for a second request. */
+static enum kiln_status read_framing(struct kiln_exchange *exchange, bool *knows_length)
+{
+    struct framing framing = {0};
+    MHD_get_connection_values(exchange->http, MHD_HEADER_KIND, note_framing, &framing);
+    const char *length = framing.length ? framing.length : "0";
+    if (framing.header_count > 1 || !*length || length[strspn(length, "0123456789")] ||
+        (framing.coding && strcasecmp(framing.coding, "chunked") != 0))
+        return kiln_fail_param(&exchange->error, "Content-Length",
+                               "Send either one Content-Length, in digits, or Transfer-Encoding: "
+                               "chunked.");
+    *knows_length = !framing.coding;
+    exchange->declared_bytes = strtoull(length, NULL, 10);
     return KILN_OK;
 }
 
@@ -157,12 +181,12 @@ static enum kiln_status admit(struct kiln_exchange *exchange)
 }
 
 /* The library can answer now, and then closes the connection, or else after the whole body. */
-static bool is_worth_reading_on(const struct kiln_exchange *exchange, bool is_chunked)
+static bool is_worth_reading_on(const struct kiln_exchange *exchange, bool knows_length)
 {
     enum kiln_status status = exchange->error.status;
-    if (!is_chunked && exchange->declared_bytes == 0)
+    if (knows_length && exchange->declared_bytes == 0)
         return true;
-    return !is_chunked && exchange->declared_bytes <= MAX_KEPT_ALIVE_BYTES &&
+    return knows_length && exchange->declared_bytes <= MAX_KEPT_ALIVE_BYTES &&
            status != KILN_TOO_LARGE && status != KILN_UNAUTHORIZED &&
            !kiln_exchange_header(exchange, "Expect");
 }
@@ -175,12 +199,12 @@ static bool begin(struct kiln_exchange *exchange, const char *method, const char
     exchange->cors_origin = kiln_access_cors_origin(exchange);
     choose_id(exchange);
 
-    bool is_chunked = false;
-    if (read_framing(exchange, &is_chunked) == KILN_OK && admit(exchange) == KILN_OK) {
+    bool knows_length = false;
+    if (read_framing(exchange, &knows_length) == KILN_OK && admit(exchange) == KILN_OK) {
         kiln_connection_enter(exchange->connection, KILN_PHASE_UPLOAD, 0);
         return true;
     }
-    if (is_worth_reading_on(exchange, is_chunked)) {
+    if (is_worth_reading_on(exchange, knows_length)) {
         kiln_connection_enter(exchange->connection, KILN_PHASE_DISCARD, 0);
         return true;
     }

@@ -1,4 +1,4 @@
-/* Neither route takes a lock, so both stay quick at any load. */
+/* Neither route waits for the pool, so both stay quick at any load. */
 #include "server/routes/routes.h"
 
 static enum kiln_status reply_status(struct kiln_exchange *exchange, const char *status)

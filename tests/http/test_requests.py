@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from harness import decode, encode, multipart, noise, photo, to_npy
-from wire import FLIP, TINY, Wire, head
+from wire import FLIP, TINY, Wire, head, wait_for_metric
 
 PIXELS = photo(48, 32)
 PNG = encode(PIXELS, "PNG")
@@ -309,10 +309,34 @@ def test_a_connection_outlives_errors(server):
             wire.send(head(path, len(PNG)) + PNG).reply().expect(status)
 
 
-def test_ambiguous_framing_is_refused(server):
-    with Wire(server, head(FLIP, 5, Transfer_Encoding="chunked") + b"0\r\n\r\n") as wire:
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Content_Length": 5, "Transfer_Encoding": "chunked"},
+        {"Content_Length": 0, "content_length": 5},
+        {"Content_Length": "+5"},
+        {"Transfer_Encoding": "gzip, chunked"},
+    ],
+    ids=str,
+)
+def test_ambiguous_framing_is_refused(server, headers):
+    with Wire(server, head(FLIP, **headers) + b"0\r\n\r\n") as wire:
         wire.reply().problem(400, "invalid_request")
         assert wire.bytes_until_closed() == 0
+
+
+@pytest.mark.parametrize(
+    ("request_bytes", "status"),
+    [
+        (head(FLIP, Transfer_Encoding="chunked") + b"2\r\nab\r\nzz\r\n", 400),
+        (head(FLIP, Padding="x" * 140_000), 431),
+    ],
+    ids=["bad chunk", "huge header"],
+)
+def test_what_the_http_library_refuses_leaves_nothing_behind(server, request_bytes, status):
+    with Wire(server, request_bytes) as wire:
+        assert wire.socket.recv(12) == b"HTTP/1.1 %d" % status
+    wait_for_metric(server, "kiln_in_flight_requests", 0)
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
@@ -351,7 +375,7 @@ def test_python_requests(server):
 
 
 def test_a_browsers_form_data(server):
-    """A Blob is named "blob", and a file input that was left alone still sends its part."""
+    """A Blob is named "blob", and an input that was left alone still sends its part."""
     boundary = b"----WebKitFormBoundary7MA4YWxkTrZu0gW"
     start = b"--%b\r\nContent-Disposition: form-data; " % boundary
     body = b"".join(
@@ -359,6 +383,7 @@ def test_a_browsers_form_data(server):
             start
             + b'name="mask"; filename=""\r\nContent-Type: application/octet-stream\r\n\r\n\r\n',
             start + b'name="file"; filename="blob"\r\nContent-Type: image/png\r\n\r\n%b\r\n' % PNG,
+            start + b'name="quality"\r\n\r\n\r\n',
             b"--%b--\r\n" % boundary,
         ]
     )
