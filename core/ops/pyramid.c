@@ -1,0 +1,153 @@
+/* pyr_down and pyr_up, which share their parameters. */
+#include "core/image/pyramid.h"
+
+#include <inttypes.h>
+
+#include "core/ops/op.h"
+
+struct pyramid_args {
+    int32_t levels;
+    int32_t width;
+    int32_t height;
+};
+
+static const struct kiln_param params[] = {
+    {.name = "levels",
+     .help = "How many times to do it",
+     .type = KILN_PARAM_INT,
+     .min = 1,
+     .max = 16,
+     .fallback = 1,
+     .offset = offsetof(struct pyramid_args, levels)},
+    {.name = "width",
+     .help = "Width of the result, where an odd size leaves a choice",
+     .type = KILN_PARAM_INT,
+     .presence = KILN_PARAM_OPTIONAL,
+     .min = 1,
+     .max = INT32_MAX,
+     .offset = offsetof(struct pyramid_args, width)},
+    {.name = "height",
+     .help = "Height of the result, likewise",
+     .type = KILN_PARAM_INT,
+     .presence = KILN_PARAM_OPTIONAL,
+     .min = 1,
+     .max = INT32_MAX,
+     .offset = offsetof(struct pyramid_args, height)},
+};
+
+/* The sizes that one side of the result may have. */
+struct choice {
+    uint64_t usual, least, most;
+};
+
+static uint32_t halved(uint32_t side, int32_t times)
+{
+    return (uint32_t)kiln_div_up(side, (uint64_t)1 << times);
+}
+
+static struct choice choice_down(uint32_t side, int32_t levels)
+{
+    uint32_t before = halved(side, levels - 1);
+    return (struct choice){halved(before, 1), KILN_MAX((before - 1) / 2, 1), before / 2 + 1};
+}
+
+static struct choice choice_up(uint32_t side, int32_t levels)
+{
+    uint64_t usual = (uint64_t)side << levels;
+    return (struct choice){usual, usual - ((uint64_t)1 << levels) + 1, usual + 1};
+}
+
+static enum kiln_status choose(struct choice choice, const char *name, int32_t asked,
+                               uint64_t *side, struct kiln_error *err)
+{
+    *side = asked == KILN_UNSET ? choice.usual : (uint64_t)asked;
+    if (*side >= choice.least && *side <= choice.most)
+        return KILN_OK;
+    return kiln_fail_param(err, name,
+                           "For this image, %s must be from %" PRIu64 " to %" PRIu64
+                           ", not %" PRId32 ". Use resize for other sizes.",
+                           name, choice.least, choice.most, asked);
+}
+
+static enum kiln_status plan_size(const struct kiln_op_plan *step,
+                                  struct choice (*choice_of)(uint32_t side, int32_t levels),
+                                  struct kiln_shape *output, struct kiln_error *err)
+{
+    const struct pyramid_args *args = step->args;
+    uint64_t width;
+    uint64_t height;
+    if (choose(choice_of(step->input.width, args->levels), "width", args->width, &width, err) ||
+        choose(choice_of(step->input.height, args->levels), "height", args->height, &height, err))
+        return err->status;
+    output->width = (uint32_t)width;
+    output->height = (uint32_t)height;
+    return kiln_limits_check(step->limits, width, height, "The result", err);
+}
+
+static enum kiln_status plan_down(const struct kiln_op_plan *step, struct kiln_shape *output,
+                                  struct kiln_error *err)
+{
+    return plan_size(step, choice_down, output, err);
+}
+
+static enum kiln_status plan_up(const struct kiln_op_plan *step, struct kiln_shape *output,
+                                struct kiln_error *err)
+{
+    return plan_size(step, choice_up, output, err);
+}
+
+static struct kiln_image apply_down(const struct kiln_op_run *run)
+{
+    const struct pyramid_args *args = run->args;
+    struct kiln_image image = run->input;
+    for (int32_t level = 1; level < args->levels; level++)
+        image = kiln_image_pyramid_down(run->stream, image, halved(image.shape.width, 1),
+                                        halved(image.shape.height, 1));
+    return kiln_image_pyramid_down(run->stream, image, run->output.width, run->output.height);
+}
+
+/* Each level takes the size that pyr_down would give it on the way back from the result. */
+static struct kiln_image apply_up(const struct kiln_op_run *run)
+{
+    const struct pyramid_args *args = run->args;
+    struct kiln_image image = run->input;
+    for (int32_t left = args->levels - 1; left > 0; left--)
+        image = kiln_image_pyramid_up(
+            run->stream, image, KILN_MIN(halved(run->output.width, left), 2 * image.shape.width),
+            KILN_MIN(halved(run->output.height, left), 2 * image.shape.height));
+    return kiln_image_pyramid_up(run->stream, image, run->output.width, run->output.height);
+}
+
+#define SHARED_DETAILS                                                                             \
+    "Depth and channels are kept. Colour is weighed by alpha, so transparent pixels lend none. "   \
+    "NaN and infinity spread to the pixels that the filter reaches."
+
+const struct kiln_op kiln_op_pyr_down = {
+    .name = "pyr_down",
+    .summary = "Smooths the image and halves it, as a level of a Gaussian pyramid.",
+    .details = "Filters with 1 4 6 4 1 in both directions, mirroring the image about its edge "
+               "pixels, and keeps every second row and column. Without alpha, or with opaque "
+               "alpha, integer depths give exactly the pixels of OpenCV's `pyrDown`.\n\n"
+               "An odd side rounds up. `width` and `height` set the size of the last level, and "
+               "doubled they must be within 2 of the level before.\n\n" SHARED_DETAILS,
+    .params = KILN_PARAMS(params),
+    .plan = plan_down,
+    .apply = apply_down,
+};
+
+const struct kiln_op kiln_op_pyr_up = {
+    .name = "pyr_up",
+    .summary = "Doubles the image and smooths it, as a level of a Gaussian pyramid.",
+    .details = "Puts zeros between the pixels and filters with 1 4 6 4 1 in both directions. "
+               "Without alpha, or with opaque alpha, integer depths give exactly the pixels of "
+               "OpenCV's `pyrUp`.\n\n"
+               "`width` and `height` may be any size that `pyr_down` with the same `levels` takes "
+               "to the image's, or one more than the default. A smaller size cuts the result "
+               "short. An extra column repeats the last, "
+               "and an extra row the last but one. OpenCV 4.6 differs only where it is at fault: "
+               "in the last row of a height that is one short, and in the extra column of several "
+               "channels.\n\n" SHARED_DETAILS,
+    .params = KILN_PARAMS(params),
+    .plan = plan_up,
+    .apply = apply_up,
+};

@@ -1,0 +1,258 @@
+#include "kernels/common/four.h"
+#include "kernels/pyramid/pyramid.h"
+
+/* Source samples in a row of a group's tile, with those that the filter reaches on either side. */
+#define DOWN_TILE_SAMPLES (4 * KILN_PYRAMID_GROUP)
+#define UP_TILE_SAMPLES (KILN_PYRAMID_UP_SAMPLES / 2 + 16)
+#define UP_TILE_ROWS (KILN_PYRAMID_ROWS + 2)
+
+KILN_INLINE struct kiln_four load_weighed(struct kiln_pyramid_params p, KILN_SOURCE(source),
+                                          uint32_t first, uint32_t y)
+{
+    struct kiln_four samples =
+        kiln_four_load(KILN_PASS(source), kiln_four_word(p.source, first, y), p.source.depth);
+    return kiln_has_alpha(p.source) ? kiln_four_weigh(samples, p.source.channels, p.opacity_scale)
+                                    : samples;
+}
+
+/* In one instruction, which also keeps neighbouring threads off each other's banks. */
+KILN_INLINE void put_four(KILN_LOCAL kiln_quad *slot, struct kiln_four samples)
+{
+    kiln_quad bits;
+    bits.x = kiln_bits_from_float(samples.value[0]);
+    bits.y = kiln_bits_from_float(samples.value[1]);
+    bits.z = kiln_bits_from_float(samples.value[2]);
+    bits.w = kiln_bits_from_float(samples.value[3]);
+    *slot = bits;
+}
+
+/* Most requests are 8-bit grey or RGB. Saying so in constants lets the compiler drop every branch
+ * on depth and alpha from its copy of a function, and issue that copy's loads together. */
+KILN_INLINE bool is_plain(struct kiln_pyramid_params p)
+{
+    return p.source.depth == KILN_U8 && !kiln_has_alpha(p.source);
+}
+
+KILN_INLINE struct kiln_pyramid_params as_plain(struct kiln_pyramid_params p)
+{
+    p.source.depth = p.target.depth = KILN_U8;
+    p.source.channels = p.target.channels = p.source.channels == 1 ? 1 : 3;
+    return p;
+}
+
+/* No index that is used lies more than three outside, so a test for tiny images replaces the
+ * division in kiln_mirror. Those that are not used come out inside the image too. */
+KILN_INLINE uint32_t mirror_nearby(int32_t index, uint32_t size)
+{
+    int32_t last = (int32_t)size - 1;
+    int32_t once = max(index, -index);
+    once = min(once, 2 * last - once);
+    return size <= 2 ? (uint32_t)(index & last) : (uint32_t)min(max(once, -once), last);
+}
+
+/* Slides five rows down this thread's four columns of the tile. */
+KILN_INLINE void down_columns(struct kiln_pyramid_params p, KILN_SOURCE(source), uint32_t first,
+                              KILN_LOCAL kiln_quad *column)
+{
+    int32_t y = (int32_t)get_group_id(1) * 2 * KILN_PYRAMID_ROWS;
+    uint32_t height = p.source.height;
+    struct kiln_four a = load_weighed(p, KILN_PASS(source), first, mirror_nearby(y - 2, height));
+    struct kiln_four b = load_weighed(p, KILN_PASS(source), first, mirror_nearby(y - 1, height));
+    struct kiln_four c = load_weighed(p, KILN_PASS(source), first, mirror_nearby(y, height));
+    for (uint32_t row = 0; row < KILN_PYRAMID_ROWS; row++) {
+        struct kiln_four d = load_weighed(p, KILN_PASS(source), first, mirror_nearby(++y, height));
+        struct kiln_four e = load_weighed(p, KILN_PASS(source), first, mirror_nearby(++y, height));
+        for (uint32_t i = 0; i < 4; i++)
+            a.value[i] =
+                KILN_PYRAMID_DOWN(a.value[i], b.value[i], c.value[i], d.value[i], e.value[i]);
+        put_four(column + row * KILN_PYRAMID_GROUP, a);
+        a = c;
+        b = d;
+        c = e;
+    }
+}
+
+KILN_INLINE float down_mean(KILN_LOCAL const float *row, const uint32_t *taps, uint32_t channel)
+{
+    return KILN_PYRAMID_DOWN(row[taps[0] + channel], row[taps[1] + channel], row[taps[2] + channel],
+                             row[taps[3] + channel], row[taps[4] + channel]) *
+           KILN_PYRAMID_DOWN_SCALE;
+}
+
+/* Writes sample `index` of each of the group's rows. */
+KILN_INLINE void down_rows(struct kiln_pyramid_params p, KILN_LOCAL const float *tile,
+                           uint32_t tile_first, uint32_t index, KILN_GLOBAL uint8_t *target)
+{
+    uint32_t channels = p.source.channels;
+    uint32_t x = channels == 3 ? index / 3 : index >> (channels / 2);
+    uint32_t channel = index - x * channels;
+    int32_t centre = kiln_pyramid_down_centre(x, p.source.width);
+    uint32_t taps[5];
+    for (int32_t t = 0; t < 5; t++)
+        taps[t] = mirror_nearby(centre + t - 2, p.source.width) * channels - tile_first;
+
+    uint32_t top = get_group_id(1) * KILN_PYRAMID_ROWS;
+    uint32_t rows = min(p.target.height - top, (uint32_t)KILN_PYRAMID_ROWS);
+    target += kiln_row_offset(p.target, top);
+    for (uint32_t row = 0; row < rows; row++) {
+        float mean = down_mean(tile, taps, channel);
+        if (kiln_has_alpha(p.source))
+            mean = kiln_pyramid_unweigh(mean, down_mean(tile, taps, channels - 1),
+                                        channel == channels - 1, p.target.depth);
+        kiln_bits_store(target, index, p.target.depth, kiln_pyramid_round(mean, p.target.depth));
+        tile += DOWN_TILE_SAMPLES;
+        target += kiln_stride_bytes(p.target);
+    }
+}
+
+KILN_KERNEL(KILN_PYRAMID_GROUP, 1)
+void pyramid_down(struct kiln_pyramid_params p, KILN_SOURCE(source), KILN_GLOBAL uint8_t *target)
+{
+    KILN_SHARED kiln_quad tile[KILN_PYRAMID_ROWS * DOWN_TILE_SAMPLES / 4];
+    uint32_t thread = get_local_id(0);
+    uint32_t begin = get_group_id(0) * KILN_PYRAMID_DOWN_SAMPLES;
+    /* The filter reaches back three pixels at most; four are whole words. */
+    uint32_t tile_first = begin == 0 ? 0 : 2 * begin - 4 * p.source.channels;
+    uint32_t first = tile_first + 4 * thread;
+    if (first < p.source.width * p.source.channels) {
+        if (is_plain(p))
+            down_columns(as_plain(p), KILN_PASS(source), first, tile + thread);
+        else
+            down_columns(p, KILN_PASS(source), first, tile + thread);
+    }
+    kiln_barrier();
+
+    uint32_t end = min(begin + KILN_PYRAMID_DOWN_SAMPLES, p.target.width * p.target.channels);
+    for (uint32_t index = begin + thread; index < end; index += KILN_PYRAMID_GROUP) {
+        if (is_plain(p))
+            down_rows(as_plain(p), (KILN_LOCAL const float *)tile, tile_first, index, target);
+        else
+            down_rows(p, (KILN_LOCAL const float *)tile, tile_first, index, target);
+    }
+}
+
+KILN_INLINE void up_load_tile(struct kiln_pyramid_params p, KILN_SOURCE(source),
+                              uint32_t tile_first, KILN_LOCAL kiln_quad *tile)
+{
+    uint32_t first = tile_first + 4 * get_local_id(0);
+    if (first >= min(tile_first + UP_TILE_SAMPLES, p.source.width * p.source.channels))
+        return;
+    int32_t above = (int32_t)get_group_id(1) * KILN_PYRAMID_ROWS - 1;
+    for (int32_t row = 0; row < UP_TILE_ROWS; row++)
+        put_four(tile + row * (UP_TILE_SAMPLES / 4) + get_local_id(0),
+                 load_weighed(p, KILN_PASS(source), first,
+                              kiln_pyramid_up_index(above + row, p.source.height)));
+}
+
+/* Where in a row of the tile a target sample finds its source samples. */
+struct up_taps {
+    uint32_t left, middle, right;
+    bool between; /* it lies between left and right, and has no middle */
+};
+
+KILN_INLINE struct up_taps up_taps_for(struct kiln_pyramid_params p, uint32_t tile_first,
+                                       uint32_t index)
+{
+    uint32_t channels = p.source.channels;
+    uint32_t x = channels == 3 ? index / 3 : index >> (channels / 2);
+    uint32_t offset = index - x * channels - tile_first;
+    x = min(x, 2 * p.source.width - 1);
+    int32_t at = (int32_t)(x / 2);
+    struct up_taps taps;
+    taps.between = x % 2;
+    taps.left = kiln_pyramid_up_index(at - !taps.between, p.source.width) * channels + offset;
+    taps.middle = at * channels + offset;
+    taps.right = kiln_pyramid_up_index(at + 1, p.source.width) * channels + offset;
+    return taps;
+}
+
+KILN_INLINE struct kiln_four up_across(KILN_LOCAL const float *row, const struct up_taps *taps)
+{
+    struct kiln_four sums;
+#pragma unroll
+    for (uint32_t i = 0; i < 4; i++) {
+        float left = row[taps[i].left];
+        float right = row[taps[i].right];
+        float on = KILN_PYRAMID_UP_ON(left, row[taps[i].middle], right);
+        sums.value[i] = taps[i].between ? KILN_PYRAMID_UP_BETWEEN(left, right) : on;
+    }
+    return sums;
+}
+
+KILN_INLINE kiln_quad up_finish(struct kiln_shape shape, struct kiln_four sums)
+{
+    uint32_t bits[4];
+#pragma unroll
+    for (uint32_t i = 0; i < 4; i++) {
+        float mean = sums.value[i] * KILN_PYRAMID_UP_SCALE;
+        if (kiln_has_alpha(shape)) {
+            float alpha = shape.channels == 2 ? sums.value[i | 1] : sums.value[3];
+            mean = kiln_pyramid_unweigh(mean, alpha * KILN_PYRAMID_UP_SCALE,
+                                        i == 3 || i == shape.channels - 1, shape.depth);
+        }
+        bits[i] = kiln_pyramid_round(mean, shape.depth);
+    }
+    kiln_quad quad;
+    quad.x = bits[0];
+    quad.y = bits[1];
+    quad.z = bits[2];
+    quad.w = bits[3];
+    return quad;
+}
+
+/* Writes four samples of two target rows for each of the group's source rows. */
+KILN_INLINE void up_rows(struct kiln_pyramid_params p, KILN_LOCAL const float *tile,
+                         uint32_t tile_first, KILN_GLOBAL uint32_t *target)
+{
+    uint32_t first = 4 * get_global_id(0);
+    struct up_taps taps[4];
+#pragma unroll
+    for (uint32_t i = 0; i < 4; i++)
+        taps[i] = up_taps_for(p, tile_first, first + i);
+
+    uint32_t top = get_group_id(1) * KILN_PYRAMID_ROWS;
+    uint32_t end = min(top + KILN_PYRAMID_ROWS, p.source.height);
+    uint32_t stride_words = kiln_stride_bytes(p.target) / 4;
+    uint64_t word = kiln_four_word(p.target, first, 2 * top);
+    struct kiln_four before = up_across(tile, taps);
+    struct kiln_four at = up_across(tile + UP_TILE_SAMPLES, taps);
+    kiln_quad on;
+    for (uint32_t y = top; y < end; y++, word += 2 * stride_words) {
+        struct kiln_four after = up_across(tile + (y - top + 2) * UP_TILE_SAMPLES, taps);
+        struct kiln_four between;
+        for (uint32_t i = 0; i < 4; i++) {
+            before.value[i] = KILN_PYRAMID_UP_ON(before.value[i], at.value[i], after.value[i]);
+            between.value[i] = KILN_PYRAMID_UP_BETWEEN(at.value[i], after.value[i]);
+        }
+        on = up_finish(p.target, before);
+        kiln_four_store(target, word, p.target.depth, on);
+        if (2 * y + 1 < p.target.height)
+            kiln_four_store(target, word + stride_words, p.target.depth,
+                            up_finish(p.target, between));
+        before = at;
+        at = after;
+    }
+    if (end == p.source.height && p.target.height > 2 * end)
+        kiln_four_store(target, word, p.target.depth, on);
+}
+
+KILN_KERNEL(KILN_PYRAMID_GROUP, 1)
+void pyramid_up(struct kiln_pyramid_params p, KILN_SOURCE(source), KILN_GLOBAL uint32_t *target)
+{
+    KILN_SHARED kiln_quad tile[UP_TILE_ROWS * UP_TILE_SAMPLES / 4];
+    /* The filter reaches fewer than 8 samples either way. */
+    uint32_t middle = get_group_id(0) * (KILN_PYRAMID_UP_SAMPLES / 2);
+    uint32_t tile_first = middle == 0 ? 0 : middle - 8;
+    if (is_plain(p))
+        up_load_tile(as_plain(p), KILN_PASS(source), tile_first, tile);
+    else
+        up_load_tile(p, KILN_PASS(source), tile_first, tile);
+    kiln_barrier();
+
+    if (4 * get_global_id(0) >= p.target.width * p.target.channels)
+        return;
+    if (is_plain(p))
+        up_rows(as_plain(p), (KILN_LOCAL const float *)tile, tile_first, target);
+    else
+        up_rows(p, (KILN_LOCAL const float *)tile, tile_first, target);
+}

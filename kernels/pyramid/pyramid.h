@@ -1,0 +1,73 @@
+/* One level of a Gaussian pyramid, with the binomial filter 1 4 6 4 1 of Burt and Adelson, "The
+ * Laplacian pyramid as a compact image code" (1983).
+ *
+ * A sum of 16-bit samples with weights that total 256 fits a float's 24 bits, so one path serves
+ * every depth and is exact for integers. Colour is weighed by alpha / opaque, which is exactly 1 in
+ * an opaque image. Going down filters columns first; going up, rows first. */
+#ifndef KILN_KERNELS_PYRAMID_PYRAMID_H
+#define KILN_KERNELS_PYRAMID_PYRAMID_H
+
+#include "kernels/common/mirror.h"
+#include "kernels/common/sample.h"
+
+#define KILN_PYRAMID_GROUP 128
+/* A group writes this many samples of a row: whole pixels when going down. */
+#define KILN_PYRAMID_DOWN_SAMPLES 240
+#define KILN_PYRAMID_UP_SAMPLES (4 * KILN_PYRAMID_GROUP)
+/* And takes this many rows of the smaller image. */
+#define KILN_PYRAMID_ROWS 8
+
+#define KILN_PYRAMID_DOWN_SCALE (1.0F / 256.0F)
+#define KILN_PYRAMID_UP_SCALE (1.0F / 64.0F)
+
+/* Buffers: the source, sampled, and the target. */
+struct kiln_pyramid_params {
+    struct kiln_shape source;
+    struct kiln_shape target;
+    float opacity_scale; /* 1 / opaque */
+};
+
+#ifdef KILN_HOST_COMPILER
+#include "kernels/common/kernel.h"
+extern const struct kiln_kernel kiln_kernel_pyramid_down;
+extern const struct kiln_kernel kiln_kernel_pyramid_up;
+uint64_t kiln_pyramid_scratch_bytes(const struct kiln_pyramid_params *p);
+#endif
+
+/* These three serve floats, and the CPU's vectors and integers. */
+#define KILN_PYRAMID_DOWN(a, b, c, d, e) (((a) + (e)) + 4 * ((b) + (d)) + 6 * (c))
+#define KILN_PYRAMID_UP_ON(before, at, after) (((before) + (after)) + 6 * (at))
+#define KILN_PYRAMID_UP_BETWEEN(at, after) (4 * ((at) + (after)))
+
+/* The source column under a target column. One past the right edge moves onto it, as in OpenCV. */
+KILN_INLINE int32_t kiln_pyramid_down_centre(uint32_t x, uint32_t source_width)
+{
+    return (int32_t)(2 * x < source_width ? 2 * x : source_width - 1);
+}
+
+/* The border when going up is the mirror of the doubled grid, whose last pixel lies past the
+ * source's last: so that one repeats. */
+KILN_INLINE uint32_t kiln_pyramid_up_index(int32_t index, uint32_t size)
+{
+    uint32_t distance = (uint32_t)(index < 0 ? -index : index);
+    return distance < size ? distance : size - 1;
+}
+
+/* Rounds half up, as OpenCV does. The value is a mean of samples, so it needs no saturation. */
+KILN_INLINE uint32_t kiln_pyramid_round(float value, uint32_t depth)
+{
+    if (depth == KILN_F32)
+        return kiln_sample_round(value, KILN_F32);
+    float black = kiln_depth_min(depth);
+    return (uint32_t)((int32_t)(value + (0.5F - black)) + (int32_t)black);
+}
+
+/* A sample of an image with alpha, from its own weighted mean and that of the pixel's opacity. */
+KILN_INLINE float kiln_pyramid_unweigh(float mean, float opacity, bool is_alpha, uint32_t depth)
+{
+    if (is_alpha)
+        return mean * kiln_depth_max(depth);
+    return opacity > 0.0F ? mean / opacity : 0.0F;
+}
+
+#endif
