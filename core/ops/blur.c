@@ -1,0 +1,146 @@
+/* blur and sharpen, which share the Gaussian. */
+#include "kernels/blur/blur.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "core/ops/op.h"
+
+/* The kernel reaches this many standard deviations, as OpenCV's does for floats. */
+#define REACH_SIGMAS 4.0
+/* Samples times taps: a few seconds on one core. */
+#define MAX_WORK ((uint64_t)1 << 34)
+
+struct blur_args {
+    double sigma;
+    double amount;
+};
+
+static const struct kiln_param params[] = {
+    {.name = "sigma",
+     .help = "Standard deviation of the Gaussian, in pixels",
+     .type = KILN_PARAM_FLOAT,
+     .min = 0.1,
+     .max = KILN_BLUR_MAX_RADIUS / REACH_SIGMAS,
+     .fallback = 1,
+     .offset = offsetof(struct blur_args, sigma)},
+    {.name = "amount",
+     .help = "How much of the difference from the blurred image to add",
+     .type = KILN_PARAM_FLOAT,
+     .min = 0,
+     .max = 10,
+     .fallback = 1,
+     .offset = offsetof(struct blur_args, amount)},
+};
+
+static uint32_t radius_of(double sigma)
+{
+    return (uint32_t)lrint(2 * REACH_SIGMAS * sigma + 1) / 2;
+}
+
+static double gaussian(uint32_t distance, double sigma)
+{
+    return exp(-0.5 * distance * distance / (sigma * sigma));
+}
+
+static void fill_weights(const void *key, void *table)
+{
+    double sigma = *(const double *)key;
+    float *weights = table;
+    double total = 1;
+    for (uint32_t distance = radius_of(sigma); distance > 0; distance--)
+        total += 2 * gaussian(distance, sigma);
+    for (uint32_t distance = 0; distance <= radius_of(sigma); distance++)
+        weights[distance] = (float)(gaussian(distance, sigma) / total);
+}
+
+static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape *output,
+                             struct kiln_error *err)
+{
+    const struct blur_args *args = step->args;
+    uint64_t samples = (uint64_t)output->width * output->height * output->channels;
+    uint64_t taps = 2 * radius_of(args->sigma) + 1;
+    if (samples * taps <= MAX_WORK)
+        return KILN_OK;
+    return kiln_fail_too_large(err, MAX_WORK, samples * taps,
+                               "A sigma of %g takes %" PRIu64 " taps for each of %" PRIu64
+                               " samples, which is too much work. Lower sigma, or shrink the image "
+                               "first.",
+                               args->sigma, taps, samples);
+}
+
+/* As much as lets the threads fill the tile's rows in one round, or failing that in two. */
+static uint32_t group_samples_for(uint32_t reach_samples)
+{
+    uint32_t one_round = 4 * KILN_BLUR_GROUP;
+    uint32_t tile = 4 * reach_samples <= one_round ? one_round : KILN_BLUR_TILE_SAMPLES;
+    return (tile - 2 * reach_samples) / 12 * 12;
+}
+
+static struct kiln_image filter(const struct kiln_op_run *run, bool sharpen)
+{
+    const struct blur_args *args = run->args;
+    struct kiln_shape shape = run->input.shape;
+    struct kiln_blur_params blur = {
+        .shape = shape,
+        .radius = radius_of(args->sigma),
+        .sharpen = sharpen,
+        .amount = sharpen ? (float)args->amount : 0,
+    };
+    blur.reach_samples = (uint32_t)kiln_round_up(blur.radius * shape.channels, 4);
+    blur.group_samples = group_samples_for(blur.reach_samples);
+    uint32_t across = (uint32_t)kiln_div_up(shape.width * shape.channels, blur.group_samples);
+
+    struct kiln_buffer *weights = kiln_stream_table(
+        run->stream, &(struct kiln_table){fill_weights, &args->sigma, sizeof args->sigma,
+                                          (blur.radius + 1) * sizeof(float)});
+    struct kiln_image result = kiln_image_create(run->stream, shape);
+    kiln_stream_launch(
+        run->stream,
+        &(struct kiln_launch){
+            .kernel = &kiln_kernel_blur,
+            .threads = {across * KILN_BLUR_GROUP,
+                        (uint32_t)kiln_div_up(shape.height, KILN_BLUR_ROWS)},
+            .params = &blur,
+            .params_bytes = sizeof blur,
+            .buffers = {{run->input.buffer, .sampled = true}, {weights}, {result.buffer}},
+            .cpu_scratch_bytes = kiln_blur_scratch_bytes(&blur),
+        });
+    return result;
+}
+
+static struct kiln_image apply_blur(const struct kiln_op_run *run)
+{
+    return filter(run, false);
+}
+
+static struct kiln_image apply_sharpen(const struct kiln_op_run *run)
+{
+    return filter(run, true);
+}
+
+const struct kiln_op kiln_op_blur = {
+    .name = "blur",
+    .summary = "Blurs the image with a Gaussian.",
+    .details = "The kernel reaches 4 `sigma` each way, and the image is mirrored about its edge "
+               "pixels, as in OpenCV's `GaussianBlur` of floats. Depth and channels are kept. "
+               "Colour is weighed by alpha, so transparent pixels lend none. NaN and infinity "
+               "spread to the pixels that the kernel reaches.\n\n"
+               "Samples times taps (8 `sigma` + 1) may be at most 2^34, or the reply is 413. That "
+               "allows any `sigma` on 14 megapixels of RGB, and 29 on 24 megapixels.",
+    .params = {params, 1},
+    .plan = plan,
+    .apply = apply_blur,
+};
+
+const struct kiln_op kiln_op_sharpen = {
+    .name = "sharpen",
+    .summary = "Sharpens the image with an unsharp mask.",
+    .details =
+        "Gives `image + amount * (image - blurred)`, where `blurred` is the result of `blur` "
+        "before rounding, under the same rules and limit. Integer depths saturate; `f32` "
+        "may leave 0 to 1. Alpha is unchanged.",
+    .params = KILN_PARAMS(params),
+    .plan = plan,
+    .apply = apply_sharpen,
+};

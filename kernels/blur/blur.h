@@ -1,0 +1,45 @@
+/* A symmetric separable filter, columns first, and the unsharp mask made from it. Both passes run
+ * in one kernel, so nothing is rounded or stored between them.
+ *
+ * On every back end a sum starts from 0, adds weight * (left + right) from the outermost pair of
+ * taps inward, and ends with the centre. */
+#ifndef KILN_KERNELS_BLUR_BLUR_H
+#define KILN_KERNELS_BLUR_BLUR_H
+
+#include "kernels/common/mirror.h"
+#include "kernels/common/sample.h"
+
+#define KILN_BLUR_MAX_RADIUS 200
+#define KILN_BLUR_GROUP 256
+/* A group holds this many samples of each of its rows, which fits OpenCL's least local memory. */
+#define KILN_BLUR_TILE_SAMPLES 1984
+#define KILN_BLUR_ROWS 4
+
+/* Buffers: the source, sampled; weights for distances 0 to `radius`; the target. */
+struct kiln_blur_params {
+    struct kiln_shape shape;
+    uint32_t radius;
+    uint32_t reach_samples; /* the radius in samples, rounded up to a multiple of 4 */
+    uint32_t group_samples; /* that a group writes in a row: a multiple of 12, so whole pixels */
+    uint32_t sharpen;
+    float amount;
+};
+
+#ifdef KILN_HOST_COMPILER
+#include "kernels/common/kernel.h"
+extern const struct kiln_kernel kiln_kernel_blur;
+uint64_t kiln_blur_scratch_bytes(const struct kiln_blur_params *p);
+#endif
+
+KILN_INLINE float kiln_unsharp(float original, float blurred, float amount)
+{
+    return original + amount * (original - blurred);
+}
+
+/* With alpha, from the filtered sums of the weighed colour and of alpha. */
+KILN_INLINE float kiln_unsharp_weighed(float original, float colour, float alpha, float amount)
+{
+    return alpha > 0.0F ? kiln_unsharp(original, colour / alpha, amount) : original;
+}
+
+#endif
