@@ -1,0 +1,122 @@
+#include "kernels/overlay/overlay.h"
+
+#include "core/ops/op.h"
+
+struct overlay_args {
+    int32_t x, y;
+    int32_t gravity;
+    double opacity;
+};
+
+/* In reading order, so that an index gives a row and a column. */
+static const char *const gravities[] = {"northwest", "north", "northeast", "west", "center", "east",
+                                        "southwest", "south", "southeast", NULL};
+enum {
+    GRAVITY_CENTER = 4,
+    MAX_OFFSET = 1000000,
+};
+
+static const struct kiln_param params[] = {
+    {.name = "x",
+     .help = "Column of the overlay's left edge, which may be negative",
+     .type = KILN_PARAM_INT,
+     .presence = KILN_PARAM_OPTIONAL,
+     .min = -MAX_OFFSET,
+     .max = MAX_OFFSET,
+     .offset = offsetof(struct overlay_args, x)},
+    {.name = "y",
+     .help = "Row of the overlay's top edge, which may be negative",
+     .type = KILN_PARAM_INT,
+     .presence = KILN_PARAM_OPTIONAL,
+     .min = -MAX_OFFSET,
+     .max = MAX_OFFSET,
+     .offset = offsetof(struct overlay_args, y)},
+    {.name = "gravity",
+     .help = "The side or corner to put it at, in place of x and y",
+     .type = KILN_PARAM_CHOICE,
+     .presence = KILN_PARAM_OPTIONAL,
+     .choices = gravities,
+     .offset = offsetof(struct overlay_args, gravity)},
+    {.name = "opacity",
+     .help = "Multiplies the overlay's alpha",
+     .type = KILN_PARAM_FLOAT,
+     .min = 0,
+     .max = 1,
+     .fallback = 1,
+     .offset = offsetof(struct overlay_args, opacity)},
+};
+
+static bool has_position(const struct overlay_args *args)
+{
+    return args->x != KILN_UNSET || args->y != KILN_UNSET;
+}
+
+static enum kiln_status check(const void *arguments, struct kiln_error *err)
+{
+    const struct overlay_args *args = arguments;
+    if (has_position(args) && args->gravity != KILN_UNSET)
+        return kiln_fail_param(err, "gravity", "Give either gravity, or x and y, not both.");
+    return KILN_OK;
+}
+
+/* Where the layer meets the base, along one axis. */
+struct overlap {
+    uint32_t in_layer, in_base, length;
+};
+
+/* `halves` is how much of the spare room comes before the layer, unless it has a position. */
+static struct overlap overlap_of(int32_t position, int32_t halves, uint32_t layer, uint32_t base)
+{
+    if (position == KILN_UNSET)
+        position = ((int32_t)base - (int32_t)layer) * halves / 2;
+    int32_t begin = KILN_MAX(position, 0);
+    int32_t end = KILN_MIN(position + (int32_t)layer, (int32_t)base);
+    return (struct overlap){begin - position, begin, KILN_MAX(end - begin, 0)};
+}
+
+static struct kiln_image apply(const struct kiln_op_run *run)
+{
+    const struct overlay_args *args = run->args;
+    struct kiln_image layer = run->parts[KILN_PART_OVERLAY];
+    struct kiln_shape base = run->input.shape;
+    int32_t gravity = args->gravity;
+    if (gravity == KILN_UNSET)
+        gravity = has_position(args) ? 0 : GRAVITY_CENTER;
+    struct overlap across = overlap_of(args->x, gravity % 3, layer.shape.width, base.width);
+    struct overlap down = overlap_of(args->y, gravity / 3, layer.shape.height, base.height);
+    if (across.length == 0 || down.length == 0)
+        return run->input;
+
+    /* Converting can multiply the layer's bytes by 16, so only what is seen is converted. */
+    layer =
+        kiln_image_window(run->stream, layer,
+                          &(struct kiln_window){(int32_t)across.in_layer, (int32_t)down.in_layer,
+                                                across.length, down.length});
+    layer = kiln_image_convert(run->stream, layer, base.channels < 3 ? 2 : 4, base.depth, NULL);
+    struct kiln_overlay_params blend = {layer.shape, base, across.in_base, down.in_base,
+                                        (float)args->opacity};
+    struct kiln_image result = kiln_image_copy(run->stream, run->input);
+    kiln_stream_launch(run->stream, &(struct kiln_launch){
+                                        .kernel = &kiln_kernel_overlay,
+                                        .threads = {across.length, down.length},
+                                        .params = &blend,
+                                        .params_bytes = sizeof blend,
+                                        .buffers = {{layer.buffer}, {result.buffer}},
+                                    });
+    return result;
+}
+
+const struct kiln_op kiln_op_overlay = {
+    .name = "overlay",
+    .summary = "Lays a second image over the image, such as a watermark.",
+    .details = "The part `overlay` is blended by its alpha, with the usual \"over\" rule. It is "
+               "centred unless it is given a place; with only one of `x` and `y`, the other is 0. "
+               "What falls outside the image is cut off.\n\n"
+               "The result has the image's size, depth and channels, and the overlay is converted "
+               "to them: over a grey image it turns grey. An `f32` alpha is clamped to 0 to 1, and "
+               "NaN is transparent.",
+    .params = KILN_PARAMS(params),
+    .required_parts = KILN_PART_BIT(KILN_PART_OVERLAY),
+    .check = check,
+    .apply = apply,
+};

@@ -1,0 +1,99 @@
+#include <math.h>
+
+#include "core/image/warp.h"
+#include "core/ops/op.h"
+
+struct rotate_args {
+    double angle;
+    bool expand;
+    struct kiln_color background;
+};
+
+static const struct kiln_param params[] = {
+    {.name = "angle",
+     .help = "Degrees, clockwise",
+     .type = KILN_PARAM_FLOAT,
+     .presence = KILN_PARAM_REQUIRED,
+     .min = -36000,
+     .max = 36000,
+     .offset = offsetof(struct rotate_args, angle)},
+    {.name = "expand",
+     .help = "Make the result large enough for the whole image; false keeps the image's size",
+     .type = KILN_PARAM_BOOL,
+     .fallback = true,
+     .offset = offsetof(struct rotate_args, expand)},
+    {.name = "background",
+     .help = "Colour of the corners; by default black, or transparent in an image with alpha",
+     .type = KILN_PARAM_COLOR,
+     .offset = offsetof(struct rotate_args, background)},
+};
+
+struct turn {
+    double cosine, sine;
+    int quarters; /* 0 to 3, or -1 unless the angle is a multiple of 90 degrees */
+};
+
+static struct turn turn_of(double degrees)
+{
+    static const struct turn exact[] = {{1, 0, 0}, {0, 1, 1}, {-1, 0, 2}, {0, -1, 3}};
+    degrees = fmod(degrees, 360);
+    if (fmod(degrees, 90) == 0)
+        return exact[((int)(degrees / 90) + 4) % 4];
+    return (struct turn){cos(degrees * M_PI / 180), sin(degrees * M_PI / 180), -1};
+}
+
+/* The slack keeps rounding error from adding a pixel. */
+static uint32_t extent(struct turn turn, uint32_t along, uint32_t other)
+{
+    return (uint32_t)ceil(fabs(turn.cosine) * along + fabs(turn.sine) * other - 1e-6);
+}
+
+static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape *output,
+                             struct kiln_error *err)
+{
+    (void)err;
+    const struct rotate_args *args = step->args;
+    if (args->expand) {
+        struct turn turn = turn_of(args->angle);
+        output->width = extent(turn, step->input.width, step->input.height);
+        output->height = extent(turn, step->input.height, step->input.width);
+    }
+    return KILN_OK;
+}
+
+static struct kiln_image apply(const struct kiln_op_run *run)
+{
+    static const enum kiln_orientation orientations[] = {KILN_UPRIGHT, KILN_TURN_90_CLOCKWISE,
+                                                         KILN_TURN_180, KILN_TURN_270_CLOCKWISE};
+    const struct rotate_args *args = run->args;
+    struct kiln_shape input = run->input.shape;
+    struct turn turn = turn_of(args->angle);
+    if (turn.quarters >= 0 && extent(turn, input.width, input.height) == run->output.width)
+        return kiln_image_orient(run->stream, run->input, orientations[turn.quarters]);
+
+    /* Turns back about the result's centre, which lands on the image's. */
+    double x = (run->output.width - 1) / 2.0;
+    double y = (run->output.height - 1) / 2.0;
+    struct kiln_warp warp = {
+        .to_source = {{turn.cosine, turn.sine,
+                       (input.width - 1) / 2.0 - turn.cosine * x - turn.sine * y},
+                      {-turn.sine, turn.cosine,
+                       (input.height - 1) / 2.0 + turn.sine * x - turn.cosine * y},
+                      {0, 0, 1}},
+        .width = run->output.width,
+        .height = run->output.height,
+        .background = args->background,
+    };
+    return kiln_image_warp(run->stream, run->input, &warp);
+}
+
+const struct kiln_op kiln_op_rotate = {
+    .name = "rotate",
+    .summary = "Turns the image about its centre.",
+    .details = "A multiple of 90 degrees moves the pixels exactly, unless `expand=false` cuts the "
+               "image. Other angles are sampled as in `warp`. The result is the turned image's "
+               "bounding box, rounded up to whole pixels.",
+    .params = KILN_PARAMS(params),
+    .plan = plan,
+    .apply = apply,
+};
