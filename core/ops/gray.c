@@ -1,0 +1,25 @@
+#include "core/image/levels.h"
+#include "core/ops/op.h"
+
+static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape *output,
+                             struct kiln_error *err)
+{
+    (void)err;
+    output->channels = kiln_gray_channels(step->input);
+    return KILN_OK;
+}
+
+static struct kiln_image apply(const struct kiln_op_run *run)
+{
+    return kiln_image_convert(run->stream, run->input, run->output.channels, run->output.depth,
+                              NULL);
+}
+
+const struct kiln_op kiln_op_gray = {
+    .name = "gray",
+    .summary = "Turns colour into grey.",
+    .details = "Grey is 0.299 R + 0.587 G + 0.114 B (BT.601), which for `u8` and `u16` is exactly "
+               "OpenCV's `cvtColor`. Depth and alpha are kept, and a grey image is unchanged.",
+    .plan = plan,
+    .apply = apply,
+};

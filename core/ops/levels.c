@@ -1,0 +1,69 @@
+/* equalize and threshold, which both give 8-bit grey. */
+#include "core/image/levels.h"
+
+#include <math.h>
+
+#include "core/ops/op.h"
+
+struct threshold_args {
+    double value;
+};
+
+static const struct kiln_param threshold_params[] = {
+    {.name = "value",
+     .help = "Grey above this turns white, in the image's own units; without it, Otsu's threshold",
+     .type = KILN_PARAM_FLOAT,
+     .presence = KILN_PARAM_OPTIONAL,
+     .min = -1e38,
+     .max = 1e38,
+     .offset = offsetof(struct threshold_args, value)},
+};
+
+static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape *output,
+                             struct kiln_error *err)
+{
+    output->channels = kiln_gray_channels(step->input);
+    output->depth = KILN_U8;
+    return kiln_histogram_check_size(step->input, err);
+}
+
+static struct kiln_image apply_equalize(const struct kiln_op_run *run)
+{
+    return kiln_image_equalize(run->stream, run->input);
+}
+
+static struct kiln_image apply_threshold(const struct kiln_op_run *run)
+{
+    const struct threshold_args *args = run->args;
+    if (isnan(args->value))
+        return kiln_image_threshold_otsu(run->stream, run->input);
+    /* Rounding to a float could carry a value just below a level up to it. */
+    double value = run->input.shape.depth == KILN_F32 ? args->value : floor(args->value);
+    return kiln_image_threshold(run->stream, run->input, (float)value);
+}
+
+const struct kiln_op kiln_op_equalize = {
+    .name = "equalize",
+    .summary = "Spreads the grey levels evenly, to raise the contrast.",
+    .details = "The image becomes 8-bit grey, and then gets exactly the levels of OpenCV's "
+               "`equalizeHist`. Alpha is kept, and plays no part in the count. A flat image keeps "
+               "its level.",
+    .plan = plan,
+    .apply = apply_equalize,
+};
+
+const struct kiln_op kiln_op_threshold = {
+    .name = "threshold",
+    .summary = "Makes each pixel black or white.",
+    .details =
+        "The result is 8-bit grey: 255 where the image's grey is above the threshold, and 0 "
+        "elsewhere and for NaN, as with OpenCV's `THRESH_BINARY`. Alpha is kept.\n\n"
+        "`value` is compared at the image's own depth, so mid-grey is 127 in `u8`, 32767 in "
+        "`u16` and 0.5 in `f32`. Without it, the image becomes 8-bit grey, and Otsu's method "
+        "picks the level that best splits all its pixels in two. Of exactly equal splits it "
+        "takes the lowest, where OpenCV leaves the choice to rounding. For a flat image it "
+        "takes 0.",
+    .params = KILN_PARAMS(threshold_params),
+    .plan = plan,
+    .apply = apply_threshold,
+};

@@ -1,0 +1,107 @@
+#include "kernels/common/four.h"
+#include "kernels/levels/curve.h"
+#include "kernels/levels/otsu.h"
+
+#define HISTOGRAM_THREADS (KILN_HISTOGRAM_GROUP_X * KILN_HISTOGRAM_GROUP_Y)
+#define SHARED_COUNTS 4096
+
+/* Counts into the group's `tally`, which has `slots` for each channel, or without slots straight
+ * into `counts`. An 8-bit level is its own slot, and finds its bin later. */
+KILN_INLINE void count_samples(struct kiln_histogram_params p, KILN_SOURCE(source),
+                               KILN_GLOBAL const float *edges, KILN_GLOBAL const uint8_t *mask,
+                               KILN_GLOBAL uint32_t *counts, KILN_LOCAL uint32_t *tally,
+                               uint32_t slots)
+{
+    uint32_t channels = p.source.channels;
+    uint32_t first = 4 * get_global_id(0);
+    uint32_t top = get_group_id(1) * KILN_HISTOGRAM_ROWS;
+    uint32_t end = min(top + KILN_HISTOGRAM_ROWS, p.source.height);
+    if (first >= p.source.width * channels)
+        return;
+    for (uint32_t y = top + get_local_id(1); y < end; y += KILN_HISTOGRAM_GROUP_Y) {
+        struct kiln_four samples =
+            kiln_four_load(KILN_PASS(source), kiln_four_word(p.source, first, y), p.source.depth);
+#pragma unroll
+        for (uint32_t i = 0; i < 4; i++) {
+            uint32_t x = (first + i) / channels;
+            uint32_t channel = (first + i) % channels;
+            if (x >= p.source.width || !kiln_histogram_selects(p.mask, mask, x, y))
+                continue;
+            if (p.source.depth == KILN_U8) {
+                atomic_add(tally + channel * slots + (uint32_t)samples.value[i], 1U);
+                continue;
+            }
+            uint32_t bin = kiln_histogram_bin(p, edges, samples.value[i]);
+            if (bin < slots)
+                atomic_add(tally + channel * slots + bin, 1U);
+            else if (bin < p.bins)
+                atomic_add(counts + channel * p.bins + bin, 1U);
+        }
+    }
+}
+
+KILN_KERNEL(KILN_HISTOGRAM_GROUP_X, KILN_HISTOGRAM_GROUP_Y)
+void histogram(struct kiln_histogram_params p, KILN_SOURCE(source), KILN_GLOBAL const float *edges,
+               KILN_GLOBAL const uint8_t *mask, KILN_GLOBAL uint32_t *counts)
+{
+    KILN_SHARED uint32_t tally[SHARED_COUNTS];
+    uint32_t thread = get_local_id(1) * KILN_HISTOGRAM_GROUP_X + get_local_id(0);
+    uint32_t channels = p.source.channels;
+    bool by_level = p.source.depth == KILN_U8;
+    uint32_t slots = by_level ? KILN_U8_LEVELS : p.bins * channels <= SHARED_COUNTS ? p.bins : 0;
+    for (uint32_t i = thread; i < slots * channels; i += HISTOGRAM_THREADS)
+        tally[i] = 0;
+    kiln_barrier();
+
+    count_samples(p, KILN_PASS(source), edges, mask, counts, tally, slots);
+    kiln_barrier();
+
+    for (uint32_t slot = thread; slot < slots; slot += HISTOGRAM_THREADS) {
+        uint32_t bin = by_level ? kiln_histogram_bin(p, edges, (float)slot) : slot;
+        for (uint32_t c = 0; bin < p.bins && c < channels; c++)
+            if (tally[c * slots + slot])
+                atomic_add(counts + c * p.bins + bin, tally[c * slots + slot]);
+    }
+}
+
+KILN_KERNEL(KILN_PLOT_GROUP, 1)
+void histogram_plot(struct kiln_plot_params p, KILN_GLOBAL const uint32_t *counts,
+                    KILN_GLOBAL uint8_t *plot)
+{
+    KILN_SHARED uint32_t peaks[KILN_PLOT_GROUP];
+    uint32_t thread = get_local_id(0);
+    peaks[thread] = kiln_plot_peak(counts, thread, kiln_plot_colours(p) * p.bins, KILN_PLOT_GROUP);
+    kiln_barrier();
+    uint32_t peak = 0;
+    for (uint32_t i = 0; i < KILN_PLOT_GROUP; i++)
+        peak = max(peak, peaks[i]);
+    kiln_plot_column(p, counts, plot, get_global_id(0), peak);
+}
+
+KILN_KERNEL(1, 1)
+void curve_make(struct kiln_curve_params p, KILN_GLOBAL const uint32_t *counts,
+                KILN_GLOBAL uint8_t *table)
+{
+    if (p.kind == KILN_CURVE_OTSU)
+        kiln_curve_otsu(counts, p.source.width * p.source.height, table);
+    else
+        kiln_curve_equalize(counts, p.source.width * p.source.height, table);
+}
+
+KILN_KERNEL(KILN_CURVE_GROUP_X, KILN_CURVE_GROUP_Y)
+void curve_apply(struct kiln_curve_params p, KILN_SOURCE(source), KILN_GLOBAL const uint8_t *table,
+                 KILN_GLOBAL uint32_t *target)
+{
+    uint32_t first = 4 * get_global_id(0);
+    uint32_t y = get_global_id(1);
+    if (first >= p.target.width * p.target.channels || y >= p.target.height)
+        return;
+    struct kiln_four samples =
+        kiln_four_load(KILN_PASS(source), kiln_four_word(p.source, first, y), p.source.depth);
+    kiln_quad bits;
+    bits.x = kiln_curve_sample(p, table, samples.value[0], false);
+    bits.y = kiln_curve_sample(p, table, samples.value[1], kiln_has_alpha(p.source));
+    bits.z = kiln_curve_sample(p, table, samples.value[2], false);
+    bits.w = kiln_curve_sample(p, table, samples.value[3], kiln_has_alpha(p.source));
+    kiln_four_store(target, kiln_four_word(p.target, first, y), KILN_U8, bits);
+}

@@ -1,0 +1,115 @@
+#include "kernels/levels/curve.h"
+#include "kernels/levels/otsu.h"
+
+/* Samples this far apart are of one channel, however many there are. Giving each of a run its own
+ * tally also keeps equal neighbours from waiting on each other's increments. */
+enum {
+    TALLIES = 12,
+};
+
+static void count_u8(struct kiln_histogram_params p, const uint8_t *source, const float *edges,
+                     uint32_t *counts)
+{
+    uint32_t tallies[TALLIES][KILN_U8_LEVELS] = {{0}};
+    size_t count = (size_t)p.source.width * p.source.channels;
+    for (uint32_t y = 0; y < p.source.height; y++) {
+        const uint8_t *row = source + kiln_row_offset(p.source, y);
+        size_t first = 0;
+        for (; first + TALLIES <= count; first += TALLIES)
+            for (size_t i = 0; i < TALLIES; i++)
+                tallies[i][row[first + i]]++;
+        for (size_t i = 0; first + i < count; i++)
+            tallies[i][row[first + i]]++;
+    }
+    for (uint32_t level = 0; level < KILN_U8_LEVELS; level++) {
+        uint32_t bin = kiln_histogram_bin(p, edges, (float)level);
+        for (uint32_t i = 0; bin < p.bins && i < TALLIES; i++)
+            counts[i % p.source.channels * p.bins + bin] += tallies[i][level];
+    }
+}
+
+static void histogram(const struct kiln_cpu_call *call)
+{
+    struct kiln_histogram_params p = *(const struct kiln_histogram_params *)call->params;
+    const uint8_t *source = call->buffers[0];
+    const float *edges = call->buffers[1];
+    uint32_t *counts = call->buffers[3];
+    if (p.source.depth == KILN_U8 && p.mask.width == 0) {
+        count_u8(p, source, edges, counts);
+        return;
+    }
+    for (uint32_t y = 0; y < p.source.height; y++) {
+        const uint8_t *row = source + kiln_row_offset(p.source, y);
+        for (uint32_t x = 0; x < p.source.width; x++) {
+            if (!kiln_histogram_selects(p.mask, call->buffers[2], x, y))
+                continue;
+            for (uint32_t c = 0; c < p.source.channels; c++) {
+                float value = kiln_sample_load(row, x * p.source.channels + c, p.source.depth);
+                uint32_t bin = kiln_histogram_bin(p, edges, value);
+                if (bin < p.bins)
+                    counts[c * p.bins + bin]++;
+            }
+        }
+    }
+}
+
+static void histogram_plot(const struct kiln_cpu_call *call)
+{
+    struct kiln_plot_params p = *(const struct kiln_plot_params *)call->params;
+    uint32_t peak = kiln_plot_peak(call->buffers[0], 0, kiln_plot_colours(p) * p.bins, 1);
+    for (uint32_t x = 0; x < KILN_PLOT_WIDTH; x++)
+        kiln_plot_column(p, call->buffers[0], call->buffers[1], x, peak);
+}
+
+static void curve_make(const struct kiln_cpu_call *call)
+{
+    const struct kiln_curve_params *p = call->params;
+    uint32_t pixels = p->source.width * p->source.height;
+    if (p->kind == KILN_CURVE_OTSU)
+        kiln_curve_otsu(call->buffers[0], pixels, call->buffers[1]);
+    else
+        kiln_curve_equalize(call->buffers[0], pixels, call->buffers[1]);
+}
+
+static void curve_apply(const struct kiln_cpu_call *call)
+{
+    struct kiln_curve_params p = *(const struct kiln_curve_params *)call->params;
+    const uint8_t *table = call->buffers[1];
+    bool plain = p.source.depth == KILN_U8 && p.source.channels == 1;
+    for (uint32_t y = 0; y < p.target.height; y++) {
+        const uint8_t *restrict in =
+            (const uint8_t *)call->buffers[0] + kiln_row_offset(p.source, y);
+        uint8_t *restrict out = (uint8_t *)call->buffers[2] + kiln_row_offset(p.target, y);
+        if (plain && p.kind == KILN_CURVE_THRESHOLD)
+            for (size_t x = 0; x < p.target.width; x++)
+                out[x] = (float)in[x] > p.threshold ? 255 : 0;
+        else if (plain)
+            for (size_t x = 0; x < p.target.width; x++)
+                out[x] = table[in[x]];
+        else
+            for (uint32_t i = 0; i < p.target.width * p.target.channels; i++)
+                out[i] =
+                    (uint8_t)kiln_curve_sample(p, table, kiln_sample_load(in, i, p.source.depth),
+                                               kiln_has_alpha(p.source) && i % 2);
+    }
+}
+
+KILN_CPU_KERNEL(histogram);
+KILN_CPU_KERNEL(histogram_plot);
+KILN_CPU_KERNEL(curve_make);
+KILN_CPU_KERNEL(curve_apply);
+
+extern const struct kiln_program kiln_program_levels;
+
+const struct kiln_kernel kiln_kernel_histogram = {"histogram",
+                                                  &kiln_program_levels,
+                                                  {KILN_HISTOGRAM_GROUP_X, KILN_HISTOGRAM_GROUP_Y},
+                                                  &histogram_cpu};
+const struct kiln_kernel kiln_kernel_histogram_plot = {
+    "histogram_plot", &kiln_program_levels, {KILN_PLOT_GROUP, 1}, &histogram_plot_cpu};
+const struct kiln_kernel kiln_kernel_curve_make = {
+    "curve_make", &kiln_program_levels, {1, 1}, &curve_make_cpu};
+const struct kiln_kernel kiln_kernel_curve_apply = {"curve_apply",
+                                                    &kiln_program_levels,
+                                                    {KILN_CURVE_GROUP_X, KILN_CURVE_GROUP_Y},
+                                                    &curve_apply_cpu};
