@@ -2,12 +2,25 @@
 
 #include "core/ops/op.h"
 
-/* Each is kiln_op_NAME, in NAME.c. The API lists them in this order. */
+/* Each is a kiln_op_NAME in this folder. The API lists them in this order. */
 // clang-format off
 #define OPERATIONS(X) \
     X(convert) \
     X(resize) \
-    X(flip)
+    X(flip) \
+    X(crop) \
+    X(rotate) \
+    X(warp) \
+    X(pyr_down) \
+    X(pyr_up) \
+    X(gray) \
+    X(equalize) \
+    X(threshold) \
+    X(blur) \
+    X(sharpen) \
+    X(overlay) \
+    X(info) \
+    X(histogram)
 // clang-format on
 
 #define DECLARE(name) extern const struct kiln_op kiln_op_##name;

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from harness import full_scale
+from harness import full_scale, noise
 
 FILTERS = ("lanczos", "cubic", "linear", "area", "nearest")
 
@@ -51,17 +51,36 @@ def has_alpha(pixels):
     return pixels.shape[2:] in ((2,), (4,))
 
 
-def resize(pixels, width, height, name="lanczos", antialias=True):
-    """Neither rounded nor clipped. Colours are averaged in proportion to their alpha."""
+def picture(width, height, channels, depth="u8", seed=0):
+    """Noise. With alpha, part is opaque, and part transparent with colours that must not show."""
+    pixels = noise(width, height, channels, depth, seed)
+    if has_alpha(pixels):
+        pixels[..., -1] = np.maximum(pixels[..., -1], 0)
+        pixels[: height // 3, :, -1] = full_scale(pixels.dtype)
+        pixels[:, : width // 3, -1] = 0
+    return pixels
+
+
+def weighed_by_alpha(linear_filter, pixels):
+    """Runs a filter on float64 (H, W, C), averaging colours in proportion to their alpha."""
     samples = np.atleast_3d(pixels).astype(np.float64)
     if has_alpha(pixels):
         samples[..., :-1] *= samples[..., -1:]
-    down = weights(pixels.shape[0], height, name, antialias)
-    across = weights(pixels.shape[1], width, name, antialias)
-    result = np.dstack([down @ plane @ across.T for plane in samples.transpose(2, 0, 1)])
+    result = np.atleast_3d(linear_filter(samples))
     if has_alpha(pixels):
         result[..., :-1] /= np.where(result[..., -1:] > 0, result[..., -1:], np.inf)
     return result if pixels.ndim == 3 else result[..., 0]
+
+
+def resize(pixels, width, height, name="lanczos", antialias=True):
+    """Neither rounded nor clipped."""
+    down = weights(pixels.shape[0], height, name, antialias)
+    across = weights(pixels.shape[1], width, name, antialias)
+
+    def scale(samples):
+        return np.dstack([down @ plane @ across.T for plane in samples.transpose(2, 0, 1)])
+
+    return weighed_by_alpha(scale, pixels)
 
 
 def assert_within_one_level(actual, expected, what=""):

@@ -7,7 +7,7 @@ from PIL import Image
 
 import resize_reference as reference
 from harness import DTYPES, full_scale, noise
-from resize_reference import FILTERS, assert_within_one_level
+from resize_reference import FILTERS, assert_within_one_level, picture
 
 PILLOW_FILTERS = {
     "lanczos": Image.Resampling.LANCZOS,
@@ -23,16 +23,6 @@ OPENCV_FILTERS = {
 }
 # From 67x45: smaller, larger, and one of each.
 SIZES = [(23, 16), (100, 71), (13, 58)]
-
-
-def picture(width, height, channels, depth="u8", seed=0):
-    """Noise. With alpha, part is opaque, and part transparent with colours that must not show."""
-    pixels = noise(width, height, channels, depth, seed)
-    if reference.has_alpha(pixels):
-        pixels[..., -1] = np.maximum(pixels[..., -1], 0)
-        pixels[: height // 3, :, -1] = full_scale(pixels.dtype)
-        pixels[:, : width // 3, -1] = 0
-    return pixels
 
 
 def stretch(server, pixels, width, height, **params):

@@ -1,0 +1,93 @@
+"""overlay is the "over" operator, wherever the second image is put."""
+
+import numpy as np
+import pytest
+
+from harness import DTYPES, full_scale, noise
+from resize_reference import assert_within_one_level, has_alpha, picture
+
+
+def overlay(server, base, layer, **params):
+    return server.op_everywhere("overlay", base, parts={"overlay": layer}, **params).array()
+
+
+def over(base, layer, opacity):
+    """For images of one size and depth. The layer has alpha."""
+    scale = full_scale(base.dtype)
+    result = np.atleast_3d(base).astype(np.float64)
+    colours = layer.shape[2] - 1
+    cover = layer[..., -1:].astype(np.float64) / scale * opacity
+    beneath = (result[..., -1:] / scale if has_alpha(base) else 1) * (1 - cover)
+    alpha = cover + beneath
+    blend = layer[..., :-1] * cover + result[..., :colours] * beneath
+    result[..., :colours] = blend / np.where(alpha > 0, alpha, 1)
+    result[..., colours:] = alpha * scale
+    return result.reshape(base.shape)
+
+
+@pytest.mark.parametrize("depth", DTYPES)
+@pytest.mark.parametrize("channels", range(1, 5))
+def test_every_depth_and_channel_count(server, channels, depth):
+    base = picture(33, 20, channels, depth)[::-1, ::-1]
+    layer = picture(33, 20, 2 if channels < 3 else 4, depth, seed=1)
+    for opacity in (1, 0.4):
+        actual = overlay(server, base, layer, opacity=opacity)
+        assert actual.dtype == base.dtype
+        assert_within_one_level(actual, over(base, layer, opacity))
+
+
+@pytest.mark.parametrize("x", [-(10**6), -6, -5, -1, 0, 1, 2, 3, 12, 13])
+def test_what_falls_outside_is_cut_off(server, x):
+    base, layer = noise(13, 7), noise(6, 9, seed=1)
+    expected = base.copy()
+    for column in range(max(x, 0), min(x + 6, 13)):
+        expected[:, column] = layer[1:8, column - x]
+    assert np.array_equal(overlay(server, base, layer, x=x, y=-1), expected)
+
+
+@pytest.mark.parametrize(
+    ("params", "corner"),
+    [
+        ({}, (4, 2)),
+        ({"y": 3}, (0, 3)),
+        ({"gravity": "center"}, (4, 2)),
+        ({"gravity": "northwest"}, (0, 0)),
+        ({"gravity": "north"}, (4, 0)),
+        ({"gravity": "northeast"}, (8, 0)),
+        ({"gravity": "west"}, (0, 2)),
+        ({"gravity": "east"}, (8, 2)),
+        ({"gravity": "southwest"}, (0, 4)),
+        ({"gravity": "south"}, (4, 4)),
+        ({"gravity": "southeast"}, (8, 4)),
+    ],
+    ids=str,
+)
+def test_placement(server, params, corner):
+    expected = np.zeros((6, 11), np.uint8)
+    actual = overlay(server, expected, np.ones((2, 3), np.uint8), **params)
+    expected[corner[1] : corner[1] + 2, corner[0] : corner[0] + 3] = 1
+    assert np.array_equal(actual, expected)
+
+
+def test_the_overlay_takes_the_images_depth_and_channels(server):
+    red = np.array([[[255, 0, 0]]], np.uint8)
+    assert overlay(server, noise(1, 1, 3, "u16"), red).tolist() == [[[65535, 0, 0]]]
+    assert overlay(server, noise(1, 1, 1), red).tolist() == [[76]]
+    assert overlay(server, noise(1, 1, 4), np.ones((1, 1), np.float32)).tolist() == [[[255] * 4]]
+
+
+def test_hidden_nan_stays_hidden(server):
+    base = np.array([[np.nan, 0.25, 0.25]], np.float32)
+    layer = np.array([[[0.5, 1], [np.nan, 0], [1, np.nan]]], np.float32)
+    assert overlay(server, base, layer).tolist() == [[0.5, 0.25, 0.25]]
+
+
+def test_bad_requests(server):
+    pixels = noise(4, 4)
+    for param, options in [
+        ("overlay", {}),
+        ("gravity", {"parts": {"overlay": pixels}, "gravity": "north", "x": 1}),
+        ("opacity", {"parts": {"overlay": pixels}, "opacity": 1.1}),
+    ]:
+        problem = server.op("overlay", pixels, **options).problem(400, "invalid_request")
+        assert problem["param"] == param

@@ -1,0 +1,146 @@
+"""A pipeline gives what its steps give one at a time; and info, which describes any of them."""
+
+import io
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from harness import DTYPES, encode, noise, photo
+
+STEPS = [
+    {"op": "crop", "x": 3, "y": 1, "width": 50},
+    {"op": "pyr_up"},
+    {"op": "rotate", "angle": 12},
+    {"op": "convert"},
+    {"op": "blur", "sigma": 0.8},
+    {"op": "resize", "width": 71},
+    {"op": "warp", "matrix": [1, 0.1, 0, 0, 1, 2]},
+    {"op": "flip"},
+    {"op": "sharpen"},
+    {"op": "pyr_down"},
+    {"op": "gray"},
+    {"op": "equalize"},
+]
+
+
+def alone(server, step, pixels):
+    params = {name: value for name, value in step.items() if name != "op"}
+    return server.op(step["op"], pixels, **params)
+
+
+@pytest.mark.parametrize(("channels", "depth"), list(zip([3, 4, 1, 2], DTYPES, strict=True)))
+def test_steps_compose(server, channels, depth):
+    pixels = noise(60, 41, channels, depth)
+    actual = server.pipeline_everywhere(STEPS, pixels).array()
+    for step in STEPS:
+        pixels = alone(server, step, pixels).array()
+    assert np.array_equal(actual, pixels)
+
+
+def test_analyses_report_in_order_on_the_last_image(server):
+    pixels = photo(80, 60)
+    shrink = {"op": "resize", "width": 40}
+    analyses = [{"op": "histogram", "bins": 4}, {"op": "info"}, {"op": "histogram", "bins": 9}]
+    small = alone(server, shrink, pixels).array()
+    expected = [alone(server, step, small).json() for step in analyses]
+    assert server.pipeline_everywhere([shrink, *analyses], pixels).json() == {"results": expected}
+
+
+def test_a_mask_has_the_size_that_its_step_receives(server):
+    steps = [{"op": "pyr_down"}, {"op": "histogram", "bins": 1}]
+    pixels = noise(8, 8, 1)
+    reply = server.pipeline_everywhere(steps, pixels, {"mask": np.eye(4, dtype=np.uint8)})
+    assert reply.json()["results"][0]["counts"] == [[4]]
+    problem = server.pipeline(steps, pixels, {"mask": pixels}).problem(400, "invalid_request")
+    assert problem["param"] == "mask"
+
+
+def test_steps_share_a_part_without_changing_it(server):
+    steps = [{"op": "overlay", "x": 0}, {"op": "flip"}, {"op": "overlay", "x": 0}]
+    layer = np.array([[[1, 255], [2, 255]]], np.uint8)
+    reply = server.pipeline_everywhere(steps, np.zeros((1, 5), np.uint8), {"overlay": layer})
+    assert reply.array().tolist() == [[1, 2, 0, 2, 1]]
+
+
+def test_draw_gives_the_picture_of_the_analysis(server):
+    pixels = noise(20, 20)
+    actual = server.pipeline_everywhere([{"op": "gray"}, {"op": "histogram"}], pixels, draw=True)
+    gray = server.op("gray", pixels).array()
+    assert actual.body == server.op("histogram", gray, draw=True).body
+
+
+def test_steps_in_the_query_and_an_output_format(server):
+    file = encode(photo(64, 48), "JPEG")
+    steps = json.dumps([{"op": "rotate", "angle": 90}, {"op": "threshold"}])
+    reply = server.job_everywhere("/v1/pipeline", file, ops=steps, format="png")
+    assert reply.headers["Content-Type"] == "image/png"
+    assert reply.array().shape == (64, 48)
+    assert np.unique(reply.array()).tolist() == [0, 255]
+
+
+def test_the_most_steps(server):
+    pixels = noise(9, 7)
+    turns = [{"op": "rotate", "angle": 90}] * 32
+    assert np.array_equal(server.pipeline_everywhere(turns, pixels).array(), pixels)
+    assert server.pipeline([*turns, turns[0]], pixels).problem(413, "too_large")["limit"] == 32
+
+
+def test_limits_hold_after_every_step(server):
+    steps = [{"op": "pyr_up", "levels": 13}, {"op": "pyr_down", "levels": 13}]
+    server.pipeline(steps, noise(4, 4)).problem(413, "too_large")
+
+
+@pytest.mark.parametrize(
+    ("steps", "param", "hint"),
+    [
+        ([], "ops", "list"),
+        ("[{", "ops", "JSON"),
+        ([{"sigma": 1}], "ops", "Step 1"),
+        ([{"op": "gray"}, {"op": "blurr"}], "op", "blur"),
+        ([{"op": "gray"}, {"op": "blur", "sigma": -1}], "sigma", "Step 2"),
+        ([{"op": "info"}, {"op": "gray"}], "ops", "image steps first"),
+        ([{"op": "pyr_down"}, {"op": "crop", "width": 3}], "width", "at most 2"),
+    ],
+)
+def test_bad_steps(server, steps, param, hint):
+    problem = server.pipeline(steps, noise(4, 4)).problem(400, "invalid_request")
+    assert problem["param"] == param
+    assert hint in problem["detail"]
+
+
+@pytest.mark.parametrize("depth", DTYPES)
+def test_info_of_every_depth_and_channel_count(server, depth):
+    for channels in range(1, 5):
+        assert server.op_everywhere("info", noise(5, 3, channels, depth)).json() == {
+            "op": "info",
+            "width": 5,
+            "height": 3,
+            "format": "npy",
+            "channels": channels,
+            "depth": depth,
+            "orientation": 1,
+            "frames": 1,
+        }
+
+
+def test_info_gives_the_upright_size(server):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    info = server.op_everywhere("info", encode(photo(32, 16), "JPEG", exif=exif)).json()
+    assert [info[key] for key in ("format", "width", "height", "orientation")] == [
+        "jpeg",
+        16,
+        32,
+        6,
+    ]
+
+
+@pytest.mark.parametrize("file_format", ["gif", "png", "webp", "tiff"])
+def test_info_counts_frames(server, file_format):
+    first, *others = (Image.fromarray(noise(8, 8, seed=seed)) for seed in range(3))
+    file = io.BytesIO()
+    first.save(file, file_format, save_all=True, append_images=others)
+    info = server.op("info", file.getvalue()).json()
+    assert (info["format"], info["frames"]) == (file_format, 3)
