@@ -18,8 +18,6 @@ static enum kiln_status check_options(const struct kiln_driver *driver,
     if (!device || options->span_mask >> driver->device_count)
         return kiln_fail(err, KILN_NO_DEVICE, "The driver has only %u devices.",
                          driver->device_count);
-    if (options->sibling && options->sibling->driver != driver)
-        return kiln_fail(err, KILN_INVALID_REQUEST, "A context cannot span two back ends.");
     for (uint32_t index = 0; index < driver->device_count; index++) {
         const struct kiln_device *other = &driver->devices[index];
         if (other != device && (options->span_mask >> index & 1) &&
@@ -71,7 +69,6 @@ enum kiln_status kiln_context_create(struct kiln_driver *driver,
     context->staging_pool.max_idle_bytes = KILN_MIN(max_idle_bytes(context), STAGING_IDLE_BYTES);
 
     status = context->backend->context_create(context, err);
-    context->options.sibling = NULL; /* it need not outlive this call */
     if (status != KILN_OK)
         kiln_context_destroy(&context);
     *out = context;

@@ -17,10 +17,7 @@ enum kiln_transfer {
 struct kiln_context_options {
     uint32_t device; /* the driver's index */
 
-    /* An OpenCL context over several devices: the first worker sets a bit for each device in
-     * `span_mask`, and the others name its context, which must stay alive during their call. */
-    uint32_t span_mask;
-    const struct kiln_context *sibling;
+    uint32_t span_mask; /* for an OpenCL context over several devices: a bit for each */
 
     size_t max_idle_bytes; /* what the pool keeps between jobs; 0 for the default */
 

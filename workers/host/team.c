@@ -17,7 +17,7 @@ struct member {
 struct kiln_team {
     struct kiln_fds sockets;
     int ended_fd;
-    sem_t opened; /* posted by each follower, once it no longer needs the leader's context */
+    sem_t opened; /* posted by each follower, once it is ready or has failed */
     struct member members[KILN_MAX_BACKEND_DEVICES];
 };
 
@@ -47,12 +47,11 @@ static void *follow(void *argument)
 }
 
 /* One after the other, so that they share what the first compiled. Returns how many run. */
-static uint32_t start_followers(struct kiln_team *team, const struct kiln_context *context)
+static uint32_t start_followers(struct kiln_team *team)
 {
     uint32_t running = 1;
     for (; running < team->sockets.count; running++) {
         struct member *member = &team->members[running];
-        member->setup.context.sibling = context;
         if (pthread_create(&member->thread, NULL, follow, member) != 0) {
             report_no_thread(member->setup.socket);
             break;
@@ -67,7 +66,7 @@ static void *lead(void *argument)
 {
     struct kiln_team *team = argument;
     struct kiln_host_worker *worker = open_worker(&team->members[0]);
-    uint32_t running = worker ? start_followers(team, kiln_host_worker_context(worker)) : 1;
+    uint32_t running = worker ? start_followers(team) : 1;
     kiln_host_worker_serve(&worker, team->members[0].setup.socket);
     for (uint32_t i = 1; i < running; i++)
         pthread_join(team->members[i].thread, NULL);
@@ -86,11 +85,10 @@ static void assign_devices(struct kiln_team *team, const struct kiln_host_shared
             .setup = {.shared = shared,
                       .socket = team->sockets.items[i],
                       .streams = command->streams,
-                      .context = {.device = (uint32_t)__builtin_ctz(left)}},
+                      .context = {.device = (uint32_t)__builtin_ctz(left),
+                                  .span_mask = command->device_mask}},
         };
     }
-    if (team->sockets.count > 1)
-        team->members[0].setup.context.span_mask = command->device_mask;
 }
 
 bool kiln_team_start(const struct kiln_host_shared *shared, const struct kiln_command *command,

@@ -84,11 +84,6 @@ struct kiln_host_worker *kiln_host_worker_open(const struct kiln_worker_setup *s
     return NULL;
 }
 
-const struct kiln_context *kiln_host_worker_context(const struct kiln_host_worker *worker)
-{
-    return worker->context;
-}
-
 /* False once the front has shut the socket. */
 static bool take_order(struct kiln_host_worker *worker)
 {

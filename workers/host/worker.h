@@ -17,8 +17,6 @@ struct kiln_host_worker;
 /* Creates and tests the context, and tells the front how that went. NULL on failure. */
 struct kiln_host_worker *kiln_host_worker_open(const struct kiln_worker_setup *setup);
 
-const struct kiln_context *kiln_host_worker_context(const struct kiln_host_worker *worker);
-
 /* Runs jobs until the front shuts the socket, then destroys the worker. With no worker, it only
  * waits for that. */
 void kiln_host_worker_serve(struct kiln_host_worker **worker, int socket);

@@ -45,8 +45,9 @@ struct kiln_cuda {
 enum kiln_status kiln_cuda_open(struct kiln_driver *driver, struct kiln_error *err);
 void kiln_cuda_close(struct kiln_driver *driver);
 
-/* Driver 580 loses host memory with each green context that it destroys. So a worker gives its own
- * back, emptied of streams, modules and memory, and the next worker takes that one. */
+/* Driver 580 loses 1.7 MB of host memory and 4 MB of device memory with each green context that it
+ * destroys, even an unused one. So a worker gives its own back, emptied of streams, modules and
+ * memory, and the next worker takes that one. */
 KILN_MUST_CHECK enum kiln_status kiln_cuda_context_take(struct kiln_cuda *cuda, uint32_t device,
                                                         struct kiln_cuda_context **out,
                                                         struct kiln_error *err);

@@ -1,7 +1,7 @@
 /* The OpenCL 1.2 back end. Destructors ignore results: nothing can be done about them. */
 #include <stdlib.h>
 
-#include "core/device/opencl/opencl_driver.h"
+#include "core/device/opencl/opencl_watcher.h"
 
 enum {
     HOST_ALIGN_BYTES = 64,
@@ -10,8 +10,8 @@ enum {
 
 struct opencl_context {
     const struct kiln_opencl_device *device;
-    cl_context handle;
-    uint32_t span_mask;
+    cl_context handle; /* the driver's */
+    struct kiln_opencl_watcher *watcher;
     cl_command_queue housekeeping; /* maps staging memory, which belongs to no stream */
 
     /* An image argument cannot be null, so this stands in where a buffer has no texture. */
@@ -95,38 +95,6 @@ static enum kiln_status texture_create(struct kiln_buffer *buffer, struct kiln_e
     return kiln_opencl_check(result, "clCreateImage", err);
 }
 
-static enum kiln_status join_sibling(struct kiln_context *context, struct kiln_error *err)
-{
-    const struct opencl_context *sibling = native_of(context->options.sibling);
-    if (!(sibling->span_mask >> context->device->index & 1))
-        return kiln_fail(err, KILN_INVALID_REQUEST, "The context does not span %s.",
-                         context->device->id);
-    enum kiln_status status =
-        KILN_OPENCL_CALL(functions(context), err, clRetainContext, sibling->handle);
-    if (status == KILN_OK) {
-        native_of(context)->handle = sibling->handle;
-        native_of(context)->span_mask = sibling->span_mask;
-    }
-    return status;
-}
-
-static enum kiln_status span_devices(struct kiln_context *context, struct kiln_error *err)
-{
-    const struct kiln_opencl *cl = functions(context);
-    struct opencl_context *native = native_of(context);
-    native->span_mask = context->options.span_mask | 1U << context->device->index;
-    cl_device_id handles[KILN_MAX_BACKEND_DEVICES];
-    cl_uint count = 0;
-    for (uint32_t index = 0; index < context->driver->device_count; index++)
-        if (native->span_mask >> index & 1)
-            handles[count++] = cl->devices[index].handle;
-    cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
-                                          (cl_context_properties)native->device->platform, 0};
-    cl_int result;
-    native->handle = cl->clCreateContext(properties, count, handles, NULL, NULL, &result);
-    return kiln_opencl_check(result, "clCreateContext", err);
-}
-
 static enum kiln_status context_create(struct kiln_context *context, struct kiln_error *err)
 {
     struct opencl_context *native = malloc(sizeof *native);
@@ -138,8 +106,10 @@ static enum kiln_status context_create(struct kiln_context *context, struct kiln
     };
     context->native = native;
 
-    enum kiln_status status =
-        context->options.sibling ? join_sibling(context, err) : span_devices(context, err);
+    uint32_t span_mask = context->options.span_mask | 1U << context->device->index;
+    enum kiln_status status = kiln_opencl_span(functions(context), span_mask, &native->handle, err);
+    if (status == KILN_OK)
+        status = kiln_opencl_watcher_create(functions(context), &native->watcher, err);
     if (status == KILN_OK)
         status = create_queue(context, &native->housekeeping, err);
     if (status == KILN_OK)
@@ -154,11 +124,10 @@ static void context_destroy(struct kiln_context *context)
     struct opencl_context *native = native_of(context);
     if (!native)
         return;
+    kiln_opencl_watcher_destroy(&native->watcher);
     memory_destroy(&native->placeholder);
     if (native->housekeeping)
         (void)functions(context)->clReleaseCommandQueue(native->housekeeping);
-    if (native->handle)
-        (void)functions(context)->clReleaseContext(native->handle);
     free(native);
 }
 
@@ -338,23 +307,9 @@ static enum kiln_status launch(struct kiln_queue *queue, const struct kiln_dispa
     return status;
 }
 
-static void CL_CALLBACK on_finished(cl_event event, cl_int result, void *user)
-{
-    (void)event;
-    struct kiln_queue *queue = user;
-    queue->finished(queue, result == CL_COMPLETE);
-}
-
 static enum kiln_status notify(struct kiln_queue *queue, struct kiln_error *err)
 {
     const struct kiln_opencl *cl = functions(queue->context);
-    if (native_of(queue->context)->device->launches_alone) {
-        /* Only transfers can be pending, and Oclgrind runs nothing until it is waited for. */
-        enum kiln_status status = wait(queue, err);
-        if (status == KILN_OK)
-            queue->finished(queue, true);
-        return status;
-    }
     cl_event marker = NULL;
     enum kiln_status status =
         KILN_OPENCL_CALL(cl, err, clEnqueueMarkerWithWaitList, queue->native, 0, NULL, &marker);
@@ -362,9 +317,9 @@ static enum kiln_status notify(struct kiln_queue *queue, struct kiln_error *err)
         return status;
     status = KILN_OPENCL_CALL(cl, err, clFlush, queue->native);
     if (status == KILN_OK)
-        status =
-            KILN_OPENCL_CALL(cl, err, clSetEventCallback, marker, CL_COMPLETE, on_finished, queue);
-    (void)cl->clReleaseEvent(marker);
+        status = kiln_opencl_watch(native_of(queue->context)->watcher, marker, queue, err);
+    if (status != KILN_OK)
+        (void)cl->clReleaseEvent(marker);
     return status;
 }
 

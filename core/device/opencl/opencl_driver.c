@@ -15,6 +15,12 @@ enum {
     MAX_TEXT_BYTES = 1024,
 };
 
+struct kiln_opencl_span {
+    uint32_t device_mask;
+    cl_context handle;
+    struct kiln_opencl_span *next;
+};
+
 enum kiln_status kiln_opencl_check(cl_int result, const char *function, struct kiln_error *err)
 {
     if (result == CL_SUCCESS)
@@ -128,7 +134,8 @@ enum kiln_status kiln_opencl_open(struct kiln_driver *driver, struct kiln_error 
     struct kiln_opencl *cl = malloc(sizeof *cl);
     if (!cl)
         return kiln_fail_memory(err);
-    *cl = (struct kiln_opencl){.launch_lock = PTHREAD_MUTEX_INITIALIZER};
+    *cl = (struct kiln_opencl){.launch_lock = PTHREAD_MUTEX_INITIALIZER,
+                               .spans_lock = PTHREAD_MUTEX_INITIALIZER};
     driver->native = cl;
 
     /* PoCL's handler would hide a division by zero in our own code, too. */
@@ -155,7 +162,52 @@ enum kiln_status kiln_opencl_open(struct kiln_driver *driver, struct kiln_error 
 void kiln_opencl_close(struct kiln_driver *driver)
 {
     struct kiln_opencl *cl = driver->native;
-    if (cl)
-        pthread_mutex_destroy(&cl->launch_lock);
+    if (!cl)
+        return;
+    while (cl->spans) {
+        struct kiln_opencl_span *span = cl->spans;
+        cl->spans = span->next;
+        (void)cl->clReleaseContext(span->handle);
+        free(span);
+    }
+    pthread_mutex_destroy(&cl->launch_lock);
+    pthread_mutex_destroy(&cl->spans_lock);
     free(cl);
+}
+
+static enum kiln_status create_span(const struct kiln_opencl *cl, uint32_t device_mask,
+                                    struct kiln_opencl_span **out, struct kiln_error *err)
+{
+    cl_device_id handles[KILN_MAX_BACKEND_DEVICES];
+    cl_uint count = 0;
+    for (uint32_t index = 0; index < KILN_MAX_BACKEND_DEVICES; index++)
+        if (device_mask >> index & 1)
+            handles[count++] = cl->devices[index].handle;
+    cl_platform_id platform = cl->devices[__builtin_ctz(device_mask)].platform;
+    cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
+
+    struct kiln_opencl_span *span = malloc(sizeof *span);
+    if (!span)
+        return kiln_fail_memory(err);
+    cl_int result;
+    *span = (struct kiln_opencl_span){
+        device_mask, cl->clCreateContext(properties, count, handles, NULL, NULL, &result)};
+    if (result == CL_SUCCESS)
+        *out = span;
+    else
+        free(span);
+    return kiln_opencl_check(result, "clCreateContext", err);
+}
+
+enum kiln_status kiln_opencl_span(struct kiln_opencl *cl, uint32_t device_mask, cl_context *out,
+                                  struct kiln_error *err)
+{
+    pthread_mutex_lock(&cl->spans_lock);
+    struct kiln_opencl_span **link = &cl->spans;
+    while (*link && (*link)->device_mask != device_mask)
+        link = &(*link)->next;
+    enum kiln_status status = *link ? KILN_OK : create_span(cl, device_mask, link, err);
+    *out = *link ? (*link)->handle : NULL;
+    pthread_mutex_unlock(&cl->spans_lock);
+    return status;
 }

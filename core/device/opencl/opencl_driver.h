@@ -11,12 +11,12 @@
 // clang-format off
 #define KILN_OPENCL_FUNCTIONS(X)                                                                   \
     X(clGetPlatformIDs) X(clGetPlatformInfo) X(clGetDeviceIDs) X(clGetDeviceInfo)                  \
-    X(clCreateContext) X(clRetainContext) X(clReleaseContext) X(clCreateCommandQueue)              \
+    X(clCreateContext) X(clReleaseContext) X(clCreateCommandQueue)                                 \
     X(clReleaseCommandQueue) X(clCreateBuffer) X(clCreateImage) X(clReleaseMemObject)              \
     X(clCreateProgramWithSource) X(clBuildProgram) X(clGetProgramBuildInfo) X(clReleaseProgram)    \
     X(clCreateKernel) X(clReleaseKernel) X(clSetKernelArg) X(clEnqueueNDRangeKernel)               \
     X(clEnqueueWriteBuffer) X(clEnqueueReadBuffer) X(clEnqueueFillBuffer) X(clEnqueueMapBuffer)    \
-    X(clEnqueueUnmapMemObject) X(clEnqueueMarkerWithWaitList) X(clSetEventCallback)                \
+    X(clEnqueueUnmapMemObject) X(clEnqueueMarkerWithWaitList) X(clGetEventInfo)                    \
     X(clReleaseEvent) X(clFlush) X(clFinish)
 // clang-format on
 
@@ -35,10 +35,18 @@ struct kiln_opencl {
 
     struct kiln_opencl_device devices[KILN_MAX_BACKEND_DEVICES];
     pthread_mutex_t launch_lock;
+    pthread_mutex_t spans_lock;
+    struct kiln_opencl_span *spans;
 };
 
 enum kiln_status kiln_opencl_open(struct kiln_driver *driver, struct kiln_error *err);
 void kiln_opencl_close(struct kiln_driver *driver);
+
+/* The cl_context over these devices, which lives until the driver closes. Workers share it as they
+ * do CUDA's primary context, each with its own queues, programs and memory: on NVIDIA's driver,
+ * separate ones are time-sliced, and slow and large to make. */
+KILN_MUST_CHECK enum kiln_status kiln_opencl_span(struct kiln_opencl *cl, uint32_t device_mask,
+                                                  cl_context *out, struct kiln_error *err);
 
 KILN_MUST_CHECK enum kiln_status kiln_opencl_check(cl_int result, const char *function,
                                                    struct kiln_error *err);
