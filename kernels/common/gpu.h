@@ -15,6 +15,7 @@
 #if defined(__OPENCL_VERSION__)
 
 #define KILN_KERNEL(x, y) __kernel __attribute__((reqd_work_group_size(x, y, 1)))
+#define KILN_SPARSE_KERNEL(x, y) KILN_KERNEL(x, y) /* has few groups, so may use more registers */
 #define KILN_SHARED __local /* declares an array that a group shares, at kernel scope */
 #define KILN_LOCAL __local  /* qualifies a pointer into such an array */
 #define KILN_TEXTURE __read_only image1d_buffer_t
@@ -28,6 +29,7 @@ typedef uint4 kiln_quad;
 #else
 
 #define KILN_KERNEL(x, y) extern "C" __global__ __launch_bounds__((x) * (y))
+#define KILN_SPARSE_KERNEL(x, y) extern "C" __global__ __launch_bounds__((x) * (y), 1)
 #define KILN_SHARED __shared__
 #define KILN_LOCAL
 #define KILN_TEXTURE cudaTextureObject_t

@@ -3,7 +3,7 @@
 
 /* Settles each group by itself, which takes at worst a round for each thread. Being first, it also
  * clears what later kernels add to. */
-KILN_KERNEL(KILN_JPEG_SCAN_THREADS, 1)
+KILN_SPARSE_KERNEL(KILN_JPEG_SCAN_THREADS, 1)
 void kiln_jpeg_settle(struct kiln_jpeg_scan_params p, KILN_GLOBAL const uint32_t *restrict upload,
                       KILN_GLOBAL struct kiln_jpeg_slice *restrict slices,
                       KILN_GLOBAL struct kiln_jpeg_group *restrict groups,
@@ -67,7 +67,7 @@ KILN_INLINE void groups_number(const struct kiln_jpeg_scan_params *p, KILN_LOCAL
 
 /* One group of threads. It settles again, in order, the few groups whose lead-in was too short to
  * find the true state, and then counts the blocks before each group. */
-KILN_KERNEL(KILN_JPEG_SCAN_THREADS, 1)
+KILN_SPARSE_KERNEL(KILN_JPEG_SCAN_THREADS, 1)
 void kiln_jpeg_stitch(struct kiln_jpeg_scan_params p, KILN_GLOBAL const uint32_t *restrict upload,
                       KILN_GLOBAL struct kiln_jpeg_slice *slices,
                       KILN_GLOBAL struct kiln_jpeg_group *groups)
@@ -198,7 +198,7 @@ KILN_INLINE uint32_t dc_share(const struct kiln_jpeg_scan_params *p, uint32_t co
 }
 
 /* Decodes each slice for real: checks it, and records each block. */
-KILN_KERNEL(KILN_JPEG_GROUP_SLICES, 1)
+KILN_SPARSE_KERNEL(KILN_JPEG_GROUP_SLICES, 1)
 void kiln_jpeg_index(struct kiln_jpeg_scan_params p, KILN_GLOBAL const uint32_t *restrict upload,
                      KILN_GLOBAL const struct kiln_jpeg_slice *restrict slices,
                      KILN_GLOBAL struct kiln_jpeg_group *restrict groups,
