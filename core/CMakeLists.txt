@@ -7,6 +7,8 @@ endif()
 kiln_add_folder(core EXCLUDE ${left_out})
 target_link_libraries(kiln_core PUBLIC kiln_kernels Threads::Threads PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(kiln_core PRIVATE kiln_codec_libraries)
+pkg_check_modules(POINTS_JSON REQUIRED IMPORTED_TARGET jansson)
+target_link_libraries(kiln_core PRIVATE PkgConfig::POINTS_JSON)
 
 # Headers only: both drivers are opened at run time.
 find_path(KILN_OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)

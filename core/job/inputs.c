@@ -3,6 +3,7 @@
 
 #include "core/codecs/icc.h"
 #include "core/job/job_state.h"
+#include "core/ops/points.h"
 
 static enum kiln_status blame(struct kiln_job *job, enum kiln_part part)
 {
@@ -30,6 +31,21 @@ enum kiln_status kiln_job_read_headers(struct kiln_job *job)
                         !kiln_stream_device(job->stream)->runs_gpu_kernels;
     }
     return KILN_OK;
+}
+
+enum kiln_status kiln_job_read_points(struct kiln_job *job)
+{
+    if (!job->points_text.data || job->points)
+        return KILN_OK;
+    struct kiln_error *err = &job->result.error;
+    enum kiln_status status =
+        kiln_points_parse(job->points_text, job->spec->limits.max_points, &job->points, err);
+    for (uint32_t i = 0; status == KILN_OK && i < job->spec->step_count; i++) {
+        const struct kiln_planned_step *step = &job->steps[i];
+        if (step->op->check_points)
+            status = step->op->check_points(step->run.args, job->points->head.count, err);
+    }
+    return status;
 }
 
 enum kiln_status kiln_job_decode_on_cpu(struct kiln_job *job)

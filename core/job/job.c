@@ -42,7 +42,9 @@ static enum kiln_job_next write_reply(struct kiln_job *job)
 static enum kiln_job_next decode(struct kiln_job *job)
 {
     uint64_t start_ns = kiln_now_ns();
-    enum kiln_status status = kiln_job_decode_on_cpu(job);
+    enum kiln_status status = kiln_job_read_points(job);
+    if (status == KILN_OK)
+        status = kiln_job_decode_on_cpu(job);
     job->result.decode_ns += kiln_now_ns() - start_ns;
     return status == KILN_OK ? go(job, submit, KILN_JOB_ON_WORKER) : finish(job, status);
 }
@@ -106,7 +108,7 @@ static enum kiln_job_next plan(struct kiln_job *job)
     if (status != KILN_OK)
         return finish(job, status);
     for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++)
-        if (job->inputs[part].on_cpu)
+        if (job->inputs[part].on_cpu || job->points_text.data)
             return go(job, decode, KILN_JOB_ON_ANY_THREAD);
     return go(job, submit, KILN_JOB_ON_WORKER);
 }
@@ -156,6 +158,7 @@ enum kiln_status kiln_job_create(struct kiln_stream *stream, const struct kiln_j
     job->result.format = KILN_UNSET;
     for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++)
         job->inputs[part].file = part_of(body, spec->parts[part]);
+    job->points_text = part_of(body, spec->parts[KILN_PART_POINTS]);
     for (uint32_t i = 0; i < spec->step_count; i++)
         job->steps[i] = (struct kiln_planned_step){
             .op = kiln_op_at(spec->steps[i].op),
@@ -206,6 +209,7 @@ void kiln_job_destroy(struct kiln_job **job_pointer)
     }
     for (uint32_t i = 0; i < job->spec->step_count; i++)
         free(job->steps[i].run.state);
+    free(job->points);
     kiln_bytes_free(&job->reply);
     free(job);
     *job_pointer = NULL;

@@ -45,6 +45,8 @@ struct kiln_job {
     uint64_t memory_bytes;
 
     struct kiln_input inputs[KILN_IMAGE_PART_COUNT];
+    struct kiln_span points_text; /* NULL if absent */
+    struct kiln_points *points;
     bool in_srgb;                        /* the reply carries no profile */
     const struct kiln_codec *writer;     /* NULL if the reply is JSON */
     struct kiln_jpeg_encoding *encoding; /* if the device writes the reply */
@@ -58,6 +60,7 @@ struct kiln_job {
 
 /* inputs.c */
 enum kiln_status kiln_job_read_headers(struct kiln_job *job);
+enum kiln_status kiln_job_read_points(struct kiln_job *job);
 enum kiln_status kiln_job_decode_on_cpu(struct kiln_job *job);
 /* False if an input must be decoded on the CPU first. */
 bool kiln_job_enqueue_inputs(struct kiln_job *job);

@@ -32,6 +32,10 @@ static const struct known_answer cases[] = {
     {"equalize u8 rgb", "equalize", 3, KILN_U8, 0x2d793335beed0ad2},
     {"otsu u8 grey", "threshold", 1, KILN_U8, 0x2c527f7bb9b70d2a},
     {"histogram u16 rgb", "histogram bins=50 min=999", 3, KILN_U16, 0x8e1626a23796f3fd},
+    {"corners u8 grey", "corners min_distance=4 subpixel=true", 1, KILN_U8, 0x73a86814eb8ede12},
+    {"track u16 rgb", "track window=11 max_corners=12 harris=true", 3, KILN_U16,
+     0x7c9517143430ed84},
+    {"track large window", "track window=25 max_corners=3", 1, KILN_F32, 0xf4501b678821fc71},
     {"jpeg rgb", "convert", 3, KILN_U8, 0xb2c60b39de6f906d, .jpeg = true},
     {"jpeg grey", "flip", 1, KILN_U8, 0x497ac8cc026c5112, .jpeg = true},
 };

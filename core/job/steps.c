@@ -50,7 +50,9 @@ static enum kiln_status plan_step(struct kiln_job *job, struct kiln_planned_step
 {
     const struct kiln_op *op = step->op;
     struct kiln_error *err = &job->result.error;
-    struct kiln_op_plan plan = {.args = step->run.args, .limits = &job->spec->limits};
+    struct kiln_op_plan plan = {.args = step->run.args,
+                                .limits = &job->spec->limits,
+                                .has_points = job->points_text.data != NULL};
     for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++) {
         if (!uses_part(job, op, part))
             continue;
@@ -134,6 +136,7 @@ static void bind_inputs(const struct kiln_job *job, struct kiln_planned_step *st
         if (uses_part(job, step->op, part))
             step->run.parts[part] = job->inputs[part].views[view_for(job, step->op, part)].image;
     step->run.input = step->run.parts[KILN_PART_IMAGE];
+    step->run.points = job->points;
     if (step == job->steps)
         step->run.shrinkage = shrinkage_of(&job->inputs[KILN_PART_IMAGE]);
     if (step->run.state)

@@ -19,12 +19,15 @@ enum kiln_part {
 #define KILN_PART_BIT(part) (1U << (part))
 #define KILN_MAX_ARGS_BYTES 160
 
+struct kiln_points;
+
 /* What is known before any pixel is decoded. */
 struct kiln_op_plan {
     const void *args;
     const struct kiln_limits *limits;
     struct kiln_shape input;
     struct kiln_shape parts[KILN_IMAGE_PART_COUNT]; /* upright; the width is 0 if absent */
+    bool has_points;
 };
 
 /* How an input that was shrunk as it was decoded relates to the planned one. */
@@ -42,8 +45,9 @@ struct kiln_op_run {
     struct kiln_image input;
     struct kiln_shrinkage shrinkage;
     struct kiln_image parts[KILN_IMAGE_PART_COUNT];
-    struct kiln_shape output; /* as planned; set even where an analysis needs no pixels */
-    void *state;              /* an analysis's own, zeroed: `state_bytes` long */
+    const struct kiln_points *points; /* NULL if absent */
+    struct kiln_shape output;         /* as planned; set even where an analysis needs no pixels */
+    void *state;                      /* an analysis's own, zeroed: `state_bytes` long */
 };
 
 /* Inputs are read-only. Every function is free of side effects beyond its arguments. */
@@ -65,6 +69,9 @@ struct kiln_op {
 
     /* Optional: how often the decoder may halve the input before this operation sees it. */
     uint32_t (*spare_halvings)(const void *args, struct kiln_shape input);
+
+    /* Optional: rules that need the number of points, once the part is read. On any thread. */
+    enum kiln_status (*check_points)(const void *args, uint32_t count, struct kiln_error *err);
 
     /* An image operation enqueues its work and returns the result, which may be its input. */
     struct kiln_image (*apply)(const struct kiln_op_run *run);

@@ -20,7 +20,9 @@
     X(sharpen) \
     X(overlay) \
     X(info) \
-    X(histogram)
+    X(histogram) \
+    X(corners) \
+    X(track)
 // clang-format on
 
 #define DECLARE(name) extern const struct kiln_op kiln_op_##name;

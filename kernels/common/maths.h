@@ -1,0 +1,56 @@
+/* Small functions that give the same bits in C, CUDA and OpenCL C. */
+#ifndef KILN_KERNELS_COMMON_MATHS_H
+#define KILN_KERNELS_COMMON_MATHS_H
+
+#include "kernels/common/sample.h"
+
+#ifdef KILN_HOST_COMPILER
+#define kiln_sqrt __builtin_sqrtf
+#define kiln_abs __builtin_fabsf
+#else
+#define kiln_sqrt sqrt
+#define kiln_abs fabs
+#endif
+
+KILN_INLINE int32_t kiln_least(int32_t a, int32_t b)
+{
+    return a < b ? a : b;
+}
+
+KILN_INLINE int32_t kiln_greatest(int32_t a, int32_t b)
+{
+    return a > b ? a : b;
+}
+
+/* The value must fit. */
+KILN_INLINE int32_t kiln_floor(float value)
+{
+    int32_t whole = (int32_t)value;
+    return whole - ((float)whole > value);
+}
+
+KILN_INLINE float kiln_lerp(float from, float to, float part)
+{
+    return from + part * (to - from);
+}
+
+/* Where an index falls when the edge repeats: aaa|abcd|ddd. */
+KILN_INLINE uint32_t kiln_clamp_index(int32_t index, uint32_t size)
+{
+    return (uint32_t)kiln_least(kiln_greatest(index, 0), (int32_t)size - 1);
+}
+
+/* Where it falls when the image is mirrored about its edge pixels: dcb|abcd|cba. */
+KILN_INLINE uint32_t kiln_mirror_index(int32_t index, uint32_t size)
+{
+    if ((uint32_t)index < size)
+        return (uint32_t)index;
+    if (size == 1)
+        return 0;
+    uint32_t period = 2 * size - 2;
+    int32_t rest = index % (int32_t)period;
+    uint32_t phase = rest < 0 ? (uint32_t)rest + period : (uint32_t)rest;
+    return phase < size ? phase : period - phase;
+}
+
+#endif

@@ -1,0 +1,194 @@
+/* Follows one point at a time, in strips of eight columns. A strip's lanes outside the window hold
+ * whatever lies there, and are masked once the strip is summed. */
+#include <string.h>
+
+#include "kernels/track/track.h"
+
+enum {
+    LANES = 8,
+    STRIPS = (KILN_MAX_WINDOW + LANES - 1) / LANES,
+    PATCH_SIDE = KILN_MAX_WINDOW + 2,
+    PATCH_STRIDE = (STRIPS + 2) * LANES,
+};
+
+typedef float lanes __attribute__((vector_size(LANES * sizeof(float))));
+typedef int32_t lane_bits __attribute__((vector_size(LANES * sizeof(float))));
+typedef float loose_lanes
+    __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
+
+/* Macros, because a function that returns such a vector has no portable calling convention. */
+#define LOAD(at) (*(const loose_lanes *)(at))
+#define LERP(from, to, part) ((from) + (part) * ((to) - (from)))
+
+/* One row of one strip of the first frame's window. */
+struct reference {
+    lanes value, across, down;
+};
+
+struct workspace {
+    struct reference strips[STRIPS][KILN_MAX_WINDOW];
+    float patch[PATCH_SIDE][PATCH_STRIDE];
+    float clamped[PATCH_SIDE + 1][PATCH_STRIDE]; /* the pixels under a patch at the image's edge */
+};
+
+uint64_t kiln_track_scratch_bytes(void)
+{
+    return sizeof(struct workspace);
+}
+
+static void copy_clamped(const struct kiln_flow *flow, int32_t side, const float *frame,
+                         struct workspace *work)
+{
+    struct kiln_level level = flow->level;
+    int32_t left = flow->x.from - 1;
+    int32_t first = kiln_greatest(-left, 0);
+    int32_t end = kiln_least((int32_t)level.width - left, side);
+    for (int32_t y = 0; y < side; y++) {
+        const float *row =
+            frame + (size_t)kiln_clamp_index(flow->y.from - 1 + y, level.height) * level.width;
+        for (int32_t x = first; x < end; x += LANES)
+            memcpy(&work->clamped[y][x], row + left + x, sizeof(lanes));
+        /* Pixels further out only reach columns that do not count. */
+        if (first > 0)
+            work->clamped[y][first - 1] = row[0];
+        work->clamped[y][end] = row[level.width - 1];
+    }
+}
+
+static void load_patch(const struct kiln_flow *flow, int32_t window, const float *pyramid,
+                       struct workspace *work)
+{
+    struct kiln_level level = flow->level;
+    const float *pixels = pyramid + level.start;
+    size_t stride = level.width;
+    if (flow->x.from >= 1 && flow->x.from + window + 2 <= (int32_t)level.width &&
+        flow->y.from >= 1 && flow->y.from + window + 2 <= (int32_t)level.height) {
+        pixels += (size_t)(flow->y.from - 1) * stride + (size_t)(flow->x.from - 1);
+    } else {
+        copy_clamped(flow, window + 3, pixels, work);
+        pixels = (const float *)work->clamped;
+        stride = PATCH_STRIDE;
+    }
+    float part_x = flow->x.from_part;
+    float part_y = flow->y.from_part;
+    for (int32_t x = 0; x < window + 2; x += LANES) {
+        const float *at = pixels + x;
+        lanes above = LERP(LOAD(at), LOAD(at + 1), part_x);
+        for (int32_t y = 0; y < window + 2; y++) {
+            at += stride;
+            lanes below = LERP(LOAD(at), LOAD(at + 1), part_x);
+            *(loose_lanes *)&work->patch[y][x] = LERP(above, below, part_y);
+            above = below;
+        }
+    }
+}
+
+static void differentiate_strip(const float *at, int32_t window, struct reference *strip)
+{
+    lanes rise_above = LOAD(at + 2) - LOAD(at);
+    lanes smooth_above = KILN_SCHARR(LOAD(at), LOAD(at + 1), LOAD(at + 2));
+    at += PATCH_STRIDE;
+    lanes rise = LOAD(at + 2) - LOAD(at);
+    lanes smooth = KILN_SCHARR(LOAD(at), LOAD(at + 1), LOAD(at + 2));
+    for (int32_t y = 0; y < window; y++) {
+        lanes value = LOAD(at + 1);
+        at += PATCH_STRIDE;
+        lanes rise_below = LOAD(at + 2) - LOAD(at);
+        lanes smooth_below = KILN_SCHARR(LOAD(at), LOAD(at + 1), LOAD(at + 2));
+        strip[y].value = value;
+        strip[y].across = KILN_SCHARR(rise_above, rise, rise_below);
+        strip[y].down = smooth_below - smooth_above;
+        rise_above = rise;
+        rise = rise_below;
+        smooth_above = smooth;
+        smooth = smooth_below;
+    }
+}
+
+/* Adds the columns from `x` to `totals`. */
+KILN_INLINE void sum_strip(const struct kiln_flow *flow, const float *pyramid,
+                           const struct reference *strip, int32_t x, bool all, lanes *totals)
+{
+    struct kiln_level level = flow->level;
+    const float *next = pyramid + level.start +
+                        (size_t)((int32_t)level.height + flow->y.to + flow->y.first) * level.width +
+                        (flow->x.to + x);
+    float part_x = flow->x.to_part;
+    float part_y = flow->y.to_part;
+    lanes sums[KILN_ALL_SUMS] = {{0}};
+    lanes above = LERP(LOAD(next), LOAD(next + 1), part_x);
+    for (const struct reference *row = strip + flow->y.first; row < strip + flow->y.end; row++) {
+        next += level.width;
+        lanes below = LERP(LOAD(next), LOAD(next + 1), part_x);
+        lanes difference = LERP(above, below, part_y) - row->value;
+        above = below;
+        sums[KILN_SUM_X_DIFFERENCE] += row->across * difference;
+        sums[KILN_SUM_Y_DIFFERENCE] += row->down * difference;
+        if (all) {
+            sums[KILN_SUM_XX] += row->across * row->across;
+            sums[KILN_SUM_XY] += row->across * row->down;
+            sums[KILN_SUM_YY] += row->down * row->down;
+            sums[KILN_SUM_ABSOLUTE_DIFFERENCE] += (lanes)((lane_bits)difference & INT32_MAX);
+        }
+    }
+    lane_bits columns = (lane_bits){0, 1, 2, 3, 4, 5, 6, 7} + x;
+    lane_bits inside = (columns >= flow->x.first) & (columns < flow->x.end);
+    for (int i = 0; i < (all ? KILN_ALL_SUMS : KILN_STEP_SUMS); i++)
+        totals[i] += (lanes)((lane_bits)sums[i] & inside);
+}
+
+KILN_INLINE void sum_window(const struct kiln_flow *flow, const float *pyramid,
+                            const struct workspace *work, bool all, float *sums)
+{
+    lanes totals[KILN_ALL_SUMS] = {{0}};
+    if (flow->x.first < flow->x.end && flow->y.first < flow->y.end)
+        for (int32_t strip = flow->x.first / LANES; strip * LANES < flow->x.end; strip++)
+            sum_strip(flow, pyramid, work->strips[strip], strip * LANES, all, totals);
+    for (int i = 0; i < (all ? KILN_ALL_SUMS : KILN_STEP_SUMS); i++)
+        sums[i] = KILN_SUM_EIGHT(totals[i]);
+}
+
+static struct kiln_track track_point(struct kiln_track_params p, const float *pyramid,
+                                     struct kiln_corner point, struct workspace *work)
+{
+    int32_t window = (int32_t)p.window;
+    struct kiln_flow flow;
+    float sums[KILN_ALL_SUMS] = {0};
+    for (bool more = kiln_flow_begin(p, &flow, point.x, point.y); more;
+         more = kiln_flow_advance(p, &flow, sums)) {
+        if (flow.needs_patch) {
+            load_patch(&flow, window, pyramid, work);
+            for (int32_t x = 0; x < window; x += LANES)
+                differentiate_strip((const float *)work->patch + x, window,
+                                    work->strips[x / LANES]);
+        }
+        if (flow.needs_all_sums)
+            sum_window(&flow, pyramid, work, true, sums);
+        else
+            sum_window(&flow, pyramid, work, false, sums);
+    }
+    return flow.track;
+}
+
+static void track_points(const struct kiln_cpu_call *call)
+{
+    const struct kiln_track_params p = *(const struct kiln_track_params *)call->params;
+    const struct kiln_list_head *points = call->buffers[1];
+    struct kiln_list_head *list = call->buffers[2];
+    struct kiln_track *tracks = (struct kiln_track *)(list + 1);
+    memset(call->scratch, 0, sizeof(struct workspace));
+    memset(tracks, 0, p.capacity * sizeof *tracks);
+    *list = *points;
+    for (uint32_t i = 0; i < points->count; i++)
+        tracks[i] = track_point(p, call->buffers[0], ((const struct kiln_corner *)(points + 1))[i],
+                                call->scratch);
+}
+
+KILN_CPU_KERNEL(track_points);
+
+extern const struct kiln_program kiln_program_track;
+
+const struct kiln_kernel kiln_kernel_track_small = {
+    "track_small", &kiln_program_track, {KILN_TRACK_GROUP, 1}, &track_points_cpu};
+const struct kiln_kernel kiln_kernel_track_large = {
+    "track_large", &kiln_program_track, {KILN_TRACK_GROUP, 1}, &track_points_cpu};
