@@ -4,10 +4,14 @@
 
 #include "kernels/common/types.h"
 
+#ifdef KILN_HOST_COMPILER
+#include <stdlib.h>
+#endif
+
 /* The index inside 0..size - 1 that any other stands for. */
 KILN_INLINE uint32_t kiln_mirror(int32_t index, uint32_t size)
 {
-    uint32_t distance = (uint32_t)(index < 0 ? -index : index);
+    uint32_t distance = (uint32_t)abs(index);
     if (distance < size)
         return distance;
     if (size == 1)

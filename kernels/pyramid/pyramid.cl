@@ -45,9 +45,9 @@ KILN_INLINE struct kiln_pyramid_params as_plain(struct kiln_pyramid_params p)
 KILN_INLINE uint32_t mirror_nearby(int32_t index, uint32_t size)
 {
     int32_t last = (int32_t)size - 1;
-    int32_t once = max(index, -index);
+    int32_t once = (int32_t)abs(index);
     once = min(once, 2 * last - once);
-    return size <= 2 ? (uint32_t)(index & last) : (uint32_t)min(max(once, -once), last);
+    return size <= 2 ? (uint32_t)(index & last) : (uint32_t)min((int32_t)abs(once), last);
 }
 
 /* Slides five rows down this thread's four columns of the tile. */

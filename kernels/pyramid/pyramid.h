@@ -49,7 +49,7 @@ KILN_INLINE int32_t kiln_pyramid_down_centre(uint32_t x, uint32_t source_width)
  * source's last: so that one repeats. */
 KILN_INLINE uint32_t kiln_pyramid_up_index(int32_t index, uint32_t size)
 {
-    uint32_t distance = (uint32_t)(index < 0 ? -index : index);
+    uint32_t distance = (uint32_t)abs(index);
     return distance < size ? distance : size - 1;
 }
 
