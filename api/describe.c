@@ -70,9 +70,9 @@ json_t *kiln_describe_op(const struct kiln_op *op)
     json_t *params = json_array();
     for (size_t i = 0; i < op->params.count; i++)
         params = kiln_json_push(params, describe_param(&op->params.items[i]));
-    return json_pack("{ss ss ss so so}", "name", op->name, "kind",
+    return json_pack("{ss ss ss ss* so so}", "name", op->name, "kind",
                      kiln_op_is_analysis(op) ? "analysis" : "image", "summary", op->summary,
-                     "params", params, "parts", describe_parts(op));
+                     "details", op->details, "params", params, "parts", describe_parts(op));
 }
 
 static json_t *describe_options(uint32_t default_timeout_ms)

@@ -25,6 +25,7 @@ static struct kiln_image apply(const struct kiln_op_run *run)
 const struct kiln_op kiln_op_flip = {
     .name = "flip",
     .summary = "Mirrors the image.",
+    .details = "The pixels are moved exactly, at every depth and channel count.",
     .params = KILN_PARAMS(params),
     .apply = apply,
 };

@@ -208,6 +208,20 @@ static struct kiln_image apply(const struct kiln_op_run *run)
 const struct kiln_op kiln_op_resize = {
     .name = "resize",
     .summary = "Shrinks or enlarges the image.",
+    .details =
+        "Give `width`, `height`, both, or `scale`. A side that follows from the aspect ratio is "
+        "rounded to the nearest pixel, and is at least 1. Depth and channels are kept. Colour is "
+        "weighed by alpha, so transparent pixels lend none.\n\n"
+        "| | `antialias=true`, as in Pillow | `antialias=false`, as in OpenCV |\n"
+        "| --- | --- | --- |\n"
+        "| Filter width | Grows as the image shrinks | Fixed |\n"
+        "| At the edges | Taps outside are dropped | Edge pixels repeat |\n"
+        "| `lanczos` | 3 lobes | 4 lobes |\n"
+        "| `cubic` | a = -0.5 | a = -0.75 |\n"
+        "| `nearest` takes the pixel under the result pixel's | Centre | Top left corner |\n\n"
+        "`area` is the exact overlap either way. Integer depths saturate; in `f32`, `lanczos` and "
+        "`cubic` may leave 0 to 1, and NaN and infinity spread to the pixels that the filter "
+        "reaches.",
     .params = KILN_PARAMS(params),
     .check = check,
     .plan = plan,
