@@ -165,9 +165,9 @@ static enum kiln_status read_complete_layout(struct kiln_span file, struct layou
         return status;
     /* Some writers leave out the last row's padding. */
     uint64_t last_row_bytes = kiln_div_up((uint64_t)layout->shape.width * layout->bits, 8);
-    if (layout->pixels.size < last_row_bytes ||
-        (layout->pixels.size - last_row_bytes) / stored_row_bytes(layout) + 1 <
-            layout->shape.height)
+    uint64_t other_bytes;
+    if (__builtin_mul_overflow(stored_row_bytes(layout), layout->shape.height - 1, &other_bytes) ||
+        kiln_span_after(layout->pixels, other_bytes).size < last_row_bytes)
         return kiln_fail_cut_off(err, KILN_FORMAT_BMP);
     return KILN_OK;
 }

@@ -138,7 +138,7 @@ static enum kiln_status parse_shape(struct kiln_span text, struct kiln_shape *sh
 
 static enum kiln_status parse(struct kiln_span file, struct array *array, struct kiln_error *err)
 {
-    *array = (struct array){.type = sample_types};
+    *array = (struct array){.shape.channels = 1, .type = sample_types};
     if (file.size < VERSION_2_PREFIX_BYTES)
         return kiln_fail_cut_off(err, KILN_FORMAT_NPY);
     uint8_t version = file.data[MAGIC_BYTES];

@@ -1,4 +1,6 @@
-/* PNG, through libpng. The header is read in place, so that text is never inflated. */
+/* PNG, decoded by libpng. The header is read in place, so that text is never inflated. Files are
+ * written around libdeflate, which libpng cannot use. */
+#include <endian.h>
 #include <libdeflate.h>
 #include <png.h>
 #include <stdlib.h>
@@ -18,7 +20,6 @@ enum {
 /* What libpng's callbacks reach. */
 struct transfer {
     struct kiln_span unread;
-    struct kiln_bytes *out; /* NULL when decoding */
     struct kiln_error *err;
 };
 
@@ -111,8 +112,6 @@ static _Noreturn void on_error(png_structp png, const char *message)
     struct transfer *transfer = png_get_error_ptr(png);
     if (strcasestr(message, "memory"))
         kiln_fail_memory(transfer->err);
-    else if (transfer->out)
-        kiln_fail(transfer->err, KILN_INTERNAL, "The PNG encoder failed: %s.", message);
     else
         kiln_fail_damaged(transfer->err, KILN_FORMAT_PNG, message);
     png_longjmp(png, 1);
@@ -190,19 +189,6 @@ static enum kiln_status writable_shape(struct kiln_shape shape, struct kiln_shap
     return KILN_OK;
 }
 
-static void write_bytes(png_structp png, uint8_t *from, size_t count)
-{
-    struct transfer *transfer = png_get_io_ptr(png);
-    kiln_bytes_append(transfer->out, from, count);
-    if (transfer->out->failed)
-        png_error(png, "out of memory");
-}
-
-static void flush_nothing(png_structp png)
-{
-    (void)png;
-}
-
 static inline uint8_t predict_paeth(int16_t left, int16_t above, int16_t corner)
 {
     int16_t from_left = (int16_t)abs(above - corner);
@@ -231,78 +217,80 @@ static void filter_row(struct kiln_shape shape, const uint8_t *restrict row,
     }
 }
 
-/* libdeflate is over twice as fast as the zlib that libpng would use. False without memory. */
-static bool compress_pixels(const struct kiln_bitmap *pixels, struct kiln_bytes *packed)
+/* Appends a zlib stream. libdeflate makes one in under half the time that zlib takes. */
+static void append_deflated(struct kiln_bytes *out, const uint8_t *data, size_t size)
 {
-    struct kiln_shape shape = pixels->shape;
-    size_t line_bytes = 1 + kiln_row_bytes(shape);
-    size_t size = line_bytes * shape.height;
-    uint8_t *filtered = malloc(size + line_bytes);
     struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
-    if (filtered && compressor &&
-        kiln_bytes_reserve(packed, libdeflate_zlib_compress_bound(compressor, size))) {
-        const uint8_t *above = memset(filtered + size, 0, line_bytes);
-        for (uint32_t y = 0; y < shape.height; y++) {
-            filter_row(shape, kiln_bitmap_row(pixels, y), above, filtered + y * line_bytes);
-            above = kiln_bitmap_row(pixels, y);
-        }
-        packed->size =
-            libdeflate_zlib_compress(compressor, filtered, size, packed->data, packed->capacity);
-    }
+    size_t bound = libdeflate_zlib_compress_bound(compressor, size);
+    uint8_t *room = compressor ? kiln_bytes_reserve(out, bound) : NULL;
+    if (room)
+        out->size += libdeflate_zlib_compress(compressor, data, size, room, bound);
+    else
+        out->failed = true;
     libdeflate_free_compressor(compressor);
-    free(filtered);
-    return packed->size > 0;
 }
 
-static void write_chunks(png_structp png, png_infop info, struct kiln_shape shape,
-                         struct kiln_span icc, struct kiln_span packed)
+static void append_pixels(struct kiln_bytes *out, const struct kiln_bitmap *pixels)
 {
-    int type = (shape.channels > 2 ? PNG_COLOR_MASK_COLOR : 0) |
-               (kiln_has_alpha(shape) ? PNG_COLOR_MASK_ALPHA : 0);
-    png_set_user_limits(png, KILN_MAX_SIDE, KILN_MAX_SIDE);
-    png_set_IHDR(png, info, shape.width, shape.height, shape.depth == KILN_U8 ? 8 : 16, type,
-                 PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
-    if (icc.size > 0) {
-        /* A profile that libpng finds fault with is left out, and fails nothing. */
-        png_set_benign_errors(png, 1);
-        png_set_option(png, PNG_SKIP_sRGB_CHECK_PROFILE, PNG_OPTION_ON);
-        png_set_iCCP(png, info, "ICC profile", PNG_COMPRESSION_TYPE_BASE, icc.data,
-                     kiln_load_be32(icc.data));
+    size_t line_bytes = 1 + kiln_row_bytes(pixels->shape);
+    size_t size = line_bytes * pixels->shape.height;
+    uint8_t *filtered = malloc(size + line_bytes);
+    if (!filtered) {
+        out->failed = true;
+        return;
     }
-    png_write_info(png, info);
-    for (; packed.size > 0; packed = kiln_span_after(packed, KILN_MIB))
-        png_write_chunk(png, (png_const_bytep) "IDAT", packed.data,
-                        KILN_MIN(packed.size, KILN_MIB));
-    png_write_chunk(png, (png_const_bytep) "IEND", NULL, 0);
+    const uint8_t *above = memset(filtered + size, 0, line_bytes);
+    for (uint32_t y = 0; y < pixels->shape.height; y++) {
+        filter_row(pixels->shape, kiln_bitmap_row(pixels, y), above, filtered + y * line_bytes);
+        above = kiln_bitmap_row(pixels, y);
+    }
+    append_deflated(out, filtered, size);
+    free(filtered);
 }
 
-static bool try_write(png_structp png, png_infop info, struct kiln_shape shape,
-                      struct kiln_span icc, const struct kiln_bytes *packed)
+static void append_chunk(struct kiln_bytes *out, const char name[4], const void *data, size_t size)
 {
-    if (setjmp(png_jmpbuf(png)))
-        return false;
-    write_chunks(png, info, shape, icc, kiln_bytes_span(packed));
-    return true;
+    uint32_t length = htobe32((uint32_t)size);
+    uint32_t checksum = htobe32(libdeflate_crc32(libdeflate_crc32(0, name, 4), data, size));
+    kiln_bytes_append(out, &length, sizeof length);
+    kiln_bytes_append(out, name, 4);
+    kiln_bytes_append(out, data, size);
+    kiln_bytes_append(out, &checksum, sizeof checksum);
+}
+
+static void append_header(struct kiln_bytes *out, struct kiln_shape shape)
+{
+    uint32_t size[] = {htobe32(shape.width), htobe32(shape.height)};
+    uint8_t fields[IHDR_BYTES] = {
+        [8] = shape.depth == KILN_U8 ? 8 : 16,
+        [9] = (shape.channels > 2 ? PNG_COLOR_MASK_COLOR : 0) |
+              (kiln_has_alpha(shape) ? PNG_COLOR_MASK_ALPHA : 0),
+    };
+    memcpy(fields, size, sizeof size);
+    kiln_bytes_append(out, "\x89PNG\r\n\x1A\n", SIGNATURE_BYTES);
+    append_chunk(out, "IHDR", fields, sizeof fields);
 }
 
 static enum kiln_status encode(const struct kiln_bitmap *pixels,
                                const struct kiln_encode_options *options, struct kiln_bytes *out,
                                struct kiln_error *err)
 {
-    struct transfer transfer = {.out = out, .err = err};
-    png_structp png =
-        png_create_write_struct(PNG_LIBPNG_VER_STRING, &transfer, on_error, on_warning);
-    png_infop info = png_create_info_struct(png);
-    png_set_write_fn(png, &transfer, write_bytes, flush_nothing);
     struct kiln_bytes packed = {0};
-    enum kiln_status status = KILN_OK;
-    if (!info || !compress_pixels(pixels, &packed))
-        status = kiln_fail_memory(err);
-    else if (!try_write(png, info, pixels->shape, options->icc, &packed))
-        status = err->status;
+    append_header(out, pixels->shape);
+    if (options->icc.size > 0) {
+        static const char name_and_method[] = "ICC profile\0";
+        kiln_bytes_append(&packed, name_and_method, sizeof name_and_method);
+        append_deflated(&packed, options->icc.data, kiln_load_be32(options->icc.data));
+        append_chunk(out, "iCCP", packed.data, packed.size);
+        packed.size = 0;
+    }
+    append_pixels(&packed, pixels);
+    for (size_t at = 0; at < packed.size; at += KILN_MIB)
+        append_chunk(out, "IDAT", packed.data + at, KILN_MIN(packed.size - at, KILN_MIB));
+    append_chunk(out, "IEND", "", 0);
+    bool failed = packed.failed || out->failed;
     kiln_bytes_free(&packed);
-    png_destroy_write_struct(&png, &info);
-    return status;
+    return failed ? kiln_fail_memory(err) : KILN_OK;
 }
 
 const struct kiln_codec kiln_codec_png = {

@@ -2,6 +2,8 @@
 #ifndef KILN_CORE_CODECS_SAMPLES_H
 #define KILN_CORE_CODECS_SAMPLES_H
 
+#include <assert.h>
+
 #include "core/image/transform.h"
 
 struct kiln_rectangle {
@@ -31,6 +33,7 @@ static inline uint32_t kiln_load_bits(const uint8_t *row, size_t index, uint32_t
 static inline uint16_t kiln_widen_to_u16(uint32_t value, uint32_t bits)
 {
     uint32_t full = (1U << bits) - 1;
+    assert(full > 0);
     return (uint16_t)((KILN_MIN(value, full) * UINT16_MAX + full / 2) / full);
 }
 

@@ -141,7 +141,8 @@ static void test_luma_is_the_stored_plane(void **state)
         kiln_bytes_free(&file);
     }
     const uint8_t *rgb = pixels.pixels;
-    assert_float_equal(lumas[0].pixels[0], 0.299 * rgb[0] + 0.587 * rgb[1] + 0.114 * rgb[2], 1.5);
+    assert_float_equal(test_sample(&lumas[0], 0, 0, 0),
+                       0.299 * rgb[0] + 0.587 * rgb[1] + 0.114 * rgb[2], 1.5);
     for (size_t i = 0; i < KILN_COUNT(lumas); i++)
         kiln_bitmap_destroy(&lumas[i]);
     kiln_bitmap_destroy(&pixels);

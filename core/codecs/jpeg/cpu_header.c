@@ -42,7 +42,7 @@ struct segment {
 /* What precedes the first scan's data. */
 struct preamble {
     struct segment frame;
-    struct kiln_span scan_header;
+    bool interleaved; /* the first scan has every component */
     struct kiln_span rest;
     struct kiln_span exif;
     struct kiln_span mpf;
@@ -148,7 +148,9 @@ static enum kiln_status read_preamble(struct kiln_span file, struct preamble *pr
         if (status != KILN_OK)
             return status;
         if (segment.marker == MARKER_SOS) {
-            preamble->scan_header = segment.payload;
+            preamble->interleaved =
+                segment.payload.size > 0 &&
+                kiln_span_has(preamble->frame.payload, 5, segment.payload.data, 1);
             return check_frame(preamble->frame, err);
         }
         note_segment(preamble, segment);
@@ -234,9 +236,7 @@ enum kiln_status kiln_jpeg_screen(struct kiln_span file, const struct kiln_heade
                                    KILN_JPEG_MAX_SIDE);
 
     bool progressive = (preamble.frame.marker & FRAME_MODE_MASK) == FRAME_PROGRESSIVE;
-    bool interleaved = preamble.scan_header.size > 0 &&
-                       preamble.scan_header.data[0] == preamble.frame.payload.data[5];
-    if (progressive || !interleaved)
+    if (progressive || !preamble.interleaved)
         status = kiln_jpeg_check_scan_count(
             (struct kiln_span){preamble.rest.data,
                                KILN_MIN(preamble.rest.size, KILN_MAX_SCREENED_BYTES)},
