@@ -158,14 +158,11 @@ static enum kiln_status read_framing(struct kiln_exchange *exchange, bool *knows
 {
     struct framing framing = {0};
     MHD_get_connection_values(exchange->http, MHD_HEADER_KIND, note_framing, &framing);
-    const char *length = framing.length ? framing.length : "0";
-    if (framing.header_count > 1 || !*length || length[strspn(length, "0123456789")] ||
-        (framing.coding && strcasecmp(framing.coding, "chunked") != 0))
+    if (framing.header_count > 1 || (framing.coding && strcasecmp(framing.coding, "chunked") != 0))
         return kiln_fail_param(&exchange->error, "Content-Length",
-                               "Send either one Content-Length, in digits, or Transfer-Encoding: "
-                               "chunked.");
+                               "Send either one Content-Length or Transfer-Encoding: chunked.");
     *knows_length = !framing.coding;
-    exchange->declared_bytes = strtoull(length, NULL, 10);
+    exchange->declared_bytes = framing.length ? strtoull(framing.length, NULL, 10) : 0;
     return KILN_OK;
 }
 

@@ -193,10 +193,14 @@ def test_keep_alive_outlasts_a_load_balancers_minute(server):
 
 def test_beyond_the_connection_limit(start_server):
     server = start_server("--max-connections=4")
-    wait_for_rest(server)
+
+    def begin_upload():
+        """An earlier connection may not have given up its place yet."""
+        wire = Wire(server, head(FLIP, len(TINY), Expect="100-continue"))
+        return wire if wire.socket.recv(100).startswith(b"HTTP/1.1 100") else wire.close()
+
     with contextlib.ExitStack() as stack:
-        uploads = [stack.enter_context(Wire(server, head(FLIP, len(TINY)))) for _ in range(4)]
-        wait_for_metric(server, "kiln_in_flight_requests", 4)
+        uploads = [stack.enter_context(wait_until(begin_upload, "a place")) for _ in range(4)]
         refused = server.op("flip", TINY)
         refused.problem(503, "overloaded")
         assert (refused.headers["Retry-After"], refused.headers["Connection"]) == ("1", "close")
@@ -210,7 +214,8 @@ def test_beyond_the_connection_limit(start_server):
         for upload in uploads:
             upload.send(TINY).reply().expect()
         wait_until(lambda: server.op("flip", TINY).status == 200, "an idle connection's eviction")
-        assert uploads[0].bytes_until_closed() == 0
+        evicted = wait_until(lambda: answered(uploads), "its close")
+        assert {wire.bytes_until_closed() for wire in evicted} == {0}
     wait_for_rest(server)
 
 

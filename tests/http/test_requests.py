@@ -314,7 +314,6 @@ def test_a_connection_outlives_errors(server):
     [
         {"Content_Length": 5, "Transfer_Encoding": "chunked"},
         {"Content_Length": 0, "content_length": 5},
-        {"Content_Length": "+5"},
         {"Transfer_Encoding": "gzip, chunked"},
     ],
     ids=str,
@@ -329,9 +328,10 @@ def test_ambiguous_framing_is_refused(server, headers):
     ("request_bytes", "status"),
     [
         (head(FLIP, Transfer_Encoding="chunked") + b"2\r\nab\r\nzz\r\n", 400),
+        (head(FLIP, "+5"), 400),
         (head(FLIP, Padding="x" * 140_000), 431),
     ],
-    ids=["bad chunk", "huge header"],
+    ids=["bad chunk", "bad length", "huge header"],
 )
 def test_what_the_http_library_refuses_leaves_nothing_behind(server, request_bytes, status):
     with Wire(server, request_bytes) as wire:
