@@ -72,17 +72,31 @@ static void fit_descriptor_limit(struct kiln_server *server)
     }
 }
 
+static enum kiln_status adopt(struct process *process, struct kiln_roster *roster,
+                              struct kiln_error *err)
+{
+    if (roster->is_open && process->has_keys)
+        return kiln_fail(err, KILN_INVALID_REQUEST,
+                         "The file has no keys, and only a restart can open the server.");
+    kiln_roster_complete(roster, &process->server.settings);
+    enum kiln_status status = kiln_tenants_replace(process->server.tenants, roster, err);
+    if (status == KILN_OK)
+        process->has_keys = !roster->is_open;
+    return status;
+}
+
 static enum kiln_status configure(struct process *process, struct kiln_error *err)
 {
     struct kiln_server *server = &process->server;
     struct kiln_roster roster;
     enum kiln_status status =
         kiln_config_load(process->invocation, &process->as_loaded, &roster, err);
-    if (status == KILN_OK)
-        status = kiln_tenants_replace(server->tenants, &roster, err);
-    process->has_keys = !roster.is_open;
+    if (status == KILN_OK) {
+        server->settings = process->as_loaded;
+        fit_descriptor_limit(server);
+        status = adopt(process, &roster, err);
+    }
     kiln_roster_destroy(&roster);
-    server->settings = process->as_loaded;
     return status == KILN_OK ? kiln_origins_check(server->settings.cors_origins, err) : status;
 }
 
@@ -106,7 +120,6 @@ static enum kiln_status start(struct process *process, struct kiln_error *err)
                          "{\"admin_keys\": [\"sha256:...\"]}. To serve without keys, pass --open.",
                          settings->listen);
 
-    fit_descriptor_limit(server);
     if (kiln_listener_open(&process->listener, err) != KILN_OK ||
         create_pool(server, err) != KILN_OK ||
         kiln_connections_create(settings, &server->connections, err) != KILN_OK ||
@@ -125,14 +138,7 @@ static void reload(struct process *process)
     struct kiln_roster roster;
     struct kiln_error err;
     enum kiln_status status = kiln_config_load(process->invocation, &settings, &roster, &err);
-    if (status == KILN_OK && roster.is_open && process->has_keys)
-        status = kiln_fail(&err, KILN_INVALID_REQUEST,
-                           "The file has no keys, and only a restart can open the server.");
-    if (status == KILN_OK)
-        status = kiln_tenants_replace(server->tenants, &roster, &err);
-
-    if (status == KILN_OK) {
-        process->has_keys = !roster.is_open;
+    if (status == KILN_OK && adopt(process, &roster, &err) == KILN_OK) {
         server->reloads++;
         /* Both were cleared before they were filled, padding included. */
         // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison)

@@ -58,7 +58,7 @@ enum kiln_status kiln_config_load(const struct kiln_invocation *invocation,
     if (kiln_settings_read(invocation, NULL, roster_keys, settings, err) != KILN_OK)
         return err->status;
     if (!settings->config[0])
-        return kiln_roster_read(NULL, settings, roster, err);
+        return kiln_roster_read(NULL, roster, err);
 
     char path[sizeof settings->config];
     memcpy(path, settings->config, sizeof path);
@@ -66,7 +66,7 @@ enum kiln_status kiln_config_load(const struct kiln_invocation *invocation,
     enum kiln_status status = load_file(path, &file, err);
     if (status == KILN_OK &&
         (kiln_settings_read(invocation, file, roster_keys, settings, err) != KILN_OK ||
-         kiln_roster_read(file, settings, roster, err) != KILN_OK))
+         kiln_roster_read(file, roster, err) != KILN_OK))
         status = kiln_fail(err, err->status, "%.120s: %s", path, err->detail);
     json_decref(file);
     return status;

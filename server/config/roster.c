@@ -165,8 +165,7 @@ static enum kiln_status read_tenant(json_t *object, struct kiln_roster *roster,
     return status;
 }
 
-enum kiln_status kiln_roster_read(json_t *file, const struct kiln_settings *settings,
-                                  struct kiln_roster *roster, struct kiln_error *err)
+enum kiln_status kiln_roster_read(json_t *file, struct kiln_roster *roster, struct kiln_error *err)
 {
     json_t *tenants = json_object_get(file, "tenants");
     json_t *admin_keys = json_object_get(file, "admin_keys");
@@ -178,17 +177,23 @@ enum kiln_status kiln_roster_read(json_t *file, const struct kiln_settings *sett
         return kiln_fail(err, KILN_INVALID_REQUEST,
                          "\"tenants\" must be a list of objects, each with \"id\" and \"keys\".");
 
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         if (read_tenant(json_array_get(tenants, i), roster, err) != KILN_OK)
             return kiln_fail(err, err->status, "tenants[%zu]: %s", i, err->detail);
-        complete_quota(&roster->tenants[i].quota, settings, count > 1);
-    }
+
     bool has_admin = admin_keys && (!json_is_array(admin_keys) || json_array_size(admin_keys) > 0);
     roster->is_open = count == 0 && !has_admin;
     if (has_admin || roster->is_open)
-        complete_quota(add_tenant(roster, has_admin ? ADMIN_ID : ANONYMOUS_ID), settings,
-                       count > 0);
+        add_tenant(roster, has_admin ? ADMIN_ID : ANONYMOUS_ID);
     return has_admin ? read_keys(admin_keys, true, roster, err) : KILN_OK;
+}
+
+void kiln_roster_complete(struct kiln_roster *roster, const struct kiln_settings *settings)
+{
+    /* A lone tenant need leave no room for the operator's occasional job. */
+    bool has_admin = strcmp(roster->tenants[roster->tenant_count - 1].id, ADMIN_ID) == 0;
+    for (size_t i = 0; i < roster->tenant_count; i++)
+        complete_quota(&roster->tenants[i].quota, settings, roster->tenant_count - has_admin > 1);
 }
 
 void kiln_roster_destroy(struct kiln_roster *roster)

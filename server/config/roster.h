@@ -41,9 +41,12 @@ struct kiln_roster {
 
 /* `file` may be NULL. Errors name the key at fault. Destroy the roster whatever the outcome. */
 KILN_MUST_CHECK enum kiln_status kiln_roster_read(json_t *file,
-                                                  const struct kiln_settings *settings,
+
                                                   struct kiln_roster *roster,
                                                   struct kiln_error *err);
 void kiln_roster_destroy(struct kiln_roster *roster);
+
+/* Gives each limit that the file left out its default, from the settings that are in force. */
+void kiln_roster_complete(struct kiln_roster *roster, const struct kiln_settings *settings);
 
 #endif

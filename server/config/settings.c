@@ -145,7 +145,7 @@ static enum kiln_status set(const struct setting *setting, const char *text, con
     if (length >= sizeof value)
         return kiln_fail(err, KILN_INVALID_REQUEST, "%s is longer than %zu bytes.", subject,
                          sizeof value - 1);
-    memcpy(value, text, length);
+    (void)snprintf(value, sizeof value, "%.*s", (int)length, text);
 
     if (setting->type == FLAG)
         return kiln_param_set(&(struct kiln_param){.name = subject, .type = KILN_PARAM_BOOL}, field,

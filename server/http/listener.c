@@ -49,7 +49,7 @@ enum kiln_status kiln_listener_resolve(const char *text, struct kiln_listener *l
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
     struct addrinfo *found = NULL;
     int fault = getaddrinfo(host, port, &hints, &found);
-    if (fault != 0)
+    if (fault != 0 || !found)
         return kiln_fail(err, KILN_INVALID_REQUEST, "Cannot listen on '%.100s': %s.", text,
                          gai_strerror(fault));
 

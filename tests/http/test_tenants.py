@@ -335,4 +335,5 @@ def test_reload(start_server):
     own = stays.get("/v1/usage").json()
     assert (own["limits"]["weight"], own["usage"]["requests"]) == (5, load.result())
     assert total(server, "kiln_reload_failures_total") == len(events(server, "reload_failed")) == 3
-    assert "need a restart" in reload(server, config(max_steps=5))["message"]
+    assert "need a restart" in reload(server, config(tenant("stays"), max_pixels=5))["message"]
+    stays.op("flip", TINY).expect()

@@ -30,7 +30,9 @@ static enum kiln_status load(const char *text, char **flags, char **environment,
         &(struct kiln_invocation){flags, environment}, file,
         (const char *const[]){"tenants", "admin_keys", NULL}, &out->settings, &out->err);
     if (status == KILN_OK)
-        status = kiln_roster_read(file, &out->settings, &out->roster, &out->err);
+        status = kiln_roster_read(file, &out->roster, &out->err);
+    if (status == KILN_OK)
+        kiln_roster_complete(&out->roster, &out->settings);
     json_decref(file);
     return status;
 }
