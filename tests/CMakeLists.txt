@@ -30,6 +30,8 @@ endforeach()
 
 add_executable(bench_jpeg_decode bench/jpeg_decode.c)
 target_link_libraries(bench_jpeg_decode PRIVATE kiln_core)
+add_executable(bench_image_ops bench/image_ops.c)
+target_link_libraries(bench_image_ops PRIVATE kiln_core)
 
 # The suites that run a real pool share its rig.
 add_library(kiln_test_rig STATIC workers/rig.c)

@@ -1,0 +1,170 @@
+/* Times image operations on pixels that are already on the device:
+ *
+ *     bench_image_ops DEVICE [WIDTH HEIGHT [OPERATION]]
+ *
+ * The rate counts each byte of the input and of the result once, as a copy's bandwidth does. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/ops/op.h"
+
+enum {
+    ROUNDS = 5,
+    GPU_RUNS_PER_ROUND = 10,
+};
+
+struct task {
+    const char *op, *param, *value;
+};
+
+static const struct task tasks[] = {
+    {"flip", "axis", "vertical"},
+    {"pyr_down"},
+    {"pyr_up"},
+    {"blur", "sigma", "1"},
+    {"blur", "sigma", "5"},
+    {"sharpen"},
+    {"rotate", "angle", "30"},
+    {"warp", "matrix", "1.1,0.1,0,0,1.1,0,0.00002,0.00001,1"},
+    {"gray"},
+    {"equalize"},
+    {"threshold"},
+    {"overlay", "opacity", "0.5"},
+    {"histogram"},
+};
+
+static const struct kiln_shape layouts[] = {
+    {.channels = 1, .depth = KILN_U8},  {.channels = 3, .depth = KILN_U8},
+    {.channels = 4, .depth = KILN_U8},  {.channels = 3, .depth = KILN_U16},
+    {.channels = 1, .depth = KILN_F32},
+};
+
+static void must(enum kiln_status status, const struct kiln_error *err)
+{
+    if (status != KILN_OK) {
+        (void)fprintf(stderr, "bench_image_ops: %s\n", err->detail);
+        _Exit(1);
+    }
+}
+
+/* Noise of every depth; as floats, from 0.5 to 1. */
+static struct kiln_bitmap noise(struct kiln_shape shape)
+{
+    struct kiln_bitmap bitmap;
+    struct kiln_error err;
+    must(kiln_bitmap_create(shape, &bitmap, &err), &err);
+    uint32_t *words = (uint32_t *)bitmap.pixels;
+    uint64_t state = 1;
+    for (uint64_t i = 0; i < kiln_shape_bytes(shape) / sizeof *words; i++) {
+        state = state * 6364136223846793005U + 1;
+        words[i] = shape.depth == KILN_F32 ? 0x3f000000U | (uint32_t)(state >> 41)
+                                           : (uint32_t)(state >> 32);
+    }
+    return bitmap;
+}
+
+/* The CPU back end works on the calling thread, whose own clock other processes cannot disturb. */
+static uint64_t now_ns(const struct kiln_device *device)
+{
+    struct timespec now;
+    clock_gettime(device->runs_gpu_kernels ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID, &now);
+    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+}
+
+/* The best round's time for one run. The first round also loads the program. */
+static double time_ms(const struct kiln_op *op, const struct kiln_op_run *run)
+{
+    struct kiln_error err;
+    const struct kiln_device *device = kiln_stream_device(run->stream);
+    uint32_t runs = device->is_gpu ? GPU_RUNS_PER_ROUND : 1;
+    uint64_t best_ns = UINT64_MAX;
+    for (uint32_t round = 0; round < ROUNDS; round++) {
+        uint64_t start_ns = now_ns(device);
+        for (uint32_t i = 0; i < runs; i++) {
+            uint64_t mark = kiln_stream_mark(run->stream);
+            if (op->apply)
+                op->apply(run);
+            else
+                op->analyse(run);
+            kiln_stream_release_since(run->stream, mark, NULL);
+        }
+        must(kiln_stream_wait(run->stream, &err), &err);
+        uint64_t round_ns = now_ns(device) - start_ns;
+        best_ns = KILN_MIN(best_ns, round_ns);
+    }
+    return (double)best_ns / 1e6 / runs;
+}
+
+static void measure(struct kiln_stream *stream, struct kiln_image image, const struct task *task)
+{
+    struct kiln_error err;
+    uint32_t index;
+    if (!kiln_op_find(task->op, &index))
+        must(kiln_fail(&err, KILN_NOT_FOUND, "There is no operation %s.", task->op), &err);
+    const struct kiln_op *op = kiln_op_at(index);
+    _Alignas(double) char args[KILN_MAX_ARGS_BYTES];
+    kiln_params_set_defaults(op->params, args);
+    if (task->param)
+        must(kiln_params_set(op->params, args, task->param, task->value, &err), &err);
+
+    struct kiln_op_run run = {.stream = stream,
+                              .args = args,
+                              .input = image,
+                              .parts = {[KILN_PART_OVERLAY] = image},
+                              .output = image.shape,
+                              .state = calloc(1, op->state_bytes + 1)};
+    must(run.state ? KILN_OK : kiln_fail_memory(&err), &err);
+    struct kiln_op_plan plan = {args, &KILN_DEFAULT_LIMITS, image.shape};
+    if (op->plan)
+        must(op->plan(&plan, &run.output, &err), &err);
+    uint64_t bytes = kiln_shape_bytes(image.shape) + (op->apply ? kiln_shape_bytes(run.output) : 0);
+    double ms = time_ms(op, &run);
+    printf("%-3s x%u  %-9s %-8.8s %9.3f ms %8.1f GB/s\n", kiln_depth_name(image.shape.depth),
+           image.shape.channels, task->op, task->param ? task->value : "", ms,
+           (double)bytes / ms / 1e6);
+    free(run.state);
+}
+
+static void measure_layout(struct kiln_stream *stream, struct kiln_shape shape, const char *only)
+{
+    struct kiln_bitmap bitmap = noise(shape);
+    struct kiln_image image = kiln_image_upload(stream, &bitmap);
+    for (size_t i = 0; i < KILN_COUNT(tasks); i++) {
+        bool is_idle = strcmp(tasks[i].op, "gray") == 0 && shape.channels < 3;
+        if (!is_idle && strstr(tasks[i].op, only))
+            measure(stream, image, &tasks[i]);
+    }
+    kiln_stream_reset(stream);
+    kiln_bitmap_destroy(&bitmap);
+}
+
+int main(int argc, char **argv)
+{
+    enum kiln_backend_id backend;
+    int index;
+    uint64_t width = argc > 3 ? strtoul(argv[2], NULL, 10) : 1920;
+    uint64_t height = argc > 3 ? strtoul(argv[3], NULL, 10) : 1080;
+    if (argc < 2 || !kiln_device_id_parse(argv[1], &backend, &index) || index < 0 || width == 0 ||
+        height == 0) {
+        (void)fprintf(stderr, "Usage: bench_image_ops DEVICE [WIDTH HEIGHT [OPERATION]]\n");
+        return 2;
+    }
+    struct kiln_error err;
+    struct kiln_driver *driver;
+    struct kiln_context *context;
+    struct kiln_stream *stream;
+    struct kiln_context_options options = {.device = (uint32_t)index};
+    must(kiln_limits_check(&KILN_DEFAULT_LIMITS, width, height, "The image", &err), &err);
+    must(kiln_driver_open(backend, &driver, &err), &err);
+    must(kiln_context_create(driver, &options, &context, &err), &err);
+    must(kiln_stream_create(context, &stream, &err), &err);
+    for (size_t i = 0; i < KILN_COUNT(layouts); i++)
+        measure_layout(stream,
+                       (struct kiln_shape){(uint32_t)width, (uint32_t)height, layouts[i].channels,
+                                           layouts[i].depth},
+                       argc > 4 ? argv[4] : "");
+    kiln_context_destroy(&context);
+    kiln_driver_close(&driver);
+    return 0;
+}
