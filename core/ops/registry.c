@@ -16,13 +16,15 @@
     X(gray) \
     X(equalize) \
     X(threshold) \
+    X(canny) \
     X(blur) \
     X(sharpen) \
     X(overlay) \
     X(info) \
     X(histogram) \
     X(corners) \
-    X(track)
+    X(track) \
+    X(segments)
 // clang-format on
 
 #define DECLARE(name) extern const struct kiln_op kiln_op_##name;

@@ -1,0 +1,206 @@
+/* Removing near-duplicates.
+ *
+ * Directions fall in four sectors, by plane and by the sign of the slope. Each sector has a cell
+ * for every lane of evenly spaced steps, so segments that run side by side compete, while those
+ * that cross do not. A cell keeps the best rank that has claimed it, and a bit for whether a winner
+ * holds it.
+ *
+ * In each round, a candidate wins unless better ones shadow it. Those may lose in their turn, as
+ * along a curve, so a loser keeps what no winner holds, and claims that in the next round. */
+#ifndef KILN_KERNELS_SEGMENTS_CLAIM_H
+#define KILN_KERNELS_SEGMENTS_CLAIM_H
+
+#include "kernels/segments/follow.h"
+#include "kernels/segments/order.h"
+
+/* Within about 8 degrees of a sector's border, a candidate claims in the next sector too. */
+#define KILN_NEARLY_LEVEL 0.15F
+#define KILN_NEARLY_DIAGONAL 0.75F
+
+/* Cells are numbered through all sectors. */
+struct kiln_sector {
+    struct kiln_plane plane;
+    uint32_t first_cell;
+};
+
+/* Claim steps, counted in units of their spacing; `end` is past the last. */
+struct kiln_stretch {
+    uint32_t first, end;
+};
+
+KILN_INLINE uint32_t kiln_sector_cells(struct kiln_segments_params p, uint32_t plane_index)
+{
+    struct kiln_plane plane = kiln_plane_of(p.shape, plane_index);
+    return kiln_multiples_below(plane.steps, p.claim_spacing) * plane.lanes;
+}
+
+KILN_INLINE struct kiln_sector kiln_sector_of(struct kiln_segments_params p, uint32_t plane_index,
+                                              bool falls)
+{
+    struct kiln_sector sector;
+    sector.plane = kiln_plane_of(p.shape, plane_index);
+    sector.first_cell =
+        2 * plane_index * kiln_sector_cells(p, 0) + (falls ? kiln_sector_cells(p, plane_index) : 0);
+    return sector;
+}
+
+KILN_INLINE struct kiln_stretch kiln_stretch_of(struct kiln_segments_params p, int32_t first,
+                                                int32_t last)
+{
+    struct kiln_stretch stretch = {kiln_multiples_below((uint32_t)first, p.claim_spacing),
+                                   (uint32_t)last / p.claim_spacing + 1};
+    return stretch;
+}
+
+/* A later round beats an earlier one, so the cells need no clearing. */
+KILN_INLINE uint32_t kiln_rank_of(struct kiln_segments_params p, struct kiln_line line)
+{
+    return (p.round << 16 | line.hits) << KILN_SEED_ID_BITS | line.seed_id;
+}
+
+/* The same line, in the other plane. */
+KILN_INLINE struct kiln_line kiln_line_transpose(struct kiln_segments_params p,
+                                                 struct kiln_line line)
+{
+    struct kiln_plane plane = kiln_plane_of(p.shape, line.plane);
+    struct kiln_line other = line;
+    other.plane = 1 - line.plane;
+    other.first = kiln_lane_at(line, plane, line.slope > 0.0F ? line.first : line.last);
+    other.last = kiln_lane_at(line, plane, line.slope > 0.0F ? line.last : line.first);
+    other.slope = 1.0F / line.slope;
+    other.v = (float)line.first + ((float)other.first - line.v) * other.slope;
+    return other;
+}
+
+KILN_INLINE void kiln_claim_sector(struct kiln_segments_params p, struct kiln_line line, bool falls,
+                                   KILN_GLOBAL uint32_t *tally)
+{
+    struct kiln_sector sector = kiln_sector_of(p, line.plane, falls);
+    uint32_t rank = kiln_rank_of(p, line);
+    /* A little past each end, to cover a duplicate that is slightly longer. */
+    struct kiln_stretch stretch =
+        kiln_stretch_of(p, kiln_clamp_int(line.first - 3, 0, line.first),
+                        kiln_clamp_int(line.last + 3, 0, (int32_t)sector.plane.steps - 1));
+    for (uint32_t i = stretch.first; i < stretch.end; i++) {
+        int32_t lane = kiln_lane_at(line, sector.plane, (int32_t)(i * p.claim_spacing));
+        uint32_t cell = sector.first_cell + i * sector.plane.lanes + (uint32_t)lane;
+        if (line.state == KILN_LINE_KEPT)
+            kiln_tally_set_bits(tally + p.held_word + cell / 32, 1U << cell % 32);
+        else
+            kiln_tally_raise(tally + p.ranks_word + cell, rank);
+    }
+}
+
+/* A candidate claims the cells that it crosses, and a winner holds them. */
+KILN_INLINE void kiln_claim(struct kiln_segments_params p, struct kiln_line line,
+                            KILN_GLOBAL uint32_t *tally)
+{
+    bool falls = line.slope >= 0.0F;
+    kiln_claim_sector(p, line, falls, tally);
+    bool diagonal = kiln_magnitude(line.slope) > KILN_NEARLY_DIAGONAL;
+    if (diagonal || kiln_magnitude(line.slope) < KILN_NEARLY_LEVEL)
+        kiln_claim_sector(p, diagonal ? kiln_line_transpose(p, line) : line, falls == diagonal,
+                          tally);
+}
+
+/* Whether a better candidate, or else a winner, passes within about 3 pixels at a claim step. */
+KILN_INLINE bool kiln_is_shadowed(struct kiln_segments_params p, struct kiln_line line, uint32_t i,
+                                  bool by_winner, KILN_GLOBAL const uint32_t *tally)
+{
+    struct kiln_sector sector = kiln_sector_of(p, line.plane, line.slope >= 0.0F);
+    uint32_t rank = kiln_rank_of(p, line);
+    int32_t radius = kiln_magnitude(line.slope) < 0.6F ? 3 : 4;
+    int32_t middle = kiln_lane_at(line, sector.plane, (int32_t)(i * p.claim_spacing));
+    uint32_t lane_zero = sector.first_cell + i * sector.plane.lanes;
+    uint32_t last =
+        lane_zero + (uint32_t)kiln_clamp_int(middle + radius, 0, (int32_t)sector.plane.lanes - 1);
+    uint32_t shadowed = 0;
+    for (uint32_t cell = lane_zero + (uint32_t)kiln_clamp_int(middle - radius, 0, middle);
+         cell <= last; cell++)
+        shadowed |= by_winner ? tally[p.held_word + cell / 32] >> cell % 32 & 1
+                              : tally[p.ranks_word + cell] > rank;
+    return shadowed;
+}
+
+KILN_INLINE bool kiln_is_mostly_clear(uint32_t shadowed, struct kiln_stretch whole)
+{
+    return 3 * shadowed < whole.end - whole.first;
+}
+
+KILN_INLINE void kiln_nominate(struct kiln_segments_params p, struct kiln_line line,
+                               KILN_GLOBAL struct kiln_line *slot, KILN_GLOBAL uint32_t *tally)
+{
+    bool stands = line.hits >= KILN_MIN_HITS &&
+                  kiln_square_length(kiln_segment_of(p, line)) >= p.min_square_length;
+    line.state = stands ? KILN_LINE_CANDIDATE : KILN_LINE_REJECTED;
+    *slot = line;
+    if (stands)
+        kiln_claim(p, line, tally);
+}
+
+KILN_INLINE void kiln_judge(struct kiln_segments_params p, KILN_GLOBAL const uint32_t *planes,
+                            KILN_GLOBAL uint64_t *keys, KILN_GLOBAL struct kiln_line *slot,
+                            KILN_GLOBAL uint32_t *tally)
+{
+    struct kiln_line line = *slot;
+    if (line.state != KILN_LINE_CANDIDATE)
+        return;
+    struct kiln_stretch whole = kiln_stretch_of(p, line.first, line.last);
+    uint32_t shadowed = 0;
+    for (uint32_t i = whole.first; i < whole.end && kiln_is_mostly_clear(shadowed, whole); i++)
+        shadowed += kiln_is_shadowed(p, line, i, false, tally);
+    if (!kiln_is_mostly_clear(shadowed, whole))
+        return;
+    line.state = kiln_has_enough_votes(p, planes, line) ? KILN_LINE_KEPT : KILN_LINE_REJECTED;
+    slot->state = line.state;
+    if (line.state != KILN_LINE_KEPT)
+        return;
+    keys[kiln_tally_next(tally + KILN_TALLY_KEPT)] = kiln_segment_key(p, kiln_segment_of(p, line));
+    kiln_claim(p, line, tally);
+}
+
+KILN_INLINE struct kiln_line kiln_line_cut(struct kiln_line line, int32_t first, int32_t last)
+{
+    line.hits = line.hits * (uint32_t)(last - first + 1) / (uint32_t)(line.last - line.first + 1);
+    line.v += line.slope * (float)(first - line.first);
+    line.first = first;
+    line.last = last;
+    return line;
+}
+
+/* Enters a loser in the next round: whole if winners leave it mostly clear, or else its longest
+ * clear stretch. */
+KILN_INLINE void kiln_retry(struct kiln_segments_params p, KILN_GLOBAL struct kiln_line *slot,
+                            KILN_GLOBAL uint32_t *tally)
+{
+    struct kiln_line line = *slot;
+    if (line.state != KILN_LINE_CANDIDATE)
+        return;
+    struct kiln_stretch whole = kiln_stretch_of(p, line.first, line.last);
+    struct kiln_stretch longest = {0, 0};
+    uint32_t shadowed = 0;
+    uint32_t clear_from = whole.first;
+    for (uint32_t i = whole.first; i < whole.end; i++) {
+        if (kiln_is_shadowed(p, line, i, true, tally)) {
+            shadowed++;
+            clear_from = i + 1;
+        } else if (i + 1 - clear_from > longest.end - longest.first) {
+            longest.first = clear_from;
+            longest.end = i + 1;
+        }
+    }
+    if (longest.end == 0) {
+        slot->state = KILN_LINE_REJECTED;
+        return;
+    }
+    if (!kiln_is_mostly_clear(shadowed, whole)) {
+        int32_t spacing = (int32_t)p.claim_spacing;
+        line = kiln_line_cut(
+            line,
+            longest.first == whole.first ? line.first : ((int32_t)longest.first - 1) * spacing + 1,
+            longest.end == whole.end ? line.last : (int32_t)longest.end * spacing - 1);
+    }
+    kiln_nominate(p, line, slot, tally);
+}
+
+#endif

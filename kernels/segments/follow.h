@@ -1,0 +1,259 @@
+/* From a seed to a segment. A seed's direction is coarse, so it is followed in rounds: each walks
+ * further than the last, and fits a line by least squares to the edge pixels that it met. */
+#ifndef KILN_KERNELS_SEGMENTS_FOLLOW_H
+#define KILN_KERNELS_SEGMENTS_FOLLOW_H
+
+#include "kernels/segments/segments.h"
+
+#define KILN_LANE_UNIT 256   /* distances across a line are in these parts of a lane */
+#define KILN_MAX_SLOPE 1.25F /* a steeper line is left to the other plane */
+#define KILN_REACH_ANCHORS 8
+#define KILN_MIN_HITS 4
+#define KILN_VOTE_REACH_LENGTHS 32
+
+/* A step is a hit if an edge pixel lies within rho / 2, give or take the fit's own error. It is
+ * also one if an edge has run alongside for a few steps: that is how the next stair of a nearly
+ * level line looks, or a wavering edge, but not the edges that a line crosses in a texture. */
+#define KILN_FIT_SLACK 16
+#define KILN_ALONGSIDE_SLACK 176
+#define KILN_ALONGSIDE_STEPS 4
+
+/* A line through a plane. Steps t count from `origin`, and v has 32 fractional bits. */
+struct kiln_path {
+    KILN_GLOBAL const uint32_t *words;
+    struct kiln_plane plane;
+    int32_t origin;
+    int64_t v, slope;
+    int32_t half_rho; /* in lane units */
+};
+
+/* The edge pixel that is nearest to a step of a path. */
+struct kiln_nearest {
+    int32_t distance;  /* in lane units */
+    int32_t half_lane; /* twice its lane, drawn towards the middle of a thick edge */
+};
+
+/* Sums over the hits, with v in half lanes from the origin's lane. */
+struct kiln_moments {
+    int32_t hits;
+    int64_t t, v, tt, tv;
+};
+
+struct kiln_end {
+    int32_t steps; /* to the last hit */
+    bool open;     /* the walk stopped at its limit, not at a gap or a border */
+};
+
+KILN_INLINE int64_t kiln_fixed_from(float value)
+{
+    return (int64_t)(value * 4294967296.0F);
+}
+
+KILN_INLINE float kiln_fixed_to_float(int64_t value)
+{
+    return (float)value * (1.0F / 4294967296.0F);
+}
+
+KILN_INLINE struct kiln_path kiln_path_of(struct kiln_segments_params p,
+                                          KILN_GLOBAL const uint32_t *planes, struct kiln_line line)
+{
+    struct kiln_path path;
+    path.plane = kiln_plane_of(p.shape, line.plane);
+    path.words = planes + path.plane.first_word;
+    path.origin = line.first;
+    path.v = kiln_fixed_from(line.v);
+    path.slope = kiln_fixed_from(line.slope);
+    path.half_rho = (int32_t)(p.half_rho * KILN_LANE_UNIT);
+    return path;
+}
+
+KILN_INLINE bool kiln_path_inside(struct kiln_path path, int32_t t, int64_t v)
+{
+    return (uint32_t)(path.origin + t) < path.plane.steps &&
+           (uint32_t)((v >> 32) + 1) <= path.plane.lanes;
+}
+
+/* The step must be inside the plane. */
+KILN_INLINE struct kiln_nearest kiln_path_look(struct kiln_path path, int32_t t, int64_t v)
+{
+    int32_t floor_lane = (int32_t)(v >> 32);
+    int32_t fraction = (int32_t)((uint32_t)v >> 24);
+    uint32_t lowest = (uint32_t)(floor_lane + 8);
+    uint32_t bits =
+        path.words[lowest / 16 * path.plane.steps + (uint32_t)(path.origin + t)] >> lowest % 16;
+    /* Bit 8 is now the floor's lane. The bits that are forced on lie beyond any rho. */
+    int32_t down = kiln_leading_zeros((bits | 2U) << 23);
+    int32_t up = kiln_trailing_zeros(bits >> 9 | 0x80U) + 1;
+    int32_t to_down = down * KILN_LANE_UNIT + fraction;
+    int32_t to_up = up * KILN_LANE_UNIT - fraction;
+    int32_t offset = up - ((up + down) & -(int32_t)(to_down <= to_up));
+    uint32_t sides = bits >> (7 + offset);
+    struct kiln_nearest nearest;
+    nearest.distance = to_down <= to_up ? to_down : to_up;
+    nearest.half_lane =
+        2 * (floor_lane + offset) + (int32_t)(sides >> 2 & 1) - (int32_t)(sides & 1);
+    return nearest;
+}
+
+KILN_INLINE bool kiln_path_has_edge(struct kiln_path path, int32_t t, int32_t slack)
+{
+    int64_t v = path.v + t * path.slope;
+    return kiln_path_inside(path, t, v) &&
+           kiln_path_look(path, t, v).distance <= path.half_rho + slack;
+}
+
+/* Walks from the origin, forwards (1) or backwards (-1). Only the first way counts the origin. */
+KILN_INLINE struct kiln_end kiln_walk(struct kiln_path path, int32_t way, int32_t limit,
+                                      int32_t max_gap, struct kiln_moments *sums)
+{
+    struct kiln_end end = {0, false};
+    int32_t origin_half_lane = 2 * (int32_t)(path.v >> 32);
+    int32_t alongside = KILN_ALONGSIDE_STEPS;
+    int32_t steps = way < 0;
+    int64_t v = path.v - (steps ? path.slope : 0);
+    for (; steps <= limit && kiln_path_inside(path, steps * way, v);
+         steps++, v += way * path.slope) {
+        struct kiln_nearest nearest = kiln_path_look(path, steps * way, v);
+        /* Hits are as hard to predict as the image, so they are masks rather than branches. */
+        int32_t beyond_rho = nearest.distance - path.half_rho;
+        alongside = (alongside + 1) & -(int32_t)(beyond_rho <= KILN_ALONGSIDE_SLACK);
+        int32_t hit =
+            -(int32_t)((beyond_rho <= KILN_FIT_SLACK) | (alongside >= KILN_ALONGSIDE_STEPS));
+        int32_t t = steps * way & hit;
+        int32_t half_lane = (nearest.half_lane - origin_half_lane) & hit;
+        sums->hits -= hit;
+        sums->t += t;
+        sums->v += half_lane;
+        sums->tt += (int64_t)t * t;
+        sums->tv += (int64_t)t * half_lane;
+        end.steps += (steps - end.steps) & hit;
+        if (steps - end.steps > max_gap)
+            break;
+    }
+    end.open = steps > limit;
+    return end;
+}
+
+/* Needs two hits. False if the line has become too steep for its plane. */
+KILN_INLINE bool kiln_path_fit(struct kiln_path *path, struct kiln_moments sums)
+{
+    float mean_t = (float)sums.t / (float)sums.hits;
+    float mean_v = 0.5F * (float)sums.v / (float)sums.hits;
+    float spread = (float)sums.tt - mean_t * (float)sums.t;
+    float slope =
+        0.5F * ((float)sums.tv - mean_t * (float)sums.v) / (spread > 0.5F ? spread : 0.5F);
+    if (kiln_magnitude(slope) > KILN_MAX_SLOPE)
+        return false;
+    path->v = (path->v & ~(int64_t)0xffffffffU) + kiln_fixed_from(mean_v - slope * mean_t);
+    path->slope = kiln_fixed_from(slope);
+    return true;
+}
+
+/* Moves the origin to the nearest hit, as the anchor itself may fall in a gap. */
+KILN_INLINE bool kiln_path_start(struct kiln_path *path, int32_t reach)
+{
+    for (int32_t i = 0; i <= 2 * reach; i++) {
+        int32_t t = i % 2 ? (i + 1) / 2 : -i / 2;
+        if (kiln_path_has_edge(*path, t, KILN_FIT_SLACK)) {
+            path->origin += t;
+            path->v += t * path->slope;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A long segment crosses many anchors, and following it from them all would cost its length
+ * squared. So an anchor's reach doubles with each factor of two in its position, like the marks of
+ * a ruler, and a seed gives up at its reach: a few with a longer one lie on the same segment. */
+KILN_INLINE int32_t kiln_anchor_reach(int32_t anchor)
+{
+    return KILN_REACH_ANCHORS << kiln_trailing_zeros((uint32_t)anchor | 0x10000U);
+}
+
+KILN_INLINE bool kiln_may_be_long_enough(struct kiln_segments_params p, struct kiln_path path,
+                                         int32_t steps)
+{
+    float slope = kiln_fixed_to_float(path.slope);
+    return (float)steps * (float)steps * (1.0F + slope * slope) >= (float)p.min_square_length;
+}
+
+/* Steps to take off the end at t, which are those that hold more gap than edge. Specks and crossing
+ * edges would otherwise draw a solid line out past its end. */
+KILN_INLINE int32_t kiln_frayed_steps(struct kiln_path path, int32_t t, int32_t inwards,
+                                      int32_t most)
+{
+    int32_t frayed = 0;
+    int32_t surplus = 0; /* of edge over gap, since the cut */
+    for (int32_t i = 0; i < most && surplus < 24; i++) {
+        surplus += kiln_path_has_edge(path, t + i * inwards, KILN_ALONGSIDE_SLACK) ? 3 : -2;
+        if (surplus < 0) {
+            frayed = i + 1;
+            surplus = 0;
+        }
+    }
+    return frayed;
+}
+
+/* The result has no hits if the seed leads to no segment. */
+KILN_INLINE struct kiln_line kiln_follow_seed(struct kiln_segments_params p,
+                                              KILN_GLOBAL const uint32_t *planes,
+                                              struct kiln_line line)
+{
+    struct kiln_path path = kiln_path_of(p, planes, line);
+    int32_t reach = kiln_anchor_reach(line.first);
+    int32_t limit = (int32_t)p.half_window;
+    int32_t known_steps = 0;
+    if (!kiln_path_start(&path, (int32_t)p.anchor_spacing / 2))
+        return line;
+    for (;; limit = limit * 3 > reach ? reach : limit * 3) {
+        struct kiln_moments sums = {0, 0, 0, 0, 0};
+        struct kiln_end back = kiln_walk(path, -1, limit, (int32_t)p.max_gap, &sums);
+        struct kiln_end ahead = kiln_walk(path, 1, limit, (int32_t)p.max_gap, &sums);
+        int32_t steps = back.steps + ahead.steps;
+        bool open = back.open || ahead.open;
+        if (sums.hits < KILN_MIN_HITS || (open && limit == reach))
+            return line;
+        /* While the segment grows well, a better fit may carry it further. */
+        if (open || steps * 16 > known_steps * 17) {
+            if (!kiln_path_fit(&path, sums) ||
+                (!open && !kiln_may_be_long_enough(p, path, steps + steps / 2)))
+                return line;
+            known_steps = steps > known_steps ? steps : known_steps;
+            continue;
+        }
+        if (sums.hits * 4 >= steps * 3) {
+            back.steps -= kiln_frayed_steps(path, -back.steps, 1, steps / 2);
+            ahead.steps -= kiln_frayed_steps(path, ahead.steps, -1, steps / 2);
+        }
+        line.first = path.origin - back.steps;
+        line.last = path.origin + ahead.steps;
+        line.v = kiln_fixed_to_float(path.v - back.steps * path.slope);
+        line.slope = kiln_fixed_to_float(path.slope);
+        line.hits = (uint32_t)kiln_clamp_int(sums.hits, 0, line.last - line.first + 1);
+        return line;
+    }
+}
+
+/* A segment's votes are its hits, and the edge pixels within rho / 2 of its line beyond its ends.
+ */
+KILN_INLINE bool kiln_has_enough_votes(struct kiln_segments_params p,
+                                       KILN_GLOBAL const uint32_t *planes, struct kiln_line line)
+{
+    struct kiln_path path = kiln_path_of(p, planes, line);
+    int32_t steps = line.last - line.first;
+    int32_t reach = KILN_VOTE_REACH_LENGTHS * steps;
+    uint32_t votes = line.hits;
+    for (int32_t way = -1; way <= 1; way += 2) {
+        int32_t t = way < 0 ? -1 : steps + 1;
+        int64_t v = path.v + t * path.slope;
+        for (int32_t i = 0; i < reach && votes < p.min_votes && kiln_path_inside(path, t, v); i++) {
+            votes += kiln_path_look(path, t, v).distance <= path.half_rho;
+            t += way;
+            v += way * path.slope;
+        }
+    }
+    return votes >= p.min_votes;
+}
+
+#endif
