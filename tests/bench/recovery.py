@@ -93,7 +93,9 @@ class Bench:
             acting = stack.enter_context(ThreadPoolExecutor(1)).submit(self.after_warm_up, act)
             rates = []
             while not acting.done():
-                rates.append(measure(self.server, [exchange], 2, self.options.connections).per_second)
+                rates.append(
+                    measure(self.server, [exchange], 2, self.options.connections).per_second
+                )
             acting.result()
         for event, spans in self.events.items():
             took = spread([(end - begin) * 1e3 for begin, end in spans])
@@ -189,7 +191,8 @@ def print_footprint(when: str, server: Server) -> None:
     size = Footprint.of(server.process.pid)
     print(
         f"{when}: {size.processes} processes, {size.threads} threads, {size.descriptors} "
-        f"descriptors, {size.resident_bytes >> 20} MiB resident, {device_memory_mib()} MiB on the GPU"
+        f"descriptors, {size.resident_bytes >> 20} MiB resident, "
+        f"{device_memory_mib()} MiB on the GPU"
     )
 
 

@@ -45,7 +45,9 @@ def settled_footprint(server, hosts=1):
         first = Footprint.of(front)
         time.sleep(0.1)
         second = Footprint.of(front)
-        return second if first.counts() == second.counts() and second.processes == hosts + 1 else None
+        return (
+            second if first.counts() == second.counts() and second.processes == hosts + 1 else None
+        )
 
     return wait_until(settled, "the server to settle")
 

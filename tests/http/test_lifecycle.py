@@ -33,11 +33,6 @@ def occupy_the_worker(server, threads):
     return job
 
 
-def queued(server):
-    lines = server.get("/metrics").body.decode().splitlines()
-    return sum(float(line.split()[-1]) for line in lines if line.startswith("kiln_jobs_queued"))
-
-
 @needs_faults
 def test_a_burst_is_refused_at_once_and_health_still_answers(start_server, hold):
     server = start_server("--max-queued", "4", workers=1, env={"KILN_FAULT_FILE": str(hold)})
@@ -76,7 +71,9 @@ def test_sigterm_finishes_an_upload_a_queued_job_and_a_download(start_server, ho
     with ThreadPoolExecutor(2) as threads:
         running = occupy_the_worker(server, threads)
         waiting = threads.submit(server.op, "flip", PIXELS)
-        wait_until(lambda: queued(server) >= 1, "the job to be queued")
+        wait_until(
+            lambda: b"\nkiln_queued_jobs 1\n" in server.get("/metrics").body, "the job to be queued"
+        )
         os.killpg(server.process.pid, signal.SIGTERM)  # hosts too, as a service manager may
         wait_until(lambda: '"draining"' in server.log(), "the signal to arrive")
         server.get("/readyz").problem(503, "draining")

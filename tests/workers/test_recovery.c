@@ -66,6 +66,28 @@ static void only_the_job_at_fault_fails(void **state)
     assert_int_equal(rig_context(rig, 0).generation, 1 + KILN_COUNT(faults));
 }
 
+static void hanging_up_neither_earns_nor_escapes_the_blame(void **state)
+{
+    rig_need_faults();
+    struct rig *rig = *state;
+    rig_start(rig, (struct kiln_pool_options){.workers = 2});
+    struct rig_job bystander = {.share.tenant = "innocent"};
+    struct rig_job bad = {.share.tenant = "guilty", .fault = "hold,crash"};
+    rig_hold_worker(rig, &bystander);
+    assert_int_equal(rig_submit(rig, &bad), KILN_OK);
+    kiln_task_cancel(bystander.task);
+    kiln_task_cancel(bad.task);
+    assert_int_equal(rig_wait(&bystander), KILN_DEADLINE_EXCEEDED);
+    assert_int_equal(rig_wait(&bad), KILN_DEADLINE_EXCEEDED);
+
+    assert_int_equal(kill(rig_context(rig, 0).pid, SIGUSR1), 0);
+    RIG_AWAIT(rig_device(rig, "cpu:0").counters.faults > 0);
+    rig_set_fault(rig, "");
+    RIG_AWAIT(rig_totals(rig).queued_bytes == 0);
+    assert_int_equal(rig_tenant(rig, "guilty").faults, 1);
+    assert_int_equal(rig_tenant(rig, "innocent").faults, 0);
+}
+
 static void a_job_that_gets_its_host_killed_is_given_up(void **state)
 {
     rig_need_faults();
@@ -203,6 +225,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest cases[] = {
         RIG_CASE(killed_and_stopped_hosts_fail_no_job),
         RIG_CASE(only_the_job_at_fault_fails),
+        RIG_CASE(hanging_up_neither_earns_nor_escapes_the_blame),
         RIG_CASE(a_job_that_gets_its_host_killed_is_given_up),
         RIG_CASE(a_tenant_that_keeps_crashing_hosts_is_kept_apart),
         RIG_CASE(a_host_that_hangs_is_replaced),

@@ -96,10 +96,10 @@ struct kiln_arena *kiln_arena_hold(struct kiln_arena *arena)
     return arena;
 }
 
-void kiln_arena_release(struct kiln_arena **pointer)
+void kiln_arena_release(struct kiln_arena **arena_pointer)
 {
-    struct kiln_arena *arena = *pointer;
-    *pointer = NULL;
+    struct kiln_arena *arena = *arena_pointer;
+    *arena_pointer = NULL;
     if (!arena || atomic_fetch_sub(&arena->holders, 1) != 1)
         return;
     for (unsigned i = 0; i < SIZE_CLASSES; i++) {
@@ -181,10 +181,10 @@ static void evict(struct kiln_arena *arena, uint64_t before_ns)
     }
 }
 
-void kiln_block_release(struct kiln_block **pointer, uint64_t used_bytes)
+void kiln_block_release(struct kiln_block **block_pointer, uint64_t used_bytes)
 {
-    struct kiln_block *block = *pointer;
-    *pointer = NULL;
+    struct kiln_block *block = *block_pointer;
+    *block_pointer = NULL;
     if (!block)
         return;
     struct kiln_arena *arena = block->arena;

@@ -126,10 +126,10 @@ struct kiln_span kiln_body_span(const struct kiln_body *body)
     return (struct kiln_span){body->block->data, body->size};
 }
 
-void kiln_body_release(struct kiln_body **pointer)
+void kiln_body_release(struct kiln_body **body_pointer)
 {
-    struct kiln_body *body = *pointer;
-    *pointer = NULL;
+    struct kiln_body *body = *body_pointer;
+    *body_pointer = NULL;
     if (!body || atomic_fetch_sub(&body->holders, 1) != 1)
         return;
     kiln_block_release(&body->block, body->size);

@@ -126,7 +126,7 @@ static void review_running(struct kiln_pool *pool, struct kiln_task *task, uint6
 
     uint64_t hung_ns = task->started_ns + pool->options.hang_timeout_ms * KILN_MS;
     struct kiln_host *host = task->worker->endpoint.host;
-    if (!task->answered) {
+    if (!task->called_off) {
         kiln_supervisor_wake_by(pool, task->deadline_ns);
     } else if (hung_ns > now_ns && !pool->stopping) {
         kiln_supervisor_wake_by(pool, hung_ns);

@@ -106,10 +106,13 @@ static void seat(struct kiln_task *task, struct kiln_worker *worker)
     task->worker = worker;
     task->device = worker->device;
     task->attempts++;
+    task->called_off = false;
     task->started_ns = kiln_now_ns();
     task->decoded_bytes = allowance_bytes(pool);
     pool->decoded_bytes += task->decoded_bytes;
     task->offered_block = kiln_arena_take(worker->endpoint.host->replies, REPLY_BLOCK_BYTES);
+    if (task->answered)
+        return;
     memcpy(task->outcome.device, pool->inventory.devices[worker->device].id,
            sizeof task->outcome.device);
     memcpy(task->outcome.context, worker->crew->post->id, sizeof task->outcome.context);

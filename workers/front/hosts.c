@@ -127,6 +127,7 @@ void kiln_host_listen(struct kiln_pool *pool, struct kiln_host *host)
     char pong;
     ssize_t size = kiln_wire_receive(host->endpoint.socket, &pong, sizeof pong, NULL);
     pthread_mutex_lock(&pool->lock);
+    host->heard = true;
     host->silent_checks = 0;
     if (size == 0) {
         kiln_endpoint_close(pool, &host->endpoint);
@@ -149,6 +150,8 @@ static void check_alive(struct kiln_pool *pool, struct kiln_host *host)
     struct kiln_command ping = {.kind = KILN_COMMAND_PING};
     if (host->stopped_checks >= MAX_STOPPED_CHECKS)
         kiln_host_lose(pool, host, KILN_LOSS_OUTSIDE, "was stopped by a signal");
+    else if (!host->heard && host->silent_checks > 0)
+        return; /* one ping awaits it, and its crews' deadlines bound the wait */
     else if (++host->silent_checks > MAX_SILENT_CHECKS)
         kiln_host_lose(pool, host, KILN_LOSS_OUTSIDE, "stopped answering");
     else if (!kiln_wire_send(host->endpoint.socket, &(struct kiln_packet){&ping, sizeof ping}))

@@ -24,9 +24,11 @@
 #define KILN_SECONDS (1000 * KILN_MS)
 
 /* Like TAILQ_FOREACH, but the body may remove or free the item. */
+// NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot have them
 #define KILN_FOREACH_SAFE(type, item, list, field)                                                 \
     for (type *item = TAILQ_FIRST(list), *item##_next;                                             \
          (item) && (item##_next = TAILQ_NEXT(item, field), true); (item) = item##_next)
+// NOLINTEND(bugprone-macro-parentheses)
 
 TAILQ_HEAD(kiln_task_list, kiln_task);
 
@@ -85,9 +87,10 @@ struct kiln_task {
     void *user;
 
     enum kiln_task_place place;
-    bool answered; /* the outcome is the caller's from then on, though the job may still run */
-    bool suspect;  /* it was in a host that died */
-    bool stranded; /* only a context that is leaving can run it */
+    bool answered;   /* the outcome is the caller's from then on, though the job may still run */
+    bool called_off; /* its worker has been told to give up */
+    bool suspect;    /* it was in a host that died */
+    bool stranded;   /* only a context that is leaving can run it */
     bool ran_out_of_memory;
     uint32_t attempts;
     uint32_t crashes;
@@ -204,6 +207,7 @@ struct kiln_host {
     struct kiln_arena *replies;
     uint32_t crews;
 
+    bool heard; /* it has loaded its driver, so it has no excuse for silence */
     uint32_t silent_checks;
     uint32_t stopped_checks;
     TAILQ_ENTRY(kiln_host) link;

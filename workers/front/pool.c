@@ -236,10 +236,10 @@ void kiln_pool_stop(struct kiln_pool *pool, uint32_t grace_ms)
         pthread_join(pool->supervisor, NULL);
 }
 
-void kiln_pool_destroy(struct kiln_pool **pointer)
+void kiln_pool_destroy(struct kiln_pool **pool_pointer)
 {
-    struct kiln_pool *pool = *pointer;
-    *pointer = NULL;
+    struct kiln_pool *pool = *pool_pointer;
+    *pool_pointer = NULL;
     if (!pool)
         return;
     kiln_pool_stop(pool, 0);

@@ -99,8 +99,23 @@ static bool is_due_for_recycling(const struct kiln_pool *pool, const struct kiln
     return true;
 }
 
-static bool trial_is_over(struct kiln_post *post, uint64_t now_ns)
+static bool has_lost_its_device(const struct kiln_pool *pool, const struct kiln_post *trial)
 {
+    const struct kiln_post *post;
+    TAILQ_FOREACH (post, &pool->posts, link) {
+        if (!post->trial && !post->leaving && post->owner == trial->owner &&
+            (post->devices & trial->devices))
+            return false;
+    }
+    return true;
+}
+
+static bool trial_is_over(struct kiln_pool *pool, struct kiln_post *post, uint64_t now_ns)
+{
+    if (!post->leaving && has_lost_its_device(pool, post)) {
+        kiln_supervisor_poke(pool); /* its tasks need another */
+        return true;
+    }
     if (post->crew && kiln_crew_running(post->crew) > 0)
         post->needed_ns = now_ns;
     return post->needed_ns + (post->crew || post->failed ? TRIAL_LINGER_NS : 0) < now_ns;
@@ -133,7 +148,7 @@ static void supply(struct kiln_pool *pool, struct kiln_post *post, uint64_t now_
 void kiln_posts_review(struct kiln_pool *pool, uint64_t now_ns)
 {
     KILN_FOREACH_SAFE (struct kiln_post, post, &pool->posts, link) {
-        post->leaving |= pool->stopping || (post->trial && trial_is_over(post, now_ns));
+        post->leaving |= pool->stopping || (post->trial && trial_is_over(pool, post, now_ns));
         if (is_due_for_recycling(pool, post, now_ns))
             kiln_post_recycle(pool, post);
 

@@ -63,8 +63,7 @@ static void judge(struct kiln_task *task, const struct kiln_host *host, bool alo
 
     bool to_blame = alone && crashed && task->crashes >= CRASHES_ALONE;
     bool worn_out = task->crashes >= MAX_CRASHES || task->attempts >= MAX_ATTEMPTS;
-    /* Hanging up on a job spares it the second try, but not the blame. */
-    if (to_blame || (alone && worn_out) || (crashed && task->answered))
+    if (to_blame || (alone && worn_out))
         kiln_account_strike(pool, task->account, now_ns);
     if (to_blame || worn_out) {
         struct kiln_error err;
@@ -74,10 +73,13 @@ static void judge(struct kiln_task *task, const struct kiln_host *host, bool alo
                   task->attempts, alone ? host->cause : "ran other jobs too.");
         kiln_task_fail(task, &err);
     }
-    if (task->answered) {
+    if (to_blame || worn_out || (task->answered && !crashed)) {
         TAILQ_INSERT_TAIL(&pool->spent, task, link);
         return;
     }
+    /* A job that nobody waits for is tried too, or hanging up would escape the blame. */
+    if (task->answered)
+        task->deadline_ns = now_ns + pool->options.hang_timeout_ms * KILN_MS;
     pool->devices[task->device].counters.retries++;
     task->suspect |= host->loss != KILN_LOSS_HANG;
     kiln_task_enqueue(task);

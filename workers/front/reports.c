@@ -88,6 +88,8 @@ static void on_result(struct kiln_pool *pool, struct kiln_task *task,
     if (!task->answered) {
         take_reply(task, report, fds);
         kiln_task_answer(task);
+    } else if (task->offered_block && report->bytes <= task->offered_block->capacity) {
+        kiln_block_release(&task->offered_block, report->bytes);
     }
     kiln_task_unseat(task, kiln_now_ns());
     TAILQ_INSERT_TAIL(&pool->spent, task, link);
@@ -104,7 +106,7 @@ static void on_need(struct kiln_pool *pool, struct kiln_task *task, uint64_t byt
                             bytes, bound);
         kiln_task_fail(task, &err);
     }
-    if (task->answered)
+    if (task->called_off)
         return;
     pool->decoded_bytes -= task->decoded_bytes;
     task->decoded_bytes = 0;

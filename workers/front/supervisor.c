@@ -162,9 +162,9 @@ static int catch_up(struct kiln_pool *pool)
     return wait_ms;
 }
 
-void *kiln_supervise(void *argument)
+void *kiln_supervise(void *pool_argument)
 {
-    struct kiln_pool *pool = argument;
+    struct kiln_pool *pool = pool_argument;
     pthread_setname_np(pthread_self(), "kiln-supervisor");
     for (int wait_ms; (wait_ms = catch_up(pool)) >= 0;) {
         trim_arenas(pool);

@@ -1,6 +1,7 @@
 /* Admitting tasks, queueing them, and answering them. */
 #include "workers/front/front.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -51,12 +52,15 @@ void kiln_task_answer(struct kiln_task *task)
 
 void kiln_task_fail(struct kiln_task *task, const struct kiln_error *err)
 {
-    if (task->answered)
-        return;
     struct kiln_pool *pool = task->pool;
-    task->outcome.result = (struct kiln_job_result){.error = *err, .format = KILN_UNSET};
-    kiln_task_answer(task);
+    if (!task->answered) {
+        task->outcome.result = (struct kiln_job_result){.error = *err, .format = KILN_UNSET};
+        kiln_task_answer(task);
+    }
     if (task->place == KILN_TASK_RUNNING) {
+        if (task->called_off)
+            return;
+        task->called_off = true;
         if (task->need_bytes > 0)
             TAILQ_REMOVE(&pool->needy, task, link);
         task->need_bytes = 0;
@@ -133,6 +137,7 @@ enum kiln_status kiln_pool_admits(struct kiln_pool *pool, const struct kiln_shar
 
 static void start_waiting(struct kiln_task *task)
 {
+    assert(task->account);
     struct kiln_pool *pool = task->pool;
     const struct kiln_account *hog =
         pool->queued >= pool->options.max_queued ? find_hog(pool, task->account) : NULL;
@@ -211,10 +216,10 @@ static void uncount_reply(struct kiln_pool *pool, struct kiln_account *account, 
     pthread_mutex_unlock(&pool->lock);
 }
 
-void kiln_task_release(struct kiln_task **pointer)
+void kiln_task_release(struct kiln_task **task_pointer)
 {
-    struct kiln_task *task = *pointer;
-    *pointer = NULL;
+    struct kiln_task *task = *task_pointer;
+    *task_pointer = NULL;
     if (!task || atomic_fetch_sub(&task->holders, 1) != 1)
         return;
     struct kiln_span reply = task->outcome.reply;

@@ -58,10 +58,10 @@ void kiln_codec_pool_post(struct kiln_codec_pool *pool, struct kiln_chore *chore
     pthread_cond_signal(&pool->posted);
 }
 
-void kiln_codec_pool_destroy(struct kiln_codec_pool **pointer)
+void kiln_codec_pool_destroy(struct kiln_codec_pool **pool_pointer)
 {
-    struct kiln_codec_pool *pool = *pointer;
-    *pointer = NULL;
+    struct kiln_codec_pool *pool = *pool_pointer;
+    *pool_pointer = NULL;
     if (!pool)
         return;
     pthread_mutex_lock(&pool->lock);

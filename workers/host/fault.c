@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -137,7 +138,10 @@ void kiln_fault_at_job(struct kiln_slot *slot, struct kiln_span body)
     if (!marker)
         return;
     char name[NAME_BYTES] = "";
-    memcpy(name, marker + strlen(MARKER), (size_t)(end - marker) - strlen(MARKER));
+    const uint8_t *text = marker + strlen(MARKER);
+    snprintf(name, sizeof name, "%.*s", (int)(end - text), (const char *)text);
     image->size -= (uint64_t)(end - marker);
-    provoke(slot, name);
+    char *rest = NULL;
+    for (char *one = strtok_r(name, ",", &rest); one; one = strtok_r(NULL, ",", &rest))
+        provoke(slot, one);
 }

@@ -2,14 +2,11 @@
 
 #include "workers/host/worker.h"
 
-#include <errno.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 struct member {
-    struct kiln_team *team;
     struct kiln_worker_setup setup;
     pthread_t thread;
 };
@@ -17,7 +14,6 @@ struct member {
 struct kiln_team {
     struct kiln_fds sockets;
     int ended_fd;
-    sem_t opened; /* posted by each follower, once it is ready or has failed */
     struct member members[KILN_MAX_BACKEND_DEVICES];
 };
 
@@ -31,43 +27,27 @@ static void report_no_thread(int socket)
         _exit(EXIT_FAILURE);
 }
 
-static struct kiln_host_worker *open_worker(const struct member *member)
+static void *work(void *argument)
 {
+    const struct kiln_worker_setup *setup = argument;
     pthread_setname_np(pthread_self(), "kiln-worker");
-    return kiln_host_worker_open(&member->setup);
-}
-
-static void *follow(void *argument)
-{
-    struct member *member = argument;
-    struct kiln_host_worker *worker = open_worker(member);
-    sem_post(&member->team->opened);
-    kiln_host_worker_serve(&worker, member->setup.socket);
+    kiln_host_worker_run(setup);
     return NULL;
 }
 
-/* One after the other, so that they share what the first compiled. Returns how many run. */
-static uint32_t start_followers(struct kiln_team *team)
-{
-    uint32_t running = 1;
-    for (; running < team->sockets.count; running++) {
-        struct member *member = &team->members[running];
-        if (pthread_create(&member->thread, NULL, follow, member) != 0) {
-            report_no_thread(member->setup.socket);
-            break;
-        }
-        while (sem_wait(&team->opened) != 0 && errno == EINTR)
-            continue;
-    }
-    return running;
-}
-
+/* The first worker's thread starts and joins the others, so that the host's own never waits. */
 static void *lead(void *argument)
 {
     struct kiln_team *team = argument;
-    struct kiln_host_worker *worker = open_worker(&team->members[0]);
-    uint32_t running = worker ? start_followers(team) : 1;
-    kiln_host_worker_serve(&worker, team->members[0].setup.socket);
+    uint32_t running = 1;
+    for (; running < team->sockets.count; running++) {
+        struct member *member = &team->members[running];
+        if (pthread_create(&member->thread, NULL, work, &member->setup) != 0) {
+            report_no_thread(member->setup.socket);
+            break;
+        }
+    }
+    work(&team->members[0].setup);
     for (uint32_t i = 1; i < running; i++)
         pthread_join(team->members[i].thread, NULL);
     if (write(team->ended_fd, (const void *)&argument, sizeof argument) != sizeof argument)
@@ -81,7 +61,6 @@ static void assign_devices(struct kiln_team *team, const struct kiln_host_shared
     uint32_t left = command->device_mask;
     for (uint32_t i = 0; left; i++, left &= left - 1) {
         team->members[i] = (struct member){
-            .team = team,
             .setup = {.shared = shared,
                       .socket = team->sockets.items[i],
                       .streams = command->streams,
@@ -99,10 +78,8 @@ bool kiln_team_start(const struct kiln_host_shared *shared, const struct kiln_co
     if (team) {
         *team = (struct kiln_team){.sockets = *sockets, .ended_fd = ended_fd};
         assign_devices(team, shared, command);
-        sem_init(&team->opened, 0, 0);
         if (pthread_create(&team->members[0].thread, NULL, lead, team) == 0)
             return true;
-        sem_destroy(&team->opened);
         free(team);
     }
     for (uint32_t i = 0; i < sockets->count; i++)
@@ -115,6 +92,5 @@ void kiln_team_join(struct kiln_team *team)
 {
     pthread_join(team->members[0].thread, NULL);
     kiln_fds_close(&team->sockets);
-    sem_destroy(&team->opened);
     free(team);
 }

@@ -24,10 +24,10 @@ void kiln_host_worker_report(struct kiln_host_worker *worker, struct kiln_report
         pause();
 }
 
-static void destroy(struct kiln_host_worker **pointer)
+static void destroy(struct kiln_host_worker **worker_pointer)
 {
-    struct kiln_host_worker *worker = *pointer;
-    *pointer = NULL;
+    struct kiln_host_worker *worker = *worker_pointer;
+    *worker_pointer = NULL;
     if (!worker)
         return;
     for (uint32_t i = 0; i < worker->setup.streams; i++)
@@ -62,7 +62,8 @@ static enum kiln_status build(struct kiln_host_worker *worker, struct kiln_error
     return status;
 }
 
-struct kiln_host_worker *kiln_host_worker_open(const struct kiln_worker_setup *setup)
+/* NULL on failure. Either way, the front is told. */
+static struct kiln_host_worker *open_worker(const struct kiln_worker_setup *setup)
 {
     struct kiln_report report = {.kind = KILN_REPORT_READY};
     struct kiln_host_worker *worker =
@@ -149,12 +150,13 @@ static void serve(struct kiln_host_worker *worker)
         _exit(EXIT_FAILURE); /* a living front would have drained it first */
 }
 
-void kiln_host_worker_serve(struct kiln_host_worker **worker, int socket)
+void kiln_host_worker_run(const struct kiln_worker_setup *setup)
 {
+    struct kiln_host_worker *worker = open_worker(setup);
     char nothing;
-    if (*worker)
-        serve(*worker);
-    else
-        kiln_wire_receive(socket, &nothing, sizeof nothing, NULL);
-    destroy(worker);
+    if (worker)
+        serve(worker);
+    else /* were the crew's sockets closed now, the front might see that before the reason */
+        kiln_wire_receive(setup->socket, &nothing, sizeof nothing, NULL);
+    destroy(&worker);
 }

@@ -12,13 +12,8 @@ struct kiln_worker_setup {
     struct kiln_context_options context;
 };
 
-struct kiln_host_worker;
-
-/* Creates and tests the context, and tells the front how that went. NULL on failure. */
-struct kiln_host_worker *kiln_host_worker_open(const struct kiln_worker_setup *setup);
-
-/* Runs jobs until the front shuts the socket, then destroys the worker. With no worker, it only
- * waits for that. */
-void kiln_host_worker_serve(struct kiln_host_worker **worker, int socket);
+/* Creates and tests the context, tells the front how that went, and runs jobs. Returns, with the
+ * context destroyed, only once the front has shut the socket. */
+void kiln_host_worker_run(const struct kiln_worker_setup *setup);
 
 #endif

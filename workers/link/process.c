@@ -123,6 +123,16 @@ static void close_inherited_sockets(void)
     closedir(folder);
 }
 
+/* When memory runs out, the kernel should take a child, which is replaced, and spare the front. */
+static void volunteer_for_oom_killer(void)
+{
+    FILE *score = fopen("/proc/self/oom_score_adj", "we");
+    if (score) {
+        fputs("1000", score);
+        fclose(score);
+    }
+}
+
 void kiln_process_settle(const char *name)
 {
     /* If the parent died before this, the socket reads as closed, which ends the child too. */
@@ -133,6 +143,7 @@ void kiln_process_settle(const char *name)
     }
     prctl(PR_SET_NAME, name);
     close_inherited_sockets();
+    volunteer_for_oom_killer();
 }
 
 void kiln_process_describe_end(int wait_status, char *text, size_t text_bytes)

@@ -88,7 +88,7 @@ class Sample:
 
 
 class SteadyLoad:
-    """Repeats a request from a few threads during a `with` block. Each reply must equal the first."""
+    """Repeats a request from a few threads in a `with` block. Each reply must equal the first."""
 
     def __init__(self, send: Callable[[], Reply], threads: int = 3, pause_s: float = 0.005) -> None:
         self.samples: list[Sample] = []
