@@ -35,7 +35,7 @@ static const struct known_answer cases[] = {
     {"corners u8 grey", "corners min_distance=4 subpixel=true", 1, KILN_U8, 0x73a86814eb8ede12},
     {"track u16 rgb", "track window=11 max_corners=12 harris=true", 3, KILN_U16,
      0x7c9517143430ed84},
-    {"track large window", "track window=25 max_corners=3", 1, KILN_F32, 0xf4501b678821fc71},
+    {"track large window", "track window=25 max_corners=3", 1, KILN_F32, 0x4622010595b6729d},
     {"canny u16 rgb", "canny low=30 high=600", 3, KILN_U16, 0x75119329255c4988},
     {"segments u8 grey", "segments threshold=10 min_length=12", 1, KILN_U8, 0xf41d862eaf7d2d9b},
     {"segments drawn", "segments threshold=20 min_length=25", 3, KILN_U8, 0x586c73a37cf1af96,

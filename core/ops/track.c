@@ -13,6 +13,9 @@
 /* The least mean square gradient, in the weakest direction, in the input's own steps a pixel. */
 #define LEAST_TEXTURE 0.1
 
+/* A smaller level has too little left in it to trust. */
+#define MIN_LEVEL_SIDE 12
+
 struct track_args {
     struct kiln_corner_args corners; /* first, where corners.h expects it */
     int32_t window;
@@ -92,13 +95,12 @@ static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape 
                              : status;
 }
 
-/* A level that is no larger than the window has too little left in it to trust. */
 static uint32_t top_level(const struct track_args *args, struct kiln_shape frame)
 {
     uint32_t top = 0;
     for (; top < (uint32_t)args->levels; top++) {
         struct kiln_level above = kiln_level_at(frame.width, frame.height, top + 1);
-        if (KILN_MIN(above.width, above.height) <= (uint32_t)args->window)
+        if (KILN_MIN(above.width, above.height) < MIN_LEVEL_SIDE)
             break;
     }
     return top;
@@ -248,7 +250,7 @@ const struct kiln_op kiln_op_track = {
         "it starts, with an `error` of 0. A point that is hidden in the next frame can still be "
         "`found`, with a large `error`.\n\n"
         "At the border, a window counts only the pixels inside both frames. Halving stops before "
-        "a side would be no longer than `window`. Frames become grey as for `corners`, keep their "
+        "a side would be under 12 pixels. Frames become grey as for `corners`, keep their "
         "precision, and may differ in depth and channels.\n\n"
         "Points (or `max_corners`) x `window` squared x (`levels` + 1) x `iterations` may be at "
         "most 20 billion.\n\n"

@@ -40,17 +40,4 @@ KILN_INLINE uint32_t kiln_clamp_index(int32_t index, uint32_t size)
     return (uint32_t)kiln_least(kiln_greatest(index, 0), (int32_t)size - 1);
 }
 
-/* Where it falls when the image is mirrored about its edge pixels: dcb|abcd|cba. */
-KILN_INLINE uint32_t kiln_mirror_index(int32_t index, uint32_t size)
-{
-    if ((uint32_t)index < size)
-        return (uint32_t)index;
-    if (size == 1)
-        return 0;
-    uint32_t period = 2 * size - 2;
-    int32_t rest = index % (int32_t)period;
-    uint32_t phase = rest < 0 ? (uint32_t)rest + period : (uint32_t)rest;
-    return phase < size ? phase : period - phase;
-}
-
 #endif

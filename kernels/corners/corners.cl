@@ -12,7 +12,7 @@
  * The two differ in the sign of the mixed product, where the tile runs backwards. */
 KILN_INLINE float mirror_sign(int32_t index, uint32_t size)
 {
-    return kiln_mirror_index(index + 1, size) > kiln_mirror_index(index, size) ? 1.0F : -1.0F;
+    return kiln_mirror(index + 1, size) > kiln_mirror(index, size) ? 1.0F : -1.0F;
 }
 
 KILN_INLINE void load_grey(struct kiln_corner_params p, KILN_SOURCE(image), int32_t left,
@@ -24,9 +24,8 @@ KILN_INLINE void load_grey(struct kiln_corner_params p, KILN_SOURCE(image), int3
          i < width * (TILE_HEIGHT + p.block_size + 1); i += PEAK_GROUP) {
         uint32_t y = i * inverse_width >> 20;
         uint32_t x = i - y * width;
-        uint64_t offset =
-            kiln_pixel_offset(p.image, kiln_mirror_index(left + (int32_t)x, p.image.width),
-                              kiln_mirror_index(top + (int32_t)y, p.image.height));
+        uint64_t offset = kiln_pixel_offset(p.image, kiln_mirror(left + (int32_t)x, p.image.width),
+                                            kiln_mirror(top + (int32_t)y, p.image.height));
         grey[y * GREY_WIDTH + x] = kiln_source_sample(KILN_PASS(image), offset, p.image.depth);
     }
 }
@@ -294,7 +293,7 @@ KILN_INLINE bool has_strong_key(struct kiln_corner_params p, KILN_GLOBAL const u
            kiln_key_score(keys[index]) > kiln_score_floor(p, tally[KILN_TALLY_BEST_SCORE]);
 }
 
-KILN_KERNEL(BATCH, 1)
+KILN_SPARSE_KERNEL(BATCH, 1)
 void select_corners(struct kiln_corner_params p, KILN_GLOBAL const uint64_t *keys,
                     KILN_GLOBAL uint32_t *tally, KILN_GLOBAL struct kiln_list_head *list)
 {

@@ -8,6 +8,7 @@
 #define KILN_KERNELS_CORNERS_CORNERS_H
 
 #include "kernels/common/maths.h"
+#include "kernels/common/mirror.h"
 
 #define KILN_MAX_BLOCK_SIZE 31
 #define KILN_MAX_CORNER_DISTANCE 32767 /* so that two squares add up within 32 bits */

@@ -57,15 +57,6 @@ static float *sum_row(const struct finder *f, uint32_t y, uint32_t product)
     return row_at(f, SUM_RING + y % sum_ring_length(&f->p) * PRODUCTS + product);
 }
 
-static void mirror_ends(float *row, uint32_t width, int32_t count)
-{
-    for (int32_t i = 1; i <= count; i++) {
-        int32_t after = (int32_t)width - 1 + i;
-        row[-i] = row[kiln_mirror_index(-i, width)];
-        row[after] = row[kiln_mirror_index(after, width)];
-    }
-}
-
 /* Adds two or more rows, in order. */
 static void add_rows(float *restrict sums, const float *const *rows, uint32_t count, size_t width)
 {
@@ -106,7 +97,7 @@ static void multiply_gradients(const float *smooth, const float *rise, float *re
 static const float *grey_row(struct finder *f, int32_t index)
 {
     struct kiln_shape image = f->p.image;
-    uint32_t y = kiln_mirror_index(index, image.height);
+    uint32_t y = kiln_mirror(index, image.height);
     for (; f->grey_rows <= y; f->grey_rows++)
         kiln_row_load(f->image + kiln_row_offset(image, f->grey_rows),
                       row_at(f, GREY_RING + f->grey_rows % 3), image);
@@ -125,14 +116,14 @@ static void sum_across(struct finder *f)
     float *smooth = row_at(f, SMOOTH_ROW);
     float *rise = row_at(f, RISE_ROW);
     smooth_down(grey[0], grey[1], grey[2], smooth, rise, width);
-    mirror_ends(smooth, width, 1);
-    mirror_ends(rise, width, 1);
+    kiln_mirror_margins(smooth, f->p.image, 1);
+    kiln_mirror_margins(rise, f->p.image, 1);
     multiply_gradients(smooth, rise, row_at(f, WORK_ROWS), row_at(f, WORK_ROWS + 1),
                        row_at(f, WORK_ROWS + 2), width);
 
     for (uint32_t product = 0; product < PRODUCTS; product++) {
         float *products = row_at(f, WORK_ROWS + product);
-        mirror_ends(products, width, before);
+        kiln_mirror_margins(products, f->p.image, before);
         const float *shifted[KILN_MAX_BLOCK_SIZE] = {products - before, products - before + 1};
         for (uint32_t i = 2; i < f->p.block_size; i++)
             shifted[i] = shifted[0] + i;
@@ -160,8 +151,8 @@ static void score_row(struct finder *f, uint32_t y)
     for (uint32_t product = 0; product < PRODUCTS; product++) {
         const float *rows[KILN_MAX_BLOCK_SIZE];
         for (uint32_t i = 0; i < f->p.block_size || i < 2; i++)
-            rows[i] = sum_row(
-                f, kiln_mirror_index((int32_t)(y + i) - (int32_t)before, image.height), product);
+            rows[i] =
+                sum_row(f, kiln_mirror((int32_t)(y + i) - (int32_t)before, image.height), product);
         add_rows(row_at(f, WORK_ROWS + product), rows, f->p.block_size, image.width);
     }
     if (f->p.harris)

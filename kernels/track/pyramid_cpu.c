@@ -23,14 +23,10 @@ static void smooth_down(const float *frame, struct kiln_level level, int32_t y,
 {
     const float *rows[5];
     for (int32_t i = 0; i < 5; i++)
-        rows[i] = frame + (size_t)kiln_mirror_index(y - 2 + i, level.height) * level.width;
+        rows[i] = frame + (size_t)kiln_mirror(y - 2 + i, level.height) * level.width;
     for (size_t x = 0; x < level.width; x++)
         smooth[x] = kiln_binomial(rows[0][x], rows[1][x], rows[2][x], rows[3][x], rows[4][x]);
-    for (int32_t i = 1; i <= 2; i++) {
-        int32_t after = (int32_t)level.width - 1 + i;
-        smooth[-i] = smooth[kiln_mirror_index(-i, level.width)];
-        smooth[after] = smooth[kiln_mirror_index(after, level.width)];
-    }
+    kiln_mirror_margins(smooth, (struct kiln_shape){level.width, 1, 1, KILN_F32}, 2);
 }
 
 static void halve_across(const float *from, float *restrict halved, size_t count)

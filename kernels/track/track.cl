@@ -34,8 +34,8 @@ void halve_frames(struct kiln_level level, KILN_GLOBAL float *pyramid)
     uint32_t rows[5];
 #pragma unroll
     for (int32_t i = 0; i < 5; i++) {
-        columns[i] = kiln_mirror_index(2 * (int32_t)x - 2 + i, level.width);
-        rows[i] = kiln_mirror_index(2 * (int32_t)y - 2 + i, level.height) * level.width;
+        columns[i] = kiln_mirror(2 * (int32_t)x - 2 + i, level.width);
+        rows[i] = kiln_mirror(2 * (int32_t)y - 2 + i, level.height) * level.width;
     }
     for (uint32_t frame = 0; frame < 2; frame++) {
         float sums[5];
