@@ -4,125 +4,104 @@
 
 #include "kernels/common/rows.h"
 
-struct filter {
-    struct kiln_blur_params p;
-    const uint8_t *source;
-    const float *weights;
-    size_t count;   /* of samples in a row */
-    float *columns; /* with `radius` pixels of margin on each side */
-    float *first;
-    float *second;
+/* A block's sums stay in registers through all the taps. Rows are padded to whole blocks. */
+typedef float lanes __attribute__((vector_size(32), aligned(4)));
+enum {
+    LANES = sizeof(lanes) / sizeof(float),
+    BLOCK_VECTORS = 4,
+    BLOCK_FLOATS = BLOCK_VECTORS * LANES,
+    MAX_TAPS = 2 * KILN_BLUR_MAX_RADIUS + 1,
 };
 
+static size_t row_floats(struct kiln_shape shape)
+{
+    return ((size_t)shape.width * shape.channels + BLOCK_FLOATS - 1) / BLOCK_FLOATS * BLOCK_FLOATS;
+}
+
+/* The source rows within reach are kept as floats, weighed by alpha. */
+static uint32_t ring_rows(const struct kiln_blur_params *p)
+{
+    return 2 * p->radius + 1 < p->shape.height ? 2 * p->radius + 1 : p->shape.height;
+}
+
+/* The ring, a row of results, and a row of column sums between its margins. */
 uint64_t kiln_blur_scratch_bytes(const struct kiln_blur_params *p)
 {
-    return (3 * (uint64_t)p->shape.width + 2 * p->radius) * p->shape.channels * sizeof(float);
+    return ((ring_rows(p) + 2) * row_floats(p->shape) + 2 * p->reach_samples) * sizeof(float);
 }
 
-static const uint8_t *source_row(const struct filter *filter, int32_t y)
+/* `centre[d]` is the row for the tap at distance d, which may be negative. */
+static void sum_taps(const struct kiln_blur_params *p, const float *weights,
+                     const float *const *centre, float *out)
 {
-    return filter->source +
-           kiln_row_offset(filter->p.shape, kiln_mirror(y, filter->p.shape.height));
-}
-
-static void load_weighed(const struct filter *filter, int32_t y, float *values)
-{
-    struct kiln_shape shape = filter->p.shape;
-    kiln_row_load(source_row(filter, y), values, shape);
-    /* Constant channel counts let the loop vectorise. */
-    if (shape.channels == 2)
-        kiln_row_weigh_by_alpha(values, (struct kiln_shape){shape.width, 1, 2, shape.depth});
-    else if (shape.channels == 4)
-        kiln_row_weigh_by_alpha(values, (struct kiln_shape){shape.width, 1, 4, shape.depth});
-}
-
-static void add_u8_pair(float *restrict sums, const uint8_t *a, const uint8_t *b, float weight,
-                        size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        sums[i] += weight * (float)(a[i] + b[i]);
-}
-
-static void add_pair(float *restrict sums, const float *a, const float *b, float weight,
-                     size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        sums[i] += weight * (a[i] + b[i]);
-}
-
-static void add_centre(float *restrict sums, const float *centre, float weight, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        sums[i] += weight * centre[i];
-}
-
-static void sum_columns(const struct filter *filter, int32_t y)
-{
-    bool plain = filter->p.shape.depth == KILN_U8 && !kiln_has_alpha(filter->p.shape);
-    memset(filter->columns, 0, filter->count * sizeof(float));
-    for (int32_t distance = (int32_t)filter->p.radius; distance > 0; distance--) {
-        float weight = filter->weights[distance];
-        if (plain) {
-            add_u8_pair(filter->columns, source_row(filter, y - distance),
-                        source_row(filter, y + distance), weight, filter->count);
-            continue;
+    for (size_t first = 0; first < row_floats(p->shape); first += BLOCK_FLOATS) {
+        lanes sums[BLOCK_VECTORS] = {{0}};
+        for (ptrdiff_t distance = p->radius; distance > 0; distance--) {
+            const lanes *a = (const lanes *)(centre[-distance] + first);
+            const lanes *b = (const lanes *)(centre[distance] + first);
+            for (size_t i = 0; i < BLOCK_VECTORS; i++)
+                sums[i] += weights[distance] * (a[i] + b[i]);
         }
-        load_weighed(filter, y - distance, filter->first);
-        load_weighed(filter, y + distance, filter->second);
-        add_pair(filter->columns, filter->first, filter->second, weight, filter->count);
+        const lanes *middle = (const lanes *)(centre[0] + first);
+        for (size_t i = 0; i < BLOCK_VECTORS; i++)
+            ((lanes *)(out + first))[i] = sums[i] + weights[0] * middle[i];
     }
-    load_weighed(filter, y, filter->first);
-    add_centre(filter->columns, filter->first, filter->weights[0], filter->count);
 }
 
-static void sum_row(const struct filter *filter, float *sums)
+static void load_weighed(const uint8_t *row, float *values, struct kiln_shape shape)
 {
-    kiln_mirror_margins(filter->columns, filter->p.shape, (int32_t)filter->p.radius);
-    memset(sums, 0, filter->count * sizeof(float));
-    for (size_t distance = filter->p.radius; distance > 0; distance--) {
-        size_t reach = distance * filter->p.shape.channels;
-        add_pair(sums, filter->columns - reach, filter->columns + reach, filter->weights[distance],
-                 filter->count);
-    }
-    add_centre(sums, filter->columns, filter->weights[0], filter->count);
+    kiln_row_load(row, values, shape);
+    if (kiln_has_alpha(shape))
+        kiln_row_weigh_by_alpha(values, shape);
 }
 
-static void sharpen_row(const struct filter *filter, int32_t y, float *restrict values)
+static void sharpen_row(const struct kiln_blur_params *p, const float *restrict original,
+                        float *restrict values)
 {
-    struct kiln_shape shape = filter->p.shape;
-    float amount = filter->p.amount;
-    float *original = filter->first;
-    kiln_row_load(source_row(filter, y), original, shape);
-    if (!kiln_has_alpha(shape)) {
-        for (size_t i = 0; i < filter->count; i++)
-            values[i] = kiln_unsharp(original[i], values[i], amount);
+    size_t channels = p->shape.channels;
+    size_t count = p->shape.width * channels;
+    if (!kiln_has_alpha(p->shape)) {
+        for (size_t i = 0; i < count; i++)
+            values[i] = kiln_unsharp(original[i], values[i], p->amount);
         return;
     }
-    for (size_t alpha = shape.channels - 1; alpha < filter->count; alpha += shape.channels) {
-        for (size_t i = alpha + 1 - shape.channels; i < alpha; i++)
-            values[i] = kiln_unsharp_weighed(original[i], values[i], values[alpha], amount);
+    for (size_t alpha = channels - 1; alpha < count; alpha += channels) {
+        for (size_t i = alpha + 1 - channels; i < alpha; i++)
+            values[i] = kiln_unsharp_weighed(original[i], values[i], values[alpha], p->amount);
         values[alpha] = original[alpha];
     }
 }
 
 static void blur(const struct kiln_cpu_call *call)
 {
-    struct filter filter = {*(const struct kiln_blur_params *)call->params, call->buffers[0],
-                            call->buffers[1]};
-    struct kiln_shape shape = filter.p.shape;
-    filter.count = (size_t)shape.width * shape.channels;
-    filter.first = call->scratch;
-    filter.second = filter.first + filter.count;
-    filter.columns = filter.second + filter.count + (size_t)filter.p.radius * shape.channels;
+    const struct kiln_blur_params p = *(const struct kiln_blur_params *)call->params;
+    const struct kiln_shape shape = p.shape;
+    const uint8_t *source = call->buffers[0];
+    int32_t radius = (int32_t)p.radius;
+    float *ring = memset(call->scratch, 0, kiln_blur_scratch_bytes(&p));
+    float *values = ring + ring_rows(&p) * row_floats(shape);
+    float *columns = values + row_floats(shape) + p.reach_samples;
+    const float *down[MAX_TAPS];
+    const float *across[MAX_TAPS];
+    for (int32_t d = -radius; d <= radius; d++)
+        across[KILN_BLUR_MAX_RADIUS + d] = columns + (ptrdiff_t)d * shape.channels;
 
-    float *values = filter.second;
-    for (uint32_t y = 0; y < shape.height; y++) {
-        sum_columns(&filter, (int32_t)y);
-        sum_row(&filter, values);
-        if (filter.p.sharpen)
-            sharpen_row(&filter, (int32_t)y, values);
-        else if (kiln_has_alpha(shape))
+    for (uint32_t y = 0, loaded = 0; y < shape.height; y++) {
+        for (; loaded <= y + p.radius && loaded < shape.height; loaded++)
+            load_weighed(source + kiln_row_offset(shape, loaded),
+                         ring + loaded % ring_rows(&p) * row_floats(shape), shape);
+        for (int32_t d = -radius; d <= radius; d++)
+            down[KILN_BLUR_MAX_RADIUS + d] = ring + kiln_mirror((int32_t)y + d, shape.height) %
+                                                        ring_rows(&p) * row_floats(shape);
+        sum_taps(&p, call->buffers[1], down + KILN_BLUR_MAX_RADIUS, columns);
+        kiln_mirror_margins(columns, shape, radius);
+        sum_taps(&p, call->buffers[1], across + KILN_BLUR_MAX_RADIUS, values);
+        if (p.sharpen) {
+            kiln_row_load(source + kiln_row_offset(shape, y), columns, shape);
+            sharpen_row(&p, columns, values);
+        } else if (kiln_has_alpha(shape)) {
             kiln_row_divide_by_alpha(values, shape);
+        }
         kiln_row_store((uint8_t *)call->buffers[2] + kiln_row_offset(shape, y), values, shape);
     }
 }

@@ -16,15 +16,20 @@ KILN_INLINE uint64_t kiln_four_word(struct kiln_shape shape, uint32_t first, uin
            first / 4 * kiln_sample_bytes(shape.depth);
 }
 
-KILN_INLINE struct kiln_four kiln_four_load(KILN_SOURCE(source), uint64_t word, uint32_t depth)
+KILN_INLINE struct kiln_four kiln_four_from_bytes(uint32_t word)
 {
     struct kiln_four samples;
+    for (uint32_t i = 0; i < 4; i++)
+        samples.value[i] = kiln_sample_value(word >> 8 * i, KILN_U8);
+    return samples;
+}
+
+KILN_INLINE struct kiln_four kiln_four_load(KILN_SOURCE(source), uint64_t word, uint32_t depth)
+{
     uint32_t bits = kiln_source_word(KILN_PASS(source), word);
-    if (depth == KILN_U8) {
-        for (uint32_t i = 0; i < 4; i++)
-            samples.value[i] = kiln_sample_value(bits >> 8 * i, KILN_U8);
-        return samples;
-    }
+    if (depth == KILN_U8)
+        return kiln_four_from_bytes(bits);
+    struct kiln_four samples;
     uint32_t second = kiln_source_word(KILN_PASS(source), word + 1);
     samples.value[0] = kiln_sample_value(bits, depth);
     if (depth == KILN_F32) {

@@ -22,27 +22,31 @@ struct kiln_overlay_params {
 extern const struct kiln_kernel kiln_kernel_overlay;
 #endif
 
-/* Whichever pixel cannot be seen takes no part, as it might be NaN. */
-KILN_INLINE void kiln_overlay_pixel(struct kiln_overlay_params p, KILN_GLOBAL const uint8_t *over,
-                                    KILN_GLOBAL uint8_t *under)
+/* The share of the result's colour that is the layer's, and the result's alpha. */
+struct kiln_blend {
+    float share, alpha;
+};
+
+KILN_INLINE struct kiln_blend kiln_overlay_blend(struct kiln_overlay_params p, float layer_alpha,
+                                                 float base_alpha)
 {
     uint32_t depth = p.base.depth;
-    uint32_t colours = p.layer.channels - 1;
-    float cover = kiln_opacity(kiln_sample_load(over, colours, depth), depth) * p.opacity;
-    if (!(cover > 0.0F))
-        return;
-    float share = cover;
+    float cover = kiln_opacity(layer_alpha, depth) * p.opacity;
+    struct kiln_blend blend = {cover, base_alpha};
     if (kiln_has_alpha(p.base)) {
-        float alpha =
-            cover + kiln_opacity(kiln_sample_load(under, colours, depth), depth) * (1.0F - cover);
-        kiln_sample_store(under, colours, depth, alpha * kiln_depth_max(depth));
-        share = cover / alpha;
+        float opacity = cover + kiln_opacity(base_alpha, depth) * (1.0F - cover);
+        blend.share = cover > 0.0F ? cover / opacity : 0.0F;
+        blend.alpha = cover > 0.0F ? opacity * kiln_depth_max(depth) : base_alpha;
     }
-    for (uint32_t c = 0; c < colours; c++) {
-        float top = kiln_sample_load(over, c, depth);
-        float blend = top * share + kiln_sample_load(under, c, depth) * (1.0F - share);
-        kiln_sample_store(under, c, depth, share < 1.0F ? blend : top);
-    }
+    return blend;
+}
+
+/* Whichever sample cannot be seen takes no part, as it might be NaN. */
+KILN_INLINE float kiln_overlay_colour(float over, float under, float share)
+{
+    float mixed = over * share + under * (1.0F - share);
+    mixed = share < 1.0F ? mixed : over;
+    return share > 0.0F ? mixed : under;
 }
 
 #endif

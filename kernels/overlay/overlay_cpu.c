@@ -1,28 +1,54 @@
 #include "kernels/overlay/overlay.h"
 
-KILN_INLINE void blend_region(struct kiln_overlay_params p, const struct kiln_cpu_call *call)
+#include "kernels/common/rows.h"
+
+enum {
+    RUN_PIXELS = 256,
+};
+
+/* Vectorises when `channels`, the base's, is a constant. */
+KILN_INLINE void blend_run(struct kiln_overlay_params p, const float *restrict over,
+                           float *restrict under, size_t pixels, size_t channels)
 {
-    for (uint32_t y = 0; y < p.layer.height; y++) {
-        const uint8_t *restrict over =
-            (const uint8_t *)call->buffers[0] + kiln_row_offset(p.layer, y);
-        uint8_t *restrict under =
-            (uint8_t *)call->buffers[1] + kiln_pixel_offset(p.base, p.left, p.top + y);
-        for (size_t x = 0; x < p.layer.width; x++)
-            kiln_overlay_pixel(p, over + x * kiln_pixel_bytes(p.layer),
-                               under + x * kiln_pixel_bytes(p.base));
+    size_t colours = channels < 3 ? 1 : 3;
+    p.base.channels = channels;
+    for (size_t x = 0; x < pixels; x++, over += colours + 1, under += channels) {
+        struct kiln_blend blend = kiln_overlay_blend(p, over[colours], under[channels - 1]);
+        for (size_t c = 0; c < channels; c++)
+            under[c] =
+                c < colours ? kiln_overlay_colour(over[c], under[c], blend.share) : blend.alpha;
     }
+}
+
+static void overlay_run(struct kiln_overlay_params p, const uint8_t *layer, uint8_t *base,
+                        uint32_t pixels)
+{
+    float over[RUN_PIXELS * KILN_MAX_CHANNELS];
+    float under[RUN_PIXELS * KILN_MAX_CHANNELS];
+    p.layer.width = p.base.width = pixels;
+    kiln_row_load(layer, over, p.layer);
+    kiln_row_load(base, under, p.base);
+    if (p.base.channels == 1)
+        blend_run(p, over, under, pixels, 1);
+    else if (p.base.channels == 2)
+        blend_run(p, over, under, pixels, 2);
+    else if (p.base.channels == 3)
+        blend_run(p, over, under, pixels, 3);
+    else
+        blend_run(p, over, under, pixels, 4);
+    kiln_row_store(base, under, p.base);
 }
 
 static void overlay(const struct kiln_cpu_call *call)
 {
     struct kiln_overlay_params p = *(const struct kiln_overlay_params *)call->params;
-    /* Photos get a copy of the loops in which their shape is constant. */
-    if (p.base.depth == KILN_U8 && p.base.channels == 3) {
-        p.layer = (struct kiln_shape){p.layer.width, p.layer.height, 4, KILN_U8};
-        blend_region(p, call);
-    } else {
-        blend_region(p, call);
-    }
+    const uint8_t *layer = call->buffers[0];
+    uint8_t *base = call->buffers[1];
+    for (uint32_t y = 0; y < p.layer.height; y++)
+        for (uint32_t x = 0; x < p.layer.width; x += RUN_PIXELS)
+            overlay_run(p, layer + kiln_pixel_offset(p.layer, x, y),
+                        base + kiln_pixel_offset(p.base, p.left + x, p.top + y),
+                        p.layer.width - x < RUN_PIXELS ? p.layer.width - x : RUN_PIXELS);
 }
 
 KILN_CPU_KERNEL(overlay);

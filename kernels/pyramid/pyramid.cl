@@ -3,16 +3,21 @@
 
 /* Source samples in a row of a group's tile, with those that the filter reaches on either side. */
 #define DOWN_TILE_SAMPLES (4 * KILN_PYRAMID_GROUP)
+#define DOWN_SOURCE_ROWS (2 * KILN_PYRAMID_ROWS + 3)
 #define UP_TILE_SAMPLES (KILN_PYRAMID_UP_SAMPLES / 2 + 16)
 #define UP_TILE_ROWS (KILN_PYRAMID_ROWS + 2)
+
+KILN_INLINE struct kiln_four weighed(struct kiln_pyramid_params p, struct kiln_four samples)
+{
+    return kiln_has_alpha(p.source) ? kiln_four_weigh(samples, p.source.channels, p.opacity_scale)
+                                    : samples;
+}
 
 KILN_INLINE struct kiln_four load_weighed(struct kiln_pyramid_params p, KILN_SOURCE(source),
                                           uint32_t first, uint32_t y)
 {
-    struct kiln_four samples =
-        kiln_four_load(KILN_PASS(source), kiln_four_word(p.source, first, y), p.source.depth);
-    return kiln_has_alpha(p.source) ? kiln_four_weigh(samples, p.source.channels, p.opacity_scale)
-                                    : samples;
+    return weighed(
+        p, kiln_four_load(KILN_PASS(source), kiln_four_word(p.source, first, y), p.source.depth));
 }
 
 /* In one instruction, which also keeps neighbouring threads off each other's banks. */
@@ -27,7 +32,7 @@ KILN_INLINE void put_four(KILN_LOCAL kiln_quad *slot, struct kiln_four samples)
 }
 
 /* Most requests are 8-bit grey or RGB. Saying so in constants lets the compiler drop every branch
- * on depth and alpha from its copy of a function, and issue that copy's loads together. */
+ * on depth and alpha from its copy of a function. */
 KILN_INLINE bool is_plain(struct kiln_pyramid_params p)
 {
     return p.source.depth == KILN_U8 && !kiln_has_alpha(p.source);
@@ -50,6 +55,14 @@ KILN_INLINE uint32_t mirror_nearby(int32_t index, uint32_t size)
     return size <= 2 ? (uint32_t)(index & last) : (uint32_t)min((int32_t)abs(once), last);
 }
 
+KILN_INLINE struct kiln_four down_four(struct kiln_four a, struct kiln_four b, struct kiln_four c,
+                                       struct kiln_four d, struct kiln_four e)
+{
+    for (uint32_t i = 0; i < 4; i++)
+        a.value[i] = KILN_PYRAMID_DOWN(a.value[i], b.value[i], c.value[i], d.value[i], e.value[i]);
+    return a;
+}
+
 /* Slides five rows down this thread's four columns of the tile. */
 KILN_INLINE void down_columns(struct kiln_pyramid_params p, KILN_SOURCE(source), uint32_t first,
                               KILN_LOCAL kiln_quad *column)
@@ -62,13 +75,32 @@ KILN_INLINE void down_columns(struct kiln_pyramid_params p, KILN_SOURCE(source),
     for (uint32_t row = 0; row < KILN_PYRAMID_ROWS; row++) {
         struct kiln_four d = load_weighed(p, KILN_PASS(source), first, mirror_nearby(++y, height));
         struct kiln_four e = load_weighed(p, KILN_PASS(source), first, mirror_nearby(++y, height));
-        for (uint32_t i = 0; i < 4; i++)
-            a.value[i] =
-                KILN_PYRAMID_DOWN(a.value[i], b.value[i], c.value[i], d.value[i], e.value[i]);
-        put_four(column + row * KILN_PYRAMID_GROUP, a);
+        put_four(column + row * KILN_PYRAMID_GROUP, down_four(a, b, c, d, e));
         a = c;
         b = d;
         c = e;
+    }
+}
+
+/* Likewise for 8 bits. A word at a time would leave memory idle, so all are asked for at once. */
+KILN_INLINE void down_u8_columns(struct kiln_pyramid_params p, KILN_SOURCE(source), uint32_t first,
+                                 KILN_LOCAL kiln_quad *column)
+{
+    int32_t top = (int32_t)get_group_id(1) * 2 * KILN_PYRAMID_ROWS - 2;
+    uint32_t words[DOWN_SOURCE_ROWS];
+#pragma unroll
+    for (int32_t y = 0; y < DOWN_SOURCE_ROWS; y++)
+        words[y] = kiln_source_word(
+            KILN_PASS(source),
+            kiln_four_word(p.source, first, mirror_nearby(top + y, p.source.height)));
+
+    struct kiln_four rows[DOWN_SOURCE_ROWS];
+#pragma unroll
+    for (uint32_t y = 0; y < DOWN_SOURCE_ROWS; y++) {
+        rows[y] = weighed(p, kiln_four_from_bytes(words[y]));
+        if (y >= 4 && y % 2 == 0)
+            put_four(column + (y - 4) / 2 * KILN_PYRAMID_GROUP,
+                     down_four(rows[y - 4], rows[y - 3], rows[y - 2], rows[y - 1], rows[y]));
     }
 }
 
@@ -115,8 +147,8 @@ void pyramid_down(struct kiln_pyramid_params p, KILN_SOURCE(source), KILN_GLOBAL
     uint32_t tile_first = begin == 0 ? 0 : 2 * begin - 4 * p.source.channels;
     uint32_t first = tile_first + 4 * thread;
     if (first < p.source.width * p.source.channels) {
-        if (is_plain(p))
-            down_columns(as_plain(p), KILN_PASS(source), first, tile + thread);
+        if (p.source.depth == KILN_U8)
+            down_u8_columns(p, KILN_PASS(source), first, tile + thread);
         else
             down_columns(p, KILN_PASS(source), first, tile + thread);
     }
@@ -138,10 +170,23 @@ KILN_INLINE void up_load_tile(struct kiln_pyramid_params p, KILN_SOURCE(source),
     if (first >= min(tile_first + UP_TILE_SAMPLES, p.source.width * p.source.channels))
         return;
     int32_t above = (int32_t)get_group_id(1) * KILN_PYRAMID_ROWS - 1;
-    for (int32_t row = 0; row < UP_TILE_ROWS; row++)
-        put_four(tile + row * (UP_TILE_SAMPLES / 4) + get_local_id(0),
-                 load_weighed(p, KILN_PASS(source), first,
-                              kiln_pyramid_up_index(above + row, p.source.height)));
+    tile += get_local_id(0);
+    if (p.source.depth != KILN_U8) {
+        for (int32_t y = 0; y < UP_TILE_ROWS; y++)
+            put_four(tile + y * (UP_TILE_SAMPLES / 4),
+                     load_weighed(p, KILN_PASS(source), first,
+                                  kiln_pyramid_up_index(above + y, p.source.height)));
+        return;
+    }
+    uint32_t words[UP_TILE_ROWS];
+#pragma unroll
+    for (int32_t y = 0; y < UP_TILE_ROWS; y++)
+        words[y] = kiln_source_word(
+            KILN_PASS(source),
+            kiln_four_word(p.source, first, kiln_pyramid_up_index(above + y, p.source.height)));
+#pragma unroll
+    for (uint32_t y = 0; y < UP_TILE_ROWS; y++)
+        put_four(tile + y * (UP_TILE_SAMPLES / 4), weighed(p, kiln_four_from_bytes(words[y])));
 }
 
 /* Where in a row of the tile a target sample finds its source samples. */
@@ -243,10 +288,7 @@ void pyramid_up(struct kiln_pyramid_params p, KILN_SOURCE(source), KILN_GLOBAL u
     /* The filter reaches fewer than 8 samples either way. */
     uint32_t middle = get_group_id(0) * (KILN_PYRAMID_UP_SAMPLES / 2);
     uint32_t tile_first = middle == 0 ? 0 : middle - 8;
-    if (is_plain(p))
-        up_load_tile(as_plain(p), KILN_PASS(source), tile_first, tile);
-    else
-        up_load_tile(p, KILN_PASS(source), tile_first, tile);
+    up_load_tile(p, KILN_PASS(source), tile_first, tile);
     kiln_barrier();
 
     if (4 * get_global_id(0) >= p.target.width * p.target.channels)

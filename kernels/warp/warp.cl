@@ -16,8 +16,7 @@ KILN_INLINE struct kiln_four load_pixel(struct kiln_warp_params p, KILN_SOURCE(s
         if (skipped + shape.channels > 4) /* only RGB straddles words */
             bits +=
                 kiln_source_word(KILN_PASS(source), offset / 4 + 1) * (skipped == 2 ? 65536 : 256);
-        for (uint32_t c = 0; c < 4; c++)
-            pixel.value[c] = kiln_sample_value(bits >> 8 * c, KILN_U8);
+        pixel = kiln_four_from_bytes(bits);
     } else {
 #pragma unroll
         for (uint32_t c = 0; c < 4; c++)

@@ -48,7 +48,7 @@ KILN_INLINE int64_t kiln_warp_join(struct kiln_warp_int64 value)
     return (int64_t)((uint64_t)value.high << 32 | value.low);
 }
 
-KILN_INLINE int64_t kiln_warp_evaluate(struct kiln_warp_form form, uint32_t x, uint32_t y)
+KILN_INLINE int64_t kiln_warp_evaluate(struct kiln_warp_form form, int64_t x, int64_t y)
 {
     return kiln_warp_join(form.across) * x +
            (kiln_warp_join(form.down) * y + kiln_warp_join(form.origin));
@@ -85,8 +85,8 @@ KILN_INLINE float kiln_warp_fraction(int64_t fixed)
     return (float)(int32_t)(fixed & (one - 1)) * (1.0F / (float)one);
 }
 
-KILN_INLINE struct kiln_warp_position kiln_warp_locate(struct kiln_warp_params p, uint32_t x,
-                                                       uint32_t y)
+KILN_INLINE struct kiln_warp_position kiln_warp_locate(struct kiln_warp_params p, int64_t x,
+                                                       int64_t y)
 {
     int64_t from_x = kiln_warp_evaluate(p.x, x, y);
     int64_t from_y = kiln_warp_evaluate(p.y, x, y);

@@ -44,7 +44,9 @@ KILN_INLINE pixel_vector load_anywhere(const uint8_t *source, struct kiln_shape 
 /* Reads four bytes. */
 KILN_INLINE pixel_vector load_u8(const uint8_t *in, struct kiln_shape shape)
 {
-    pixel_integers levels = {in[0], in[1], in[2], in[3]};
+    int32_t word;
+    memcpy(&word, in, sizeof word);
+    pixel_integers levels = ((pixel_integers){0} + word) >> (pixel_integers){0, 8, 16, 24} & 0xff;
     return weigh(__builtin_convertvector(levels, pixel_vector), shape);
 }
 
@@ -74,19 +76,30 @@ KILN_INLINE pixel_vector sample(const uint8_t *source, struct kiln_shape shape,
                at.down);
 }
 
-KILN_INLINE void warp_tiles(struct kiln_warp_params p, const struct kiln_cpu_call *call)
+static void locate_run(const struct kiln_warp_params *params, int64_t left, int64_t y,
+                       int64_t count, struct kiln_warp_position *restrict positions)
 {
+    const struct kiln_warp_params p = *params;
+    for (int64_t i = 0; i < count; i++)
+        positions[i] = kiln_warp_locate(p, left + i, y);
+}
+
+KILN_INLINE void warp_tiles(struct kiln_warp_params p, const struct kiln_cpu_call *call,
+                            uint32_t channels, uint32_t depth)
+{
+    const struct kiln_shape shape = {p.source.width, p.source.height, channels, depth};
     const uint8_t *source = call->buffers[0];
     pixel_vector background;
     memcpy(&background, p.background, sizeof background);
+    struct kiln_warp_position positions[TILE_PIXELS];
     float values[TILE_PIXELS * KILN_MAX_CHANNELS];
     for (uint32_t left = 0; left < p.target.width; left += TILE_PIXELS) {
-        struct kiln_shape run = p.source;
+        struct kiln_shape run = shape;
         run.width = p.target.width - left < TILE_PIXELS ? p.target.width - left : TILE_PIXELS;
         for (uint32_t y = 0; y < p.target.height; y++) {
+            locate_run(&p, left, y, run.width, positions);
             for (uint32_t i = 0; i < run.width; i++) {
-                pixel_vector pixel =
-                    sample(source, p.source, kiln_warp_locate(p, left + i, y), background);
+                pixel_vector pixel = sample(source, shape, positions[i], background);
                 memcpy(values + (size_t)i * run.channels, &pixel, sizeof pixel);
             }
             if (kiln_has_alpha(run))
@@ -100,13 +113,15 @@ KILN_INLINE void warp_tiles(struct kiln_warp_params p, const struct kiln_cpu_cal
 static void warp(const struct kiln_cpu_call *call)
 {
     struct kiln_warp_params p = *(const struct kiln_warp_params *)call->params;
-    /* Photos get a copy of the loops in which their shape is constant. */
-    if (p.source.depth == KILN_U8 && p.source.channels == 3) {
-        p.source = (struct kiln_shape){p.source.width, p.source.height, 3, KILN_U8};
-        warp_tiles(p, call);
-    } else {
-        warp_tiles(p, call);
-    }
+    /* Common layouts get a copy of the loops in which they are constant. */
+    if (p.source.depth == KILN_U8 && p.source.channels == 1)
+        warp_tiles(p, call, 1, KILN_U8);
+    else if (p.source.depth == KILN_U8 && p.source.channels == 3)
+        warp_tiles(p, call, 3, KILN_U8);
+    else if (p.source.depth == KILN_U8 && p.source.channels == 4)
+        warp_tiles(p, call, 4, KILN_U8);
+    else
+        warp_tiles(p, call, p.source.channels, p.source.depth);
 }
 
 KILN_CPU_KERNEL(warp);

@@ -28,8 +28,8 @@ def over(base, layer, opacity):
 @pytest.mark.parametrize("depth", DTYPES)
 @pytest.mark.parametrize("channels", range(1, 5))
 def test_every_depth_and_channel_count(server, channels, depth):
-    base = picture(33, 20, channels, depth)[::-1, ::-1]
-    layer = picture(33, 20, 2 if channels < 3 else 4, depth, seed=1)
+    base = picture(263, 9, channels, depth)[::-1, ::-1]
+    layer = picture(263, 9, 2 if channels < 3 else 4, depth, seed=1)
     for opacity in (1, 0.4):
         actual = overlay(server, base, layer, opacity=opacity)
         assert actual.dtype == base.dtype
