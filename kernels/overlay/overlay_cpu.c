@@ -12,12 +12,17 @@ KILN_INLINE void blend_run(struct kiln_overlay_params p, const float *restrict o
 {
     size_t colours = channels < 3 ? 1 : 3;
     p.base.channels = channels;
-    for (size_t x = 0; x < pixels; x++, over += colours + 1, under += channels) {
-        struct kiln_blend blend = kiln_overlay_blend(p, over[colours], under[channels - 1]);
-        for (size_t c = 0; c < channels; c++)
-            under[c] =
-                c < colours ? kiln_overlay_colour(over[c], under[c], blend.share) : blend.alpha;
+    float shares[RUN_PIXELS];
+    for (size_t x = 0; x < pixels; x++) {
+        float *alpha = &under[x * channels + channels - 1];
+        struct kiln_blend blend = kiln_overlay_blend(p, over[x * (colours + 1) + colours], *alpha);
+        shares[x] = blend.share;
+        if (channels > colours)
+            *alpha = blend.alpha;
     }
+    for (size_t x = 0; x < pixels; x++, over += colours + 1, under += channels)
+        for (size_t c = 0; c < colours; c++)
+            under[c] = kiln_overlay_colour(over[c], under[c], shares[x]);
 }
 
 static void overlay_run(struct kiln_overlay_params p, const uint8_t *layer, uint8_t *base,
