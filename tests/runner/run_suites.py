@@ -47,7 +47,12 @@ def opencl_environment(vendors: Path, tool: str | None) -> dict[str, str]:
     if tool == "oclgrind":
         driver = next(Path("/usr/lib/oclgrind").glob(OCLGRIND_DRIVER), OCLGRIND_DRIVER)
         (vendors / "oclgrind.icd").write_text(f"{driver}\n")
-        return {"OCL_ICD_VENDORS": f"{vendors}/", "OCLGRIND_DATA_RACES": "1"}
+        return {
+            "OCL_ICD_VENDORS": f"{vendors}/",
+            "OCLGRIND_DATA_RACES": "1",
+            # Inlining a helper that returns a struct leaves an intrinsic that Oclgrind lacks.
+            "OCLGRIND_BUILD_OPTIONS": "-Dalways_inline=noinline",
+        }
 
     # Containers get NVIDIA's OpenCL library, but often not the file that registers it.
     registered = list(Path("/etc/OpenCL/vendors").glob("*.icd"))
