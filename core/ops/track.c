@@ -182,7 +182,7 @@ static void analyse(const struct kiln_op_run *run)
                            .params = &p,
                            .params_bytes = sizeof p,
                            .buffers = {{pyramid}, {points.buffer}, {state->list.buffer}},
-                           .cpu_scratch_bytes = kiln_track_scratch_bytes(),
+                           .cpu_scratch_bytes = kiln_track_scratch_bytes(p.capacity),
                        });
     state->downloaded = kiln_stream_download(stream, state->list.buffer, 0, bytes);
 }

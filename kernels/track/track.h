@@ -58,7 +58,7 @@ extern const struct kiln_kernel kiln_kernel_halve_frames;
 extern const struct kiln_kernel kiln_kernel_track_small;
 extern const struct kiln_kernel kiln_kernel_track_large;
 
-uint64_t kiln_track_scratch_bytes(void);
+uint64_t kiln_track_scratch_bytes(uint32_t capacity);
 #endif
 
 KILN_INLINE float kiln_pyramid_value(float sample, uint32_t depth)
@@ -190,13 +190,13 @@ KILN_INLINE bool kiln_flow_begin(struct kiln_track_params p, struct kiln_flow *f
 }
 
 /* Whether the gradients fix a position in every direction. Halving averages the noise of rounding
- * away, so coarse levels can do with less. NaN fails. */
+ * away, so coarse levels can do with less. NaN and overflow fail. */
 KILN_INLINE bool kiln_flow_has_texture(struct kiln_track_params p, const struct kiln_flow *flow)
 {
     struct kiln_tensor t = flow->tensor;
     float least = p.least_texture * kiln_float_from_bits((127 - 2 * flow->level_number) << 23);
     least += (t.xx + t.yy) * 1e-5F;
-    return t.xx > least && (t.xx - least) * (t.yy - least) > t.xy * t.xy;
+    return t.xx > least && (t.xx - least) * (t.yy - least) > t.xy * t.xy && t.xx * t.yy < 1e37F;
 }
 
 enum kiln_flow_step {

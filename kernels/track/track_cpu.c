@@ -9,6 +9,7 @@ enum {
     STRIPS = (KILN_MAX_WINDOW + LANES - 1) / LANES,
     PATCH_SIDE = KILN_MAX_WINDOW + 2,
     PATCH_STRIDE = (STRIPS + 2) * LANES,
+    BANDS = 256,
 };
 
 typedef float lanes __attribute__((vector_size(LANES * sizeof(float))));
@@ -29,11 +30,12 @@ struct workspace {
     struct reference strips[STRIPS][KILN_MAX_WINDOW];
     float patch[PATCH_SIDE][PATCH_STRIDE];
     float clamped[PATCH_SIDE + 1][PATCH_STRIDE]; /* the pixels under a patch at the image's edge */
+    uint32_t order[];                            /* of the points */
 };
 
-uint64_t kiln_track_scratch_bytes(void)
+uint64_t kiln_track_scratch_bytes(uint32_t capacity)
 {
-    return sizeof(struct workspace);
+    return sizeof(struct workspace) + capacity * sizeof(uint32_t);
 }
 
 static void copy_clamped(const struct kiln_flow *flow, int32_t side, const float *frame,
@@ -170,18 +172,38 @@ static struct kiln_track track_point(struct kiln_track_params p, const float *py
     return flow.track;
 }
 
+static uint32_t band_of(float y, uint32_t height)
+{
+    return y > 0 && y < (float)height ? (uint32_t)y * BANDS / height : 0;
+}
+
+/* From the top down, so that each window finds most of its rows in the cache. */
+static void order_points(const struct kiln_corner *points, uint32_t count, uint32_t height,
+                         uint32_t *order)
+{
+    uint32_t starts[BANDS + 1] = {0};
+    for (uint32_t i = 0; i < count; i++)
+        starts[band_of(points[i].y, height) + 1]++;
+    for (uint32_t band = 0; band < BANDS; band++)
+        starts[band + 1] += starts[band];
+    for (uint32_t i = 0; i < count; i++)
+        order[starts[band_of(points[i].y, height)]++] = i;
+}
+
 static void track_points(const struct kiln_cpu_call *call)
 {
     const struct kiln_track_params p = *(const struct kiln_track_params *)call->params;
-    const struct kiln_list_head *points = call->buffers[1];
+    const struct kiln_list_head *head = call->buffers[1];
+    const struct kiln_corner *points = (const struct kiln_corner *)(head + 1);
     struct kiln_list_head *list = call->buffers[2];
     struct kiln_track *tracks = (struct kiln_track *)(list + 1);
-    memset(call->scratch, 0, sizeof(struct workspace));
+    struct workspace *work = call->scratch;
+    memset(work, 0, sizeof *work);
     memset(tracks, 0, p.capacity * sizeof *tracks);
-    *list = *points;
-    for (uint32_t i = 0; i < points->count; i++)
-        tracks[i] = track_point(p, call->buffers[0], ((const struct kiln_corner *)(points + 1))[i],
-                                call->scratch);
+    *list = *head;
+    order_points(points, head->count, p.height, work->order);
+    for (uint32_t i = 0; i < head->count; i++)
+        tracks[work->order[i]] = track_point(p, call->buffers[0], points[work->order[i]], work);
 }
 
 KILN_CPU_KERNEL(track_points);
