@@ -19,6 +19,7 @@ KILN_INLINE uint64_t kiln_four_word(struct kiln_shape shape, uint32_t first, uin
 KILN_INLINE struct kiln_four kiln_four_from_bytes(uint32_t word)
 {
     struct kiln_four samples;
+#pragma unroll /* else the struct stays in memory, marked by an intrinsic that Oclgrind lacks */
     for (uint32_t i = 0; i < 4; i++)
         samples.value[i] = kiln_sample_value(word >> 8 * i, KILN_U8);
     return samples;

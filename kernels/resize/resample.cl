@@ -1,97 +1,59 @@
-#include "kernels/common/gpu.h"
+#include "kernels/common/four.h"
 #include "kernels/resize/resample.h"
 
-struct four {
-    float value[4];
-};
-
-/* `word` is where four samples start. */
-KILN_INLINE struct four load_four(KILN_SOURCE(source), uint64_t word, uint32_t depth)
+KILN_INLINE void divide_four(float sums[4], struct kiln_shape shape)
 {
-    struct four samples;
-    uint32_t sample_bytes = kiln_sample_bytes(depth);
-    uint32_t bits = 0;
-#pragma unroll
-    for (uint32_t i = 0; i < 4; i++) {
-        uint32_t byte = i * sample_bytes;
-        if (byte % 4 == 0)
-            bits = kiln_source_word(KILN_PASS(source), word + byte / 4);
-        samples.value[i] = kiln_sample_value(bits >> byte % 4 * 8, depth);
-    }
-    return samples;
-}
-
-KILN_INLINE struct four weigh_four(struct four samples, uint32_t channels)
-{
-    float last = kiln_alpha_weight(samples.value[3]);
-    float first = channels == 2 ? kiln_alpha_weight(samples.value[1]) : last;
-    samples.value[0] *= first;
-    samples.value[1] = channels == 2 ? first : samples.value[1] * last;
-    samples.value[2] *= last;
-    samples.value[3] = last;
-    return samples;
-}
-
-KILN_INLINE struct four divide_four(struct four sums, struct kiln_shape shape)
-{
-    float last = sums.value[3];
-    float first = shape.channels == 2 ? sums.value[1] : last;
-    sums.value[0] = kiln_alpha_divide(sums.value[0], first, shape.depth);
+    float last = sums[3];
+    float first = shape.channels == 2 ? sums[1] : last;
+    sums[0] = kiln_alpha_divide(sums[0], first, shape.depth);
     if (shape.channels == 4)
-        sums.value[1] = kiln_alpha_divide(sums.value[1], last, shape.depth);
-    sums.value[2] = kiln_alpha_divide(sums.value[2], last, shape.depth);
-    return sums;
+        sums[1] = kiln_alpha_divide(sums[1], last, shape.depth);
+    sums[2] = kiln_alpha_divide(sums[2], last, shape.depth);
 }
 
-KILN_INLINE struct four sum_column(struct kiln_resample_params p, KILN_SOURCE(source),
-                                   KILN_GLOBAL const struct kiln_taps *table, uint32_t depth)
+KILN_INLINE void add_column(struct kiln_resample_params p, KILN_SOURCE(source),
+                            KILN_GLOBAL const struct kiln_taps *table, float sums[4],
+                            uint32_t depth)
 {
     uint32_t y = get_global_id(1);
-    struct kiln_taps taps = table[y];
+    uint32_t count = table[y].count;
     KILN_GLOBAL const float *weight = (KILN_GLOBAL const float *)(table + p.target.height) + y;
-    uint32_t stride_words = kiln_stride_bytes(p.source) / 4;
-    uint64_t word =
-        (uint64_t)taps.first * stride_words + (uint32_t)get_global_id(0) * kiln_sample_bytes(depth);
-    struct four sums = {{0.0F, 0.0F, 0.0F, 0.0F}};
+    uint64_t word = kiln_four_word(p.source, get_global_id(0) * 4, table[y].first);
 #pragma unroll 4
-    for (uint32_t t = 0; t < taps.count; t++) {
-        struct four samples = load_four(KILN_PASS(source), word, depth);
+    for (uint32_t t = 0; t < count; t++) {
+        struct kiln_four samples = kiln_four_load(KILN_PASS(source), word, depth);
         if (p.weigh_by_alpha)
-            samples = weigh_four(samples, p.source.channels);
+            samples = kiln_four_weigh(samples, p.source.channels, 1.0F);
+#pragma unroll
         for (uint32_t i = 0; i < 4; i++)
-            sums.value[i] += *weight * samples.value[i];
-        word += stride_words;
+            sums[i] += *weight * samples.value[i];
+        word += kiln_stride_bytes(p.source) / 4;
         weight += p.target.height;
     }
-    return sums;
 }
 
 KILN_KERNEL(KILN_RESAMPLE_GROUP_X, KILN_RESAMPLE_GROUP_Y)
 void resample_vertical(struct kiln_resample_params p, KILN_SOURCE(source),
-                       KILN_GLOBAL const struct kiln_taps *table, KILN_GLOBAL uint8_t *target)
+                       KILN_GLOBAL const struct kiln_taps *table, KILN_GLOBAL uint32_t *target)
 {
     uint32_t first = get_global_id(0) * 4;
     uint32_t y = get_global_id(1);
     if (first >= p.target.width * p.target.channels || y >= p.target.height)
         return;
-    struct four sums = p.source.depth == KILN_U8
-                           ? sum_column(p, KILN_PASS(source), table, KILN_U8)
-                           : sum_column(p, KILN_PASS(source), table, p.source.depth);
+    float sums[4] = {0.0F, 0.0F, 0.0F, 0.0F};
+    if (p.source.depth == KILN_U8)
+        add_column(p, KILN_PASS(source), table, sums, KILN_U8);
+    else
+        add_column(p, KILN_PASS(source), table, sums, p.source.depth);
     if (p.divide_by_alpha)
-        sums = divide_four(sums, p.target);
+        divide_four(sums, p.target);
 
-    KILN_GLOBAL uint8_t *row = target + kiln_row_offset(p.target, y);
-    if (p.target.depth == KILN_F32) {
-        kiln_quad bits;
-        bits.x = kiln_sample_round(sums.value[0], KILN_F32);
-        bits.y = kiln_sample_round(sums.value[1], KILN_F32);
-        bits.z = kiln_sample_round(sums.value[2], KILN_F32);
-        bits.w = kiln_sample_round(sums.value[3], KILN_F32);
-        ((KILN_GLOBAL kiln_quad *)row)[first / 4] = bits;
-    } else {
-        for (uint32_t i = 0; i < 4; i++)
-            kiln_sample_store(row, first + i, p.target.depth, sums.value[i]);
-    }
+    kiln_quad bits;
+    bits.x = kiln_sample_round(sums[0], p.target.depth);
+    bits.y = kiln_sample_round(sums[1], p.target.depth);
+    bits.z = kiln_sample_round(sums[2], p.target.depth);
+    bits.w = kiln_sample_round(sums[3], p.target.depth);
+    kiln_four_store(target, kiln_four_word(p.target, first, y), p.target.depth, bits);
 }
 
 /* The sum for one channel of this thread's pixel. */

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from suite import CUDA_TOOLS, Result, Settings, Suite, find_suites, run_suite
 
+MAX_JOBS = 8  # more processes than this starve each other on one GPU
 OCLGRIND_DRIVER = "liboclgrind-rt-icd.so"
 PASSING_CASE = re.compile(r"^\[ RUN      \].*\n\[       OK \].*\n", re.MULTILINE)
 SKIP_NOTICE = re.compile(r"^(?:SKIPPED |\[  SKIPPED \] \w+$|\S+ skipped on ).*", re.MULTILINE)
@@ -28,7 +29,7 @@ def parse_options() -> argparse.Namespace:
     add("--devices", default=os.environ.get("KILN_TEST_DEVICES", ""))
     add("--under", choices=("oclgrind", *CUDA_TOOLS))
     add("--long", action="store_true", default=bool(os.environ.get("KILN_TEST_LONG")))
-    add("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    add("--jobs", type=int, default=min(len(os.sched_getaffinity(0)), MAX_JOBS))
     add("--timeout", type=int)
     add("--verbose", action="store_true")
     return parser.parse_intermixed_args()
@@ -69,6 +70,7 @@ def opencl_environment(vendors: Path, tool: str | None) -> dict[str, str]:
 def make_environment(options: argparse.Namespace, vendors: Path) -> dict[str, str]:
     environment = {
         "OPENBLAS_NUM_THREADS": "1",  # the suites already fill the cores
+        "CUDA_DEVICE_MAX_CONNECTIONS": "4",  # a GPU has too few queues to give each suite 32
         **os.environ,
         **opencl_environment(vendors, options.under),
         "KILN_BINARY": str(options.build / "kiln"),
