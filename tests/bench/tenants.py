@@ -29,8 +29,6 @@ ADMIN_KEY = "admin"
 WEIGHTS = {"quiet": 1, "flood": 1, "gold": 3, "bronze": 1}
 FLOOD_CONNECTIONS = 64
 OVERLOAD_FACTOR = 10
-OVERLOAD_QUEUE = 64
-OVERLOAD_CONNECTIONS = 600
 OVERLOAD_BYTES = 128 << 20
 PACED_SCRIPT = Path(__file__).resolve().with_name("paced_load.lua")
 THUMBNAIL = "/v1/ops/resize?width=640"
@@ -52,6 +50,8 @@ class Bench:
         self.on_gpu = all(item["capabilities"]["gpu"] for item in attached)
         self.seconds = seconds or (1 if self.on_gpu else 5)
         self.slots = sum(item["streams"] for item in self.get("/v1/contexts")["contexts"])
+        self.overload_queue = 4 * self.slots
+        self.overload_connections = 15 * self.slots + 50
         self.title = ", ".join(f"{item['id']} ({item['name']})" for item in attached)
 
     def get(self, path: str) -> Any:
@@ -131,7 +131,7 @@ def shares(bench: Bench, gold_job: Job, bronze_job: Job, solo_rates: Mapping[str
 def paced_load(bench: Bench, exchange: Exchange, pause_ms: float) -> tuple[float, float]:
     """Returns the right replies and the refusals, per second."""
     wrk = shutil.which("wrk", path=binary_path().parent) or "wrk"  # tests/run --pack puts it there
-    flags = [f"-t{max(core_count() // 4, 1)}", f"-c{OVERLOAD_CONNECTIONS}", "--timeout=20s"]
+    flags = [f"-t{max(core_count() // 4, 1)}", f"-c{bench.overload_connections}", "--timeout=20s"]
     flags += [f"--duration={bench.seconds + 1}s", f"--script={PACED_SCRIPT}"]
     with tempfile.TemporaryDirectory(prefix="kiln-load-") as folder:
         Path(folder, "request.1").write_bytes(exchange.request.on_the_wire(bench.server, "bench-1"))
@@ -149,8 +149,8 @@ def paced_load(bench: Bench, exchange: Exchange, pause_ms: float) -> tuple[float
 
 def overload(bench: Bench, job: Job) -> None:
     exchange = bench.exchange(job, "flood")
-    peak = bench.load(exchange, bench.slots + OVERLOAD_QUEUE // 2).per_second
-    cycling = OVERLOAD_CONNECTIONS - OVERLOAD_QUEUE - bench.slots
+    peak = bench.load(exchange, 2 * bench.slots).per_second
+    cycling = bench.overload_connections - bench.overload_queue - bench.slots
     pause_ms = 1000 * cycling / (OVERLOAD_FACTOR * peak)
 
     refusal_ms, health_ms, held, resident = [], [], [], []
@@ -178,7 +178,7 @@ def overload(bench: Bench, job: Job) -> None:
     if factor >= 0.9 * OVERLOAD_FACTOR:
         bench.report(text, "above 90%", useful > 0.9 * peak)
     else:
-        bench.report(f"{text}; this machine cannot offer {OVERLOAD_FACTOR} times")
+        bench.report(f"{text}; the load fell short of {OVERLOAD_FACTOR} times")
     bench.report(
         f"  medians: refusal {statistics.median(refusal_ms or [float('nan')]):.1f} ms, health "
         f"{statistics.median(health_ms):.1f} ms (worst {max(health_ms):.1f}); at most "
@@ -235,8 +235,8 @@ def main() -> int:
             shares(bench, thumbnail, thumbnail, rates)
             shares(bench, thumbnail, large, rates)
     if "overload" in options.parts:
-        print(f"Overload, with a queue of {OVERLOAD_QUEUE}")
-        bounds = {"max_queued": OVERLOAD_QUEUE, "max_queued_bytes": OVERLOAD_BYTES}
+        print(f"Overload, with a queue of {bench.overload_queue}")
+        bounds = {"max_queued": bench.overload_queue, "max_queued_bytes": OVERLOAD_BYTES}
         with start_server(options, ["flood"], **bounds) as bench.server:
             overload(bench, pipeline)
             overload(bench, thumbnail)
