@@ -136,16 +136,17 @@ static struct kiln_image draw(const struct kiln_op_run *run, struct kiln_image c
 const struct kiln_op kiln_op_histogram = {
     .name = "histogram",
     .summary = "Counts each channel's samples into bins.",
-    .details = "The reply's `counts` has a list for each channel, alpha included, and `min` and "
-               "`max` give the range that was used. The counts are those of OpenCV's `calcHist`: a "
-               "sample counts if `min` <= sample < `max`, with both rounded to 32-bit floats. NaN "
-               "and infinity never count.\n\n"
-               "The default range is 0 to 256 for `u8`, 0 to 65536 for `u16`, -32768 to 32768 for "
-               "`s16`, and 0 to 1 for `f32`, where the last bin then takes 1 as well.\n\n"
-               "The part `mask` must have the image's size. Pixels count where its grey is not "
-               "zero.\n\n"
-               "With `draw=true`, the reply is a 512x256 plot of the grey or colour channels, "
-               "scaled to the tallest bin.",
+    .details =
+        "The reply's `counts` has a list for each channel, alpha included, and `min` and "
+        "`max` give the range that was used. The counts are those of OpenCV's `calcHist`: a "
+        "sample counts if `min` <= sample < `max`, with both rounded to 32-bit floats. NaN "
+        "and infinity never count.\n\n"
+        "The default range is 0 to 256 for `u8`, 0 to 65536 for `u16`, -32768 to 32768 for "
+        "`s16`, and 0 to 1 for `f32`, where the last bin then takes 1 as well.\n\n"
+        "The part `mask` must have the image's size. Pixels count where its grey is not "
+        "zero.\n\n"
+        "With `draw=true`, the reply is a 512x256 plot of the grey or colour channels, "
+        "scaled to the tallest bin. In a pipeline it takes the picture's place, so put it last.",
     .params = KILN_PARAMS(params),
     .optional_parts = KILN_PART_BIT(KILN_PART_MASK),
     .check = check,

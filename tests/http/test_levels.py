@@ -68,16 +68,17 @@ def test_many_histograms(server, name):
 
 
 @pytest.mark.parametrize("excess", [-1, 0, 1])
-def test_otsu_settles_close_splits_exactly(server, excess):
+def test_otsu_settles_close_splits_exactly(server, excess, long_run):
+    """The long form has sums beyond 32 bits."""
     row = np.repeat(np.array([10, 130, 250], np.uint8), [20000, 3, 20000 + excess])
-    gray = np.tile(row, (9, 1))
+    gray = np.tile(row, (900 if long_run else 9, 1))
 
     def variance(level):
-        classes = [gray[gray <= level], gray[gray > level]]
+        classes = [row[row <= level], row[row > level]]
         dark, light = (Fraction(int(part.sum()), part.size) for part in classes)
         return classes[0].size * classes[1].size * (light - dark) ** 2
 
-    expected = np.where(gray > max([10, 130], key=variance), 255, 0)
+    expected = (gray > max([10, 130], key=variance)) * np.uint8(255)
     assert np.array_equal(server.op_everywhere("threshold", gray).array(), expected)
 
 

@@ -71,6 +71,27 @@ def test_draw_gives_the_picture_of_the_analysis(server):
     assert actual.body == server.op("histogram", gray, draw=True).body
 
 
+def test_every_kind_of_analysis_follows_image_steps(server):
+    image, moved = photo(200, 150), np.roll(photo(200, 150), 4, axis=1)
+    steps = [{"op": "pyr_down"}, {"op": "corners"}, {"op": "segments"}, {"op": "track"}]
+    results = server.pipeline_everywhere(steps, image, {"next": moved}).json()["results"]
+    image, moved = (server.op("pyr_down", frame).array() for frame in (image, moved))
+    assert results[0]["corners"]
+    assert results == [
+        server.op("corners", image).json(),
+        server.op("segments", image).json(),
+        server.op("track", image, parts={"next": moved}).json(),
+    ]
+
+
+def test_the_plot_replaces_the_picture_wherever_it_comes(server):
+    pixels = photo(600, 300)
+    steps = [{"op": "corners"}, {"op": "histogram"}]
+    plot = server.op("histogram", pixels, draw=True).body
+    assert server.pipeline_everywhere(steps, pixels, draw=True).body == plot
+    assert server.pipeline_everywhere(steps[::-1], pixels, draw=True).array().shape == (256, 512, 3)
+
+
 def test_steps_in_the_query_and_an_output_format(server):
     file = encode(photo(64, 48), "JPEG")
     steps = json.dumps([{"op": "rotate", "angle": 90}, {"op": "threshold"}])
