@@ -20,6 +20,7 @@ enum {
 void rig_begin(int argc, char **argv)
 {
     kiln_child_run_if_asked(argc, argv);
+    setenv("TSAN_OPTIONS", "halt_on_error=1", false); /* for the hosts */
     if (getenv("KILN_TEST_FILTER"))
         cmocka_set_test_filter(getenv("KILN_TEST_FILTER"));
 }
@@ -38,22 +39,29 @@ int rig_tear_down(void **state)
     struct rig *rig = *state;
     unlink(rig->fault_file);
     kiln_pool_destroy(&rig->pool);
+    bool host_failed = rig->host_failed;
     free(rig);
-    return waitpid(-1, NULL, WNOHANG) == -1 && errno == ECHILD ? 0 : -1;
+    assert_false(host_failed);
+    assert_true(waitpid(-1, NULL, WNOHANG) == -1 && errno == ECHILD);
+    return 0;
 }
 
-static void print_log(void *user, enum kiln_log_level level, const char *event, const char *message)
+static void watch_log(void *user, enum kiln_log_level level, const char *event, const char *message)
 {
-    (void)user;
     (void)level;
-    fprintf(stderr, "%.3f %s: %s\n", (double)kiln_now_ns() / 1e9, event, message);
+    struct rig *rig = user;
+    bool failed = strstr(message, "exited with status") != NULL;
+    rig->host_failed |= failed;
+    if (failed || getenv("KILN_TEST_VERBOSE"))
+        fprintf(stderr, "%.3f %s: %s\n", (double)kiln_now_ns() / 1e9, event, message);
 }
 
 void rig_create(struct rig *rig, struct kiln_pool_options options)
 {
     options.devices = options.devices ? options.devices : "cpu:0";
     options.workers = options.workers ? options.workers : 1;
-    options.log = getenv("KILN_TEST_VERBOSE") ? print_log : NULL;
+    options.log = watch_log;
+    options.log_user = rig;
     struct kiln_error err;
     if (kiln_pool_create(&options, &rig->pool, &err) != KILN_OK)
         fail_msg("%s", err.detail);

@@ -18,6 +18,7 @@ struct rig {
     struct kiln_pool *pool;
     char fault_file[32];
     atomic_uint finished_jobs;
+    bool host_failed; /* one exited with an error, as it does after a sanitizer's report */
 };
 
 #define RIG_CASE(name) cmocka_unit_test_setup_teardown(name, rig_set_up, rig_tear_down)

@@ -206,7 +206,13 @@ void kiln_hosts_review(struct kiln_pool *pool, uint64_t now_ns)
 
 static void see_out(struct kiln_pool *pool, struct kiln_host *host, uint64_t now_ns)
 {
+    int pid = host->pid;
     if (reap(host)) {
+        if (pid > 0 && host->loss == KILN_LOSS_UNKNOWN && host->wait_status != 0) {
+            kiln_process_describe_end(host->wait_status, host->cause, sizeof host->cause);
+            kiln_pool_log(pool, KILN_LOG_WARNING, "host_ended_badly",
+                          "The host %d, which had no work left, %s.", pid, host->cause);
+        }
         destroy(pool, host);
         return;
     }

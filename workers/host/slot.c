@@ -9,6 +9,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
+
 /* On any thread. The slot is its worker's again from the write on. */
 static void hand_back(void *user)
 {
@@ -48,6 +52,19 @@ static int write_sealed_file(struct kiln_span reply)
     return fd;
 }
 
+/* A block goes from one worker to the next by way of the front, which ThreadSanitizer cannot see.
+ */
+static void write_block(uint8_t *block, struct kiln_span reply)
+{
+#ifdef __SANITIZE_THREAD__
+    __tsan_acquire(block);
+#endif
+    memcpy(block, reply.data, reply.size);
+#ifdef __SANITIZE_THREAD__
+    __tsan_release(block);
+#endif
+}
+
 static void place_reply(const struct kiln_slot *slot, struct kiln_report *report,
                         struct kiln_fds *fds)
 {
@@ -61,7 +78,7 @@ static void place_reply(const struct kiln_slot *slot, struct kiln_report *report
         else
             kiln_fail_memory(&report->result.error);
     } else if (reply.size > 0) {
-        memcpy(slot->worker->setup.shared->replies + order->reply_offset, reply.data, reply.size);
+        write_block(slot->worker->setup.shared->replies + order->reply_offset, reply);
     }
 }
 
@@ -93,16 +110,19 @@ static void abandon(struct kiln_slot *slot)
     end(slot, &report);
 }
 
-/* True if another thread will hand the slot back. */
+/* True if another thread will hand the slot back. A host without codec threads gives each worker
+ * one job at a time, so there the worker does the waiting too. */
 static bool pass_on(struct kiln_slot *slot)
 {
     struct kiln_codec_pool *codecs = slot->worker->setup.shared->codecs;
-    if (slot->next == KILN_JOB_ON_ANY_THREAD && codecs) {
+    if (!codecs)
+        return false;
+    if (slot->next == KILN_JOB_ON_ANY_THREAD) {
         slot->chore = (struct kiln_chore){.run = run_cpu_stages, .user = slot};
         kiln_codec_pool_post(codecs, &slot->chore);
         return true;
     }
-    if (slot->next == KILN_JOB_AFTER_STREAM && kiln_stream_device(slot->stream)->runs_gpu_kernels) {
+    if (slot->next == KILN_JOB_AFTER_STREAM) {
         slot->next = KILN_JOB_ON_WORKER;
         kiln_stream_notify(slot->stream, hand_back, slot);
         return true;
