@@ -20,6 +20,8 @@ struct task {
 
 static const struct task tasks[] = {
     {"flip", "axis", "vertical"},
+    {"flip", "axis", "horizontal"},
+    {"resize", "scale", "0.33334"},
     {"pyr_down"},
     {"pyr_up"},
     {"blur", "sigma", "1"},
