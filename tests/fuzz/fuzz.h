@@ -8,7 +8,7 @@
 
 #include "core/codecs/codec.h"
 
-#define FUZZ_MAX_SEEDS 48
+#define FUZZ_MAX_SEEDS 512
 
 struct fuzz_corpus {
     size_t count;

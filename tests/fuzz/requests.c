@@ -86,15 +86,53 @@ static bool run_parameters(struct kiln_span input)
     return accepted;
 }
 
-static void seed_parameters(struct fuzz_corpus *corpus)
+static void append_parameter(struct kiln_bytes *seed, const struct kiln_param *param, bool as_json)
+{
+    if (as_json)
+        kiln_bytes_printf(seed, ",\"%s\":", param->name);
+    else
+        kiln_bytes_printf(seed, "%s=", param->name);
+    const char *quote = as_json ? "\"" : "";
+    if (param->type == KILN_PARAM_CHOICE)
+        kiln_bytes_printf(seed, "%s%s%s", quote, param->choices[param->fallback == 0], quote);
+    else if (param->type == KILN_PARAM_COLOR)
+        kiln_bytes_printf(seed, "%s10203040%s", quote, quote);
+    else if (param->type == KILN_PARAM_BOOL)
+        kiln_bytes_printf(seed, "%s", param->fallback != 0 ? "false" : "true");
+    else if (param->type == KILN_PARAM_NUMBERS)
+        kiln_bytes_printf(seed, "[1,0.5,-2,0,1,0]");
+    else
+        kiln_bytes_printf(seed, "%g", KILN_MIN(KILN_MAX(3, param->min), param->max));
+    kiln_bytes_printf(seed, "%s", as_json ? "" : "&");
+}
+
+/* A seed for each parameter of each operation, and one with none but those that it requires. */
+static void seed_operations(struct fuzz_corpus *corpus, bool as_json)
 {
     for (uint32_t i = 0; i < kiln_op_count(); i++) {
         const struct kiln_op *op = kiln_op_at(i);
-        struct kiln_bytes *seed = fuzz_corpus_add(corpus);
-        kiln_bytes_printf(seed, "%s\n", op->name);
-        for (size_t p = 0; p < op->params.count; p++)
-            kiln_bytes_printf(seed, "%s=3&", op->params.items[p].name);
+        for (size_t chosen = 0; chosen <= op->params.count; chosen++) {
+            struct kiln_bytes *seed = fuzz_corpus_add(corpus);
+            if (as_json)
+                kiln_bytes_printf(seed, "[{\"op\":\"resize\",\"scale\":4},{\"op\":\"%s\"",
+                                  op->name);
+            else
+                kiln_bytes_printf(seed, "%s\n", op->name);
+            for (size_t p = 0; p < op->params.count; p++)
+                if (p == chosen || op->params.items[p].presence == KILN_PARAM_REQUIRED)
+                    append_parameter(seed, &op->params.items[p], as_json);
+            kiln_bytes_printf(seed, "%s", as_json ? "}]" : "");
+        }
     }
+}
+
+static void seed_parameters(struct fuzz_corpus *corpus)
+{
+    seed_operations(corpus, false);
+    FUZZ_ADD_LITERAL(corpus, "overlay\nx=-2&y=3&opacity=0.5\n\n\n" FORM_PART("image", TINY_IMAGE)
+                                 FORM_PART("overlay", TINY_IMAGE) FORM_END);
+    FUZZ_ADD_LITERAL(corpus, "histogram\ndraw&bins=7\n\n\n" FORM_PART("image", TINY_IMAGE)
+                                 FORM_PART("mask", TINY_IMAGE) FORM_END);
     FUZZ_ADD_LITERAL(corpus, "resize\nwidth=9.0&height=4&fit=pad&background=#ff000080&exact&"
                              "format=JPG&quality=1e1&device=cpu:0&timeout_ms=9&color=srgb");
     FUZZ_ADD_LITERAL(corpus, "warp\nmatrix=1,0.5,-2,0,1,0,0.01,0,1\n\nimage/png;q=0.8, */*;q=0.1");
@@ -117,14 +155,7 @@ static bool run_pipeline(struct kiln_span input)
 
 static void seed_pipelines(struct fuzz_corpus *corpus)
 {
-    for (uint32_t i = 0; i < kiln_op_count(); i++) {
-        const struct kiln_op *op = kiln_op_at(i);
-        struct kiln_bytes *seed = fuzz_corpus_add(corpus);
-        kiln_bytes_printf(seed, "[{\"op\":\"resize\",\"scale\":4},{\"op\":\"%s\"", op->name);
-        for (size_t p = 0; p < KILN_MIN(op->params.count, 4); p++)
-            kiln_bytes_printf(seed, ",\"%s\":3", op->params.items[p].name);
-        kiln_bytes_printf(seed, "}]");
-    }
+    seed_operations(corpus, true);
     FUZZ_ADD_LITERAL(corpus, "\xEF\xBB\xBF[{\"op\":\"flip\",\"axis\":\"both\"},"
                              "{\"op\":\"resize\",\"width\":\"8\",\"antialias\":false}]");
     FUZZ_ADD_LITERAL(corpus, "[{\"op\":\"warp\",\"matrix\":[[1,0,2.5],[0,1e0,-1]]},"

@@ -229,6 +229,7 @@ def test_orientation_is_applied_first_and_not_passed_on(server, orientation):
     undo.getexif()[0x0112] = {6: 8, 8: 6}.get(orientation, orientation)
     stored = np.array(ImageOps.exif_transpose(undo))
     tags = files.exif(orientation)
+    (junction,) = server.op("corners", upright, max_corners=1).json()["corners"]
     for data in (
         encode(stored, "JPEG", exif=tags, quality=100, subsampling=0),
         encode(stored, "PNG", exif=tags),
@@ -239,6 +240,9 @@ def test_orientation_is_applied_first_and_not_passed_on(server, orientation):
         assert_near(small.array(), quadrants.repeat(2, 1), 2)
         corner = server.op("crop", data, x=40, y=0, width=24, height=8, format="npy").array()
         assert_near(corner, upright[:8, 40:], 2)
+        found = server.op_everywhere("corners", data, max_corners=1).json()
+        assert (found["width"], found["height"]) == (64, 32)
+        assert all(abs(found["corners"][0][axis] - junction[axis]) <= 1 for axis in "xy")
         reply = server.op("convert", data).expect()
         assert files.opened(reply.body).size == (64, 32)
         assert not {0x0112, 0x010F, 0x8825} & set(files.opened(reply.body).getexif())
