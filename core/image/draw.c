@@ -1,6 +1,7 @@
 #include "core/image/draw.h"
 
 #include <assert.h>
+#include <math.h>
 
 enum {
     MAX_TRACE_GROUPS = 4096,

@@ -38,7 +38,7 @@ static const struct known_answer cases[] = {
     {"track large window", "track window=25 max_corners=3", 1, KILN_F32, 0x4622010595b6729d},
     {"canny u16 rgb", "canny low=30 high=600", 3, KILN_U16, 0x75119329255c4988},
     {"segments u8 grey", "segments threshold=10 min_length=12", 1, KILN_U8, 0xf41d862eaf7d2d9b},
-    {"segments drawn", "segments threshold=20 min_length=25", 3, KILN_U8, 0x586c73a37cf1af96,
+    {"segments drawn", "segments threshold=20 min_length=25", 3, KILN_U8, 0xc22147f9ae62c773,
      .draw = true},
     {"jpeg rgb", "convert", 3, KILN_U8, 0xb2c60b39de6f906d, .jpeg = true},
     {"jpeg grey", "flip", 1, KILN_U8, 0x497ac8cc026c5112, .jpeg = true},

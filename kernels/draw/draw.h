@@ -6,7 +6,7 @@
 #ifndef KILN_KERNELS_DRAW_DRAW_H
 #define KILN_KERNELS_DRAW_DRAW_H
 
-#include "kernels/common/sample.h"
+#include "kernels/common/maths.h"
 
 #define KILN_TRACE_GROUP 64
 #define KILN_INK_GROUP_X 32
@@ -36,15 +36,11 @@ struct kiln_draw_params {
 };
 
 #ifdef KILN_HOST_COMPILER
-#include <math.h>
-
 #include "kernels/common/kernel.h"
 extern const struct kiln_kernel kiln_kernel_trace_marks;
 extern const struct kiln_kernel kiln_kernel_ink_marks;
-#define kiln_draw_sqrt sqrtf
 #define kiln_layer_raise(word, value) (*(word) = *(word) > (value) ? *(word) : (value))
 #else
-#define kiln_draw_sqrt sqrt
 #define kiln_layer_raise atomic_max
 #endif
 
@@ -61,11 +57,6 @@ KILN_INLINE float kiln_draw_limit(float value, float low, float high)
     return value > low ? (value < high ? value : high) : low;
 }
 
-KILN_INLINE float kiln_draw_abs(float value)
-{
-    return value < 0.0F ? -value : value;
-}
-
 KILN_INLINE uint32_t kiln_mark_count(struct kiln_draw_params p, KILN_GLOBAL const uint32_t *count)
 {
     return p.count_word != KILN_NO_WORD && count[p.count_word] < p.capacity ? count[p.count_word]
@@ -77,7 +68,7 @@ KILN_INLINE uint32_t kiln_mark_count(struct kiln_draw_params p, KILN_GLOBAL cons
 KILN_INLINE void kiln_trace_stroke(struct kiln_draw_params p, struct kiln_stroke s,
                                    KILN_GLOBAL uint32_t *layer, uint32_t lane, uint32_t lanes)
 {
-    bool steep = kiln_draw_abs(s.to_y - s.y) > kiln_draw_abs(s.to_x - s.x);
+    bool steep = kiln_abs(s.to_y - s.y) > kiln_abs(s.to_x - s.x);
     float u0 = steep ? s.y : s.x;
     float v0 = steep ? s.x : s.y;
     float du = (steep ? s.to_y : s.to_x) - u0;
@@ -103,8 +94,8 @@ KILN_INLINE void kiln_trace_stroke(struct kiln_draw_params p, struct kiln_stroke
             float part = kiln_draw_limit((along * du + across * dv) * inverse_square, 0, 1);
             float off_u = along - part * du;
             float off_v = across - part * dv;
-            float distance = kiln_draw_sqrt(off_u * off_u + off_v * off_v);
-            float depth = (reach - kiln_draw_abs(distance - s.radius)) * KILN_DEPTH_STEPS;
+            float distance = kiln_sqrt(off_u * off_u + off_v * off_v);
+            float depth = (reach - kiln_abs(distance - s.radius)) * KILN_DEPTH_STEPS;
             uint64_t pixel = (uint64_t)(steep ? u : v) * p.canvas.width + (steep ? v : u);
             if (depth >= 1.0F)
                 kiln_layer_raise(layer + pixel, (uint32_t)depth * 2 + s.succeeded);
@@ -124,7 +115,7 @@ KILN_INLINE struct kiln_stroke kiln_arrow_barb(struct kiln_stroke shaft, float s
 {
     float dx = shaft.to_x - shaft.x;
     float dy = shaft.to_y - shaft.y;
-    float length = kiln_draw_sqrt(dx * dx + dy * dy);
+    float length = kiln_sqrt(dx * dx + dy * dy);
     float back = length > 12.0F * scale ? 6.0F * scale / length : 0.5F;
     float aside = side == 1 ? 0.55F * back : -0.55F * back;
     shaft.x = shaft.to_x - dx * back + dy * aside;
@@ -143,8 +134,7 @@ KILN_INLINE void kiln_trace_mark(struct kiln_draw_params p, KILN_GLOBAL const ui
     s.to_x = is_ring ? s.x : kiln_mark_coordinate(p, record, 2);
     s.to_y = is_ring ? s.y : kiln_mark_coordinate(p, record, 3);
     s.radius = is_ring ? 3.5F * p.scale : 0.0F;
-    float extent =
-        kiln_draw_abs(s.x) + kiln_draw_abs(s.y) + kiln_draw_abs(s.to_x) + kiln_draw_abs(s.to_y);
+    float extent = kiln_abs(s.x) + kiln_abs(s.y) + kiln_abs(s.to_x) + kiln_abs(s.to_y);
     if (!(extent < 4e6F)) /* NaN too */
         return;
     uint32_t strokes = !is_ring && p.mark == KILN_MARK_ARROW ? 3 : 1;

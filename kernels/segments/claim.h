@@ -13,9 +13,10 @@
 #include "kernels/segments/follow.h"
 #include "kernels/segments/order.h"
 
-/* Within about 8 degrees of a sector's border, a candidate claims in the next sector too. */
+/* A candidate claims in the next sector too if it is within about 7 degrees of any line there,
+ * whose slope may be up to KILN_MAX_SLOPE. */
 #define KILN_NEARLY_LEVEL 0.15F
-#define KILN_NEARLY_DIAGONAL 0.75F
+#define KILN_NEARLY_DIAGONAL 0.625F
 
 /* Cells are numbered through all sectors. */
 struct kiln_sector {
@@ -79,8 +80,8 @@ KILN_INLINE void kiln_claim_sector(struct kiln_segments_params p, struct kiln_li
     uint32_t rank = kiln_rank_of(p, line);
     /* A little past each end, to cover a duplicate that is slightly longer. */
     struct kiln_stretch stretch =
-        kiln_stretch_of(p, kiln_clamp_int(line.first - 3, 0, line.first),
-                        kiln_clamp_int(line.last + 3, 0, (int32_t)sector.plane.steps - 1));
+        kiln_stretch_of(p, kiln_greatest(line.first - 3, 0),
+                        kiln_least(line.last + 3, (int32_t)sector.plane.steps - 1));
     for (uint32_t i = stretch.first; i < stretch.end; i++) {
         int32_t lane = kiln_lane_at(line, sector.plane, (int32_t)(i * p.claim_spacing));
         uint32_t cell = sector.first_cell + i * sector.plane.lanes + (uint32_t)lane;
@@ -97,8 +98,8 @@ KILN_INLINE void kiln_claim(struct kiln_segments_params p, struct kiln_line line
 {
     bool falls = line.slope >= 0.0F;
     kiln_claim_sector(p, line, falls, tally);
-    bool diagonal = kiln_magnitude(line.slope) > KILN_NEARLY_DIAGONAL;
-    if (diagonal || kiln_magnitude(line.slope) < KILN_NEARLY_LEVEL)
+    bool diagonal = kiln_abs(line.slope) > KILN_NEARLY_DIAGONAL;
+    if (diagonal || kiln_abs(line.slope) < KILN_NEARLY_LEVEL)
         kiln_claim_sector(p, diagonal ? kiln_line_transpose(p, line) : line, falls == diagonal,
                           tally);
 }
@@ -109,13 +110,14 @@ KILN_INLINE bool kiln_is_shadowed(struct kiln_segments_params p, struct kiln_lin
 {
     struct kiln_sector sector = kiln_sector_of(p, line.plane, line.slope >= 0.0F);
     uint32_t rank = kiln_rank_of(p, line);
-    int32_t radius = kiln_magnitude(line.slope) < 0.6F ? 3 : 4;
+    /* A stroke's second edge, 3 or 4 pixels away by turns, must not come back in pieces. */
+    bool solid = (int32_t)line.hits * 8 >= (line.last - line.first) * 7;
+    int32_t radius = (kiln_abs(line.slope) < 0.6F ? 3 : 4) + (by_winner && solid);
     int32_t middle = kiln_lane_at(line, sector.plane, (int32_t)(i * p.claim_spacing));
     uint32_t lane_zero = sector.first_cell + i * sector.plane.lanes;
-    uint32_t last =
-        lane_zero + (uint32_t)kiln_clamp_int(middle + radius, 0, (int32_t)sector.plane.lanes - 1);
+    uint32_t last = lane_zero + kiln_clamp_index(middle + radius, sector.plane.lanes);
     uint32_t shadowed = 0;
-    for (uint32_t cell = lane_zero + (uint32_t)kiln_clamp_int(middle - radius, 0, middle);
+    for (uint32_t cell = lane_zero + kiln_clamp_index(middle - radius, sector.plane.lanes);
          cell <= last; cell++)
         shadowed |= by_winner ? tally[p.held_word + cell / 32] >> cell % 32 & 1
                               : tally[p.ranks_word + cell] > rank;
@@ -168,7 +170,7 @@ KILN_INLINE struct kiln_line kiln_line_cut(struct kiln_line line, int32_t first,
     return line;
 }
 
-/* Enters a loser in the next round: whole if winners leave it mostly clear, or else its longest
+/* Enters a loser in the next round: whole if winners only cross it, or else its longest
  * clear stretch. */
 KILN_INLINE void kiln_retry(struct kiln_segments_params p, KILN_GLOBAL struct kiln_line *slot,
                             KILN_GLOBAL uint32_t *tally)
@@ -180,11 +182,17 @@ KILN_INLINE void kiln_retry(struct kiln_segments_params p, KILN_GLOBAL struct ki
     struct kiln_stretch longest = {0, 0};
     uint32_t shadowed = 0;
     uint32_t clear_from = whole.first;
+    uint32_t shadowed_from = whole.first;
+    bool overlaps = false; /* runs along a winner, which may be short, rather than across it */
     for (uint32_t i = whole.first; i < whole.end; i++) {
         if (kiln_is_shadowed(p, line, i, true, tally)) {
             shadowed++;
             clear_from = i + 1;
-        } else if (i + 1 - clear_from > longest.end - longest.first) {
+            overlaps |= i >= shadowed_from + 2;
+            continue;
+        }
+        shadowed_from = i + 1;
+        if (i + 1 - clear_from > longest.end - longest.first) {
             longest.first = clear_from;
             longest.end = i + 1;
         }
@@ -193,7 +201,7 @@ KILN_INLINE void kiln_retry(struct kiln_segments_params p, KILN_GLOBAL struct ki
         slot->state = KILN_LINE_REJECTED;
         return;
     }
-    if (!kiln_is_mostly_clear(shadowed, whole)) {
+    if (overlaps || !kiln_is_mostly_clear(shadowed, whole)) {
         int32_t spacing = (int32_t)p.claim_spacing;
         line = kiln_line_cut(
             line,

@@ -9,6 +9,8 @@
 #define KILN_MAX_SLOPE 1.25F /* a steeper line is left to the other plane */
 #define KILN_REACH_ANCHORS 8
 #define KILN_MIN_HITS 4
+#define KILN_EDGE_WEIGHT 3
+#define KILN_SURE_END_STEPS 8
 #define KILN_VOTE_REACH_LENGTHS 32
 
 /* A step is a hit if an edge pixel lies within rho / 2, give or take the fit's own error. It is
@@ -142,7 +144,7 @@ KILN_INLINE bool kiln_path_fit(struct kiln_path *path, struct kiln_moments sums)
     float spread = (float)sums.tt - mean_t * (float)sums.t;
     float slope =
         0.5F * ((float)sums.tv - mean_t * (float)sums.v) / (spread > 0.5F ? spread : 0.5F);
-    if (kiln_magnitude(slope) > KILN_MAX_SLOPE)
+    if (kiln_abs(slope) > KILN_MAX_SLOPE)
         return false;
     path->v = (path->v & ~(int64_t)0xffffffffU) + kiln_fixed_from(mean_v - slope * mean_t);
     path->slope = kiln_fixed_from(slope);
@@ -178,15 +180,17 @@ KILN_INLINE bool kiln_may_be_long_enough(struct kiln_segments_params p, struct k
     return (float)steps * (float)steps * (1.0F + slope * slope) >= (float)p.min_square_length;
 }
 
-/* Steps to take off the end at t, which are those that hold more gap than edge. Specks and crossing
+/* Steps to take off the end at t, which are those where gaps outweigh edges. Specks and crossing
  * edges would otherwise draw a solid line out past its end. */
 KILN_INLINE int32_t kiln_frayed_steps(struct kiln_path path, int32_t t, int32_t inwards,
-                                      int32_t most)
+                                      int32_t most, int32_t gap_weight)
 {
     int32_t frayed = 0;
     int32_t surplus = 0; /* of edge over gap, since the cut */
-    for (int32_t i = 0; i < most && surplus < 24; i++) {
-        surplus += kiln_path_has_edge(path, t + i * inwards, KILN_ALONGSIDE_SLACK) ? 3 : -2;
+    for (int32_t i = 0; i < most && surplus < KILN_SURE_END_STEPS * KILN_EDGE_WEIGHT; i++) {
+        surplus += kiln_path_has_edge(path, t + i * inwards, KILN_ALONGSIDE_SLACK)
+                       ? KILN_EDGE_WEIGHT
+                       : -gap_weight;
         if (surplus < 0) {
             frayed = i + 1;
             surplus = 0;
@@ -195,43 +199,61 @@ KILN_INLINE int32_t kiln_frayed_steps(struct kiln_path path, int32_t t, int32_t 
     return frayed;
 }
 
+KILN_INLINE struct kiln_line kiln_line_between(struct kiln_line line, struct kiln_path path,
+                                               int32_t back, int32_t ahead, int32_t hits)
+{
+    int32_t steps = back + ahead;
+    if (hits * 4 >= steps * 3) { /* solid, not dotted or dashed */
+        /* The rarer gaps are in this line, the more one tells. */
+        int32_t gap_weight = hits * 8 < steps * 7 ? 2 : hits * 20 < steps * 19 ? 3 : 5;
+        back -= kiln_frayed_steps(path, -back, 1, steps / 2, gap_weight);
+        ahead -= kiln_frayed_steps(path, ahead, -1, steps / 2, gap_weight);
+    }
+    line.first = path.origin - back;
+    line.last = path.origin + ahead;
+    line.v = kiln_fixed_to_float(path.v - back * path.slope);
+    line.slope = kiln_fixed_to_float(path.slope);
+    line.hits = (uint32_t)kiln_least(hits, back + ahead + 1);
+    return line;
+}
+
+/* Whether two paths from one origin are within a small part of a lane at step t. */
+KILN_INLINE bool kiln_paths_agree(struct kiln_path one, struct kiln_path other, int32_t t)
+{
+    return kiln_abs(kiln_fixed_to_float(one.v - other.v + t * (one.slope - other.slope))) < 0.2F;
+}
+
 /* The result has no hits if the seed leads to no segment. */
 KILN_INLINE struct kiln_line kiln_follow_seed(struct kiln_segments_params p,
                                               KILN_GLOBAL const uint32_t *planes,
-                                              struct kiln_line line)
+                                              struct kiln_line seed)
 {
-    struct kiln_path path = kiln_path_of(p, planes, line);
-    int32_t reach = kiln_anchor_reach(line.first);
-    int32_t limit = (int32_t)p.half_window;
+    struct kiln_path path = kiln_path_of(p, planes, seed);
+    int32_t reach = kiln_anchor_reach(seed.first);
     int32_t known_steps = 0;
     if (!kiln_path_start(&path, (int32_t)p.anchor_spacing / 2))
-        return line;
-    for (;; limit = limit * 3 > reach ? reach : limit * 3) {
+        return seed;
+    for (int32_t limit = (int32_t)p.half_window;; limit = kiln_least(limit * 4, reach)) {
         struct kiln_moments sums = {0, 0, 0, 0, 0};
         struct kiln_end back = kiln_walk(path, -1, limit, (int32_t)p.max_gap, &sums);
+        if (back.open && limit == reach)
+            return seed;
         struct kiln_end ahead = kiln_walk(path, 1, limit, (int32_t)p.max_gap, &sums);
+        struct kiln_path fitted = path;
+        if ((ahead.open && limit == reach) || sums.hits < KILN_MIN_HITS ||
+            !kiln_path_fit(&fitted, sums))
+            return seed;
         int32_t steps = back.steps + ahead.steps;
-        bool open = back.open || ahead.open;
-        if (sums.hits < KILN_MIN_HITS || (open && limit == reach))
-            return line;
-        /* While the segment grows well, a better fit may carry it further. */
-        if (open || steps * 16 > known_steps * 17) {
-            if (!kiln_path_fit(&path, sums) ||
-                (!open && !kiln_may_be_long_enough(p, path, steps + steps / 2)))
-                return line;
-            known_steps = steps > known_steps ? steps : known_steps;
-            continue;
+        if (!back.open && !ahead.open) {
+            /* While the segment grows well, a different fit may carry it further. */
+            if (steps * 16 <= known_steps * 17 || (kiln_paths_agree(path, fitted, -back.steps) &&
+                                                   kiln_paths_agree(path, fitted, ahead.steps)))
+                return kiln_line_between(seed, path, back.steps, ahead.steps, sums.hits);
+            if (!kiln_may_be_long_enough(p, fitted, steps + steps / 2))
+                return seed;
         }
-        if (sums.hits * 4 >= steps * 3) {
-            back.steps -= kiln_frayed_steps(path, -back.steps, 1, steps / 2);
-            ahead.steps -= kiln_frayed_steps(path, ahead.steps, -1, steps / 2);
-        }
-        line.first = path.origin - back.steps;
-        line.last = path.origin + ahead.steps;
-        line.v = kiln_fixed_to_float(path.v - back.steps * path.slope);
-        line.slope = kiln_fixed_to_float(path.slope);
-        line.hits = (uint32_t)kiln_clamp_int(sums.hits, 0, line.last - line.first + 1);
-        return line;
+        known_steps = kiln_greatest(steps, known_steps);
+        path = fitted;
     }
 }
 

@@ -11,7 +11,7 @@ struct kiln_segment {
 KILN_INLINE int32_t kiln_lane_at(struct kiln_line line, struct kiln_plane plane, int32_t u)
 {
     float v = line.v + line.slope * (float)(u - line.first);
-    return kiln_clamp_int((int32_t)(v + 0.5F), 0, (int32_t)plane.lanes - 1);
+    return (int32_t)kiln_clamp_index((int32_t)(v + 0.5F), plane.lanes);
 }
 
 /* It starts at the upper end, or at the left one if it is level. */

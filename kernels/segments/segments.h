@@ -16,7 +16,7 @@
 #ifndef KILN_KERNELS_SEGMENTS_SEGMENTS_H
 #define KILN_KERNELS_SEGMENTS_SEGMENTS_H
 
-#include "kernels/common/sample.h"
+#include "kernels/common/maths.h"
 
 #define KILN_PACK_GROUP 16 /* squared */
 #define KILN_LINE_GROUP 64
@@ -146,16 +146,6 @@ KILN_INLINE uint32_t kiln_ballot_count(struct kiln_segments_params p, uint32_t p
 {
     struct kiln_plane plane = kiln_plane_of(p.shape, plane_index);
     return kiln_multiples_below(plane.steps, p.anchor_spacing) * kiln_plane_blocks(plane.lanes);
-}
-
-KILN_INLINE int32_t kiln_clamp_int(int32_t value, int32_t low, int32_t high)
-{
-    return value < low ? low : value > high ? high : value;
-}
-
-KILN_INLINE float kiln_magnitude(float value)
-{
-    return value < 0.0F ? -value : value;
 }
 
 #endif

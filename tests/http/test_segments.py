@@ -112,6 +112,21 @@ def test_every_angle_gives_one_segment(server):
     assert end_distances(lines, found).min(axis=1).max() <= 1
 
 
+def test_a_thick_line_near_the_diagonal_has_no_duplicate(server):
+    lines = [[20 + 150 * i, 10, 140 + 150 * i, 95 + 10 * i] for i in range(9)]
+    found = trace(server, paint((200, 1400), lines, thickness=2), threshold=50)
+    assert len(found) == len(lines)
+    assert end_distances(np.array(lines), found).min(axis=1).max() <= 3
+
+
+def test_a_gentle_curve_becomes_a_chain(server):
+    image = cv2.circle(np.zeros((130, 700), np.uint8), (350, 910), 900, 255)
+    found = trace(server, image, threshold=50)
+    assert not measures.near_duplicates(found)
+    covered, total = measures.count_within(image, paint(image.shape, found), 2)
+    assert covered >= 0.8 * total
+
+
 def test_theta_limits_the_directions(server):
     lines = [[10, 10, 190, 10], [20, 30, 140, 150], [190, 30, 190, 140]]
     image = paint((200, 200), lines)
