@@ -1,5 +1,6 @@
 #include "kernels/canny/canny.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum {
@@ -154,6 +155,7 @@ static bool touches_strong(struct edge_map map, uint32_t x, uint32_t y)
 
 static void flood(struct edge_map map, uint32_t offset)
 {
+    assert(map.stride > 0);
     map.kinds[offset] = KILN_EDGE_STRONG;
     map.stack[0] = offset;
     for (size_t count = 1; count > 0;) {

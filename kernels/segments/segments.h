@@ -28,7 +28,7 @@
 #define KILN_DIRECTION_BITS 10
 #define KILN_VOTE_LANES 32
 #define KILN_SEED_ID_BITS 13
-#define KILN_ROUNDS 2
+#define KILN_ROUNDS 3
 
 /* The tally is zeroed words: two counters, the reply, and then the cells of claim.h. */
 #define KILN_TALLY_SEEDS 0

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
-import segment_measures as measures
-from segment_measures import as_array, end_distances, lengths, paint
 
+import segment_measures as measures
 from harness import DTYPES, encode, noise, photo
+from segment_measures import as_array, end_distances, lengths, paint
 
 
 def find(server, image, **params):
