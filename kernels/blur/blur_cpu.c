@@ -37,6 +37,7 @@ static void sum_taps(const struct kiln_blur_params *p, const float *weights,
     for (size_t first = 0; first < row_floats(p->shape); first += BLOCK_FLOATS) {
         lanes sums[BLOCK_VECTORS] = {{0}};
         for (ptrdiff_t distance = p->radius; distance > 0; distance--) {
+            // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): all taps are set
             const lanes *a = (const lanes *)(centre[-distance] + first);
             const lanes *b = (const lanes *)(centre[distance] + first);
             for (size_t i = 0; i < BLOCK_VECTORS; i++)

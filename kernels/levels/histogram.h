@@ -85,7 +85,7 @@ KILN_INLINE uint32_t kiln_plot_bar(struct kiln_plot_params p, KILN_GLOBAL const 
     uint32_t begin = x * p.bins / KILN_PLOT_WIDTH;
     uint32_t end = (x + 1) * p.bins / KILN_PLOT_WIDTH;
     uint64_t count = kiln_plot_peak(counts, begin, end > begin ? end : begin + 1, 1);
-    return count ? (uint32_t)((count * KILN_PLOT_HEIGHT + peak - 1) / peak) : 0;
+    return peak ? (uint32_t)((count * KILN_PLOT_HEIGHT + peak - 1) / peak) : 0;
 }
 
 /* Each colour's bars light their own channel, over a dark ground with a line at every quarter. */

@@ -25,11 +25,16 @@ KILN_INLINE void blend_run(struct kiln_overlay_params p, const float *restrict o
             under[c] = kiln_overlay_colour(over[c], under[c], shares[x]);
 }
 
-static void overlay_run(struct kiln_overlay_params p, const uint8_t *layer, uint8_t *base,
-                        uint32_t pixels)
-{
+struct run_samples {
     float over[RUN_PIXELS * KILN_MAX_CHANNELS];
     float under[RUN_PIXELS * KILN_MAX_CHANNELS];
+};
+
+static void overlay_run(struct kiln_overlay_params p, const uint8_t *layer, uint8_t *base,
+                        uint32_t pixels, struct run_samples *samples)
+{
+    float *over = samples->over;
+    float *under = samples->under;
     p.layer.width = p.base.width = pixels;
     kiln_row_load(layer, over, p.layer);
     kiln_row_load(base, under, p.base);
@@ -49,11 +54,12 @@ static void overlay(const struct kiln_cpu_call *call)
     struct kiln_overlay_params p = *(const struct kiln_overlay_params *)call->params;
     const uint8_t *layer = call->buffers[0];
     uint8_t *base = call->buffers[1];
+    struct run_samples samples = {0};
     for (uint32_t y = 0; y < p.layer.height; y++)
         for (uint32_t x = 0; x < p.layer.width; x += RUN_PIXELS)
             overlay_run(p, layer + kiln_pixel_offset(p.layer, x, y),
                         base + kiln_pixel_offset(p.base, p.left + x, p.top + y),
-                        p.layer.width - x < RUN_PIXELS ? p.layer.width - x : RUN_PIXELS);
+                        p.layer.width - x < RUN_PIXELS ? p.layer.width - x : RUN_PIXELS, &samples);
 }
 
 KILN_CPU_KERNEL(overlay);
