@@ -249,6 +249,10 @@ static bool has_settled(struct kiln_pool *pool, const struct kiln_pending_change
         settled &=
             state == KILN_STATE_READY || (state == KILN_STATE_FAILED && post->start_failures > 0);
     }
+    /* A GPU's driver takes a quarter of a second to let an empty host go. */
+    if (is_recycling(change->kind) &&
+        pool->inventory.devices[kiln_first_device(change->devices)].is_gpu)
+        return settled;
     const struct kiln_host *host;
     TAILQ_FOREACH (host, &pool->hosts, link) {
         if ((host->devices & change->devices) && !host->trial && host->crews == 0 &&

@@ -51,7 +51,7 @@ static bool set_up(struct host *host)
     return true;
 }
 
-/* Each of CUDA's hardware queues adds about 40 ms to a host's start. */
+/* Each of CUDA's hardware queues adds about 35 ms to a host's start. */
 static void ask_for_few_queues(uint32_t streams)
 {
     char count[16];

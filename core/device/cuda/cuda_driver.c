@@ -93,8 +93,9 @@ enum kiln_status kiln_cuda_open(struct kiln_driver *driver, struct kiln_error *e
     *cuda = (struct kiln_cuda){.contexts_lock = PTHREAD_MUTEX_INITIALIZER};
     driver->native = cuda;
 
-    /* With the default of 8 hardware queues, streams that share one wait for each other. */
-    enum kiln_status status = kiln_vendor_setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", err);
+    /* Streams that share a hardware queue wait for each other, but each queue adds about 35 ms to
+     * a host's start. This many keep attaching and recycling within a second. */
+    enum kiln_status status = kiln_vendor_setenv("CUDA_DEVICE_MAX_CONNECTIONS", "12", err);
     if (status == KILN_OK)
         status = kiln_vendor_load("libcuda.so.1", symbols, KILN_COUNT(symbols), cuda, err);
     if (status == KILN_OK)
