@@ -5,6 +5,10 @@
 
 #include "core/device/stream_state.h"
 
+enum {
+    MAPPED_SLACK_BYTES = 65536
+};
+
 static enum kiln_status upload_mapped(struct kiln_queue *queue, struct kiln_range range,
                                       const void *host, struct kiln_error *err)
 {
@@ -80,7 +84,9 @@ const void *kiln_stream_download(struct kiln_stream *stream, struct kiln_buffer 
     struct kiln_range range = {buffer, offset_bytes, bytes};
     if (!kiln_stream_may_access(stream, range))
         return NULL;
-    if (stream->queue.context->maps && bytes > 0)
+    /* A mapping holds its whole buffer until the reset, so a small part of one is copied. */
+    if (stream->queue.context->maps && bytes > 0 &&
+        buffer->bytes - bytes <= KILN_MAX(bytes, MAPPED_SLACK_BYTES))
         return download_mapped(stream, range);
 
     void *host = kiln_stream_staging(stream, bytes);

@@ -199,6 +199,23 @@ static void the_pool_reuses_memory_within_its_bound(void **state)
     kiln_context_destroy(&worker.context);
 }
 
+static void a_small_download_does_not_hold_its_buffer(void **state)
+{
+    struct worker worker = attach(*state, (struct kiln_context_options){0});
+    const uint8_t *heads[8];
+    for (size_t i = 0; i < KILN_COUNT(heads); i++) {
+        struct kiln_buffer *buffer = kiln_stream_buffer(worker.stream, KILN_MIB);
+        kiln_stream_fill(worker.stream, buffer, (uint8_t)i, 4);
+        heads[i] = kiln_stream_download(worker.stream, buffer, 0, 4);
+        kiln_stream_release(worker.stream, buffer);
+    }
+    test_wait(worker.stream);
+    for (size_t i = 0; i < KILN_COUNT(heads); i++)
+        assert_int_equal(heads[i][3], i);
+    assert_int_equal(kiln_context_stats(worker.context).device_bytes, KILN_MIB);
+    kiln_context_destroy(&worker.context);
+}
+
 struct counting_key {
     uint32_t *fills;
     uint64_t value;
@@ -263,6 +280,7 @@ int main(void)
         cmocka_unit_test(copied_transfers_keep_odd_sizes),
         cmocka_unit_test(mapped_transfers_need_unified_memory),
         cmocka_unit_test(the_pool_reuses_memory_within_its_bound),
+        cmocka_unit_test(a_small_download_does_not_hold_its_buffer),
         cmocka_unit_test(tables_are_cached_and_outlive_eviction),
         cmocka_unit_test(a_notification_follows_the_work),
     };
