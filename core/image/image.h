@@ -12,10 +12,12 @@ struct kiln_limits {
     uint64_t max_pixels;
     uint32_t max_side;
     uint32_t max_points;
+    uint32_t max_work_seconds; /* of a job's steps, as estimated for one core; 0 is no limit */
 };
 
 #define KILN_DEFAULT_LIMITS                                                                        \
-    ((struct kiln_limits){.max_pixels = 256000000, .max_side = 65535, .max_points = 100000})
+    ((struct kiln_limits){                                                                         \
+        .max_pixels = 256000000, .max_side = 65535, .max_points = 100000, .max_work_seconds = 40})
 
 struct kiln_bitmap {
     struct kiln_shape shape;

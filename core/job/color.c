@@ -10,17 +10,17 @@ static struct kiln_span profile_of(const struct kiln_job *job, enum kiln_part pa
     return kiln_bytes_span(&job->inputs[part].header.icc);
 }
 
-/* An analysis sees the same pixels whether or not it is drawn. */
+/* Whether the format alone turns a picture that has a profile into one that it does not suit. The
+ * results of npy, of analyses and of operations that give grey come from the file's own samples. */
 static bool reply_loses_profile(const struct kiln_job *job)
 {
-    const struct kiln_planned_step *last = &job->steps[job->spec->step_count - 1];
     struct kiln_span icc = profile_of(job, KILN_PART_IMAGE);
-    if (icc.size == 0 || kiln_op_is_analysis(last->op))
+    if (kiln_op_is_analysis(job->steps[job->spec->step_count - 1].op) ||
+        !job->writer->carries_icc || !kiln_icc_fits(icc, job->picture))
         return false;
     struct kiln_shape written;
     struct kiln_error ignored;
-    return !job->writer->carries_icc ||
-           job->writer->writable_shape(last->run.output, &written, &ignored) != KILN_OK ||
+    return job->writer->writable_shape(job->picture, &written, &ignored) == KILN_OK &&
            !kiln_icc_fits(icc, written);
 }
 

@@ -33,15 +33,15 @@ enum kiln_status kiln_job_choose_writer(struct kiln_job *job)
                                "This build cannot write that format.");
     /* A size that the format cannot hold is refused before any work. */
     struct kiln_shape writable;
-    return job->writer->writable_shape(job->steps[spec->step_count - 1].run.output, &writable,
-                                       &job->result.error);
+    return job->writer->writable_shape(job->picture, &writable, &job->result.error);
 }
 
 /* A profile for colour says nothing about grey pixels, nor the reverse. */
 static struct kiln_span profile_for(const struct kiln_job *job, struct kiln_shape shape)
 {
     struct kiln_span icc = kiln_bytes_span(&job->inputs[KILN_PART_IMAGE].header.icc);
-    return !job->in_srgb && kiln_icc_fits(icc, shape) ? icc : (struct kiln_span){0};
+    return !job->in_srgb && !job->plotter && kiln_icc_fits(icc, shape) ? icc
+                                                                       : (struct kiln_span){0};
 }
 
 void kiln_job_enqueue_reply(struct kiln_job *job, struct kiln_image image)

@@ -1,12 +1,15 @@
 /* Plans and enqueues a job's operations. Image operations change the part `next` as they do the
  * image, so that `track` compares like with like. */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/job/job_state.h"
 
 enum {
-    MAX_HALVINGS = 3
+    MAX_HALVINGS = 3,
+    LEAST_POINT_BYTES = sizeof "[0,0]", /* with its comma */
+    NS_PER_SECOND = 1000000000,
 };
 
 static bool is_frame(enum kiln_part part)
@@ -34,14 +37,25 @@ bool kiln_job_replies_with_json(const struct kiln_job *job)
     return kiln_op_is_analysis(job->steps[job->spec->step_count - 1].op) && !job->spec->draw;
 }
 
-static enum kiln_status plan_output(const struct kiln_op *op, const struct kiln_op_plan *plan,
-                                    struct kiln_shape *output, struct kiln_error *err)
+static uint64_t work_ns(const struct kiln_op *op, const struct kiln_op_plan *plan,
+                        struct kiln_shape output)
 {
+    if (op->work_ns)
+        return op->work_ns(plan);
+    return op->apply || op->analyse ? KILN_MAX(kiln_pass_ns(plan->input), kiln_pass_ns(output)) : 0;
+}
+
+static enum kiln_status plan_output(struct kiln_job *job, const struct kiln_op *op,
+                                    const struct kiln_op_plan *plan, struct kiln_shape *output)
+{
+    struct kiln_error *err = &job->result.error;
     *output = plan->input;
     enum kiln_status status = op->plan ? op->plan(plan, output, err) : KILN_OK;
-    if (status != KILN_OK)
-        return status;
-    return kiln_limits_check(plan->limits, output->width, output->height, "The result", err);
+    if (status == KILN_OK)
+        status = kiln_limits_check(plan->limits, output->width, output->height, "The result", err);
+    if (status == KILN_OK)
+        job->work_ns += work_ns(op, plan, *output);
+    return status;
 }
 
 /* `shapes` holds each part's shape before the step, and then after it. */
@@ -52,7 +66,10 @@ static enum kiln_status plan_step(struct kiln_job *job, struct kiln_planned_step
     struct kiln_error *err = &job->result.error;
     struct kiln_op_plan plan = {.args = step->run.args,
                                 .limits = &job->spec->limits,
-                                .has_points = job->points_text.data != NULL};
+                                .has_points = job->points_text.data != NULL,
+                                .most_points =
+                                    (uint32_t)KILN_MIN(job->points_text.size / LEAST_POINT_BYTES,
+                                                       job->spec->limits.max_points)};
     for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++) {
         if (!uses_part(job, op, part))
             continue;
@@ -66,13 +83,13 @@ static enum kiln_status plan_step(struct kiln_job *job, struct kiln_planned_step
     if (op->state_bytes > 0 && !(step->run.state = calloc(1, op->state_bytes)))
         return kiln_fail_memory(err);
 
-    enum kiln_status status = plan_output(op, &plan, &step->run.output, err);
+    enum kiln_status status = plan_output(job, op, &plan, &step->run.output);
     if (status != KILN_OK || !op->apply)
         return status;
     shapes[KILN_PART_IMAGE] = step->run.output;
     if (job->inputs[KILN_PART_NEXT].file.data) {
         plan.input = shapes[KILN_PART_NEXT];
-        status = plan_output(op, &plan, &step->next_output, err);
+        status = plan_output(job, op, &plan, &step->next_output);
         shapes[KILN_PART_NEXT] = step->next_output;
     }
     return status;
@@ -107,6 +124,35 @@ static struct kiln_shrinkage shrinkage_of(const struct kiln_input *input)
     };
 }
 
+/* Work cannot be stopped once it is enqueued, and a job that runs on too long costs its host. */
+static enum kiln_status check_work(struct kiln_job *job)
+{
+    uint64_t limit = job->spec->limits.max_work_seconds;
+    uint64_t seconds = kiln_div_up(job->work_ns, NS_PER_SECOND);
+    if (limit == 0 || seconds <= limit)
+        return KILN_OK;
+    return kiln_fail_too_large(&job->result.error, limit, seconds,
+                               "The job could take one core %" PRIu64
+                               " seconds, and the limit is %" PRIu64
+                               ". Shrink the image first, or use fewer or lighter steps.",
+                               seconds, limit);
+}
+
+static void plan_picture(struct kiln_job *job, struct kiln_shape image)
+{
+    job->picture = image;
+    if (!job->spec->draw)
+        return;
+    job->picture = (struct kiln_shape){image.width, image.height, 3, KILN_U8};
+    for (uint32_t i = 0; i < job->spec->step_count; i++) {
+        if (job->steps[i].op->plot.width) {
+            job->plotter = job->steps[i].op;
+            job->picture = job->plotter->plot;
+        }
+    }
+    job->inputs[KILN_PART_IMAGE].views[KILN_VIEW_WHOLE].needed |= !job->plotter;
+}
+
 enum kiln_status kiln_job_plan_steps(struct kiln_job *job)
 {
     struct kiln_shape shapes[KILN_IMAGE_PART_COUNT];
@@ -120,14 +166,17 @@ enum kiln_status kiln_job_plan_steps(struct kiln_job *job)
         enum kiln_status status = plan_step(job, &job->steps[i], shapes);
         if (status != KILN_OK)
             return status;
-        largest_bytes = KILN_MAX(largest_bytes, kiln_shape_bytes(job->steps[i].run.output));
+        /* A result that outgrows all before it can reuse none of their memory. */
+        uint64_t bytes = kiln_shape_bytes(job->steps[i].run.output) +
+                         kiln_shape_bytes(job->steps[i].next_output);
+        job->memory_bytes += bytes > largest_bytes ? bytes : 0;
+        largest_bytes = KILN_MAX(largest_bytes, bytes);
     }
-    job->memory_bytes += largest_bytes;
     plan_shrink_on_load(job);
-    job->inputs[KILN_PART_IMAGE].views[KILN_VIEW_WHOLE].needed |= job->spec->draw;
+    plan_picture(job, shapes[KILN_PART_IMAGE]);
     job->result.width = shapes[KILN_PART_IMAGE].width;
     job->result.height = shapes[KILN_PART_IMAGE].height;
-    return KILN_OK;
+    return check_work(job);
 }
 
 static void bind_inputs(const struct kiln_job *job, struct kiln_planned_step *step)
@@ -186,12 +235,12 @@ struct kiln_image kiln_job_enqueue_steps(struct kiln_job *job)
             enqueue_image_step(job, step);
             continue;
         }
-        if (job->spec->draw && !canvas.buffer)
+        if (job->spec->draw && !job->plotter && !canvas.buffer)
             canvas = create_canvas(job, *image);
         uint64_t mark = kiln_stream_mark(job->stream);
         if (step->op->analyse)
             step->op->analyse(&step->run);
-        bool draws = job->spec->draw && step->op->draw;
+        bool draws = job->plotter ? step->op == job->plotter : job->spec->draw && step->op->draw;
         replace(job->stream, mark, &canvas, draws ? step->op->draw(&step->run, canvas) : canvas);
     }
     return canvas.buffer ? canvas : *image;

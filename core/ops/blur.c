@@ -69,6 +69,13 @@ static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape 
                                args->sigma, taps, samples);
 }
 
+static uint64_t work_ns(const struct kiln_op_plan *step)
+{
+    const struct blur_args *args = step->args;
+    uint64_t samples = (uint64_t)step->input.width * step->input.height * step->input.channels;
+    return kiln_pass_ns(step->input) + samples * radius_of(args->sigma) / 2;
+}
+
 /* As much as lets the threads fill the tile's rows in one round, or failing that in two. */
 static uint32_t group_samples_for(uint32_t reach_samples)
 {
@@ -130,6 +137,7 @@ const struct kiln_op kiln_op_blur = {
                "allows any `sigma` on 14 megapixels of RGB, and 29 on 24 megapixels.",
     .params = {params, 1},
     .plan = plan,
+    .work_ns = work_ns,
     .apply = apply_blur,
 };
 
@@ -142,5 +150,6 @@ const struct kiln_op kiln_op_sharpen = {
         "may leave 0 to 1. Alpha is unchanged.",
     .params = KILN_PARAMS(params),
     .plan = plan,
+    .work_ns = work_ns,
     .apply = apply_sharpen,
 };

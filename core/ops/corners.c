@@ -35,6 +35,15 @@ enum kiln_status kiln_corners_plan(const struct kiln_op_plan *step, struct kiln_
     return kiln_limits_check(&limits, image.width, image.height, "The image to search", err);
 }
 
+uint64_t kiln_corners_work_ns(const struct kiln_op_plan *step)
+{
+    const struct kiln_corner_args *args = step->args;
+    const uint64_t pixel_ns = 24 + (uint64_t)args->block_size;
+    const uint64_t corner_ns = args->subpixel ? 10000 : 500;
+    return (uint64_t)step->input.width * step->input.height * pixel_ns +
+           (uint64_t)args->max_corners * corner_ns;
+}
+
 struct kiln_image kiln_corners_grey(struct kiln_stream *stream, struct kiln_image image)
 {
     return kiln_image_convert(stream, image, 1, image.shape.depth, NULL);
@@ -210,6 +219,7 @@ const struct kiln_op kiln_op_corners = {
     .params = KILN_PARAMS(params),
     .optional_parts = KILN_PART_BIT(KILN_PART_MASK),
     .plan = kiln_corners_plan,
+    .work_ns = kiln_corners_work_ns,
     .state_bytes = sizeof(struct corners_state),
     .reads_luma = true,
     .analyse = analyse,

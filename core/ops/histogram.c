@@ -7,6 +7,11 @@
 #include "core/image/levels.h"
 #include "core/ops/op.h"
 
+#define PLOT_SHAPE                                                                                 \
+    {                                                                                              \
+        KILN_PLOT_WIDTH, KILN_PLOT_HEIGHT, 3, KILN_U8                                              \
+    }
+
 struct histogram_args {
     int32_t bins;
     double min, max;
@@ -121,8 +126,7 @@ static struct kiln_image draw(const struct kiln_op_run *run, struct kiln_image c
     const struct histogram_args *args = run->args;
     const struct histogram_state *state = run->state;
     struct kiln_plot_params plot = {run->output.channels, (uint32_t)args->bins};
-    canvas = kiln_image_create(run->stream,
-                               (struct kiln_shape){KILN_PLOT_WIDTH, KILN_PLOT_HEIGHT, 3, KILN_U8});
+    canvas = kiln_image_create(run->stream, (struct kiln_shape)PLOT_SHAPE);
     kiln_stream_launch(run->stream, &(struct kiln_launch){
                                         .kernel = &kiln_kernel_histogram_plot,
                                         .threads = {KILN_PLOT_WIDTH},
@@ -136,21 +140,21 @@ static struct kiln_image draw(const struct kiln_op_run *run, struct kiln_image c
 const struct kiln_op kiln_op_histogram = {
     .name = "histogram",
     .summary = "Counts each channel's samples into bins.",
-    .details =
-        "The reply's `counts` has a list for each channel, alpha included, and `min` and "
-        "`max` give the range that was used. The counts are those of OpenCV's `calcHist`: a "
-        "sample counts if `min` <= sample < `max`, with both rounded to 32-bit floats. NaN "
-        "and infinity never count.\n\n"
-        "The default range is 0 to 256 for `u8`, 0 to 65536 for `u16`, -32768 to 32768 for "
-        "`s16`, and 0 to 1 for `f32`, where the last bin then takes 1 as well.\n\n"
-        "The part `mask` must have the image's size. Pixels count where its grey is not "
-        "zero.\n\n"
-        "With `draw=true`, the reply is a 512x256 plot of the grey or colour channels, "
-        "scaled to the tallest bin. In a pipeline it takes the picture's place, so put it last.",
+    .details = "The reply's `counts` has a list for each channel, alpha included, and `min` and "
+               "`max` give the range that was used. The counts are those of OpenCV's `calcHist`: a "
+               "sample counts if `min` <= sample < `max`, with both rounded to 32-bit floats. NaN "
+               "and infinity never count.\n\n"
+               "The default range is 0 to 256 for `u8`, 0 to 65536 for `u16`, -32768 to 32768 for "
+               "`s16`, and 0 to 1 for `f32`, where the last bin then takes 1 as well.\n\n"
+               "The part `mask` must have the image's size. Pixels count where its grey is not "
+               "zero.\n\n"
+               "With `draw=true`, the reply is a 512x256 plot of the grey or colour channels, "
+               "scaled to the tallest bin. In a pipeline it takes the picture's place.",
     .params = KILN_PARAMS(params),
     .optional_parts = KILN_PART_BIT(KILN_PART_MASK),
     .check = check,
     .plan = plan,
+    .plot = PLOT_SHAPE,
     .state_bytes = sizeof(struct histogram_state),
     .analyse = analyse,
     .report = report,

@@ -19,6 +19,9 @@ enum kiln_part {
 #define KILN_PART_BIT(part) (1U << (part))
 #define KILN_MAX_ARGS_BYTES 160
 
+/* The time that one core takes for a sample in a pass over an image, allowing for slow layouts. */
+#define KILN_PASS_NS_PER_SAMPLE 8
+
 struct kiln_points;
 
 /* What is known before any pixel is decoded. */
@@ -28,6 +31,7 @@ struct kiln_op_plan {
     struct kiln_shape input;
     struct kiln_shape parts[KILN_IMAGE_PART_COUNT]; /* upright; the width is 0 if absent */
     bool has_points;
+    uint32_t most_points; /* that the part has room for */
 };
 
 /* How an input that was shrunk as it was decoded relates to the planned one. */
@@ -67,6 +71,10 @@ struct kiln_op {
     enum kiln_status (*plan)(const struct kiln_op_plan *plan, struct kiln_shape *output,
                              struct kiln_error *err);
 
+    /* Optional, after `plan`: roughly the time that one core takes on the hardest pixels. Without
+     * it, a step counts as a pass over its input or its result, whichever is larger. */
+    uint64_t (*work_ns)(const struct kiln_op_plan *plan);
+
     /* Optional: how often the decoder may halve the input before this operation sees it. */
     uint32_t (*spare_halvings)(const void *args, struct kiln_shape input);
 
@@ -80,12 +88,18 @@ struct kiln_op {
      * `report` appends its JSON members, each as `,"name":value`. With `draw=true`, `draw` follows
      * `analyse` in place of `report`; the canvas is an RGB u8 copy of the image, for it to change
      * or replace. */
+    struct kiln_shape plot; /* what `draw` returns, if it ignores the canvas; else the width is 0 */
     size_t state_bytes;
     bool reads_luma; /* given a JPEG's own luma, when no image operation came before */
     void (*analyse)(const struct kiln_op_run *run);
     void (*report)(const struct kiln_op_run *run, struct kiln_bytes *json);
     struct kiln_image (*draw)(const struct kiln_op_run *run, struct kiln_image canvas);
 };
+
+static inline uint64_t kiln_pass_ns(struct kiln_shape shape)
+{
+    return (uint64_t)shape.width * shape.height * shape.channels * KILN_PASS_NS_PER_SAMPLE;
+}
 
 static inline bool kiln_op_is_analysis(const struct kiln_op *op)
 {

@@ -163,6 +163,16 @@ static struct kiln_segments_params search_for(const struct segments_args *args,
     return p;
 }
 
+/* Noise is the worst case: every anchor has seeds, and wide bands and gaps let them all run far. */
+static uint64_t work_ns(const struct kiln_op_plan *step)
+{
+    const struct segments_args *args = step->args;
+    uint64_t pixel_ns = 2400 / search_for(args, step->input).anchor_spacing;
+    if (args->rho > 2 || args->max_gap > 16 || args->theta < 0.5)
+        pixel_ns += 250;
+    return (uint64_t)step->input.width * step->input.height * pixel_ns;
+}
+
 static struct kiln_buffer *pack(const struct kiln_op_run *run, const struct kiln_segments_params *p)
 {
     const struct segments_args *args = run->args;
@@ -312,6 +322,7 @@ const struct kiln_op kiln_op_segments = {
         "65,535 pixels a side and 2^28 in all.",
     .params = KILN_PARAMS(params),
     .plan = plan,
+    .work_ns = work_ns,
     .state_bytes = sizeof(struct segments_state),
     .reads_luma = true,
     .analyse = analyse,

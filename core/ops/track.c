@@ -61,11 +61,16 @@ static const struct kiln_param params[] = {
     KILN_CORNER_PARAMS,
 };
 
+static uint64_t work_per_point(const struct track_args *args)
+{
+    return (uint64_t)args->window * (uint64_t)args->window * (uint64_t)(args->levels + 1) *
+           (uint64_t)args->iterations;
+}
+
 static enum kiln_status check_points(const void *arguments, uint32_t count, struct kiln_error *err)
 {
     const struct track_args *args = arguments;
-    uint64_t most = MAX_WORK / ((uint64_t)args->window * (uint64_t)args->window *
-                                (uint64_t)(args->levels + 1) * (uint64_t)args->iterations);
+    uint64_t most = MAX_WORK / work_per_point(args);
     if (count <= most)
         return KILN_OK;
     return kiln_fail_too_large(err, most, count,
@@ -93,6 +98,15 @@ static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape 
     status = kiln_corners_plan(step, output, err);
     return status == KILN_OK ? check_points(args, (uint32_t)args->corners.max_corners, err)
                              : status;
+}
+
+static uint64_t work_ns(const struct kiln_op_plan *step)
+{
+    const struct track_args *args = step->args;
+    const uint64_t point_ns = 2000;
+    uint64_t points = step->has_points ? step->most_points : (uint64_t)args->corners.max_corners;
+    return kiln_pass_ns(step->input) + (step->has_points ? 0 : kiln_corners_work_ns(step)) +
+           points * point_ns + KILN_MIN(points * work_per_point(args), MAX_WORK) / 4;
 }
 
 static uint32_t top_level(const struct track_args *args, struct kiln_shape frame)
@@ -259,6 +273,7 @@ const struct kiln_op kiln_op_track = {
     .required_parts = KILN_PART_BIT(KILN_PART_NEXT),
     .optional_parts = KILN_PART_BIT(KILN_PART_POINTS) | KILN_PART_BIT(KILN_PART_MASK),
     .plan = plan,
+    .work_ns = work_ns,
     .check_points = check_points,
     .state_bytes = sizeof(struct track_state),
     .reads_luma = true,

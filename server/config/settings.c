@@ -54,6 +54,8 @@ static const struct setting table[] = {
     {FIELD(max_side), COUNT, "N", "65535", "Longest side, at every step", 1, KILN_MAX_SIDE},
     {FIELD(max_steps), COUNT, "N", "32", "Most steps in a pipeline", 1, KILN_MAX_STEPS},
     {FIELD(max_points), COUNT, "N", "100000", "Most points in a job", 1, 10000000},
+    {FIELD(max_work_seconds), COUNT, "N", "40", "Most work in a job, as estimated for one core", 1,
+     1000000},
     {FIELD(max_queued), COUNT, "N", "1024", "Most jobs that wait, of all tenants", 1, 1000000},
     {FIELD(max_queued_bytes), BYTES, "SIZE", NULL,
      "Bodies and replies held (2GiB, or a quarter of memory)", KILN_MIB, TIB},

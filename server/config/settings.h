@@ -28,6 +28,7 @@ struct kiln_settings {
     uint64_t max_side;
     uint64_t max_steps;
     uint64_t max_points;
+    uint64_t max_work_seconds;
     uint64_t max_queued;
     uint64_t max_queued_bytes;
     uint64_t max_decoded_bytes;

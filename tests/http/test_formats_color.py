@@ -51,12 +51,12 @@ def test_a_profile_in_several_jpeg_segments(server):
     assert profile_of(server.op_everywhere("convert", data)) == large
 
 
-@pytest.mark.parametrize("params", [{"format": "png", "color": "srgb"}, {"format": "npy"}])
+@pytest.mark.parametrize("params", [{"format": "png"}, {"format": "npy"}])
 def test_conversion_gives_what_lcms2_gives(server, params):
     data = encode(ORANGE, "JPEG", icc_profile=P3)
     expected = files.to_srgb(files.opened(data), P3)
     assert np.abs(expected.astype(int) - ORANGE).max() > 10
-    reply = server.op_everywhere("resize", data, width=16, **params)
+    reply = server.op_everywhere("resize", data, width=16, color="srgb", **params)
     assert_near(reply.array(), expected[:16, :16], 0)
     assert params["format"] == "npy" or profile_of(reply) is None
 
@@ -68,7 +68,8 @@ def test_conversion_gives_what_lcms2_gives(server, params):
 def test_conversion_keeps_depth_and_alpha(server, dtype, scale, offset):
     levels = noise(9, 5, 4) // 4 + 100  # inside sRGB's gamut
     pixels = (levels.astype(float) * scale + offset).astype(dtype)
-    actual = server.op("convert", files.tiff(pixels, 2, tags={34675: P3}), format="npy").array()
+    data = files.tiff(pixels, 2, tags={34675: P3})
+    actual = server.op("convert", data, format="npy", color="srgb").array()
     assert actual.dtype == dtype
     np.testing.assert_array_equal(actual[..., 3], pixels[..., 3])
     expected = files.to_srgb(Image.fromarray(levels[..., :3]), P3)
@@ -95,11 +96,23 @@ def test_a_grey_profile_stays_only_on_grey_pixels(server):
         assert_near(reply.array(), 128)  # 55/255 of the light, on sRGB's curve
 
 
-def test_a_colour_profile_leaves_with_the_colour(server):
-    reply = server.op("gray", encode(ORANGE, "PNG", icc_profile=P3))
+@pytest.mark.parametrize("op", ["gray", "canny", "equalize", "threshold"])
+def test_a_colour_profile_leaves_with_the_colour(server, op):
+    pixels = noise(32, 32)
+    reply = server.op(op, encode(pixels, "PNG", icc_profile=P3))
     assert profile_of(reply) is None
-    in_srgb = files.to_srgb(Image.fromarray(ORANGE), P3)
-    assert_near(reply.array(), server.op("gray", in_srgb).array(), 0)
+    assert_near(reply.array(), server.op(op, pixels).array(), 0)
+
+
+def test_npy_has_the_file_s_own_samples(server):
+    data = encode(noise(32, 32), "JPEG", icc_profile=P3)
+    reply = server.op_everywhere("flip", data, format="npy")
+    assert_near(reply.array(), np.array(files.opened(data))[:, ::-1], 0)
+
+
+def test_a_plot_has_no_profile(server):
+    data = encode(ORANGE, "PNG", icc_profile=P3)
+    assert profile_of(server.op("histogram", data, draw=True)) is None
 
 
 def test_an_overlay_is_brought_to_the_image_s_space(server):

@@ -89,7 +89,12 @@ def test_the_plot_replaces_the_picture_wherever_it_comes(server):
     steps = [{"op": "corners"}, {"op": "histogram"}]
     plot = server.op("histogram", pixels, draw=True).body
     assert server.pipeline_everywhere(steps, pixels, draw=True).body == plot
-    assert server.pipeline_everywhere(steps[::-1], pixels, draw=True).array().shape == (256, 512, 3)
+    assert server.pipeline_everywhere(steps[::-1], pixels, draw=True).body == plot
+
+
+def test_a_format_need_only_hold_the_plot(server):
+    reply = server.op("histogram", noise(20000, 1), draw=True, format="webp")
+    assert reply.array().shape == (256, 512, 3)
 
 
 def test_steps_in_the_query_and_an_output_format(server):
@@ -111,6 +116,30 @@ def test_the_most_steps(server):
 def test_limits_hold_after_every_step(server):
     steps = [{"op": "pyr_up", "levels": 13}, {"op": "pyr_down", "levels": 13}]
     server.pipeline(steps, noise(4, 4)).problem(413, "too_large")
+
+
+@pytest.mark.parametrize(
+    ("side", "steps"),
+    [
+        (16000, [{"op": "rotate", "angle": 33, "expand": False}] * 31),
+        (16000, [{"op": "segments", "min_length": 1}]),
+        (16000, [{"op": "segments", "rho": 10}]),
+        (3500, [{"op": "blur", "sigma": 50}] * 31),
+        (3500, [{"op": "corners", "max_corners": 100000, "subpixel": True}] * 31),
+    ],
+)
+def test_a_tiny_upload_cannot_ask_for_minutes_of_work(server, side, steps):
+    steps = [{"op": "resize", "width": side}, *steps]
+    problem = server.pipeline(steps, noise(4, 4)).problem(413, "too_large")
+    assert problem["actual"] > problem["limit"] == 40
+
+
+def test_the_limit_on_work_is_for_all_steps_together(start_server):
+    server = start_server("--max-work-seconds", "1")
+    parts = {"next": noise(9, 9), "points": json.dumps([[-1, -1]] * 500).encode()}
+    step = {"op": "track", "window": 63, "iterations": 100}
+    server.pipeline([step], noise(9, 9), parts).expect()
+    assert server.pipeline([step] * 32, noise(9, 9), parts).problem(413, "too_large")["limit"] == 1
 
 
 @pytest.mark.parametrize(

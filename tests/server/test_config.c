@@ -48,6 +48,7 @@ static void defaults_are_the_contracts(void **state)
     assert_int_equal(settings->max_pixels, KILN_DEFAULT_LIMITS.max_pixels);
     assert_int_equal(settings->max_side, KILN_DEFAULT_LIMITS.max_side);
     assert_int_equal(settings->max_points, KILN_DEFAULT_LIMITS.max_points);
+    assert_int_equal(settings->max_work_seconds, KILN_DEFAULT_LIMITS.max_work_seconds);
     assert_true(settings->idle_timeout_ms > 60000);
     assert_true(loaded.roster.is_open && !settings->open);
     assert_true(loaded.roster.tenants[0].quota.rate_per_second == 0);
