@@ -12,13 +12,14 @@ import os
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness import Reply, Server, binary_path
 
 CHECK_SCRIPT = Path(__file__).with_name("check_replies.lua")
+PACED_SCRIPT = Path(__file__).resolve().with_name("paced_load.lua")
 REPLY_TIMEOUT_S = 20
 
 
@@ -74,18 +75,27 @@ def spread(values: Sequence[float]) -> str:
     return f"{median:,.{digits}f} ({min(values):,.{digits}f}-{max(values):,.{digits}f})"
 
 
-def server_cpu_s(server: Server) -> float:
-    """The CPU time so far of the front process and its hosts, which share its session."""
-    ticks = 0
+def _server_processes(server: Server) -> Iterator[tuple[Path, list[str]]]:
+    """The front process and its hosts, which share its session, each with its stat fields."""
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError):  # the process has just ended
             fields = stat.read_text().rpartition(")")[2].split()
-            session, user, system = int(fields[3]), int(fields[11]), int(fields[12])
-            ticks += user + system if session == server.process.pid else 0
+            if int(fields[3]) == server.process.pid:
+                yield stat.parent, fields
+
+
+def server_cpu_s(server: Server) -> float:
+    ticks = sum(int(fields[11]) + int(fields[12]) for _, fields in _server_processes(server))
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
-def _wrk_command(seconds: int, connections: int, threads: int | None) -> list[str]:
+def server_memory_mib(server: Server) -> float:
+    """Resident, with the pages that its processes share counted once."""
+    rollups = [(path / "smaps_rollup").read_text() for path, _ in _server_processes(server)]
+    return sum(int(text.partition("\nPss:")[2].split()[0]) for text in rollups) / 1024
+
+
+def _wrk_command(seconds: int, connections: int, threads: int | None, script: Path) -> list[str]:
     packed = binary_path().with_name("wrk")  # by tests/run --pack
     threads = min(threads or max(core_count() // 4, 1), connections)
     return [
@@ -94,7 +104,7 @@ def _wrk_command(seconds: int, connections: int, threads: int | None) -> list[st
         f"--connections={connections}",
         f"--duration={seconds}s",
         f"--timeout={REPLY_TIMEOUT_S}s",
-        f"--script={CHECK_SCRIPT}",
+        f"--script={script}",
     ]
 
 
@@ -104,8 +114,15 @@ def measure(
     seconds: int,
     connections: int,
     threads: int | None = None,
+    pause_ms: float = 0,
 ) -> Measurement:
-    """Sends the requests in turn with wrk. Raises WrongReplyError unless every reply is right."""
+    """Sends the requests in turn with wrk. Raises WrongReplyError unless every reply is right.
+
+    Each connection waits `pause_ms` on average between a reply and its next request.
+    """
+    command = _wrk_command(
+        seconds, connections, threads, PACED_SCRIPT if pause_ms else CHECK_SCRIPT
+    )
     with tempfile.TemporaryDirectory(prefix="kiln-load-") as folder:
         for number, exchange in enumerate(exchanges, 1):
             wire = exchange.request.on_the_wire(server, f"bench-{number}")
@@ -114,14 +131,15 @@ def measure(
                 Path(folder, f"reply.{number}.{variant}").write_bytes(body)
         cpu_before_s = server_cpu_s(server)
         output = subprocess.check_output(
-            [*_wrk_command(seconds, connections, threads), server.url, "--", folder],
+            [*command, server.url, "--", folder, str(pause_ms)],
             text=True,
             timeout=seconds + 2 * REPLY_TIMEOUT_S,
         )
         cpu_s = server_cpu_s(server) - cpu_before_s
 
     totals = json.loads(output.splitlines()[-1])
-    if totals["wrong"] or totals["socket_errors"] or not totals["replies"]:
+    refused = pause_ms and "refused 0\n" not in output
+    if refused or totals["wrong"] or totals["socket_errors"] or not totals["replies"]:
         raise WrongReplyError(f"replies were wrong or missing under load:\n{output}")
     return Measurement(
         per_second=totals["replies"] / totals["duration_us"] * 1e6,
