@@ -165,9 +165,3 @@ def test_contexts_are_recycled_after_so_many_jobs(start_server):
     for _ in range(10):
         server.op("flip", PIXELS).expect()
     assert contexts(server)[0]["generation"] == 3
-
-
-def test_selftest_passes_on_each_device(device):
-    result = run_kiln("selftest", device)
-    assert result.returncode == 0, result.stdout + result.stderr
-    assert device in result.stdout

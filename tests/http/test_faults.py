@@ -126,7 +126,9 @@ def test_hosts_die_with_the_front_process_even_if_stopped(start_server):
 
 
 @needs_faults
-def test_an_illegal_address_fails_its_own_job_alone(start_server, device):
+def test_an_illegal_address_fails_its_own_job_alone(start_server, device, long_run):
+    if device.startswith("opencl") and not long_run:
+        pytest.skip("a long test on this device: set KILN_TEST_LONG=1")
     admin = start_server(devices=[device], workers=1, config=TENANTS, key="the-admin-key")
     acme, other = (admin.with_key(f"the-key-of-{name}") for name in ("acme", "other"))
     own = admin.post("/v1/contexts", {"devices": [device], "tenant": "acme"}).json(201)

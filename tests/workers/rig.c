@@ -30,6 +30,8 @@ int rig_set_up(void **state)
     struct rig *rig = *state = malloc(sizeof *rig);
     assert_non_null(rig);
     *rig = (struct rig){.fault_file = "/tmp/kiln-fault-XXXXXX"};
+    const char *vendors = getenv("OCL_ICD_VENDORS");
+    rig->opencl_vendors = vendors ? strdup(vendors) : NULL;
     assert_int_equal(close(mkstemp(rig->fault_file)), 0);
     return setenv("KILN_FAULT_FILE", rig->fault_file, 1);
 }
@@ -39,6 +41,11 @@ int rig_tear_down(void **state)
     struct rig *rig = *state;
     unlink(rig->fault_file);
     kiln_pool_destroy(&rig->pool);
+    if (rig->opencl_vendors)
+        setenv("OCL_ICD_VENDORS", rig->opencl_vendors, true);
+    else
+        unsetenv("OCL_ICD_VENDORS");
+    free(rig->opencl_vendors);
     bool host_failed = rig->host_failed;
     free(rig);
     assert_false(host_failed);
@@ -58,6 +65,8 @@ static void watch_log(void *user, enum kiln_log_level level, const char *event, 
 
 void rig_create(struct rig *rig, struct kiln_pool_options options)
 {
+    if (!options.devices) /* merely listing OpenCL's devices would be most of a case's work */
+        setenv("OCL_ICD_VENDORS", "/nonexistent", true);
     options.devices = options.devices ? options.devices : "cpu:0";
     options.workers = options.workers ? options.workers : 1;
     options.log = watch_log;

@@ -17,6 +17,7 @@
 struct rig {
     struct kiln_pool *pool;
     char fault_file[32];
+    char *opencl_vendors; /* the variable as the case found it */
     atomic_uint finished_jobs;
     bool host_failed; /* one exited with an error, as it does after a sanitizer's report */
 };
