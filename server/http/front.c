@@ -1,5 +1,6 @@
 #include "server/http/front.h"
 
+#include "core/base/machine.h"
 #include "server/config/config.h"
 #include "server/http/exchange.h"
 
@@ -7,7 +8,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -129,8 +129,7 @@ static size_t thread_count(const struct kiln_settings *settings)
 {
     if (settings->http_threads > 0)
         return settings->http_threads;
-    cpu_set_t cores;
-    int half = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) / 2 : INT_MAX;
+    int half = (int)kiln_usable_cores() / 2;
     return (size_t)KILN_MAX(1, KILN_MIN(half, MAX_DEFAULT_THREADS));
 }
 

@@ -1,6 +1,6 @@
 /* Creating and ending a pool, and its settings. */
+#include "core/base/machine.h"
 #include "workers/front/front.h"
-#include "workers/front/machine.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,10 +1,10 @@
 /* The CPU as a device: its memory is the host's, and every command has ended when it returns. */
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "core/base/machine.h"
 #include "core/device/backend.h"
 
 enum {
@@ -39,21 +39,13 @@ static void read_model_name(char *name, size_t size)
 
 static enum kiln_status driver_create(struct kiln_driver *driver, struct kiln_error *err)
 {
-    long pages = sysconf(_SC_PHYS_PAGES);
-    long page_bytes = sysconf(_SC_PAGESIZE);
-    if (pages <= 0 || page_bytes <= 0)
-        return kiln_fail(err, KILN_NO_DEVICE, "The size of memory cannot be read.");
-    cpu_set_t cores;
-    long core_count = sched_getaffinity(0, sizeof cores, &cores) == 0
-                          ? CPU_COUNT(&cores)
-                          : sysconf(_SC_NPROCESSORS_ONLN);
-
+    (void)err;
     struct kiln_device *device = &driver->devices[driver->device_count++];
     read_model_name(device->name, sizeof device->name);
     (void)snprintf(device->driver, sizeof device->driver, "%s", has_avx2() ? "AVX2" : "portable C");
-    device->memory_bytes = (uint64_t)pages * (uint64_t)page_bytes;
+    device->memory_bytes = kiln_usable_memory_bytes();
     device->max_buffer_bytes = device->memory_bytes;
-    device->compute_units = (uint32_t)KILN_MAX(core_count, 1);
+    device->compute_units = kiln_usable_cores();
     device->unified_memory = true;
     return KILN_OK;
 }
