@@ -36,6 +36,7 @@ add_subdirectory(core)
 add_subdirectory(workers)
 add_subdirectory(api)
 add_subdirectory(server)
+include(cmake/Install.cmake)
 
 if(KILN_TESTS)
   enable_testing()

@@ -5,6 +5,9 @@ kiln_add_folder(server EXCLUDE "^main\\.c$")
 target_link_libraries(kiln_server PUBLIC kiln_api kiln_workers PkgConfig::MICROHTTPD
                                          PkgConfig::SODIUM)
 
+pkg_check_modules(GNUTLS REQUIRED IMPORTED_TARGET gnutls)
+target_link_libraries(kiln_server PRIVATE PkgConfig::GNUTLS)
+
 add_executable(kiln main.c)
 target_link_libraries(kiln PRIVATE kiln_server)
 set_target_properties(kiln PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

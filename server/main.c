@@ -1,5 +1,6 @@
 #include "core/base/suggest.h"
 #include "server/commands.h"
+#include "server/process/init.h"
 #include "server/server.h"
 #include "workers/child.h"
 
@@ -36,6 +37,8 @@ static const struct command {
      kiln_command_devices},
     {"selftest", "selftest [DEVICE]", "Run the known-answer tests on one device, or on all", 1,
      kiln_command_selftest},
+    {"health", "health [FLAGS]", "Exit 0 if the server that has these flags is ready", INT32_MAX,
+     kiln_command_health},
     {"keygen", "keygen", "Print a new key and its hash", 0, kiln_command_keygen},
 };
 
@@ -90,6 +93,7 @@ static int dispatch(int argc, char **argv)
 int main(int argc, char **argv)
 {
     kiln_child_run_if_asked(argc, argv);
+    kiln_init_fork_if_first();
     if (sodium_init() < 0) {
         (void)fputs("kiln: libsodium cannot start.\n", stderr);
         return EXIT_FAILURE;

@@ -3,6 +3,7 @@
 #include "server/config/config.h"
 #include "server/http/front.h"
 #include "server/http/origin.h"
+#include "server/process/notify.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -172,6 +173,7 @@ static void run(struct process *process)
         if (told_to_stop(process, false))
             return;
     kiln_log(server->log, KILN_LOG_INFO, "ready", "Ready for jobs.");
+    kiln_notify_manager(server->log, "READY=1");
     while (!told_to_stop(process, true))
         continue;
 }

@@ -70,6 +70,7 @@ class Server(Client):
 
     No devices, or workers=None, leaves that flag out. `config` is written to a file for --config,
     and `key` goes with every request. With ready=False it need only listen, not pass /readyz.
+    `program` is a command to run in place of the binary under test.
     """
 
     def __init__(
@@ -81,6 +82,7 @@ class Server(Client):
         env: Mapping[str, str] | None = None,
         key: str | None = None,
         ready: bool = True,
+        program: Sequence[str | Path] = (),
     ) -> None:
         super().__init__(0, devices, key)
         self._scratch = tempfile.TemporaryDirectory(prefix="kiln-")
@@ -88,7 +90,7 @@ class Server(Client):
         self.config_path = self.folder / "config.json"
         self._final_log: str | None = None
 
-        command = [str(binary_path()), "serve"]
+        command = [*map(str, program or [binary_path()]), "serve"]
         if "--listen" not in flags:
             command += ["--listen", "127.0.0.1:0"]
         if devices:

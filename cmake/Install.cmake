@@ -1,0 +1,32 @@
+# `cmake --install`, and the Debian package that `cpack` makes of the same files.
+include(GNUInstallDirs)
+
+install(TARGETS kiln)
+install(FILES deploy/systemd/kiln.service DESTINATION lib/systemd/system)
+install(FILES README.md TYPE DOC OPTIONAL)
+install(DIRECTORY docs TYPE DOC FILES_MATCHING PATTERN "*.md" PATTERN "__pycache__" EXCLUDE)
+install(FILES deploy/haproxy.cfg DESTINATION "${CMAKE_INSTALL_DOCDIR}/examples")
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "Kiln <kiln@localhost>" CACHE STRING "The package's Maintainer field")
+set(CPACK_PACKAGE_DESCRIPTION
+    "Kiln is a multi-tenant HTTP service that resizes, converts and analyses images
+on CUDA and OpenCL devices, or on the CPU.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION graphics)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+foreach(script IN ITEMS postinst prerm postrm)
+  list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${PROJECT_SOURCE_DIR}/deploy/debian/${script}")
+endforeach()
+
+# These are opened at run time, so dpkg-shlibdeps cannot see them.
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "ocl-icd-libopencl1")
+pkg_check_modules(HEIF_WITH_PLUGINS QUIET libheif>=1.16)
+if(HEIF_WITH_PLUGINS_FOUND)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS
+      "libheif-plugin-aomdec, libheif-plugin-aomenc, libheif-plugin-libde265")
+endif()
+
+include(CPack)
