@@ -54,7 +54,7 @@ struct kiln_tenant_view {
     uint32_t running;
     uint64_t bytes; /* of bodies and replies in flight */
     uint64_t jobs_done;
-    uint64_t cost_ns; /* workers' time that its jobs took */
+    uint64_t cost_ns; /* workers' time that its jobs were charged */
     uint64_t faults;  /* jobs of its own that ended a host */
     bool slowed;      /* for those faults: its jobs run one at a time, in a host apart */
 };

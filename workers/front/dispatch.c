@@ -118,7 +118,22 @@ static void seat(struct kiln_task *task, struct kiln_worker *worker)
     memcpy(task->outcome.context, worker->crew->post->id, sizeof task->outcome.context);
 }
 
-void kiln_task_unseat(struct kiln_task *task, uint64_t now_ns)
+static void charge(struct kiln_task *task, const struct kiln_report *report, uint64_t now_ns)
+{
+    struct kiln_account *account = task->account;
+    uint64_t held_ns = now_ns > task->started_ns ? now_ns - task->started_ns : 0;
+    account->mean_run_ns =
+        account->mean_run_ns ? (7 * account->mean_run_ns + held_ns) / 8 : held_ns;
+
+    uint64_t cost_ns = held_ns;
+    if (report && task->pool->inventory.devices[task->device].is_gpu)
+        cost_ns = kiln_fair_gpu_cost_ns(
+            held_ns, report->result.decode_ns + report->result.encode_ns, report->pixel_bytes);
+    kiln_fair_finish(&task->pool->fair, &account->flow, task->charged_ns, cost_ns);
+    account->cost_ns += cost_ns;
+}
+
+void kiln_task_unseat(struct kiln_task *task, const struct kiln_report *report, uint64_t now_ns)
 {
     struct kiln_pool *pool = task->pool;
     struct kiln_worker *worker = task->worker;
@@ -133,9 +148,7 @@ void kiln_task_unseat(struct kiln_task *task, uint64_t now_ns)
     task->need_bytes = task->decoded_bytes = 0;
     kiln_block_release(&task->offered_block, 0);
 
-    uint64_t cost_ns = now_ns > task->started_ns ? now_ns - task->started_ns : 0;
-    kiln_fair_finish(&pool->fair, &task->account->flow, task->charged_ns, cost_ns);
-    task->account->cost_ns += cost_ns;
+    charge(task, report, now_ns);
     task->place = KILN_TASK_NOWHERE;
     task->worker = NULL;
 }
@@ -149,7 +162,7 @@ static bool is_hopeless(const struct kiln_task *task)
         return true;
     uint64_t left_ns = task->deadline_ns - now_ns;
     return task->account->queued > 1 && left_ns < now_ns - task->submitted_ns &&
-           left_ns < 2 * task->account->flow.mean_cost_ns;
+           left_ns < 2 * task->account->mean_run_ns;
 }
 
 static void start(struct kiln_task *task, struct kiln_worker *worker)

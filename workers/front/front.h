@@ -76,8 +76,9 @@ void kiln_routing_review(struct kiln_pool *pool, uint64_t now_ns);
 
 /* Starts every task that can start. */
 void kiln_dispatch(struct kiln_pool *pool);
-/* Frees the task's slot. The caller then queues it again or adds it to `spent`. */
-void kiln_task_unseat(struct kiln_task *task, uint64_t now_ns);
+/* Frees the task's slot. The caller then queues it again or adds it to `spent`. `report`
+ * is NULL if its worker gave none. */
+void kiln_task_unseat(struct kiln_task *task, const struct kiln_report *report, uint64_t now_ns);
 /* A worker that cannot be reached loses its host. */
 void kiln_worker_order(struct kiln_pool *pool, struct kiln_worker *worker,
                        enum kiln_order_kind kind, uint32_t slot);

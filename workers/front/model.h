@@ -44,6 +44,7 @@ struct kiln_account {
     uint64_t max_bytes;   /* as last told, or 0 */
     uint64_t jobs_done;
     uint64_t cost_ns;
+    uint64_t mean_run_ns;
 
     bool dedicated;            /* some context of its own is serving */
     struct kiln_arena *bodies; /* while it has contexts of its own */

@@ -58,7 +58,7 @@ static void judge(struct kiln_task *task, const struct kiln_host *host, bool alo
 {
     struct kiln_pool *pool = task->pool;
     bool crashed = host->loss == KILN_LOSS_CRASH;
-    kiln_task_unseat(task, now_ns);
+    kiln_task_unseat(task, NULL, now_ns);
     task->crashes += crashed;
 
     bool to_blame = alone && crashed && task->crashes >= CRASHES_ALONE;

@@ -61,7 +61,7 @@ static void trim_device(struct kiln_pool *pool, uint32_t device)
 static void retry_after_trim(struct kiln_pool *pool, struct kiln_task *task)
 {
     pool->devices[task->device].counters.memory_retries++;
-    kiln_task_unseat(task, kiln_now_ns());
+    kiln_task_unseat(task, NULL, kiln_now_ns());
     task->ran_out_of_memory = true;
     kiln_task_enqueue(task);
     trim_device(pool, task->device);
@@ -91,7 +91,7 @@ static void on_result(struct kiln_pool *pool, struct kiln_task *task,
     } else if (task->offered_block && report->bytes <= task->offered_block->capacity) {
         kiln_block_release(&task->offered_block, report->bytes);
     }
-    kiln_task_unseat(task, kiln_now_ns());
+    kiln_task_unseat(task, report, kiln_now_ns());
     TAILQ_INSERT_TAIL(&pool->spent, task, link);
 }
 

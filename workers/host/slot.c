@@ -86,6 +86,7 @@ static void end(struct kiln_slot *slot, struct kiln_report *report)
 {
     report->slot = slot->index;
     report->kind = KILN_REPORT_RESULT;
+    report->pixel_bytes = slot->job ? kiln_job_memory_bytes(slot->job) : 0;
     struct kiln_fds fds = {0};
     if (report->result.error.status == KILN_DEVICE_FAULT) {
         report->kind = KILN_REPORT_LOST;

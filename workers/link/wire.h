@@ -67,7 +67,8 @@ enum kiln_report_kind {
 struct kiln_report {
     enum kiln_report_kind kind;
     uint32_t slot;
-    uint64_t bytes; /* needed, or of the reply */
+    uint64_t bytes;       /* needed, or of the reply */
+    uint64_t pixel_bytes; /* that the job planned for */
     struct kiln_context_stats stats;
     struct kiln_job_result result;
 };
