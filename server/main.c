@@ -47,7 +47,7 @@ static void print_help(FILE *out)
     (void)fputs("Kiln runs image and vision jobs on a pool of GPU workers, over HTTP.\n\nUsage:\n",
                 out);
     for (size_t i = 0; i < KILN_COUNT(commands); i++)
-        (void)fprintf(out, "  kiln %-23s %s\n", commands[i].usage, commands[i].help);
+        (void)fprintf(out, "  kiln %-27s %s\n", commands[i].usage, commands[i].help);
     (void)fputs("  kiln --help | --version\n\nFlags of kiln serve (default):\n", out);
     kiln_settings_print_help(out);
     (void)fputs("\nEach flag is also a variable (KILN_MAX_QUEUED) and a key of the config file\n"

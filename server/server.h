@@ -3,6 +3,7 @@
 #define KILN_SERVER_SERVER_H
 
 #include "server/http/connections.h"
+#include "server/http/pacer.h"
 #include "server/log.h"
 #include "server/metrics.h"
 #include "server/tenants.h"
@@ -23,6 +24,7 @@ struct kiln_server {
     struct kiln_metrics *metrics;
     struct kiln_pool *pool;
     struct kiln_connections *connections;
+    struct kiln_pacer *pacer; /* the front end's */
     uint8_t request_id_key[16];
 
     _Atomic enum kiln_server_state state;

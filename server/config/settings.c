@@ -62,6 +62,8 @@ static const struct setting table[] = {
     {FIELD(max_decoded_bytes), BYTES, "SIZE", NULL, "Pixels of running jobs (half of memory)",
      KILN_MIB, 64 * TIB},
     {FIELD(max_connections), COUNT, "N", "4096", "Most open connections", 1, 1000000},
+    {FIELD(discard_bytes_per_second), BYTES, "SIZE", NULL,
+     "Reading of refused bodies (256MiB an HTTP thread)", 1024, TIB},
 
     {FIELD(timeout_ms), COUNT, "MS", "30000", "Deadline of a job that sets none", 1,
      KILN_MAX_TIMEOUT_MS},
@@ -294,7 +296,7 @@ void kiln_settings_print_help(FILE *out)
     for (size_t i = 0; i < KILN_COUNT(table); i++) {
         const struct setting *setting = &table[i];
         struct spelling flag = as_flag(setting->name);
-        (void)fprintf(out, "  %s %-*s %s", flag.text, (int)(27 - strlen(flag.text)),
+        (void)fprintf(out, "  %s %-*s %s", flag.text, (int)(31 - strlen(flag.text)),
                       setting->value_name, setting->help);
         if (setting->fallback)
             (void)fprintf(out, " (%s)", setting->fallback);

@@ -33,6 +33,7 @@ struct kiln_settings {
     uint64_t max_queued_bytes;
     uint64_t max_decoded_bytes;
     uint64_t max_connections;
+    uint64_t discard_bytes_per_second;
 
     uint64_t timeout_ms;
     uint64_t idle_timeout_ms;

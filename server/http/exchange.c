@@ -13,6 +13,7 @@
 
 #define ID_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.:=+/@"
 #define MAX_JSON_BODY_BYTES (KILN_MIB / 16)
+#define UNPACED_BYTES (KILN_MIB / 16) /* of a refused body that one read takes anyway */
 #define MAX_KEPT_ALIVE_BYTES KILN_MIB /* of a refused body that is read, to save the connection */
 #define MAX_DISCARDED_BYTES (1024 * KILN_MIB) /* past the limit, of a body refused halfway */
 
@@ -178,14 +179,18 @@ static enum kiln_status admit(struct kiln_exchange *exchange)
 }
 
 /* The library can answer now, and then closes the connection, or else after the whole body. */
-static bool is_worth_reading_on(const struct kiln_exchange *exchange, bool knows_length)
+static bool is_worth_reading_on(struct kiln_exchange *exchange, bool knows_length)
 {
     enum kiln_status status = exchange->error.status;
     if (knows_length && exchange->declared_bytes == 0)
         return true;
-    return knows_length && exchange->declared_bytes <= MAX_KEPT_ALIVE_BYTES &&
-           status != KILN_TOO_LARGE && status != KILN_UNAUTHORIZED &&
-           !kiln_exchange_header(exchange, "Expect");
+    if (!knows_length || exchange->declared_bytes > MAX_KEPT_ALIVE_BYTES ||
+        status == KILN_TOO_LARGE || status == KILN_UNAUTHORIZED ||
+        kiln_exchange_header(exchange, "Expect"))
+        return false;
+    return exchange->declared_bytes <= UNPACED_BYTES ||
+           kiln_pacer_book(exchange->server->pacer, exchange->declared_bytes, exchange->started_ns,
+                           &exchange->discard_turn.due_ns);
 }
 
 static bool begin(struct kiln_exchange *exchange, const char *method, const char *path)
@@ -217,11 +222,29 @@ static enum kiln_status store(struct kiln_exchange *exchange, struct kiln_span p
     return exchange->upload.failed ? kiln_fail_memory(&exchange->error) : KILN_OK;
 }
 
+static void resume_reading(void *http)
+{
+    MHD_resume_connection(http);
+}
+
+static bool discard(struct kiln_exchange *exchange)
+{
+    struct kiln_turn *turn = &exchange->discard_turn;
+    if (!turn->resume && turn->due_ns > kiln_now_ns() &&
+        exchange->received_bytes < exchange->declared_bytes) {
+        turn->resume = resume_reading;
+        turn->user = exchange->http;
+        MHD_suspend_connection(exchange->http);
+        kiln_pacer_hold(exchange->server->pacer, turn);
+    }
+    return exchange->received_bytes <= exchange->max_body_bytes + MAX_DISCARDED_BYTES;
+}
+
 static bool receive(struct kiln_exchange *exchange, struct kiln_span piece)
 {
     exchange->received_bytes += piece.size;
     if (exchange->error.status != KILN_OK)
-        return exchange->received_bytes <= exchange->max_body_bytes + MAX_DISCARDED_BYTES;
+        return discard(exchange);
     if (kiln_exchange_check_size(exchange) == KILN_OK && store(exchange, piece) == KILN_OK) {
         kiln_connection_progress(exchange->connection, piece.size);
     } else {

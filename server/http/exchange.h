@@ -49,8 +49,9 @@ struct kiln_exchange {
     uint64_t declared_bytes; /* 0 for a chunked body */
     uint64_t received_bytes;
     uint64_t max_body_bytes;
-    struct kiln_body *body;   /* a job's */
-    struct kiln_bytes upload; /* any other route's */
+    struct kiln_turn discard_turn; /* when a refused body may be read; due at 0 if at once */
+    struct kiln_body *body;        /* a job's */
+    struct kiln_bytes upload;      /* any other route's */
     struct kiln_task *task;
 
     /* A callback may set these. */

@@ -12,6 +12,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* A small part of what a thread can read; eight threads together take 17 Gbit/s. */
+#define DISCARD_BYTES_PER_THREAD_SECOND (256 * KILN_MIB)
+
 enum {
     MAX_DEFAULT_THREADS = 8,
     /* Half of it is the read buffer, so a larger one takes an upload in fewer system calls; but the
@@ -156,6 +159,11 @@ enum kiln_status kiln_front_start(struct kiln_server *server, int listen_fd,
         return kiln_fail_memory(err);
     front->server = server;
     front->listen_fd = listen_fd;
+    uint64_t discard_rate = server->settings.discard_bytes_per_second;
+    server->pacer =
+        kiln_pacer_create(discard_rate ? discard_rate : threads * DISCARD_BYTES_PER_THREAD_SECOND);
+    if (!server->pacer)
+        return kiln_fail_memory(err);
     if (load_tls(front, err) != KILN_OK)
         return err->status;
 
@@ -185,8 +193,11 @@ void kiln_front_stop(struct kiln_front **front)
     (void)shutdown(self->listen_fd, SHUT_RDWR); /* wakes the acceptor, and refuses new clients */
     if (self->has_acceptor)
         pthread_join(self->acceptor, NULL);
+    if (self->server->pacer)
+        kiln_pacer_stop(self->server->pacer);
     for (size_t i = 0; i < self->daemon_count; i++)
         MHD_stop_daemon(self->daemons[i]);
+    kiln_pacer_destroy(&self->server->pacer);
     kiln_secret_free(&self->tls_cert);
     kiln_secret_free(&self->tls_key);
     free(self);

@@ -130,6 +130,29 @@ def test_unread_replies_hold_back_only_their_own_tenant(start_server):
     wait_for_rest(server)
 
 
+def test_refused_bodies_are_read_at_a_bounded_rate(start_server):
+    server = start_server("--discard-bytes-per-second=1MB", "--grace-ms=0")
+
+    def refuse(size):
+        return send_job(server, f"{FLIP}?axis=up", bytes(size))
+
+    start = time.monotonic()
+    with refuse(200_000) as first, refuse(200_000) as second:
+        for wire in (first, second):
+            assert wire.reply().expect(400).headers["Connection"] != "close"
+        assert time.monotonic() - start > 0.17
+        second.send(head(FLIP, len(TINY)) + TINY).reply().expect()
+    wait_for_rest(server)
+
+    # The library aborts if it is stopped while a connection waits.
+    time.sleep(0.25)
+    with refuse(250_000) as first:
+        first.reply().expect(400)
+        with refuse(1_000_000), refuse(100_000) as third:
+            third.reply().expect(400)
+            server.stop()
+
+
 def drip_until_closed(wire, piece):
     """Sends the piece twenty times a second, which no timeout for silence would notice."""
     deadline = time.monotonic() + 30
