@@ -21,6 +21,17 @@ static struct kiln_image run_pass(struct kiln_stream *stream, struct kiln_image 
     return result;
 }
 
+/* The vertical pass reads memory best, so it takes the larger share of a shrink by going first.
+ * The two possible intermediates multiply to source times target, so when that one is larger than
+ * both images, the other is smaller than both. */
+struct kiln_shape kiln_resample_between(struct kiln_shape source, uint32_t width, uint32_t height)
+{
+    uint64_t largest = KILN_MAX((uint64_t)source.width * source.height, (uint64_t)width * height);
+    if ((uint64_t)source.width * height <= largest)
+        return (struct kiln_shape){source.width, height, source.channels, KILN_F32};
+    return (struct kiln_shape){width, source.height, source.channels, KILN_F32};
+}
+
 struct kiln_image kiln_image_resample(struct kiln_stream *stream, struct kiln_image image,
                                       const struct kiln_resampling *resampling)
 {
@@ -28,16 +39,8 @@ struct kiln_image kiln_image_resample(struct kiln_stream *stream, struct kiln_im
     struct kiln_shape target = {resampling->width, resampling->height, source.channels,
                                 source.depth};
 
-    /* The vertical pass reads memory best, so it takes the larger share of a shrink by going first.
-     * The two possible intermediates multiply to source times target, so when that one is larger
-     * than both images, the other is smaller than both. */
-    uint64_t largest =
-        KILN_MAX((uint64_t)source.width * source.height, (uint64_t)target.width * target.height);
-    bool vertical_first = (uint64_t)source.width * target.height <= largest;
-    struct kiln_shape between = {vertical_first ? source.width : target.width,
-                                 vertical_first ? target.height : source.height, source.channels,
-                                 KILN_F32};
-
+    struct kiln_shape between = kiln_resample_between(source, target.width, target.height);
+    bool vertical_first = between.width == source.width && between.height == target.height;
     bool alpha = kiln_has_alpha(source);
     struct kiln_image half =
         run_pass(stream, image, resampling, vertical_first,

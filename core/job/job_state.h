@@ -43,7 +43,7 @@ struct kiln_job {
     enum kiln_job_next (*stage)(struct kiln_job *job);
     uint64_t submitted_ns;
     uint64_t memory_bytes;
-    uint64_t work_ns;              /* as estimated */
+    struct kiln_op_cost cost;      /* of all steps */
     struct kiln_shape picture;     /* for the reply, as planned */
     const struct kiln_op *plotter; /* the analysis whose plot that is; or NULL */
 

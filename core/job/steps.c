@@ -37,12 +37,17 @@ bool kiln_job_replies_with_json(const struct kiln_job *job)
     return kiln_op_is_analysis(job->steps[job->spec->step_count - 1].op) && !job->spec->draw;
 }
 
-static uint64_t work_ns(const struct kiln_op *op, const struct kiln_op_plan *plan,
-                        struct kiln_shape output)
+static void add_cost(struct kiln_op_cost *total, const struct kiln_op *op,
+                     const struct kiln_op_plan *plan, struct kiln_shape output)
 {
-    if (op->work_ns)
-        return op->work_ns(plan);
-    return op->apply || op->analyse ? KILN_MAX(kiln_pass_ns(plan->input), kiln_pass_ns(output)) : 0;
+    struct kiln_op_cost cost = {0};
+    if (op->cost)
+        cost = op->cost(plan);
+    else if (op->apply || op->analyse)
+        cost.work_ns = KILN_MAX(kiln_pass_ns(plan->input), kiln_pass_ns(output));
+    total->work_ns += cost.work_ns;
+    total->scratch_bytes = KILN_MAX(total->scratch_bytes, cost.scratch_bytes);
+    total->report_bytes += cost.report_bytes;
 }
 
 static enum kiln_status plan_output(struct kiln_job *job, const struct kiln_op *op,
@@ -54,7 +59,7 @@ static enum kiln_status plan_output(struct kiln_job *job, const struct kiln_op *
     if (status == KILN_OK)
         status = kiln_limits_check(plan->limits, output->width, output->height, "The result", err);
     if (status == KILN_OK)
-        job->work_ns += work_ns(op, plan, *output);
+        add_cost(&job->cost, op, plan, *output);
     return status;
 }
 
@@ -128,7 +133,7 @@ static struct kiln_shrinkage shrinkage_of(const struct kiln_input *input)
 static enum kiln_status check_work(struct kiln_job *job)
 {
     uint64_t limit = job->spec->limits.max_work_seconds;
-    uint64_t seconds = kiln_div_up(job->work_ns, NS_PER_SECOND);
+    uint64_t seconds = kiln_div_up(job->cost.work_ns, NS_PER_SECOND);
     if (limit == 0 || seconds <= limit)
         return KILN_OK;
     return kiln_fail_too_large(&job->result.error, limit, seconds,
@@ -150,7 +155,12 @@ static void plan_picture(struct kiln_job *job, struct kiln_shape image)
             job->picture = job->plotter->plot;
         }
     }
-    job->inputs[KILN_PART_IMAGE].views[KILN_VIEW_WHOLE].needed |= !job->plotter;
+    if (job->plotter)
+        return;
+    job->inputs[KILN_PART_IMAGE].views[KILN_VIEW_WHOLE].needed = true;
+    /* The canvas, and the layer that marks are traced into. */
+    job->memory_bytes +=
+        kiln_shape_bytes(job->picture) + kiln_shape_pixels(image) * sizeof(uint32_t);
 }
 
 enum kiln_status kiln_job_plan_steps(struct kiln_job *job)
@@ -172,6 +182,7 @@ enum kiln_status kiln_job_plan_steps(struct kiln_job *job)
         job->memory_bytes += bytes > largest_bytes ? bytes : 0;
         largest_bytes = KILN_MAX(largest_bytes, bytes);
     }
+    job->memory_bytes += job->cost.scratch_bytes + job->cost.report_bytes;
     plan_shrink_on_load(job);
     plan_picture(job, shapes[KILN_PART_IMAGE]);
     job->result.width = shapes[KILN_PART_IMAGE].width;

@@ -69,11 +69,15 @@ static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape 
                                args->sigma, taps, samples);
 }
 
-static uint64_t work_ns(const struct kiln_op_plan *step)
+static struct kiln_op_cost cost(const struct kiln_op_plan *step)
 {
     const struct blur_args *args = step->args;
-    uint64_t samples = (uint64_t)step->input.width * step->input.height * step->input.channels;
-    return kiln_pass_ns(step->input) + samples * radius_of(args->sigma) / 2;
+    uint64_t radius = radius_of(args->sigma);
+    uint64_t row_samples = (uint64_t)step->input.width * step->input.channels;
+    return (struct kiln_op_cost){
+        .work_ns = kiln_pass_ns(step->input) + row_samples * step->input.height * radius / 2,
+        .scratch_bytes = row_samples * KILN_MIN(2 * radius + 1, step->input.height) * sizeof(float),
+    };
 }
 
 /* As much as lets the threads fill the tile's rows in one round, or failing that in two. */
@@ -137,7 +141,7 @@ const struct kiln_op kiln_op_blur = {
                "allows any `sigma` on 14 megapixels of RGB, and 29 on 24 megapixels.",
     .params = {params, 1},
     .plan = plan,
-    .work_ns = work_ns,
+    .cost = cost,
     .apply = apply_blur,
 };
 
@@ -150,6 +154,6 @@ const struct kiln_op kiln_op_sharpen = {
         "may leave 0 to 1. Alpha is unchanged.",
     .params = KILN_PARAMS(params),
     .plan = plan,
-    .work_ns = work_ns,
+    .cost = cost,
     .apply = apply_sharpen,
 };

@@ -67,6 +67,15 @@ static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape 
                              err);
 }
 
+struct kiln_op_cost kiln_canny_cost(const struct kiln_op_plan *step)
+{
+    /* The grey image, and a label or a place on the stack for each pixel. */
+    return (struct kiln_op_cost){
+        .work_ns = kiln_pass_ns(step->input),
+        .scratch_bytes = kiln_shape_pixels(step->input) * (1 + sizeof(uint32_t)),
+    };
+}
+
 static struct kiln_image apply(const struct kiln_op_run *run)
 {
     return kiln_canny(run->stream, run->input, run->args);
@@ -86,5 +95,6 @@ const struct kiln_op kiln_op_canny = {
         "1; values beyond them, infinities too, are clamped, and NaN is black.",
     .params = KILN_PARAMS(params),
     .plan = plan,
+    .cost = kiln_canny_cost,
     .apply = apply,
 };

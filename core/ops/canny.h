@@ -32,4 +32,6 @@ struct kiln_canny_args {
 struct kiln_image kiln_canny(struct kiln_stream *stream, struct kiln_image image,
                              const struct kiln_canny_args *args);
 
+struct kiln_op_cost kiln_canny_cost(const struct kiln_op_plan *step);
+
 #endif

@@ -35,13 +35,19 @@ enum kiln_status kiln_corners_plan(const struct kiln_op_plan *step, struct kiln_
     return kiln_limits_check(&limits, image.width, image.height, "The image to search", err);
 }
 
-uint64_t kiln_corners_work_ns(const struct kiln_op_plan *step)
+struct kiln_op_cost kiln_corners_cost(const struct kiln_op_plan *step)
 {
     const struct kiln_corner_args *args = step->args;
     const uint64_t pixel_ns = 24 + (uint64_t)args->block_size;
     const uint64_t corner_ns = args->subpixel ? 10000 : 500;
-    return (uint64_t)step->input.width * step->input.height * pixel_ns +
-           (uint64_t)args->max_corners * corner_ns;
+    uint64_t pixels = kiln_shape_pixels(step->input);
+    uint64_t corners = KILN_MIN((uint64_t)args->max_corners, pixels);
+    return (struct kiln_op_cost){
+        .work_ns = pixels * pixel_ns + corners * corner_ns,
+        /* A key for each pair of pixels, and as many to sort into. */
+        .scratch_bytes = pixels * sizeof(uint64_t) + kiln_grey_copy_bytes(step->input),
+        .report_bytes = corners * KILN_REPORT_ITEM_BYTES,
+    };
 }
 
 struct kiln_image kiln_corners_grey(struct kiln_stream *stream, struct kiln_image image)
@@ -219,7 +225,7 @@ const struct kiln_op kiln_op_corners = {
     .params = KILN_PARAMS(params),
     .optional_parts = KILN_PART_BIT(KILN_PART_MASK),
     .plan = kiln_corners_plan,
-    .work_ns = kiln_corners_work_ns,
+    .cost = kiln_corners_cost,
     .state_bytes = sizeof(struct corners_state),
     .reads_luma = true,
     .analyse = analyse,

@@ -58,8 +58,8 @@ struct kiln_list {
 enum kiln_status kiln_corners_plan(const struct kiln_op_plan *step, struct kiln_shape *output,
                                    struct kiln_error *err);
 
-/* A `work_ns` for such arguments. */
-uint64_t kiln_corners_work_ns(const struct kiln_op_plan *step);
+/* A `cost` for such arguments. */
+struct kiln_op_cost kiln_corners_cost(const struct kiln_op_plan *step);
 
 /* Enqueues the search of a one-channel image, with the run's arguments and mask. The records are
  * struct kiln_corner. */

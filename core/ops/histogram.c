@@ -7,10 +7,7 @@
 #include "core/image/levels.h"
 #include "core/ops/op.h"
 
-#define PLOT_SHAPE                                                                                 \
-    {                                                                                              \
-        KILN_PLOT_WIDTH, KILN_PLOT_HEIGHT, 3, KILN_U8                                              \
-    }
+extern const struct kiln_op kiln_op_histogram;
 
 struct histogram_args {
     int32_t bins;
@@ -126,7 +123,7 @@ static struct kiln_image draw(const struct kiln_op_run *run, struct kiln_image c
     const struct histogram_args *args = run->args;
     const struct histogram_state *state = run->state;
     struct kiln_plot_params plot = {run->output.channels, (uint32_t)args->bins};
-    canvas = kiln_image_create(run->stream, (struct kiln_shape)PLOT_SHAPE);
+    canvas = kiln_image_create(run->stream, kiln_op_histogram.plot);
     kiln_stream_launch(run->stream, &(struct kiln_launch){
                                         .kernel = &kiln_kernel_histogram_plot,
                                         .threads = {KILN_PLOT_WIDTH},
@@ -154,7 +151,7 @@ const struct kiln_op kiln_op_histogram = {
     .optional_parts = KILN_PART_BIT(KILN_PART_MASK),
     .check = check,
     .plan = plan,
-    .plot = PLOT_SHAPE,
+    .plot = {KILN_PLOT_WIDTH, KILN_PLOT_HEIGHT, 3, KILN_U8},
     .state_bytes = sizeof(struct histogram_state),
     .analyse = analyse,
     .report = report,

@@ -34,6 +34,16 @@ struct kiln_op_plan {
     uint32_t most_points; /* that the part has room for */
 };
 
+/* Roughly what a step takes on the hardest pixels, whichever device runs it. */
+struct kiln_op_cost {
+    uint64_t work_ns;       /* of one core */
+    uint64_t scratch_bytes; /* beside its input and its result; later steps reuse them */
+    uint64_t report_bytes;  /* held until the reply is written */
+};
+
+/* An item of a reply's list, as a record and as JSON. */
+#define KILN_REPORT_ITEM_BYTES ((uint64_t)128)
+
 /* How an input that was shrunk as it was decoded relates to the planned one. */
 struct kiln_shrinkage {
     uint32_t halvings;      /* 0 if it was not */
@@ -71,9 +81,9 @@ struct kiln_op {
     enum kiln_status (*plan)(const struct kiln_op_plan *plan, struct kiln_shape *output,
                              struct kiln_error *err);
 
-    /* Optional, after `plan`: roughly the time that one core takes on the hardest pixels. Without
-     * it, a step counts as a pass over its input or its result, whichever is larger. */
-    uint64_t (*work_ns)(const struct kiln_op_plan *plan);
+    /* Optional, after `plan`. Without it, a step counts as one pass over its input or its result,
+     * whichever is larger. */
+    struct kiln_op_cost (*cost)(const struct kiln_op_plan *plan);
 
     /* Optional: how often the decoder may halve the input before this operation sees it. */
     uint32_t (*spare_halvings)(const void *args, struct kiln_shape input);
@@ -96,9 +106,20 @@ struct kiln_op {
     struct kiln_image (*draw)(const struct kiln_op_run *run, struct kiln_image canvas);
 };
 
+static inline uint64_t kiln_shape_pixels(struct kiln_shape shape)
+{
+    return (uint64_t)shape.width * shape.height;
+}
+
 static inline uint64_t kiln_pass_ns(struct kiln_shape shape)
 {
-    return (uint64_t)shape.width * shape.height * shape.channels * KILN_PASS_NS_PER_SAMPLE;
+    return kiln_shape_pixels(shape) * shape.channels * KILN_PASS_NS_PER_SAMPLE;
+}
+
+/* Of an image's grey copy, at its own depth. */
+static inline uint64_t kiln_grey_copy_bytes(struct kiln_shape shape)
+{
+    return shape.channels > 1 ? kiln_shape_pixels(shape) * kiln_sample_bytes(shape.depth) : 0;
 }
 
 static inline bool kiln_op_is_analysis(const struct kiln_op *op)

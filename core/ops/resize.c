@@ -134,6 +134,18 @@ static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape 
     return kiln_limits_check(step->limits, frame.width, frame.height, "The resized image", err);
 }
 
+static struct kiln_op_cost cost(const struct kiln_op_plan *step)
+{
+    struct kiln_shape input = step->input;
+    struct size frame = geometry_of(step->args, input).frame;
+    struct kiln_shape output = {(uint32_t)frame.width, (uint32_t)frame.height, input.channels};
+    return (struct kiln_op_cost){
+        .work_ns = KILN_MAX(kiln_pass_ns(input), kiln_pass_ns(output)),
+        .scratch_bytes =
+            kiln_shape_bytes(kiln_resample_between(input, output.width, output.height)),
+    };
+}
+
 /* The decoder's shrink is a box filter, so the real filter is left a factor of 1.5 after one
  * halving, and of 2 after more. Photos then stay above 38 dB from the exact result. */
 static uint32_t spare_halvings(const void *arguments, struct kiln_shape input)
@@ -225,6 +237,7 @@ const struct kiln_op kiln_op_resize = {
     .params = KILN_PARAMS(params),
     .check = check,
     .plan = plan,
+    .cost = cost,
     .spare_halvings = spare_halvings,
     .apply = apply,
 };

@@ -164,13 +164,20 @@ static struct kiln_segments_params search_for(const struct segments_args *args,
 }
 
 /* Noise is the worst case: every anchor has seeds, and wide bands and gaps let them all run far. */
-static uint64_t work_ns(const struct kiln_op_plan *step)
+static struct kiln_op_cost cost(const struct kiln_op_plan *step)
 {
     const struct segments_args *args = step->args;
-    uint64_t pixel_ns = 2400 / search_for(args, step->input).anchor_spacing;
+    struct kiln_segments_params p = search_for(args, step->input);
+    uint64_t pixel_ns = 2400 / p.anchor_spacing;
     if (args->rho > 2 || args->max_gap > 16 || args->theta < 0.5)
         pixel_ns += 250;
-    return (uint64_t)step->input.width * step->input.height * pixel_ns;
+    uint64_t seed_bytes = sizeof(struct kiln_line) + 2 * sizeof(uint64_t);
+    return (struct kiln_op_cost){
+        .work_ns = kiln_shape_pixels(step->input) * pixel_ns,
+        .scratch_bytes = kiln_canny_cost(step).scratch_bytes + seed_capacity(p) * seed_bytes +
+                         cell_count(p) * sizeof(uint32_t),
+        .report_bytes = p.max_segments * KILN_REPORT_ITEM_BYTES,
+    };
 }
 
 static struct kiln_buffer *pack(const struct kiln_op_run *run, const struct kiln_segments_params *p)
@@ -322,7 +329,7 @@ const struct kiln_op kiln_op_segments = {
         "65,535 pixels a side and 2^28 in all.",
     .params = KILN_PARAMS(params),
     .plan = plan,
-    .work_ns = work_ns,
+    .cost = cost,
     .state_bytes = sizeof(struct segments_state),
     .reads_luma = true,
     .analyse = analyse,

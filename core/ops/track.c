@@ -100,13 +100,21 @@ static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape 
                              : status;
 }
 
-static uint64_t work_ns(const struct kiln_op_plan *step)
+static struct kiln_op_cost cost(const struct kiln_op_plan *step)
 {
     const struct track_args *args = step->args;
     const uint64_t point_ns = 2000;
+    const uint64_t pyramid_pixel_bytes = 11; /* floats of two frames, and a third more above */
     uint64_t points = step->has_points ? step->most_points : (uint64_t)args->corners.max_corners;
-    return kiln_pass_ns(step->input) + (step->has_points ? 0 : kiln_corners_work_ns(step)) +
-           points * point_ns + KILN_MIN(points * work_per_point(args), MAX_WORK) / 4;
+    struct kiln_op_cost total =
+        step->has_points ? (struct kiln_op_cost){0} : kiln_corners_cost(step);
+    total.work_ns += kiln_pass_ns(step->input) + points * point_ns +
+                     KILN_MIN(points * work_per_point(args), MAX_WORK) / 4;
+    total.scratch_bytes += kiln_shape_pixels(step->input) * pyramid_pixel_bytes +
+                           kiln_grey_copy_bytes(step->input) +
+                           kiln_grey_copy_bytes(step->parts[KILN_PART_NEXT]);
+    total.report_bytes = points * KILN_REPORT_ITEM_BYTES;
+    return total;
 }
 
 static uint32_t top_level(const struct track_args *args, struct kiln_shape frame)
@@ -273,7 +281,7 @@ const struct kiln_op kiln_op_track = {
     .required_parts = KILN_PART_BIT(KILN_PART_NEXT),
     .optional_parts = KILN_PART_BIT(KILN_PART_POINTS) | KILN_PART_BIT(KILN_PART_MASK),
     .plan = plan,
-    .work_ns = work_ns,
+    .cost = cost,
     .check_points = check_points,
     .state_bytes = sizeof(struct track_state),
     .reads_luma = true,

@@ -142,6 +142,23 @@ def test_the_limit_on_work_is_for_all_steps_together(start_server):
     assert server.pipeline([step] * 32, noise(9, 9), parts).problem(413, "too_large")["limit"] == 1
 
 
+def test_working_memory_counts_against_the_bound(start_server):
+    server = start_server("--max-decoded-bytes=4MiB")
+    grey = np.zeros((1000, 1000), np.uint8)
+    server.pipeline([{"op": "flip"}] * 32, grey).expect()
+    for steps in (
+        [{"op": "corners"}],
+        [{"op": "segments"}],
+        [{"op": "canny"}],
+        [{"op": "resize", "scale": 0.99}],
+        [{"op": "crop", "width": 50, "height": 50}] + [{"op": "corners", "max_corners": 2500}] * 31,
+    ):
+        assert server.pipeline(steps, grey).problem(413, "too_large")["limit"] == 4 << 20
+    parts = {"next": grey, "points": b"[]"}
+    server.op("track", grey, parts=parts).problem(413, "too_large")
+    server.op("info", grey, draw=True).problem(413, "too_large")
+
+
 @pytest.mark.parametrize(
     ("steps", "param", "hint"),
     [
