@@ -48,7 +48,8 @@ struct kiln_encode_options {
 struct kiln_codec {
     const char *name; /* as in the `format` parameter */
     const char *media_type;
-    bool carries_icc; /* whether `encode` writes the profile */
+    bool carries_icc;              /* whether `encode` writes the profile */
+    uint32_t encode_ns_per_sample; /* roughly, for noise on one core; 0 if it is slight */
 
     /* Allocates nothing in proportion to the size that the file claims. */
     enum kiln_status (*read_header)(struct kiln_span file, struct kiln_header *header,

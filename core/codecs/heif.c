@@ -369,4 +369,5 @@ const struct kiln_codec kiln_codec_avif = {
     .decode = decode_avif,
     .writable_shape = writable_shape,
     .encode = encode,
+    .encode_ns_per_sample = 200,
 };

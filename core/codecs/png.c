@@ -302,4 +302,5 @@ const struct kiln_codec kiln_codec_png = {
     .decode = decode,
     .writable_shape = writable_shape,
     .encode = encode,
+    .encode_ns_per_sample = 20,
 };

@@ -213,4 +213,5 @@ const struct kiln_codec kiln_codec_webp = {
     .decode = decode,
     .writable_shape = writable_shape,
     .encode = encode,
+    .encode_ns_per_sample = 40,
 };

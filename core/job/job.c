@@ -103,6 +103,8 @@ static enum kiln_job_next plan(struct kiln_job *job)
     if (status == KILN_OK)
         status = kiln_job_choose_writer(job);
     if (status == KILN_OK)
+        status = kiln_job_check_work(job);
+    if (status == KILN_OK)
         kiln_job_plan_color(job);
     job->result.decode_ns += kiln_now_ns() - start_ns;
     if (status != KILN_OK)

@@ -73,6 +73,8 @@ bool kiln_job_inputs_trusted(struct kiln_job *job);
 /* steps.c */
 /* Gives every step its shapes, and marks the views that the steps need. */
 enum kiln_status kiln_job_plan_steps(struct kiln_job *job);
+/* Once the writer is chosen too. */
+enum kiln_status kiln_job_check_work(struct kiln_job *job);
 /* Returns the picture for the reply, if it has one. */
 struct kiln_image kiln_job_enqueue_steps(struct kiln_job *job);
 bool kiln_job_replies_with_json(const struct kiln_job *job);

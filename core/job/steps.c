@@ -130,17 +130,19 @@ static struct kiln_shrinkage shrinkage_of(const struct kiln_input *input)
 }
 
 /* Work cannot be stopped once it is enqueued, and a job that runs on too long costs its host. */
-static enum kiln_status check_work(struct kiln_job *job)
+enum kiln_status kiln_job_check_work(struct kiln_job *job)
 {
     uint64_t limit = job->spec->limits.max_work_seconds;
-    uint64_t seconds = kiln_div_up(job->cost.work_ns, NS_PER_SECOND);
+    uint64_t samples = kiln_shape_pixels(job->picture) * job->picture.channels;
+    uint64_t encode_ns = job->writer ? samples * job->writer->encode_ns_per_sample : 0;
+    uint64_t seconds = kiln_div_up(job->cost.work_ns + encode_ns, NS_PER_SECOND);
     if (limit == 0 || seconds <= limit)
         return KILN_OK;
-    return kiln_fail_too_large(&job->result.error, limit, seconds,
-                               "The job could take one core %" PRIu64
-                               " seconds, and the limit is %" PRIu64
-                               ". Shrink the image first, or use fewer or lighter steps.",
-                               seconds, limit);
+    return kiln_fail_too_large(
+        &job->result.error, limit, seconds,
+        "The job could take one core %" PRIu64 " seconds, and the limit is %" PRIu64
+        ". Shrink the image first, use fewer or lighter steps, or ask for format=jpeg.",
+        seconds, limit);
 }
 
 static void plan_picture(struct kiln_job *job, struct kiln_shape image)
@@ -187,7 +189,7 @@ enum kiln_status kiln_job_plan_steps(struct kiln_job *job)
     plan_picture(job, shapes[KILN_PART_IMAGE]);
     job->result.width = shapes[KILN_PART_IMAGE].width;
     job->result.height = shapes[KILN_PART_IMAGE].height;
-    return check_work(job);
+    return KILN_OK;
 }
 
 static void bind_inputs(const struct kiln_job *job, struct kiln_planned_step *step)

@@ -134,6 +134,11 @@ def test_a_tiny_upload_cannot_ask_for_minutes_of_work(server, side, steps):
     assert problem["actual"] > problem["limit"] == 40
 
 
+def test_a_slow_encoder_counts_as_work(server):
+    problem = server.op("resize", noise(4, 4), width=16000, format="avif").problem(413, "too_large")
+    assert problem["limit"] == 40
+
+
 def test_the_limit_on_work_is_for_all_steps_together(start_server):
     server = start_server("--max-work-seconds", "1")
     parts = {"next": noise(9, 9), "points": json.dumps([[-1, -1]] * 500).encode()}

@@ -241,4 +241,5 @@ const struct kiln_codec kiln_codec_tiff = {
     .decode = decode,
     .writable_shape = writable_shape,
     .encode = kiln_tiff_encode,
+    .encode_ns_per_sample = 15,
 };
