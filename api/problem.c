@@ -23,6 +23,8 @@ static const struct kiln_problem_kind kinds[KILN_STATUS_COUNT] = {
     [KILN_OVERLOADED] = {"overloaded", "Service Unavailable", 503, true},
     [KILN_DRAINING] = {"draining", "Service Unavailable", 503, true},
     [KILN_DEADLINE_EXCEEDED] = {"deadline_exceeded", "Gateway Timeout", 504},
+    [KILN_QUOTA_EXCEEDED] = {"quota_exceeded", "Too Many Requests", 429, true},
+    [KILN_STORE_UNAVAILABLE] = {"store_unavailable", "Service Unavailable", 503, true},
 };
 
 const struct kiln_problem_kind *kiln_problem_kind(enum kiln_status status)
@@ -49,7 +51,9 @@ void kiln_problem_write(struct kiln_bytes *out, const struct kiln_error *err,
     if (err->status == KILN_TOO_LARGE)
         kiln_bytes_printf(out, ",\"limit\":%" PRIu64 ",\"actual\":%" PRIu64, err->limit,
                           err->actual);
-    kiln_bytes_printf(out, ",\"request_id\":");
-    kiln_json_quote(out, request_id);
+    if (request_id) {
+        kiln_bytes_printf(out, ",\"request_id\":");
+        kiln_json_quote(out, request_id);
+    }
     kiln_bytes_printf(out, "}\n");
 }

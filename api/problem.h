@@ -17,7 +17,7 @@ struct kiln_problem_kind {
 /* Never NULL. KILN_OK has the code "ok". */
 const struct kiln_problem_kind *kiln_problem_kind(enum kiln_status status);
 
-/* Appends valid JSON, whatever bytes the error quotes. */
+/* Appends valid JSON, whatever bytes the error quotes. `request_id` may be NULL. */
 void kiln_problem_write(struct kiln_bytes *out, const struct kiln_error *err,
                         const char *request_id);
 

@@ -1,9 +1,11 @@
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.75)
 pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+pkg_check_modules(HIREDIS REQUIRED IMPORTED_TARGET hiredis)
 
 kiln_add_folder(server EXCLUDE "^main\\.c$")
 target_link_libraries(kiln_server PUBLIC kiln_api kiln_workers PkgConfig::MICROHTTPD
-                                         PkgConfig::SODIUM)
+                                         PkgConfig::SODIUM PkgConfig::SQLITE PkgConfig::HIREDIS)
 
 pkg_check_modules(GNUTLS REQUIRED IMPORTED_TARGET gnutls)
 target_link_libraries(kiln_server PRIVATE PkgConfig::GNUTLS)

@@ -4,6 +4,7 @@
 #include "server/http/front.h"
 #include "server/http/origin.h"
 #include "server/process/notify.h"
+#include "server/stored/stored.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -123,6 +124,7 @@ static enum kiln_status start(struct process *process, struct kiln_error *err)
 
     if (kiln_listener_open(&process->listener, err) != KILN_OK ||
         create_pool(server, err) != KILN_OK ||
+        kiln_stored_create(server, process->listener.name, err) != KILN_OK ||
         kiln_connections_create(settings, &server->connections, err) != KILN_OK ||
         kiln_front_start(server, process->listener.fd, &process->front, err) != KILN_OK)
         return err->status;
@@ -209,7 +211,9 @@ static void drain(struct process *process)
 static void release(struct process *process)
 {
     struct kiln_server *server = &process->server;
+    kiln_stored_stop(server->stored);
     kiln_front_stop(&process->front);
+    kiln_stored_destroy(&server->stored);
     kiln_listener_close(&process->listener);
     kiln_connections_destroy(&server->connections);
     kiln_metrics_destroy(&server->metrics);
@@ -227,6 +231,7 @@ enum kiln_status kiln_serve(const struct kiln_invocation *invocation, struct kil
     sigaddset(&process.signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &process.signals, NULL);
     (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN); /* a limit on file size is a full disk, no more */
 
     enum kiln_status status = start(&process, err);
     if (status == KILN_OK) {

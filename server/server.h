@@ -6,6 +6,7 @@
 #include "server/http/pacer.h"
 #include "server/log.h"
 #include "server/metrics.h"
+#include "server/store/store.h"
 #include "server/tenants.h"
 
 #include <stdatomic.h>
@@ -25,6 +26,8 @@ struct kiln_server {
     struct kiln_pool *pool;
     struct kiln_connections *connections;
     struct kiln_pacer *pacer; /* the front end's */
+    struct kiln_stored *stored;
+    char replica[KILN_REPLICA_BYTES];
     uint8_t request_id_key[16];
 
     _Atomic enum kiln_server_state state;

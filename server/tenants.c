@@ -15,6 +15,7 @@ struct kiln_tenant {
     struct kiln_usage usage;
     double tokens_spent; /* of the rate's bucket, which holds `burst` */
     uint64_t refilled_ns;
+    uint64_t tokens_unshared;
 };
 
 struct directory {
@@ -95,6 +96,8 @@ enum kiln_status kiln_tenants_replace(struct kiln_tenants *tenants,
     for (size_t i = 0; i < fresh.member_count; i++) {
         pthread_mutex_lock(&fresh.members[i]->lock);
         fresh.members[i]->quota = roster->tenants[i].quota;
+        fresh.members[i]->tokens_spent =
+            fmin(fresh.members[i]->tokens_spent, (double)roster->tenants[i].quota.burst);
         pthread_mutex_unlock(&fresh.members[i]->lock);
     }
 
@@ -141,14 +144,42 @@ struct kiln_caller kiln_tenants_identify(struct kiln_tenants *tenants, const cha
     return caller;
 }
 
+struct kiln_caller kiln_tenants_find(struct kiln_tenants *tenants, const char *id)
+{
+    struct kiln_caller caller = {0};
+    pthread_rwlock_rdlock(&tenants->lock);
+    for (size_t i = 0; i < tenants->directory.member_count && !caller.tenant; i++)
+        if (strcmp(tenants->directory.members[i]->id, id) == 0)
+            caller.tenant = tenants->directory.members[i];
+    pthread_rwlock_unlock(&tenants->lock);
+    if (caller.tenant)
+        caller.quota = kiln_tenant_quota(caller.tenant);
+    return caller;
+}
+
+struct kiln_share kiln_caller_share(const struct kiln_caller *caller)
+{
+    return (struct kiln_share){.tenant = kiln_tenant_id(caller->tenant),
+                               .weight = caller->quota.weight,
+                               .max_queued = (uint32_t)caller->quota.max_queued,
+                               .max_bytes = caller->quota.max_bytes_in_flight};
+}
+
+struct kiln_job_call kiln_caller_terms(const struct kiln_caller *caller,
+                                       const struct kiln_settings *settings)
+{
+    return (struct kiln_job_call){
+        .limits = {.max_pixels = caller->quota.max_pixels,
+                   .max_side = (uint32_t)settings->max_side,
+                   .max_points = (uint32_t)settings->max_points},
+        .max_steps = (uint32_t)settings->max_steps,
+        .default_timeout_ms = (uint32_t)settings->timeout_ms,
+    };
+}
+
 bool kiln_tenants_contain(struct kiln_tenants *tenants, const char *id)
 {
-    bool found = false;
-    pthread_rwlock_rdlock(&tenants->lock);
-    for (size_t i = 0; i < tenants->directory.member_count && !found; i++)
-        found = strcmp(tenants->directory.members[i]->id, id) == 0;
-    pthread_rwlock_unlock(&tenants->lock);
-    return found;
+    return kiln_tenants_find(tenants, id).tenant != NULL;
 }
 
 void kiln_tenants_each(struct kiln_tenants *tenants, void (*visit)(void *, struct kiln_tenant *),
@@ -190,14 +221,32 @@ static double take_token(struct kiln_tenant *tenant, uint64_t now_ns)
         return 0;
     if (now_ns > tenant->refilled_ns) {
         double earned = (double)(now_ns - tenant->refilled_ns) / 1e9 * rate;
-        tenant->tokens_spent = fmax(fmin(tenant->tokens_spent, burst) - earned, 0);
+        tenant->tokens_spent = fmax(tenant->tokens_spent - earned, 0);
         tenant->refilled_ns = now_ns;
     }
     double lacking = tenant->tokens_spent + 1 - burst;
     if (lacking > 0)
         return lacking / rate;
     tenant->tokens_spent++;
+    tenant->tokens_unshared++;
     return 0;
+}
+
+uint64_t kiln_tenant_hand_in_tokens(struct kiln_tenant *tenant)
+{
+    pthread_mutex_lock(&tenant->lock);
+    uint64_t tokens = tenant->tokens_unshared;
+    tenant->tokens_unshared = 0;
+    pthread_mutex_unlock(&tenant->lock);
+    return tokens;
+}
+
+void kiln_tenant_adopt_bucket(struct kiln_tenant *tenant, double tokens_spent, uint64_t now_ns)
+{
+    pthread_mutex_lock(&tenant->lock);
+    tenant->tokens_spent = tokens_spent + (double)tenant->tokens_unshared;
+    tenant->refilled_ns = now_ns;
+    pthread_mutex_unlock(&tenant->lock);
 }
 
 enum kiln_status kiln_tenant_enter(struct kiln_tenant *tenant, uint64_t now_ns,

@@ -3,6 +3,7 @@
 #ifndef KILN_SERVER_TENANTS_H
 #define KILN_SERVER_TENANTS_H
 
+#include "api/request.h"
 #include "server/config/roster.h"
 
 struct kiln_tenants;
@@ -40,6 +41,14 @@ KILN_MUST_CHECK enum kiln_status kiln_tenants_replace(struct kiln_tenants *tenan
 struct kiln_caller kiln_tenants_identify(struct kiln_tenants *tenants, const char *key,
                                          size_t length);
 
+/* Its tenant is NULL unless the id is configured. */
+struct kiln_caller kiln_tenants_find(struct kiln_tenants *tenants, const char *id);
+
+/* The caller's limits: as the pool takes them, and as a call with nothing else filled in. */
+struct kiln_share kiln_caller_share(const struct kiln_caller *caller);
+struct kiln_job_call kiln_caller_terms(const struct kiln_caller *caller,
+                                       const struct kiln_settings *settings);
+
 bool kiln_tenants_contain(struct kiln_tenants *tenants, const char *id);
 
 /* Calls `visit` for each configured tenant. It may use the kiln_tenant functions only. */
@@ -54,6 +63,11 @@ struct kiln_usage kiln_tenant_usage(struct kiln_tenant *tenant);
  * *retry_after_s. Whatever the outcome, call kiln_tenant_leave once. */
 KILN_MUST_CHECK enum kiln_status kiln_tenant_enter(struct kiln_tenant *tenant, uint64_t now_ns,
                                                    uint32_t *retry_after_s, struct kiln_error *err);
+
+/* For a bucket that replicas share: the tokens taken here since the last call, and then the shared
+ * bucket's level, with those counted. */
+uint64_t kiln_tenant_hand_in_tokens(struct kiln_tenant *tenant);
+void kiln_tenant_adopt_bucket(struct kiln_tenant *tenant, double tokens_spent, uint64_t now_ns);
 
 /* Ends a request, and adds it to the usage; only the last four of its fields are read. */
 void kiln_tenant_leave(struct kiln_tenant *tenant, struct kiln_usage request);

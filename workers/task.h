@@ -23,6 +23,10 @@ struct kiln_submission {
     const char *device;   /* an id or a back end's name; NULL or "" for any */
     uint64_t deadline_ns; /* on kiln_now_ns's clock; it covers the wait in the queue */
 
+    /* Unless 0, the job waits behind its tenant's others, takes none of their places, and gets a
+     * new deadline, this far off, when it first starts. */
+    uint32_t background_timeout_ms;
+
     /* Called exactly once if the submit succeeds, perhaps before that returns. The outcome and its
      * reply stay valid until the task is released, which the callback itself may do. */
     void (*done)(void *user, const struct kiln_outcome *outcome);

@@ -36,6 +36,7 @@ static const struct limit limits[] = {
     {FIELD(max_bytes_in_flight), BYTES, 1, 0x1p40},
     {FIELD(max_body_bytes), BYTES, 1, 0x1p40},
     {FIELD(max_pixels), COUNT, 1, 0x1p40},
+    {FIELD(max_stored_bytes), BYTES, 1, 0x1p46},
 };
 
 static enum kiln_status read_limit(const struct limit *limit, const json_t *value,
@@ -74,6 +75,7 @@ static void complete_quota(struct kiln_quota *quota, const struct kiln_settings 
     default_to(&quota->burst, (uint64_t)ceil(quota->rate_per_second));
     default_to(&quota->max_body_bytes, settings->max_body_bytes);
     default_to(&quota->max_pixels, settings->max_pixels);
+    default_to(&quota->max_stored_bytes, settings->max_stored_bytes);
     if (!is_shared)
         return;
     uint64_t queued_bytes =

@@ -16,6 +16,7 @@ struct kiln_quota {
     uint64_t max_bytes_in_flight;
     uint64_t max_body_bytes;
     uint64_t max_pixels;
+    uint64_t max_stored_bytes;
 };
 
 struct kiln_roster_tenant {

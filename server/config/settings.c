@@ -49,6 +49,14 @@ static const struct setting table[] = {
     {FIELD(cors_origins), LIST, "LIST", NULL, "Web origins that may call the API, or *"},
     {FIELD(log_requests), FLAG, "", "true", "Log one JSON line per request"},
 
+    {FIELD(store), TEXT, "URL", "sqlite", "Where jobs are stored: sqlite, or redis://HOST:PORT/DB"},
+    {FIELD(data_dir), TEXT, "DIR", NULL, "Folder of the SQLite store (~/.local/state/kiln)"},
+    {FIELD(replica), TEXT, "NAME", NULL, "This server's name in replies (its host and port)"},
+    {FIELD(max_stored_bytes), BYTES, "SIZE", "1GiB", "Stored jobs and results, of each tenant", 1,
+     64 * TIB},
+    {FIELD(job_ttl_seconds), COUNT, "N", "86400", "Life of a stored job once it has ended", 1,
+     UINT32_MAX},
+
     {FIELD(max_body_bytes), BYTES, "SIZE", "128MiB", "Largest request body", 1, TIB},
     {FIELD(max_pixels), COUNT, "N", "256000000", "Largest image, at every step", 1, TIB},
     {FIELD(max_side), COUNT, "N", "65535", "Longest side, at every step", 1, KILN_MAX_SIDE},

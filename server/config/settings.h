@@ -16,6 +16,9 @@ struct kiln_settings {
     char tls_cert[KILN_SETTING_TEXT_BYTES];
     char tls_key[KILN_SETTING_TEXT_BYTES];
     char cors_origins[KILN_SETTING_TEXT_BYTES];
+    char data_dir[KILN_SETTING_TEXT_BYTES];
+    char store[KILN_SETTING_TEXT_BYTES];
+    char replica[KILN_SETTING_TEXT_BYTES];
     bool open;
     bool log_requests;
 
@@ -34,6 +37,7 @@ struct kiln_settings {
     uint64_t max_decoded_bytes;
     uint64_t max_connections;
     uint64_t discard_bytes_per_second;
+    uint64_t max_stored_bytes;
 
     uint64_t timeout_ms;
     uint64_t idle_timeout_ms;
@@ -44,6 +48,7 @@ struct kiln_settings {
     uint64_t grace_ms;
     uint64_t recycle_after_jobs;
     uint64_t recycle_after_seconds;
+    uint64_t job_ttl_seconds;
 };
 
 /* What the command line and the environment say. Both lists end with NULL. */

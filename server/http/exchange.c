@@ -4,6 +4,7 @@
 #include "server/http/record.h"
 #include "server/http/reply.h"
 #include "server/routes/routes.h"
+#include "server/stored/visit.h"
 
 #include <inttypes.h>
 #include <sodium.h>
@@ -274,7 +275,7 @@ bool kiln_exchange_advance(struct kiln_exchange *exchange, const char *method, c
     case KILN_STAGE_BODY:
         return piece.size > 0 ? receive(exchange, piece) : handle(exchange);
     case KILN_STAGE_WAITING:
-        if (exchange->error.status == KILN_OK)
+        if (exchange->error.status == KILN_OK && !exchange->visit)
             exchange->route->resumed(exchange);
         return kiln_reply_send(exchange);
     default:
@@ -290,6 +291,7 @@ void kiln_exchange_finish(struct kiln_exchange *exchange, enum MHD_RequestTermin
         kiln_record(exchange, how);
     kiln_reply_release(exchange);
     kiln_task_release(&exchange->task);
+    kiln_visit_destroy(&exchange->visit);
     kiln_body_release(&exchange->body);
     kiln_bytes_free(&exchange->upload);
     if (exchange->is_accepted)

@@ -17,6 +17,11 @@ enum kiln_stage {
     KILN_STAGE_REPLYING,
 };
 
+struct kiln_reply_header {
+    const char *name;
+    const char *value; /* NULL leaves the header out */
+};
+
 struct kiln_reply {
     unsigned status; /* 0 for 200 */
     const char *media_type;
@@ -25,6 +30,7 @@ struct kiln_reply {
     char location[48];
     char allow[48];
     uint32_t retry_after_s;
+    struct kiln_reply_header headers[2]; /* any others, borrowed */
 };
 
 struct kiln_exchange {
@@ -53,6 +59,7 @@ struct kiln_exchange {
     struct kiln_body *body;        /* a job's */
     struct kiln_bytes upload;      /* any other route's */
     struct kiln_task *task;
+    struct kiln_visit *visit; /* if it needs the store */
 
     /* A callback may set these. */
     const struct kiln_outcome *outcome;

@@ -39,7 +39,8 @@ static void add_cors_headers(struct headers *headers, const struct kiln_exchange
     add(headers, "Access-Control-Allow-Origin", exchange->cors_origin);
     add(headers, "Timing-Allow-Origin", exchange->cors_origin);
     add(headers, "Access-Control-Expose-Headers",
-        "Kiln-Device, Kiln-Context, X-Request-Id, Server-Timing, Retry-After, Location");
+        "Kiln-Device, Kiln-Context, X-Request-Id, Server-Timing, Retry-After, Location, "
+        "Kiln-Replica, Preference-Applied");
     if (strcmp(exchange->method, "OPTIONS") == 0) {
         add(headers, "Access-Control-Allow-Methods", exchange->reply.allow);
         add(headers, "Access-Control-Allow-Headers", "Authorization, *");
@@ -55,6 +56,10 @@ static void add_headers(struct headers *headers, const struct kiln_exchange *exc
     add(headers, "X-Request-Id", exchange->id);
     add(headers, "Location", reply->location);
     add(headers, "Allow", reply->allow);
+    for (size_t i = 0; i < KILN_COUNT(reply->headers); i++)
+        add(headers, reply->headers[i].name, reply->headers[i].value);
+    if (exchange->caller.tenant) /* a host's name is not for strangers */
+        add(headers, "Kiln-Replica", exchange->server->replica);
     if (exchange->outcome)
         add_job_headers(headers, exchange);
     else

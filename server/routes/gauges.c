@@ -1,6 +1,7 @@
 /* GET /metrics: the counts of requests, and what the pool and the connections hold just now. */
 #include "server/routes/routes.h"
 
+#include "server/stored/stored.h"
 #include "workers/control.h"
 
 #include <stdlib.h>
@@ -98,6 +99,12 @@ static void write_server(struct kiln_bytes *out, struct kiln_server *server,
          (double)connections.timed_out},
         {"kiln_connections_evicted_total", "Idle connections ended to make room.",
          (double)connections.evicted},
+        {"kiln_stored_jobs_succeeded_total", "Stored jobs that succeeded on this replica.",
+         (double)server->stored->jobs_succeeded},
+        {"kiln_stored_jobs_failed_total", "Stored jobs that failed on this replica.",
+         (double)server->stored->jobs_failed},
+        {"kiln_store_errors_total", "Calls that found the store full or out of reach.",
+         (double)server->stored->store_errors},
         {"kiln_reloads_total", "Reloads of the tenants.", (double)server->reloads},
         {"kiln_reload_failures_total", "Reloads that kept the old tenants.",
          (double)server->failed_reloads},

@@ -5,31 +5,15 @@
 #include <string.h>
 #include <strings.h>
 
-static struct kiln_share share_of(const struct kiln_caller *caller)
-{
-    return (struct kiln_share){.tenant = kiln_tenant_id(caller->tenant),
-                               .weight = caller->quota.weight,
-                               .max_queued = (uint32_t)caller->quota.max_queued,
-                               .max_bytes = caller->quota.max_bytes_in_flight};
-}
-
 static enum kiln_status make_call(struct kiln_exchange *exchange,
                                   struct kiln_field query[KILN_MAX_QUERY_FIELDS],
                                   struct kiln_job_call *call)
 {
-    const struct kiln_settings *settings = &exchange->server->settings;
-    *call = (struct kiln_job_call){
-        .op = exchange->argument[0] ? exchange->argument : NULL,
-        .query = query,
-        .content_type = kiln_exchange_header(exchange, "Content-Type"),
-        .accept = kiln_exchange_header(exchange, "Accept"),
-        .limits = {.max_pixels = exchange->caller.quota.max_pixels,
-                   .max_side = (uint32_t)settings->max_side,
-                   .max_points = (uint32_t)settings->max_points,
-                   .max_work_seconds = (uint32_t)settings->max_work_seconds},
-        .max_steps = (uint32_t)settings->max_steps,
-        .default_timeout_ms = (uint32_t)settings->timeout_ms,
-    };
+    *call = kiln_caller_terms(&exchange->caller, &exchange->server->settings);
+    call->op = exchange->argument[0] ? exchange->argument : NULL;
+    call->query = query;
+    call->content_type = kiln_exchange_header(exchange, "Content-Type");
+    call->accept = kiln_exchange_header(exchange, "Accept");
     return kiln_exchange_query(exchange, query, &call->query_count);
 }
 
@@ -50,11 +34,23 @@ static enum kiln_status check_coding(struct kiln_exchange *exchange)
                      "The body has the Content-Encoding '%.40s'. Send the image as it is.", coding);
 }
 
+/* A job that is to be stored needs a device, but no place in the queue. */
+static enum kiln_status check_pool(struct kiln_exchange *exchange, const struct kiln_share *share,
+                                   const char *device)
+{
+    enum kiln_status status =
+        kiln_pool_admits(exchange->server->pool, share, device, &exchange->error);
+    if ((status == KILN_QUEUE_FULL || status == KILN_OVERLOADED) &&
+        kiln_route_prefers_async(exchange))
+        status = exchange->error.status = KILN_OK;
+    return status;
+}
+
 enum kiln_status kiln_route_admit_job(struct kiln_exchange *exchange)
 {
     struct kiln_pool *pool = exchange->server->pool;
     struct kiln_error *err = &exchange->error;
-    struct kiln_share share = share_of(&exchange->caller);
+    struct kiln_share share = kiln_caller_share(&exchange->caller);
     struct kiln_field query[KILN_MAX_QUERY_FIELDS];
     struct kiln_job_call call;
     struct kiln_job_request request;
@@ -66,7 +62,7 @@ enum kiln_status kiln_route_admit_job(struct kiln_exchange *exchange)
         kiln_exchange_check_size(exchange) != KILN_OK || check_coding(exchange) != KILN_OK ||
         make_call(exchange, query, &call) != KILN_OK ||
         kiln_job_call_check_head(&call, &request, err) != KILN_OK ||
-        kiln_pool_admits(pool, &share, request.device, err) != KILN_OK ||
+        check_pool(exchange, &share, request.device) != KILN_OK ||
         kiln_exchange_accept(exchange) != KILN_OK)
         return err->status;
     return kiln_body_create(pool, &share, exchange->declared_bytes, &exchange->body, err);
@@ -90,9 +86,11 @@ enum kiln_status kiln_route_submit_job(struct kiln_exchange *exchange)
     call.body = kiln_body_span(exchange->body);
     if (kiln_job_call_read(&call, &request, err) != KILN_OK)
         return err->status;
+    if (kiln_route_prefers_async(exchange))
+        return kiln_route_store_job(exchange, &call);
 
     struct kiln_submission submission = {
-        .share = share_of(&exchange->caller),
+        .share = kiln_caller_share(&exchange->caller),
         .spec = &request.spec,
         .body = exchange->body,
         .device = request.device,

@@ -17,6 +17,10 @@ static const struct kiln_route routes[] = {
      .admit = kiln_route_admit_job, .resumed = kiln_route_answer_job},
     {"GET", "/v1/ops", KILN_ACCESS_TENANT, kiln_route_list_ops},
     {"GET", "/v1/usage", KILN_ACCESS_TENANT, kiln_route_usage},
+    {"GET", "/v1/jobs", KILN_ACCESS_TENANT, kiln_route_list_stored},
+    {"GET", "/v1/jobs/{id}", KILN_ACCESS_TENANT, kiln_route_show_stored},
+    {"DELETE", "/v1/jobs/{id}", KILN_ACCESS_TENANT, kiln_route_discard_stored},
+    {"GET", "/v1/jobs/{id}/result", KILN_ACCESS_TENANT, kiln_route_fetch_result},
 
     {"GET", "/healthz", KILN_ACCESS_PUBLIC, kiln_route_healthz},
     {"GET", "/readyz", KILN_ACCESS_PUBLIC, kiln_route_readyz},

@@ -22,7 +22,7 @@ struct kiln_route {
     /* Optional: before the body is read. It must check the body's size. */
     enum kiln_status (*admit)(struct kiln_exchange *exchange);
 
-    /* After a resume, unless the error is set. */
+    /* After a resume, unless the error is set or a clerk has filled in the reply. */
     enum kiln_status (*resumed)(struct kiln_exchange *exchange);
 };
 
@@ -35,6 +35,17 @@ enum kiln_status kiln_route_admit_job(struct kiln_exchange *exchange);
 enum kiln_status kiln_route_submit_job(struct kiln_exchange *exchange);
 enum kiln_status kiln_route_answer_job(struct kiln_exchange *exchange);
 enum kiln_status kiln_route_list_ops(struct kiln_exchange *exchange);
+
+/* async.c: for the handlers above. The call has been validated. */
+bool kiln_route_prefers_async(const struct kiln_exchange *exchange);
+enum kiln_status kiln_route_store_job(struct kiln_exchange *exchange,
+                                      const struct kiln_job_call *call);
+
+/* stored_jobs.c */
+enum kiln_status kiln_route_list_stored(struct kiln_exchange *exchange);
+enum kiln_status kiln_route_show_stored(struct kiln_exchange *exchange);
+enum kiln_status kiln_route_fetch_result(struct kiln_exchange *exchange);
+enum kiln_status kiln_route_discard_stored(struct kiln_exchange *exchange);
 
 /* devices.c: after a change, these show what it changed. */
 enum kiln_status kiln_route_list_devices(struct kiln_exchange *exchange);

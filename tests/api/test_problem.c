@@ -43,6 +43,8 @@ static void statuses_have_the_contracts_codes(void **state)
         {"draining", 503},
         {"deadline_exceeded", 504},
         [KILN_OUT_OF_MEMORY] = {"overloaded", 503},
+        [KILN_QUOTA_EXCEEDED] = {"quota_exceeded", 429},
+        [KILN_STORE_UNAVAILABLE] = {"store_unavailable", 503},
         [KILN_STATUS_COUNT] = {"internal", 500},
     };
     for (enum kiln_status status = 0; status <= KILN_STATUS_COUNT; status++) {

@@ -168,7 +168,10 @@ static bool is_hopeless(const struct kiln_task *task)
 static void start(struct kiln_task *task, struct kiln_worker *worker)
 {
     struct kiln_error err;
-    if (is_hopeless(task)) {
+    if (task->background_timeout_ms > 0 && task->attempts == 0) {
+        task->deadline_ns = kiln_now_ns() + task->background_timeout_ms * KILN_MS;
+        kiln_supervisor_wake_by(task->pool, task->deadline_ns);
+    } else if (is_hopeless(task)) {
         kiln_fail(&err, KILN_DEADLINE_EXCEEDED,
                   "The job waited for a worker until too little of its time was left. Raise "
                   "`timeout_ms`, or send fewer jobs at once.");

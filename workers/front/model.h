@@ -38,6 +38,7 @@ struct kiln_account {
     char tenant[KILN_TENANT_ID_BYTES];
     struct kiln_task_list queue;
     uint32_t queued; /* here or aside */
+    uint32_t queued_in_background;
     uint32_t running;
     atomic_uint_fast64_t bytes;
     uint64_t reply_bytes; /* of those */
@@ -84,6 +85,7 @@ struct kiln_task {
     uint64_t devices;
     uint64_t submitted_ns;
     uint64_t deadline_ns;
+    uint32_t background_timeout_ms;
     void (*done)(void *user, const struct kiln_outcome *outcome);
     void *user;
 

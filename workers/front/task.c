@@ -6,22 +6,33 @@
 #include <string.h>
 #include <sys/mman.h>
 
+static void join_queue(struct kiln_task *task)
+{
+    struct kiln_task_list *queue = &task->account->queue;
+    struct kiln_task *ahead = task->attempts > 0 ? NULL : TAILQ_LAST(queue, kiln_task_list);
+    while (ahead && !task->background_timeout_ms && ahead->background_timeout_ms &&
+           ahead->attempts == 0)
+        ahead = TAILQ_PREV(ahead, kiln_task_list, link);
+    if (ahead)
+        TAILQ_INSERT_AFTER(queue, ahead, task, link);
+    else
+        TAILQ_INSERT_HEAD(queue, task, link);
+}
+
 void kiln_task_enqueue(struct kiln_task *task)
 {
     struct kiln_pool *pool = task->pool;
     struct kiln_account *account = task->account;
     pool->queued++;
     account->queued++;
+    account->queued_in_background += task->background_timeout_ms > 0;
     if (task->suspect || task->stranded || task->ran_out_of_memory) {
         task->place = KILN_TASK_ASIDE;
         TAILQ_INSERT_TAIL(&pool->aside, task, link);
         return;
     }
     task->place = KILN_TASK_QUEUED;
-    if (task->attempts > 0)
-        TAILQ_INSERT_HEAD(&account->queue, task, link);
-    else
-        TAILQ_INSERT_TAIL(&account->queue, task, link);
+    join_queue(task);
     kiln_fair_add(&pool->fair, &account->flow);
 }
 
@@ -30,6 +41,7 @@ void kiln_task_dequeue(struct kiln_task *task)
     struct kiln_pool *pool = task->pool;
     pool->queued--;
     task->account->queued--;
+    task->account->queued_in_background -= task->background_timeout_ms > 0;
     if (task->place == KILN_TASK_ASIDE) {
         TAILQ_REMOVE(&pool->aside, task, link);
     } else {
@@ -116,10 +128,11 @@ static enum kiln_status admit(struct kiln_task *task, const struct kiln_share *s
 
     task->account->flow.weight = share->weight > 0 ? share->weight : 1;
     task->account->max_bytes = share->max_bytes;
-    if (share->max_queued > 0 && task->account->queued >= share->max_queued)
+    uint32_t queued = task->account->queued - task->account->queued_in_background;
+    if (share->max_queued > 0 && queued >= share->max_queued)
         return kiln_fail(err, KILN_QUEUE_FULL,
                          "You have %u jobs waiting, which is your limit. Send fewer at once.",
-                         task->account->queued);
+                         queued);
     if (pool->queued >= pool->options.max_queued && !find_hog(pool, task->account))
         return fail_overloaded(pool, err);
     return KILN_OK;
@@ -166,6 +179,7 @@ enum kiln_status kiln_pool_submit(struct kiln_pool *pool, const struct kiln_subm
                                .body = submission->body,
                                .submitted_ns = kiln_now_ns(),
                                .deadline_ns = submission->deadline_ns,
+                               .background_timeout_ms = submission->background_timeout_ms,
                                .done = submission->done,
                                .user = submission->user,
                                .spec_bytes = spec_bytes};

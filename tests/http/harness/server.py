@@ -29,6 +29,7 @@ def binary_path() -> Path:
 def _environment(extra: Mapping[str, str] | None) -> dict[str, str]:
     """KILN_* variables are settings, so only those that the caller names get through."""
     inherited = {name: text for name, text in os.environ.items() if not name.startswith("KILN_")}
+    inherited["XDG_STATE_HOME"] = os.devnull  # keeps a server away from the user's stored jobs
     return {**inherited, **(extra or {})}
 
 
@@ -104,7 +105,7 @@ class Server(Client):
             self.process = subprocess.Popen(
                 [*command, *flags],
                 cwd=self.folder,
-                env=_environment(env),
+                env=_environment({"XDG_STATE_HOME": str(self.folder / "state"), **(env or {})}),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

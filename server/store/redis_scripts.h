@@ -1,0 +1,208 @@
+/* The store's operations in Lua, which makes each atomic and gives all replicas one clock.
+ *
+ * A script answers with a list: "ok" and its values, or else "missing", "conflict" or "quota". A
+ * full Redis refuses a script only at its first write, and only if that could take memory. So
+ * adding starts with such a write, and everything that drains the store starts with another kind.
+ */
+#ifndef KILN_SERVER_STORE_REDIS_SCRIPTS_H
+#define KILN_SERVER_STORE_REDIS_SCRIPTS_H
+
+#include "server/store/backend.h"
+
+#define LUA_TEXT_OF(number) #number
+#define LUA_NUMBER(macro) LUA_TEXT_OF(macro)
+
+// clang-format off
+#define LUA_START \
+    "local call, FORMAT = redis.call, " LUA_NUMBER(KILN_STORE_FORMAT) "\n" \
+    "local format = tonumber(call('GET', 'kiln:format') or FORMAT)\n" \
+    "if format > FORMAT then return redis.error_reply('KILNFORMAT ' .. format) end\n" \
+    "local time = call('TIME')\n" \
+    "local now = time[1] * 1000 + math.floor(time[2] / 1000)\n"
+
+#define LUA_JOBS LUA_START \
+    "local function job(id) return 'kiln:job:' .. id end\n" \
+    "local function content(id) return 'kiln:content:' .. id end\n" \
+    "local function held(tenant)\n" \
+    "  return tonumber(call('HGET', 'kiln:tenant:' .. tenant, 'bytes') or 0)\n" \
+    "end\n" \
+    "local function view(id)\n" \
+    "  local names = {}\n" \
+    "  for name in ('" KILN_JOB_FIELDS "'):gmatch('[%w_]+') do names[#names + 1] = name end\n" \
+    "  return call('HMGET', job(id), unpack(names))\n" \
+    "end\n" \
+    "local function exists(tenant, id)\n" \
+    "  local f = call('HMGET', job(id), 'tenant', 'expires_ms')\n" \
+    "  return f[1] == tenant and tonumber(f[2]) > now\n" \
+    "end\n" \
+    "local function claimed_entry(id, attempt)\n" \
+    "  local f = call('HMGET', job(id), 'attempts', 'entry')\n" \
+    "  return f[1] == attempt and f[2]\n" \
+    "end\n" \
+    "local function dequeue(tenant, entry)\n" \
+    "  local queue = 'kiln:queue:' .. tenant\n" \
+    "  call('XACK', queue, 'replicas', entry)\n" \
+    "  call('XDEL', queue, entry)\n" \
+    "  if call('XLEN', queue) == 0 then\n" \
+    "    call('DEL', queue)\n" \
+    "    call('SREM', 'kiln:busy', tenant)\n" \
+    "  end\n" \
+    "end\n" \
+    "local function empty(id, bytes)\n" \
+    "  local f = call('HMGET', job(id), 'tenant', 'entry', 'bytes')\n" \
+    "  call('UNLINK', content(id))\n" \
+    "  if f[2] then dequeue(f[1], f[2]) end\n" \
+    "  call('HINCRBY', 'kiln:tenant:' .. f[1], 'bytes', bytes - f[3])\n" \
+    "end\n" \
+    "local function conclude(id, state, outcome, result, keep)\n" \
+    "  local bytes = " LUA_NUMBER(KILN_STORE_RECORD_BYTES) " + #result\n" \
+    "  empty(id, bytes)\n" \
+    "  call('HDEL', job(id), 'entry', 'query', 'content_type', 'accept')\n" \
+    "  call('HSET', job(id), 'state', state, 'outcome', outcome, 'finished_ms', now,\n" \
+    "       'expires_ms', now + keep, 'bytes', bytes)\n" \
+    "  call('ZADD', 'kiln:expiry', now + keep, id)\n" \
+    "  if #result > 0 then call('SET', content(id), result) end\n" \
+    "end\n" \
+    "local function remove(id)\n" \
+    "  call('ZREM', 'kiln:expiry', id)\n" \
+    "  local tenant, key = unpack(call('HMGET', job(id), 'tenant', 'idempotency_key'))\n" \
+    "  if not tenant then return end\n" \
+    "  empty(id, 0)\n" \
+    "  if call('HGET', 'kiln:keys:' .. tenant, key) == id then\n" \
+    "    call('HDEL', 'kiln:keys:' .. tenant, key)\n" \
+    "  end\n" \
+    "  call('ZREM', 'kiln:jobs:' .. tenant, id)\n" \
+    "  call('DEL', job(id))\n" \
+    "end\n"
+
+#define LUA_CHECK LUA_START "return {'ok'}"
+
+#define LUA_ADD LUA_JOBS \
+    "local id, tenant, key, fingerprint, bytes, quota, keep = unpack(ARGV)\n" \
+    "local earlier = key ~= '' and call('HGET', 'kiln:keys:' .. tenant, key)\n" \
+    "if earlier and exists(tenant, earlier) then\n" \
+    "  if call('HGET', job(earlier), 'fingerprint') ~= fingerprint then return {'conflict'} end\n" \
+    "  return {'ok', view(earlier)}\n" \
+    "end\n" \
+    "if held(tenant) + bytes > tonumber(quota) then return {'quota', held(tenant)} end\n" \
+    "call('SET', content(id), ARGV[12])\n" \
+    "call('SETNX', 'kiln:format', FORMAT)\n" \
+    "local queue = 'kiln:queue:' .. tenant\n" \
+    "if call('EXISTS', queue) == 0 then\n" \
+    "  call('XGROUP', 'CREATE', queue, 'replicas', 0, 'MKSTREAM')\n" \
+    "end\n" \
+    "local sequence = call('HINCRBY', 'kiln:tenant:' .. tenant, 'sequence', 1)\n" \
+    "call('HINCRBY', 'kiln:tenant:' .. tenant, 'bytes', bytes)\n" \
+    "call('HSET', job(id), 'id', id, 'tenant', tenant, 'sequence', sequence, 'state', 'queued',\n" \
+    "     'route', ARGV[8], 'query', ARGV[9], 'content_type', ARGV[10], 'accept', ARGV[11],\n" \
+    "     'idempotency_key', key, 'fingerprint', fingerprint, 'created_ms', now,\n" \
+    "     'expires_ms', now + keep, 'attempts', 0, 'bytes', bytes,\n" \
+    "     'entry', call('XADD', queue, '*', 'id', id))\n" \
+    "if key ~= '' then call('HSET', 'kiln:keys:' .. tenant, key, id) end\n" \
+    "call('ZADD', 'kiln:jobs:' .. tenant, sequence, id)\n" \
+    "call('ZADD', 'kiln:expiry', now + keep, id)\n" \
+    "call('SADD', 'kiln:busy', tenant)\n" \
+    "return {'ok', view(id)}"
+
+#define LUA_GET LUA_JOBS \
+    "local tenant, id, wants_result = unpack(ARGV)\n" \
+    "if not exists(tenant, id) then return {'missing'} end\n" \
+    "local fields = view(id)\n" \
+    "local has_result = wants_result == '1' and fields[2] == 'succeeded'\n" \
+    "return {'ok', fields, has_result and call('GET', content(id))}"
+
+#define LUA_LIST LUA_JOBS \
+    "local tenant, before, room = ARGV[1], ARGV[2], tonumber(ARGV[3])\n" \
+    "local reply = {'ok', held(tenant)}\n" \
+    "while room > 0 do\n" \
+    "  local found = call('ZREVRANGEBYSCORE', 'kiln:jobs:' .. tenant, '(' .. before, '-inf',\n" \
+    "                     'WITHSCORES', 'LIMIT', 0, room)\n" \
+    "  if #found == 0 then break end\n" \
+    "  for i = 1, #found, 2 do\n" \
+    "    if exists(tenant, found[i]) then\n" \
+    "      reply[#reply + 1], room = view(found[i]), room - 1\n" \
+    "    end\n" \
+    "  end\n" \
+    "  before = found[#found]\n" \
+    "end\n" \
+    "return reply"
+
+#define LUA_DISCARD LUA_JOBS \
+    "local tenant, id, keep = unpack(ARGV)\n" \
+    "if not exists(tenant, id) then return {'missing'} end\n" \
+    "if call('HEXISTS', job(id), 'entry') == 0 then\n" \
+    "  remove(id)\n" \
+    "  return {'ok'}\n" \
+    "end\n" \
+    "conclude(id, 'cancelled', '', '', keep)\n" \
+    "return {'ok', view(id)}"
+
+#define LUA_BUSY_TENANTS LUA_START "return {'ok', call('SMEMBERS', 'kiln:busy')}"
+
+#define LUA_CLAIM LUA_JOBS \
+    "local tenant, replica, lease = unpack(ARGV)\n" \
+    "local queue = 'kiln:queue:' .. tenant\n" \
+    "if call('EXISTS', queue) == 0 then return {'missing'} end\n" \
+    "local lapsed = call('XPENDING', queue, 'replicas', 'IDLE', lease, '-', '+', 1)[1]\n" \
+    "local entry\n" \
+    "if lapsed then\n" \
+    "  entry = call('XCLAIM', queue, 'replicas', replica, 0, lapsed[1])[1]\n" \
+    "else\n" \
+    "  local read = call('XREADGROUP', 'GROUP', 'replicas', replica, 'COUNT', 1,\n" \
+    "                    'STREAMS', queue, '>')\n" \
+    "  entry = read and read[1][2][1]\n" \
+    "end\n" \
+    "if not entry then return {'missing'} end\n" \
+    "local id = entry[2][2]\n" \
+    "if not exists(tenant, id) then\n" \
+    "  dequeue(tenant, entry[1])\n" \
+    "  return {'missing'}\n" \
+    "end\n" \
+    "call('HSET', job(id), 'state', 'queued', 'replica', replica)\n" \
+    "local f = call('HMGET', job(id), 'route', 'query', 'content_type', 'accept')\n" \
+    "return {'ok', f[1], f[2], f[3], f[4], call('GET', content(id)), id,\n" \
+    "        call('HINCRBY', job(id), 'attempts', 1)}"
+
+#define LUA_HOLD LUA_JOBS \
+    "local tenant, id, attempt, replica, state, idle = unpack(ARGV)\n" \
+    "local entry = claimed_entry(id, attempt)\n" \
+    "if not entry then return {'missing'} end\n" \
+    "call('XCLAIM', 'kiln:queue:' .. tenant, 'replicas', replica, 0, entry, 'IDLE', idle,\n" \
+    "     'JUSTID')\n" \
+    "call('HSET', job(id), 'state', state)\n" \
+    "return {'ok'}"
+
+#define LUA_FINISH LUA_JOBS \
+    "local tenant, id, attempt, state, outcome, quota, keep, result = unpack(ARGV)\n" \
+    "if not claimed_entry(id, attempt) then return {'missing'} end\n" \
+    "local growth = " LUA_NUMBER(KILN_STORE_RECORD_BYTES) " + #result - call('HGET', job(id), 'bytes')\n" \
+    "if growth > 0 and held(tenant) + growth > tonumber(quota) then\n" \
+    "  return {'quota', held(tenant)}\n" \
+    "end\n" \
+    "if growth > 0 then call('SET', 'kiln:format', FORMAT) end -- lets a full Redis refuse\n" \
+    "conclude(id, state, outcome, result, keep)\n" \
+    "return {'ok'}"
+
+#define LUA_SWEEP LUA_JOBS \
+    "local ids = call('ZRANGEBYSCORE', 'kiln:expiry', '-inf', now, 'LIMIT', 0, ARGV[1])\n" \
+    "for _, id in ipairs(ids) do remove(id) end\n" \
+    "return {'ok', #ids}"
+
+#define LUA_SHARE_RATES LUA_START \
+    "local reply = {'ok'}\n" \
+    "for i = 1, #ARGV, 4 do\n" \
+    "  local key, rate, burst, taken = 'kiln:rate:' .. ARGV[i], unpack(ARGV, i + 1, i + 3)\n" \
+    "  local f = call('HMGET', key, 'spent', 'at_ms', 'burst')\n" \
+    "  local spent = tonumber(f[1] or 0)\n" \
+    "  if f[3] ~= burst then spent = math.min(spent, tonumber(burst)) end\n" \
+    "  spent = math.max(spent - math.max(now - (f[2] or now), 0) / 1000 * rate, 0) + taken\n" \
+    "  if taken ~= '0' then\n" \
+    "    call('HSET', key, 'spent', spent, 'at_ms', now, 'burst', burst)\n" \
+    "    call('EXPIRE', key, math.ceil(spent / rate) + 1)\n" \
+    "  end\n" \
+    "  reply[#reply + 1] = tostring(spent)\n" \
+    "end\n" \
+    "return reply"
+// clang-format on
+
+#endif

@@ -1,0 +1,38 @@
+/* A few threads, each with its own connection to the store, that run errands for requests. */
+#ifndef KILN_SERVER_STORED_CLERKS_H
+#define KILN_SERVER_STORED_CLERKS_H
+
+#include "server/stored/stored.h"
+
+#include <sys/queue.h>
+
+struct kiln_errand {
+    /* On a clerk's thread. It returns false to be run again, soon or when its job changes. */
+    bool (*run)(struct kiln_errand *errand, struct kiln_store *store);
+
+    /* Once, after which the errand is its owner's again. `refusal` is NULL if `run` is through. */
+    void (*end)(struct kiln_errand *errand, const struct kiln_error *refusal);
+
+    const struct kiln_tenant *tenant;
+    char job_id[KILN_STORED_ID_BYTES];
+
+    /* The clerks' own. */
+    TAILQ_ENTRY(kiln_errand) link;
+    uint64_t due_ns;
+    bool is_taken;
+};
+
+KILN_MUST_CHECK enum kiln_status kiln_clerks_start(struct kiln_stored *stored,
+                                                   struct kiln_error *err);
+
+/* Ends every errand, and each later one at once. Both take NULL. */
+void kiln_clerks_stop(struct kiln_clerks *clerks);
+void kiln_clerks_destroy(struct kiln_clerks **clerks);
+
+/* The errand is refused if its tenant has `max_errands` already, unless that is 0. */
+void kiln_clerks_send(struct kiln_clerks *clerks, struct kiln_errand *errand, uint64_t max_errands);
+
+/* Runs the errands that wait for this job now. */
+void kiln_clerks_notify(struct kiln_clerks *clerks, const char *job_id);
+
+#endif

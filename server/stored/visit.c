@@ -1,0 +1,57 @@
+#include "server/stored/visit.h"
+
+#include <stdlib.h>
+
+static void resume(struct kiln_errand *errand, const struct kiln_error *refusal)
+{
+    struct kiln_exchange *exchange = ((struct kiln_visit *)errand)->exchange;
+    if (refusal)
+        exchange->error = *refusal;
+    kiln_exchange_resume(exchange);
+}
+
+struct kiln_visit *kiln_visit_create(struct kiln_exchange *exchange)
+{
+    struct kiln_visit *visit = exchange->visit = malloc(sizeof *visit);
+    if (!visit) {
+        kiln_fail_memory(&exchange->error);
+        return NULL;
+    }
+    *visit = (struct kiln_visit){
+        .errand = {.end = resume, .tenant = exchange->caller.tenant},
+        .exchange = exchange,
+        .stored = exchange->server->stored,
+        .tenant = kiln_tenant_id(exchange->caller.tenant),
+        .socket =
+            MHD_get_connection_info(exchange->http, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+    };
+    return visit;
+}
+
+void kiln_visit_destroy(struct kiln_visit **visit)
+{
+    if (!*visit)
+        return;
+    json_decref((*visit)->description);
+    kiln_body_release(&(*visit)->body);
+    kiln_bytes_free(&(*visit)->text);
+    free(*visit);
+    *visit = NULL;
+}
+
+enum kiln_status kiln_visit_send(struct kiln_visit *visit,
+                                 bool (*run)(struct kiln_errand *, struct kiln_store *))
+{
+    struct kiln_exchange *exchange = visit->exchange;
+    if (!exchange->is_accepted && kiln_exchange_accept(exchange) != KILN_OK)
+        return exchange->error.status;
+    visit->errand.run = run;
+    kiln_exchange_suspend(exchange);
+    kiln_clerks_send(visit->stored->clerks, &visit->errand, exchange->caller.quota.max_requests);
+    return KILN_OK;
+}
+
+bool kiln_visit_ok(struct kiln_visit *visit)
+{
+    return kiln_stored_review(visit->stored, &visit->exchange->error) == KILN_OK;
+}

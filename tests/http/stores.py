@@ -1,0 +1,101 @@
+"""For tests of stored jobs: a Redis of the test's own, and the client's side of a job."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+from urllib.parse import quote
+
+import pytest
+
+from harness import noise, to_npy, wait_until
+from wire import ADMIN_KEY, TINY, send_job, total, wait_for_metric
+
+ASYNC = {"Prefer": "respond-async"}
+PASSWORD = "redis-secret"
+
+
+class Redis:
+    """A redis-server on loopback that keeps its data in `folder`. Use it in a `with` block."""
+
+    def __init__(self, folder):
+        if not shutil.which("redis-server"):
+            pytest.skip("needs redis-server")
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port = probe.getsockname()[1]
+        self.folder = folder
+        self.url = f"redis://:{PASSWORD}@127.0.0.1:{self.port}/2"
+        self.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def start(self):
+        flags = ["--bind", "127.0.0.1", "--port", str(self.port), "--requirepass", PASSWORD]
+        flags += ["--dir", str(self.folder), "--save", "", "--appendonly", "yes"]
+        self.process = subprocess.Popen(["redis-server", *flags], stdout=subprocess.DEVNULL)
+        wait_until(self._answers, "Redis to start")
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def command(self, line):
+        """The first line of the answer."""
+        with socket.create_connection(("127.0.0.1", self.port), 30) as connection:
+            connection.sendall(f"AUTH {PASSWORD}\r\nSELECT 2\r\n{line}\r\n".encode())
+            with connection.makefile() as answers:
+                return [answers.readline().strip() for _ in range(3)][-1]
+
+    def _answers(self):
+        with contextlib.suppress(ConnectionError):
+            return self.command("DBSIZE").startswith(":")
+
+
+def slow_job(side):
+    """The path and body of a job that takes about a second with a side of 1000."""
+    steps = [{"op": "resize", "width": side + i % 2} for i in range(32)]
+    path = f"/v1/pipeline?ops={quote(json.dumps(steps))}&timeout_ms=600000"
+    return path, to_npy(noise(8, 8, 4, "u16"))
+
+
+@contextlib.contextmanager
+def occupied(server, jobs=1):
+    """Keeps the only worker busy with direct jobs of many seconds each, as long as the block."""
+    (context,) = server.with_key(ADMIN_KEY).get("/v1/contexts").json()["contexts"]
+    abandoned = total(server, "kiln_requests_total", code="client_closed") + jobs
+    with contextlib.ExitStack() as requests:
+        for _ in range(jobs):
+            requests.enter_context(send_job(server, *slow_job(4000), ADMIN_KEY))
+        wait_for_metric(server, "kiln_running_jobs", 1)
+        wait_for_metric(server, "kiln_queued_jobs", jobs - 1)
+        yield
+    if server.process.poll() is None:
+        wait_for_metric(server, "kiln_requests_total", abandoned, code="client_closed")
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(context["pid"], signal.SIGKILL)
+
+
+def send(client, image=TINY, op="flip", key=None, **params):
+    headers = {**ASYNC, **({"Idempotency-Key": key} if key else {})}
+    return client.op(op, image, headers=headers, **params)
+
+
+def submit(client, *arguments, **options):
+    """Stores a job, and returns its path."""
+    return send(client, *arguments, **options).expect(202).headers["Location"]
+
+
+def result(client, path):
+    return client.get(f"{path}/result?wait=60")
+
+
+def state(client, path, wait=0):
+    return client.get(f"{path}?wait={wait}").json()["state"]
