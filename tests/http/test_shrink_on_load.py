@@ -4,8 +4,9 @@ import io
 
 import numpy as np
 import pytest
-from harness import photo, psnr_db
 from PIL import Image
+
+from harness import photo, psnr_db
 
 EXIF_ORIENTATION = 0x0112
 
