@@ -31,6 +31,6 @@ find_package(GIF 5.1 QUIET)
 
 kiln_optional_codec(WEBP webp.c "libwebp-dev" "${WEBP_FOUND}" PkgConfig::WEBP)
 kiln_optional_codec(TIFF tiff/ "libtiff-dev 4.5 or later" "${TIFF_FOUND}" PkgConfig::TIFF)
-kiln_optional_codec(HEIF heif.c "libheif-dev 1.13 or later" "${HEIF_FOUND}" PkgConfig::HEIF)
+kiln_optional_codec(HEIF heif/heif.c "libheif-dev 1.13 or later" "${HEIF_FOUND}" PkgConfig::HEIF)
 kiln_optional_codec(GIF gif.c "libgif-dev" "${GIF_FOUND}" GIF::GIF)
 kiln_optional_codec(BMP bmp.c "no library" TRUE)

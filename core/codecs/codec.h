@@ -23,8 +23,9 @@ struct kiln_header {
     struct kiln_shape shape; /* of what `decode` gives, before orientation */
     enum kiln_orientation orientation;
     uint32_t frames;
-    bool has_luma;         /* a YCbCr JPEG, whose Y plane can be decoded alone */
-    struct kiln_bytes icc; /* the profile of the decoded pixels, or empty */
+    bool has_luma;          /* a YCbCr JPEG, whose Y plane can be decoded alone */
+    struct kiln_bytes icc;  /* the profile of the decoded pixels, or empty */
+    uint64_t working_bytes; /* about what `decode` needs beside the pixels */
 };
 
 struct kiln_decode_options {
@@ -67,6 +68,9 @@ struct kiln_codec {
     /* The nearest shape that the format can hold, or an error if the size is beyond it. */
     enum kiln_status (*writable_shape)(struct kiln_shape shape, struct kiln_shape *writable,
                                        struct kiln_error *err);
+
+    /* About what `encode` needs beside the pixels and the file. NULL where that is slight. */
+    uint64_t (*encode_working_bytes)(struct kiln_shape writable);
 
     /* Appends a file to `out`. NULL, with `writable_shape`, for a format that is only read. */
     enum kiln_status (*encode)(const struct kiln_bitmap *pixels,

@@ -189,6 +189,12 @@ static enum kiln_status writable_shape(struct kiln_shape shape, struct kiln_shap
     return KILN_OK;
 }
 
+/* The filtered rows, and their deflated form. */
+static uint64_t encode_working_bytes(struct kiln_shape shape)
+{
+    return 2 * kiln_shape_bytes(shape);
+}
+
 static inline uint8_t predict_paeth(int16_t left, int16_t above, int16_t corner)
 {
     int16_t from_left = (int16_t)abs(above - corner);
@@ -300,6 +306,7 @@ const struct kiln_codec kiln_codec_png = {
     .read_header = read_header,
     .screen = screen,
     .decode = decode,
+    .encode_working_bytes = encode_working_bytes,
     .writable_shape = writable_shape,
     .encode = encode,
     .encode_ns_per_sample = 20,

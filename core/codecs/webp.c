@@ -10,6 +10,7 @@ enum {
     RIFF_HEADER_BYTES = 12,
     CHUNK_HEADER_BYTES = 8,
     ENCODER_METHOD = 2, /* of 0 to 6, from fastest to smallest */
+    FORMAT_LOSSY = 1,   /* libwebp has no name for it */
 };
 
 /* The demuxer allocates for every chunk, so they are counted first. */
@@ -71,13 +72,16 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
     enum kiln_status status = open_file(file, &demuxer, err);
     if (status != KILN_OK)
         return status;
-    WebPBitstreamFeatures features;
+    WebPBitstreamFeatures features = {0};
     bool has_alpha =
         WebPGetFeatures(file.data, file.size, &features) == VP8_STATUS_OK && features.has_alpha;
     header->shape = (struct kiln_shape){.width = WebPDemuxGetI(demuxer, WEBP_FF_CANVAS_WIDTH),
                                         .height = WebPDemuxGetI(demuxer, WEBP_FF_CANVAS_HEIGHT),
                                         .channels = has_alpha ? 4 : 3,
                                         .depth = KILN_U8};
+    /* Lossless pixels, and the alpha of lossy ones, are first decoded whole into words. */
+    if (has_alpha || features.format != FORMAT_LOSSY)
+        header->working_bytes = 5 * kiln_shape_pixels(header->shape);
     header->frames = WebPDemuxGetI(demuxer, WEBP_FF_FRAME_COUNT);
     header->orientation = kiln_exif_orientation(find_chunk(demuxer, "EXIF"));
     status = kiln_header_set_icc(header, find_chunk(demuxer, "ICCP"), err);
@@ -137,6 +141,12 @@ static enum kiln_status writable_shape(struct kiln_shape shape, struct kiln_shap
     writable->channels = kiln_has_alpha(shape) ? 4 : 3;
     writable->depth = KILN_U8;
     return kiln_check_writable_side(KILN_FORMAT_WEBP, shape, WEBP_MAX_DIMENSION, err);
+}
+
+/* Alpha is compressed as a lossless picture of its own. */
+static uint64_t encode_working_bytes(struct kiln_shape shape)
+{
+    return (kiln_has_alpha(shape) ? 30 : 2) * kiln_shape_pixels(shape);
 }
 
 static int append(const uint8_t *data, size_t size, const WebPPicture *picture)
@@ -211,6 +221,7 @@ const struct kiln_codec kiln_codec_webp = {
     .carries_icc = true,
     .read_header = read_header,
     .decode = decode,
+    .encode_working_bytes = encode_working_bytes,
     .writable_shape = writable_shape,
     .encode = encode,
     .encode_ns_per_sample = 40,

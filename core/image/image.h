@@ -31,6 +31,11 @@ struct kiln_image {
 
 const char *kiln_depth_name(enum kiln_depth depth);
 
+static inline uint64_t kiln_shape_pixels(struct kiln_shape shape)
+{
+    return (uint64_t)shape.width * shape.height;
+}
+
 static inline uint64_t kiln_shape_bytes(struct kiln_shape shape)
 {
     return kiln_row_offset(shape, shape.height);

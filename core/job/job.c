@@ -93,6 +93,19 @@ static enum kiln_job_next submit(struct kiln_job *job)
     return go(job, collect, KILN_JOB_AFTER_STREAM);
 }
 
+/* Codecs run one after another, so only the hungriest counts. */
+static uint64_t codec_working_bytes(const struct kiln_job *job)
+{
+    uint64_t most = 0;
+    if (job->writer && job->writer->encode_working_bytes)
+        most = job->writer->encode_working_bytes(job->written);
+    for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++)
+        for (int view = 0; view < KILN_VIEW_COUNT; view++)
+            if (job->inputs[part].views[view].needed)
+                most = KILN_MAX(most, job->inputs[part].header.working_bytes);
+    return most;
+}
+
 /* Everything that can be refused is refused here, before any pixel is allocated. */
 static enum kiln_job_next plan(struct kiln_job *job)
 {
@@ -185,7 +198,7 @@ void kiln_job_run(struct kiln_job *job)
 
 uint64_t kiln_job_memory_bytes(const struct kiln_job *job)
 {
-    return job->memory_bytes;
+    return job->memory_bytes + codec_working_bytes(job);
 }
 
 const struct kiln_job_result *kiln_job_result(const struct kiln_job *job)

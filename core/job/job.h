@@ -46,7 +46,7 @@ KILN_MUST_CHECK enum kiln_status kiln_job_create(struct kiln_stream *stream,
 enum kiln_job_next kiln_job_advance(struct kiln_job *job);
 
 /* After the first stage: an estimate of the peak, from the decoded inputs, each result that is the
- * largest yet, the steps' working memory and their reports. Codecs' own memory is left out. */
+ * largest yet, the steps' reports, and the working memory of steps and codecs. */
 uint64_t kiln_job_memory_bytes(const struct kiln_job *job);
 
 /* Runs every remaining stage on the context's thread. */

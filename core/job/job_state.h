@@ -45,6 +45,7 @@ struct kiln_job {
     uint64_t memory_bytes;
     struct kiln_op_cost cost;      /* of all steps */
     struct kiln_shape picture;     /* for the reply, as planned */
+    struct kiln_shape written;     /* the same, as its format holds it */
     const struct kiln_op *plotter; /* the analysis whose plot that is; or NULL */
 
     struct kiln_input inputs[KILN_IMAGE_PART_COUNT];

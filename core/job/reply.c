@@ -32,8 +32,7 @@ enum kiln_status kiln_job_choose_writer(struct kiln_job *job)
         return kiln_fail_param(&job->result.error, "format",
                                "This build cannot write that format.");
     /* A size that the format cannot hold is refused before any work. */
-    struct kiln_shape writable;
-    return job->writer->writable_shape(job->picture, &writable, &job->result.error);
+    return job->writer->writable_shape(job->picture, &job->written, &job->result.error);
 }
 
 /* A profile for colour says nothing about grey pixels, nor the reverse. */

@@ -106,11 +106,6 @@ struct kiln_op {
     struct kiln_image (*draw)(const struct kiln_op_run *run, struct kiln_image canvas);
 };
 
-static inline uint64_t kiln_shape_pixels(struct kiln_shape shape)
-{
-    return (uint64_t)shape.width * shape.height;
-}
-
 static inline uint64_t kiln_pass_ns(struct kiln_shape shape)
 {
     return kiln_shape_pixels(shape) * shape.channels * KILN_PASS_NS_PER_SAMPLE;

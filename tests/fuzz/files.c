@@ -3,6 +3,7 @@
 #include "fuzz/fuzz.h"
 
 #include "core/codecs/common.h"
+#include "core/codecs/heif/survey.h"
 #include "core/codecs/icc.h"
 #include "core/codecs/jpeg/decode_upload.h"
 #include "support/jpeg_files.h"
@@ -156,6 +157,29 @@ static void seed_tiff(struct fuzz_corpus *corpus)
     seed_written(corpus, KILN_FORMAT_TIFF);
 }
 
+static void seed_heif(struct fuzz_corpus *corpus)
+{
+    FUZZ_ADD_LITERAL(corpus, "\0\0\0\x92meta\0\0\0\0"
+                             "\0\0\0\x22iinf\0\0\0\0\0\1\0\0\0\x14infe\2\0\0\0\0\1\0\0hvc1"
+                             "\0\0\0\x20iloc\1\0\0\0\x44\0\0\1\0\1\0\1\0\0\0\1\0\0\0\0\0\0\0\x18"
+                             "\0\0\0\x20idat\0\0\0\x14\x42\1\1profile-tier\xA0\x20\x81\x05\x80");
+    if (kiln_codec_get(KILN_FORMAT_AVIF))
+        fuzz_encode(KILN_FORMAT_AVIF, (struct kiln_shape){16, 16, 4, KILN_U8},
+                    (struct kiln_span){0}, fuzz_corpus_add(corpus));
+}
+
+/* Only Kiln's own reading of the file, without libheif's. */
+static bool survey_heif(struct kiln_span file)
+{
+    FUZZ_REQUIRE(kiln_heif_count_frames(file) <= KILN_MAX_FRAMES);
+    uint64_t pixels = 0;
+    struct kiln_error err = {0};
+    enum kiln_status status = kiln_heif_largest_picture(file, &pixels, &err);
+    if (status != KILN_OK)
+        fuzz_require_client_error(status, &err);
+    return pixels > 0;
+}
+
 static void seed_gif(struct fuzz_corpus *corpus)
 {
     if (kiln_codec_get(KILN_FORMAT_GIF))
@@ -202,6 +226,7 @@ const struct fuzz_target fuzz_npy = {"npy", seed_npy, decode, 10000};
 const struct fuzz_target fuzz_bmp = {"bmp", seed_bmp, decode, 10000};
 const struct fuzz_target fuzz_gif = {"gif", seed_gif, decode, 3000};
 const struct fuzz_target fuzz_webp = {"webp", seed_webp, decode, 2000};
+const struct fuzz_target fuzz_heif = {"heif", seed_heif, survey_heif, 10000};
 const struct fuzz_target fuzz_tiff = {"tiff", seed_tiff, decode, 2000};
 
 /* The quick form of this one is test_jpeg_decode_damage, which runs on every device. */

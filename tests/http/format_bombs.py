@@ -24,11 +24,14 @@ def huge_claims(side: int) -> dict[str, bytes]:
     """Each says that it is `side` pixels square, and holds next to nothing."""
     gif = b"GIF89a" + struct.pack("<HH3xc4xHHx", side, side, b",", side, side) + b"\2\2D\1\0;"
     shape = f"({side}, {side}, 3), }}".encode()
+    size = {256: [side], 257: [side]}
     return {
         "baseline JPEG": jpeg_claiming(side),
         "progressive JPEG": jpeg_claiming(side, progressive=True),
         "PNG": files.png_file(side, side, 16, 6, bytes(1000)),
-        "TIFF": files.tiff_file(TIFF_TAGS | {256: [side], 257: [side]}, bytes(100)),
+        "TIFF": files.tiff_file(TIFF_TAGS | size, bytes(100)),
+        "LZMA TIFF": files.tiff_file(TIFF_TAGS | size | {259: [34925]}, bytes(100)),
+        "Zstandard TIFF": files.tiff_file(TIFF_TAGS | size | {259: [50000]}, bytes(100)),
         "GIF": gif,
         "BMP": files.bmp(side, side, 24, bytes(100)),
         "BMP of runs": files.bmp(side, side, 8, b"\xff\1" * 100, compression=1, table=b"rgb\0" * 2),

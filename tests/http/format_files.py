@@ -78,6 +78,37 @@ def png(
     return png_file(width, height, bits, color_type, lines, interlaced=interlaced, chunks=chunks)
 
 
+def box(kind: bytes, content: bytes) -> bytes:
+    """Of an ISO media file, such as an AVIF."""
+    return struct.pack(">I", 8 + len(content)) + kind + content
+
+
+def join_boxes(boxes: dict[bytes, bytes]) -> bytes:
+    return b"".join(box(kind, content) for kind, content in boxes.items())
+
+
+def read_boxes(data: bytes) -> dict[bytes, bytes]:
+    boxes = {}
+    while data:
+        size, kind = struct.unpack_from(">I4s", data)
+        boxes[kind], data = data[8:size], data[size:]
+    return boxes
+
+
+def big_tiff(pages: list[Array], order: str) -> bytes:
+    """Grey, uncompressed pages of 8 bits."""
+    data = (b"II" if order == "<" else b"MM") + struct.pack(order + "HHHQ", 43, 8, 0, 16)
+    for page in pages:
+        height, width = page.shape
+        start = len(data) + 8 + 7 * 20 + 8
+        tags = {256: width, 257: height, 258: 8, 262: 1, 273: start, 278: height, 279: page.size}
+        data += struct.pack(order + "Q", len(tags))
+        data += b"".join(struct.pack(order + "HHQQ", tag, 16, 1, n) for tag, n in tags.items())
+        data += struct.pack(order + "Q", 0 if page is pages[-1] else start + page.size)
+        data += page.tobytes()
+    return data
+
+
 def tiff_file(tags: dict[int, Any], data: bytes, order: str = "<") -> bytes:
     """`data` lies at offset 8. A tag is a list of numbers, bytes, or a raw (type, count, value)."""
     directory_offset = 8 + len(data) + len(data) % 2

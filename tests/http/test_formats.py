@@ -327,6 +327,23 @@ def test_heif_is_turned_by_its_container(server, quarter_turns):
     assert psnr_db(read(server, turned), np.rot90(read(server, avif), quarter_turns)) > 40
 
 
+def test_the_frames_of_an_animated_avif_are_counted(server):
+    track = files.box(b"stsz", bytes(8) + (7).to_bytes(4, "big") + bytes(4 * 7))
+    for kind in (b"stbl", b"minf", b"mdia", b"trak", b"moov"):
+        track = files.box(kind, files.box(b"free", b"") + track)
+    still = server.op("convert", photo(32, 32), format="avif").expect().body
+    assert server.op("info", still).json()["frames"] == 1
+    assert server.op("info", still + track).json()["frames"] == 7
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_big_tiff(server, order):
+    pages = [PHOTO[:20, :30, channel] for channel in range(3)]
+    data = files.big_tiff(pages, order)
+    np.testing.assert_array_equal(read(server, data), pages[0])
+    assert server.op("info", data).json()["frames"] == 3
+
+
 def reference_pixels(path, like, folder):
     """From Pillow, unless it lacks the format or would lose depth."""
     if like.dtype != np.uint8 or path.suffix in (".avif", ".heic"):

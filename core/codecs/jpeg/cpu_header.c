@@ -170,6 +170,28 @@ static bool is_ycbcr(const struct preamble *preamble)
     return !(frame[6] == 'R' && frame[9] == 'G' && frame[12] == 'B');
 }
 
+static bool has_several_scans(const struct preamble *preamble)
+{
+    return (preamble->frame.marker & FRAME_MODE_MASK) == FRAME_PROGRESSIVE ||
+           !preamble->interleaved;
+}
+
+/* Between scans, libjpeg keeps a coefficient for each sample, even when it scales down. */
+static uint64_t coefficient_bytes(struct kiln_span frame, struct kiln_shape shape)
+{
+    uint32_t blocks = 0;
+    uint32_t most_across = 1;
+    uint32_t most_down = 1;
+    for (size_t at = FRAME_FIXED_BYTES + 1; at < frame.size; at += 3) {
+        uint32_t across = frame.data[at] >> 4;
+        uint32_t down = frame.data[at] & 15;
+        blocks += across * down;
+        most_across = KILN_MAX(most_across, across);
+        most_down = KILN_MAX(most_down, down);
+    }
+    return sizeof(int16_t) * kiln_shape_pixels(shape) * blocks / most_across / most_down;
+}
+
 /* A profile with a piece missing is no profile. */
 static enum kiln_status join_icc(const struct preamble *preamble, struct kiln_bytes *icc,
                                  struct kiln_error *err)
@@ -202,6 +224,8 @@ enum kiln_status kiln_jpeg_read_header(struct kiln_span file, struct kiln_header
                                         .height = kiln_load_be16(frame + 1),
                                         .channels = frame[5] == 1 ? 1 : 3,
                                         .depth = KILN_U8};
+    if (has_several_scans(&preamble))
+        header->working_bytes = coefficient_bytes(preamble.frame.payload, header->shape);
     header->has_luma = is_ycbcr(&preamble);
     header->orientation = kiln_exif_orientation(preamble.exif);
     header->frames = kiln_mpf_image_count(preamble.mpf);
@@ -235,8 +259,7 @@ enum kiln_status kiln_jpeg_screen(struct kiln_span file, const struct kiln_heade
                                    "A JPEG may be at most %u pixels a side. Use a smaller size.",
                                    KILN_JPEG_MAX_SIDE);
 
-    bool progressive = (preamble.frame.marker & FRAME_MODE_MASK) == FRAME_PROGRESSIVE;
-    if (progressive || !preamble.interleaved)
+    if (has_several_scans(&preamble))
         status = kiln_jpeg_check_scan_count(
             (struct kiln_span){preamble.rest.data,
                                KILN_MIN(preamble.rest.size, KILN_MAX_SCREENED_BYTES)},

@@ -7,6 +7,8 @@ enum {
     MAX_SAMPLES = 16,
     LZW_MAX_RATIO = 2731, /* 4096 bytes from a code of 12 bits */
     PACKBITS_MAX_RATIO = 64,
+    LZMA_MAX_RATIO = 8192,  /* 273 bytes from 14 decisions of 0.022 bits: about 7,100 */
+    ZSTD_MAX_RATIO = 32768, /* a run of 128 KiB from a block of 4 bytes */
 };
 
 /* A tile may be larger than a small image, but only by so much. */
@@ -134,6 +136,15 @@ static enum kiln_status open_page(struct kiln_tiff *tiff, struct kiln_tiff_layou
     return status == KILN_OK ? read_layout(tiff->handle, layout, err) : status;
 }
 
+/* One strip or tile with all its samples, used or not. A file may be a single strip. */
+static uint64_t working_bytes(TIFF *handle, const struct kiln_tiff_layout *layout)
+{
+    uint64_t block_bytes = TIFFIsTiled(handle) ? TIFFTileSize64(handle) : TIFFStripSize64(handle);
+    uint64_t planes = layout->planar ? layout->samples : 1;
+    uint64_t raster_bytes = layout->needs_rgba_reader ? 4 * kiln_shape_pixels(layout->shape) : 0;
+    return KILN_MIN(block_bytes, UINT64_MAX >> 16) * planes + raster_bytes;
+}
+
 static enum kiln_status read_header(struct kiln_span file, struct kiln_header *header,
                                     struct kiln_error *err)
 {
@@ -147,6 +158,7 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
         (void)TIFFGetField(tiff.handle, TIFFTAG_ORIENTATION, &orientation);
         header->orientation = kiln_orientation_from_tag(orientation);
         header->shape = layout.shape;
+        header->working_bytes = working_bytes(tiff.handle, &layout);
         status = kiln_header_set_icc(header, layout.icc, err);
     }
     kiln_tiff_close(&tiff);
@@ -167,6 +179,10 @@ static uint32_t max_ratio(uint16_t compression)
     case COMPRESSION_LZW:
     case COMPRESSION_JPEG: /* 512 samples a byte, before upsampling */
         return LZW_MAX_RATIO;
+    case COMPRESSION_LZMA:
+        return LZMA_MAX_RATIO;
+    case COMPRESSION_ZSTD:
+        return ZSTD_MAX_RATIO;
     default:
         return 0;
     }

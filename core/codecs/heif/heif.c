@@ -2,7 +2,7 @@
  * the standard has those override EXIF, so the pixels that it gives are upright. */
 #include <libheif/heif.h>
 
-#include "core/codecs/common.h"
+#include "core/codecs/heif/survey.h"
 #include "core/codecs/icc.h"
 
 enum {
@@ -171,7 +171,11 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
             .channels = heif_image_handle_has_alpha_channel(image) ? 4 : 3,
             .depth = heif_image_handle_get_luma_bits_per_pixel(image) > 8 ? KILN_U16 : KILN_U8,
         };
-        header->frames = (uint32_t)heif_context_get_number_of_top_level_images(source.context);
+        uint32_t stills = (uint32_t)heif_context_get_number_of_top_level_images(source.context);
+        uint32_t frames = kiln_heif_count_frames(file);
+        header->frames = KILN_MAX(stills, frames);
+        /* The decoder's planes, libheif's copy of them, and that again as RGB. */
+        header->working_bytes = 3 * kiln_shape_bytes(header->shape);
         status = read_icc(image, &header->icc, err);
     }
     close_source(&source);
@@ -210,11 +214,26 @@ static bool copy_from_image(const struct heif_image *image, const struct kiln_bi
     return true;
 }
 
+static enum kiln_status check_coded_size(const struct source *source, struct kiln_shape shape,
+                                         struct kiln_error *err)
+{
+    uint64_t allowed =
+        KILN_MAX(4 * kiln_shape_pixels(shape), (uint64_t)MIN_SIDE_LIMIT * MIN_SIDE_LIMIT);
+    uint64_t pixels = 0;
+    enum kiln_status status = kiln_heif_largest_picture(source->file, &pixels, err);
+    if (status == KILN_OK && pixels > allowed)
+        return kiln_fail_damaged(err, source->format,
+                                 "it holds a far larger picture than its header says");
+    return status;
+}
+
 static enum kiln_status decode(struct source *source, const struct kiln_bitmap *pixels,
                                struct kiln_error *err)
 {
     uint32_t side = KILN_MAX(pixels->shape.width, pixels->shape.height);
     enum kiln_status status = open_source(source, KILN_MAX(2 * side, MIN_SIDE_LIMIT), err);
+    if (status == KILN_OK)
+        status = check_coded_size(source, pixels->shape, err);
     struct heif_image *image = NULL;
     if (status == KILN_OK)
         status = explain(heif_decode_image(source->primary, &image, heif_colorspace_RGB,
@@ -254,6 +273,11 @@ static enum kiln_status writable_shape(struct kiln_shape shape, struct kiln_shap
     writable->channels = kiln_has_alpha(shape) ? 4 : 3;
     writable->depth = shape.depth == KILN_U8 ? KILN_U8 : KILN_U16;
     return kiln_check_writable_side(KILN_FORMAT_AVIF, shape, AVIF_MAX_SIDE, err);
+}
+
+static uint64_t encode_working_bytes(struct kiln_shape shape)
+{
+    return 8 * kiln_shape_bytes(shape);
 }
 
 static void fill_plane(const struct kiln_bitmap *pixels, uint32_t channel, uint8_t *to, int stride)
@@ -367,6 +391,7 @@ const struct kiln_codec kiln_codec_avif = {
     .carries_icc = true,
     .read_header = read_header,
     .decode = decode_avif,
+    .encode_working_bytes = encode_working_bytes,
     .writable_shape = writable_shape,
     .encode = encode,
     .encode_ns_per_sample = 200,
