@@ -1,5 +1,6 @@
 #include "server/server.h"
 
+#include "core/base/machine.h"
 #include "server/config/config.h"
 #include "server/http/front.h"
 #include "server/http/origin.h"
@@ -80,7 +81,7 @@ static enum kiln_status adopt(struct process *process, struct kiln_roster *roste
     if (roster->is_open && process->has_keys)
         return kiln_fail(err, KILN_INVALID_REQUEST,
                          "The file has no keys, and only a restart can open the server.");
-    kiln_roster_complete(roster, &process->server.settings);
+    kiln_roster_complete(roster, &process->server.settings, kiln_usable_memory_bytes());
     enum kiln_status status = kiln_tenants_replace(process->server.tenants, roster, err);
     if (status == KILN_OK)
         process->has_keys = !roster->is_open;

@@ -29,7 +29,7 @@ struct kiln_pool_options {
     uint64_t max_queued_bytes;  /* bodies and replies held; 2 GiB, or a quarter of memory if less */
     uint64_t max_decoded_bytes; /* pixels of running jobs; half of memory */
 
-    uint32_t hang_timeout_ms;    /* a job this old and past its deadline ends its host; 60,000 */
+    uint32_t hang_timeout_ms;    /* a job this old that does not stop ends its host; 60,000 */
     uint64_t recycle_after_jobs; /* per context; never */
     uint32_t recycle_after_seconds;
 
@@ -51,6 +51,12 @@ struct kiln_pool;
 /* Waits for discovery, then starts attaching the devices. Jobs may be submitted at once. */
 KILN_MUST_CHECK enum kiln_status kiln_pool_create(const struct kiln_pool_options *options,
                                                   struct kiln_pool **out, struct kiln_error *err);
+
+/* What `max_queued_bytes` is when it is left zero. */
+static inline uint64_t kiln_pool_default_queued_bytes(uint64_t memory_bytes)
+{
+    return KILN_MIN(2048 * KILN_MIB, memory_bytes / 4);
+}
 
 /* Waits until every context is ready or has failed. If none is ready, returns KILN_NO_DEVICE with
  * the cause; the pool keeps trying all the same. */

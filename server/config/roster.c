@@ -1,6 +1,7 @@
 #include "server/config/roster.h"
 
 #include "core/ops/param.h"
+#include "workers/pool.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -68,7 +69,7 @@ static void default_to(uint64_t *limit, uint64_t fallback)
 
 /* Where tenants share the server, none may by default fill a bound that the others need too. */
 static void complete_quota(struct kiln_quota *quota, const struct kiln_settings *settings,
-                           bool is_shared)
+                           uint64_t memory_bytes, bool is_shared)
 {
     if (quota->weight == 0)
         quota->weight = 1;
@@ -78,8 +79,9 @@ static void complete_quota(struct kiln_quota *quota, const struct kiln_settings 
     default_to(&quota->max_stored_bytes, settings->max_stored_bytes);
     if (!is_shared)
         return;
-    uint64_t queued_bytes =
-        settings->max_queued_bytes ? settings->max_queued_bytes : 2048 * KILN_MIB;
+    uint64_t queued_bytes = settings->max_queued_bytes
+                                ? settings->max_queued_bytes
+                                : kiln_pool_default_queued_bytes(memory_bytes);
     uint64_t one_body = KILN_MIN(quota->max_body_bytes, queued_bytes / 2);
     default_to(&quota->max_queued, kiln_div_up(settings->max_queued, 4));
     default_to(&quota->max_requests, kiln_div_up(settings->max_connections, 2));
@@ -190,12 +192,14 @@ enum kiln_status kiln_roster_read(json_t *file, struct kiln_roster *roster, stru
     return has_admin ? read_keys(admin_keys, true, roster, err) : KILN_OK;
 }
 
-void kiln_roster_complete(struct kiln_roster *roster, const struct kiln_settings *settings)
+void kiln_roster_complete(struct kiln_roster *roster, const struct kiln_settings *settings,
+                          uint64_t memory_bytes)
 {
     /* A lone tenant need leave no room for the operator's occasional job. */
     bool has_admin = strcmp(roster->tenants[roster->tenant_count - 1].id, ADMIN_ID) == 0;
     for (size_t i = 0; i < roster->tenant_count; i++)
-        complete_quota(&roster->tenants[i].quota, settings, roster->tenant_count - has_admin > 1);
+        complete_quota(&roster->tenants[i].quota, settings, memory_bytes,
+                       roster->tenant_count - has_admin > 1);
 }
 
 void kiln_roster_destroy(struct kiln_roster *roster)

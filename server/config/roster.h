@@ -48,6 +48,7 @@ KILN_MUST_CHECK enum kiln_status kiln_roster_read(json_t *file,
 void kiln_roster_destroy(struct kiln_roster *roster);
 
 /* Gives each limit that the file left out its default, from the settings that are in force. */
-void kiln_roster_complete(struct kiln_roster *roster, const struct kiln_settings *settings);
+void kiln_roster_complete(struct kiln_roster *roster, const struct kiln_settings *settings,
+                          uint64_t memory_bytes);
 
 #endif

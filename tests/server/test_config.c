@@ -32,7 +32,7 @@ static enum kiln_status load(const char *text, char **flags, char **environment,
     if (status == KILN_OK)
         status = kiln_roster_read(file, &out->roster, &out->err);
     if (status == KILN_OK)
-        kiln_roster_complete(&out->roster, &out->settings);
+        kiln_roster_complete(&out->roster, &out->settings, 65536 * KILN_MIB);
     json_decref(file);
     return status;
 }
@@ -143,6 +143,19 @@ static void no_tenant_can_fill_a_shared_bound_by_default(void **state)
     kiln_tenants_destroy(&tenants);
 }
 
+static void default_shares_shrink_with_the_machine(void **state)
+{
+    (void)state;
+    struct loaded loaded;
+    const char *file = "{'tenants': [{'id': 'a', 'keys': []}, {'id': 'b', 'keys': []}]}";
+    assert_int_equal(load(file, LIST(NULL), LIST(NULL), &loaded), KILN_OK);
+    struct kiln_quota *quota = &loaded.roster.tenants[0].quota;
+    quota->max_bytes_in_flight = 0;
+    kiln_roster_complete(&loaded.roster, &loaded.settings, 2048 * KILN_MIB);
+    assert_int_equal(quota->max_bytes_in_flight, 128 * KILN_MIB); /* of 512 for all */
+    kiln_roster_destroy(&loaded.roster);
+}
+
 static int admitted(struct kiln_tenant *tenant, uint64_t from_ns, uint64_t step_ns, int tries)
 {
     int count = 0;
@@ -202,6 +215,7 @@ int main(void)
         cmocka_unit_test(faults_name_their_key),
         cmocka_unit_test(tenants_without_keys_do_not_open_the_server),
         cmocka_unit_test(no_tenant_can_fill_a_shared_bound_by_default),
+        cmocka_unit_test(default_shares_shrink_with_the_machine),
         cmocka_unit_test(the_rate_holds_and_saves_up_one_burst),
         cmocka_unit_test(listen_addresses),
     };

@@ -191,6 +191,66 @@ static void decoded_bytes_stay_within_their_bound(void **state)
     assert_nothing_is_held(rig);
 }
 
+static uint32_t count_needy(const struct rig *rig)
+{
+    uint32_t count = 0;
+    const struct kiln_task *task;
+    pthread_mutex_lock(&rig->pool->lock);
+    TAILQ_FOREACH (task, &rig->pool->needy, link)
+        count++;
+    pthread_mutex_unlock(&rig->pool->lock);
+    return count;
+}
+
+/* A job of this side fits the bound only if no other job holds any of it. */
+enum {
+    WHOLE_BOUND_SIDE = 640,
+    WHOLE_BOUND_BYTES = 2 * WHOLE_BOUND_SIDE * WHOLE_BOUND_SIDE + 4096,
+};
+
+static void a_flood_that_waits_for_memory_lets_others_pass(void **state)
+{
+    rig_need_faults();
+    struct rig *rig = *state;
+    rig_start(rig,
+              (struct kiln_pool_options){.workers = 5, .max_decoded_bytes = WHOLE_BOUND_BYTES});
+    struct rig_job held = {0};
+    rig_hold_worker(rig, &held);
+    struct rig_job flood[3];
+    for (uint32_t i = 0; i < KILN_COUNT(flood); i++) {
+        flood[i] = (struct rig_job){.share.tenant = "flood", .side = WHOLE_BOUND_SIDE};
+        assert_int_equal(rig_submit(rig, &flood[i]), KILN_OK);
+    }
+    RIG_AWAIT(count_needy(rig) == 3);
+    struct rig_job quiet = {.share.tenant = "quiet"};
+    assert_int_equal(rig_submit(rig, &quiet), KILN_OK);
+    RIG_AWAIT(count_needy(rig) == 4);
+
+    rig_set_fault(rig, "");
+    assert_int_equal(rig_wait(&held), KILN_OK);
+    assert_int_equal(rig_wait(&quiet), KILN_OK);
+    for (uint32_t i = 0; i < KILN_COUNT(flood); i++)
+        assert_int_equal(rig_wait(&flood[i]), KILN_OK);
+    assert_int_equal(quiet.place, 3); /* after the held job and the first in line */
+}
+
+static void an_old_job_that_gives_up_when_told_ends_no_host(void **state)
+{
+    rig_need_faults();
+    struct rig *rig = *state;
+    rig_start(rig, (struct kiln_pool_options){.workers = 2,
+                                              .max_decoded_bytes = WHOLE_BOUND_BYTES,
+                                              .hang_timeout_ms = 4000});
+    struct rig_job held = {0};
+    rig_hold_worker(rig, &held);
+    struct rig_job old = {.side = WHOLE_BOUND_SIDE, .timeout_ms = 4100};
+    assert_int_equal(rig_run(rig, &old), KILN_DEADLINE_EXCEEDED);
+    RIG_AWAIT(rig_totals(rig).running == 1);
+    rig_set_fault(rig, "");
+    assert_int_equal(rig_wait(&held), KILN_OK);
+    assert_int_equal(rig_device(rig, "cpu:0").counters.hangs, 0);
+}
+
 static void deadlines_and_cancelling_reach_waiting_and_running_jobs(void **state)
 {
     rig_need_faults();
@@ -201,9 +261,12 @@ static void deadlines_and_cancelling_reach_waiting_and_running_jobs(void **state
     rig_hold_worker(rig, &held);
 
     struct rig_job late = {.timeout_ms = 20};
+    uint64_t before_ns = kiln_now_ns();
     assert_int_equal(rig_run(rig, &late), KILN_DEADLINE_EXCEEDED);
+    assert_in_range(kiln_now_ns() - before_ns, KILN_MAX(20 * RIG_MS, late.outcome.queue_ns),
+                    UINT64_MAX);
     assert_int_equal(late.outcome.attempts, 0);
-    assert_true(late.outcome.queue_ns >= 19 * RIG_MS && !late.outcome.cancelled);
+    assert_true(late.outcome.queue_ns > 0 && !late.outcome.cancelled);
 
     struct rig_job waiting = {0};
     assert_int_equal(rig_submit(rig, &waiting), KILN_OK);
@@ -282,6 +345,8 @@ int main(int argc, char **argv)
         RIG_CASE(bodies_are_bounded_for_each_tenant_and_for_all),
         RIG_CASE(uncollected_replies_hold_back_their_tenant_alone),
         RIG_CASE(decoded_bytes_stay_within_their_bound),
+        RIG_CASE(a_flood_that_waits_for_memory_lets_others_pass),
+        RIG_CASE(an_old_job_that_gives_up_when_told_ends_no_host),
         RIG_CASE(deadlines_and_cancelling_reach_waiting_and_running_jobs),
         RIG_CASE(stopping_finishes_accepted_jobs),
         RIG_CASE(stopping_ends_what_outlasts_the_grace),

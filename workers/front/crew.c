@@ -124,12 +124,11 @@ static void review_running(struct kiln_pool *pool, struct kiln_task *task, uint6
         kiln_task_fail(task, &err);
     }
 
-    uint64_t hung_ns = task->started_ns + pool->options.hang_timeout_ms * KILN_MS;
     struct kiln_host *host = task->worker->endpoint.host;
     if (!task->called_off) {
         kiln_supervisor_wake_by(pool, task->deadline_ns);
-    } else if (hung_ns > now_ns && !pool->stopping) {
-        kiln_supervisor_wake_by(pool, hung_ns);
+    } else if (task->hung_ns > now_ns && !pool->stopping) {
+        kiln_supervisor_wake_by(pool, task->hung_ns);
     } else if (host->state == KILN_HOST_RUNNING) {
         if (!pool->stopping)
             kiln_account_strike(pool, task->account, now_ns);

@@ -108,6 +108,7 @@ static void seat(struct kiln_task *task, struct kiln_worker *worker)
     task->attempts++;
     task->called_off = false;
     task->started_ns = kiln_now_ns();
+    task->hung_ns = task->started_ns + pool->options.hang_timeout_ms * KILN_MS;
     task->decoded_bytes = allowance_bytes(pool);
     pool->decoded_bytes += task->decoded_bytes;
     task->offered_block = kiln_arena_take(worker->endpoint.host->replies, REPLY_BLOCK_BYTES);
@@ -229,6 +230,7 @@ static void grant_needs(struct kiln_pool *pool)
         task->decoded_bytes = task->need_bytes;
         task->need_bytes = 0;
         pool->decoded_bytes += task->decoded_bytes;
+        task->hung_ns = kiln_now_ns() + pool->options.hang_timeout_ms * KILN_MS;
         kiln_worker_order(pool, task->worker, KILN_ORDER_GRANT, task->slot);
     }
 }

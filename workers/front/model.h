@@ -102,6 +102,7 @@ struct kiln_task {
     uint32_t slot;
     uint32_t device; /* of the last attempt */
     uint64_t started_ns;
+    uint64_t hung_ns; /* from when, once it is called off, it ends its host */
     uint64_t charged_ns;
     uint64_t decoded_bytes;
     uint64_t need_bytes;

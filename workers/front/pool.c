@@ -74,15 +74,14 @@ static enum kiln_status settle_options(struct kiln_pool_options *options, struct
     if (options->streams > KILN_MAX_WORKER_STREAMS)
         return kiln_fail_param(err, "streams", "A worker has at most %d streams.",
                                KILN_MAX_WORKER_STREAMS);
-    uint64_t memory_bytes = kiln_usable_memory_bytes();
     if (!options->devices)
         options->devices = "auto";
     if (!options->max_queued)
         options->max_queued = DEFAULT_MAX_QUEUED;
     if (!options->max_queued_bytes)
-        options->max_queued_bytes = KILN_MIN(2048 * KILN_MIB, memory_bytes / 4);
+        options->max_queued_bytes = kiln_pool_default_queued_bytes(kiln_usable_memory_bytes());
     if (!options->max_decoded_bytes)
-        options->max_decoded_bytes = memory_bytes / 2;
+        options->max_decoded_bytes = kiln_usable_memory_bytes() / 2;
     if (!options->hang_timeout_ms)
         options->hang_timeout_ms = DEFAULT_HANG_TIMEOUT_MS;
     return KILN_OK;

@@ -95,6 +95,21 @@ static void on_result(struct kiln_pool *pool, struct kiln_task *task,
     TAILQ_INSERT_TAIL(&pool->spent, task, link);
 }
 
+/* Ahead of tenants that have more jobs in slots, or a flood of large jobs would run one by one
+ * before it. The first in line keeps its place, so that small jobs cannot keep a large one out. */
+static void join_the_needy(struct kiln_pool *pool, struct kiln_task *task)
+{
+    struct kiln_task *other;
+    TAILQ_FOREACH (other, &pool->needy, link) {
+        if (other != TAILQ_FIRST(&pool->needy) &&
+            other->account->running > task->account->running) {
+            TAILQ_INSERT_BEFORE(other, task, link);
+            return;
+        }
+    }
+    TAILQ_INSERT_TAIL(&pool->needy, task, link);
+}
+
 static void on_need(struct kiln_pool *pool, struct kiln_task *task, uint64_t bytes)
 {
     uint64_t bound = pool->options.max_decoded_bytes;
@@ -111,7 +126,7 @@ static void on_need(struct kiln_pool *pool, struct kiln_task *task, uint64_t byt
     pool->decoded_bytes -= task->decoded_bytes;
     task->decoded_bytes = 0;
     task->need_bytes = bytes;
-    TAILQ_INSERT_TAIL(&pool->needy, task, link);
+    join_the_needy(pool, task);
 }
 
 static void on_ready(struct kiln_pool *pool, struct kiln_worker *worker)
