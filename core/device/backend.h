@@ -39,6 +39,7 @@ struct kiln_buffer {
     /* Made at the first sampled launch. It covers the whole capacity as a row of words, so it suits
      * any image and stays with the buffer in the pool. */
     union kiln_handle texture;
+    union kiln_handle quad_texture; /* the same memory, with texels of four words */
     bool has_texture;
 
     /* While a stream holds it. */

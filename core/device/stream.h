@@ -74,6 +74,7 @@ struct kiln_launch {
     struct kiln_binding {
         struct kiln_buffer *buffer;
         bool sampled;                   /* the kernel declares it with KILN_SOURCE */
+        bool by_quads;                  /* and reads it with kiln_source_quad */
     } buffers[KILN_MAX_LAUNCH_BUFFERS]; /* up to the first NULL */
     uint64_t cpu_scratch_bytes;
 };

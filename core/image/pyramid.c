@@ -2,6 +2,25 @@
 
 #include "kernels/pyramid/pyramid.h"
 
+/* A kernel, with the samples of a target row and the rows of the smaller image that a group takes.
+ */
+struct tiling {
+    const struct kiln_kernel *kernel;
+    uint32_t samples, rows;
+};
+
+static struct tiling tiling_for(bool up, bool plain_bytes)
+{
+    if (!up)
+        return (struct tiling){plain_bytes ? &kiln_kernel_pyramid_down_bytes
+                                           : &kiln_kernel_pyramid_down,
+                               KILN_PYRAMID_DOWN_SAMPLES, KILN_PYRAMID_ROWS};
+    if (plain_bytes)
+        return (struct tiling){&kiln_kernel_pyramid_up_bytes, KILN_PYRAMID_BYTES_UP_SAMPLES,
+                               KILN_PYRAMID_BYTES_UP_ROWS};
+    return (struct tiling){&kiln_kernel_pyramid_up, KILN_PYRAMID_UP_SAMPLES, KILN_PYRAMID_ROWS};
+}
+
 static struct kiln_image run_level(struct kiln_stream *stream, struct kiln_image image, bool up,
                                    uint32_t width, uint32_t height)
 {
@@ -11,19 +30,21 @@ static struct kiln_image run_level(struct kiln_stream *stream, struct kiln_image
         .target = {width, height, source.channels, source.depth},
         .opacity_scale = 1.0F / kiln_depth_max(source.depth),
     };
-    uint32_t group_samples = up ? KILN_PYRAMID_UP_SAMPLES : KILN_PYRAMID_DOWN_SAMPLES;
-    uint32_t across = (uint32_t)kiln_div_up(width * source.channels, group_samples);
-    uint32_t down = (uint32_t)kiln_div_up(up ? source.height : height, KILN_PYRAMID_ROWS);
+    bool plain_bytes = source.depth == KILN_U8 && !kiln_has_alpha(source);
+    struct tiling tiling = tiling_for(up, plain_bytes);
+    uint32_t across = (uint32_t)kiln_div_up(width * source.channels, tiling.samples);
+    uint32_t down = (uint32_t)kiln_div_up(up ? source.height : height, tiling.rows);
     struct kiln_image result = kiln_image_create(stream, params.target);
-    kiln_stream_launch(stream,
-                       &(struct kiln_launch){
-                           .kernel = up ? &kiln_kernel_pyramid_up : &kiln_kernel_pyramid_down,
-                           .threads = {across * KILN_PYRAMID_GROUP, down},
-                           .params = &params,
-                           .params_bytes = sizeof params,
-                           .buffers = {{image.buffer, .sampled = true}, {result.buffer}},
-                           .cpu_scratch_bytes = kiln_pyramid_scratch_bytes(&params),
-                       });
+    kiln_stream_launch(
+        stream,
+        &(struct kiln_launch){
+            .kernel = tiling.kernel,
+            .threads = {across * tiling.kernel->group[0], down * tiling.kernel->group[1]},
+            .params = &params,
+            .params_bytes = sizeof params,
+            .buffers = {{image.buffer, .sampled = true, .by_quads = plain_bytes}, {result.buffer}},
+            .cpu_scratch_bytes = kiln_pyramid_scratch_bytes(&params),
+        });
     return result;
 }
 

@@ -32,6 +32,41 @@ struct kiln_shape kiln_resample_between(struct kiln_shape source, uint32_t width
     return (struct kiln_shape){width, source.height, source.channels, KILN_F32};
 }
 
+/* How many pixels of a target row can share a tile. 0 if the filter is too wide to gain by it. */
+static uint32_t pixels_per_tile(struct kiln_shape source, const struct kiln_resampling *resampling)
+{
+    uint64_t outputs = resampling->width;
+    uint64_t taps =
+        (resampling->horizontal.bytes / outputs - sizeof(struct kiln_taps)) / sizeof(float);
+    uint64_t room = (KILN_RESAMPLE_TILE_SAMPLES - (KILN_QUAD_BYTES - 1)) / source.channels;
+    if (2 * taps > room)
+        return 0;
+    uint64_t pixels = 1 + (room - taps - 1) * outputs / source.width;
+    /* An enlargement would otherwise leave too few groups. */
+    return (uint32_t)KILN_MIN(pixels, 2 * KILN_RESAMPLE_TILE_SAMPLES / source.channels);
+}
+
+static struct kiln_image run_tiles(struct kiln_stream *stream, struct kiln_image image,
+                                   const struct kiln_resampling *resampling,
+                                   const struct kiln_resample_tile_params *params)
+{
+    struct kiln_buffer *down = kiln_stream_table(stream, &resampling->vertical);
+    struct kiln_buffer *across = kiln_stream_table(stream, &resampling->horizontal);
+    struct kiln_image result = kiln_image_create(stream, params->target);
+    uint32_t groups = (uint32_t)kiln_div_up(result.shape.width, params->group_pixels);
+    kiln_stream_launch(stream, &(struct kiln_launch){
+                                   .kernel = &kiln_kernel_resample_tile,
+                                   .threads = {groups * KILN_RESAMPLE_GROUP_X, result.shape.height},
+                                   .params = params,
+                                   .params_bytes = sizeof *params,
+                                   .buffers = {{image.buffer, .sampled = true, .by_quads = true},
+                                               {down},
+                                               {across},
+                                               {result.buffer}},
+                               });
+    return result;
+}
+
 struct kiln_image kiln_image_resample(struct kiln_stream *stream, struct kiln_image image,
                                       const struct kiln_resampling *resampling)
 {
@@ -41,6 +76,10 @@ struct kiln_image kiln_image_resample(struct kiln_stream *stream, struct kiln_im
 
     struct kiln_shape between = kiln_resample_between(source, target.width, target.height);
     bool vertical_first = between.width == source.width && between.height == target.height;
+    struct kiln_resample_tile_params tiles = {source, target, pixels_per_tile(source, resampling)};
+    if (vertical_first && tiles.group_pixels > 0 && kiln_stream_device(stream)->runs_gpu_kernels)
+        return run_tiles(stream, image, resampling, &tiles);
+
     bool alpha = kiln_has_alpha(source);
     struct kiln_image half =
         run_pass(stream, image, resampling, vertical_first,

@@ -11,6 +11,8 @@ static inline uint64_t kiln_taps_table_bytes(uint32_t outputs, uint32_t max_taps
     return outputs * (sizeof(struct kiln_taps) + max_taps * sizeof(float));
 }
 
+/* Along a table, neither end of the taps moves back, and on average they advance no faster than
+ * inputs / outputs: over any stretch, by at most one pixel more than that. */
 struct kiln_resampling {
     uint32_t width, height; /* of the result */
     struct kiln_table horizontal;

@@ -19,18 +19,35 @@ void kiln_color_samples(struct kiln_color color, struct kiln_shape shape,
         samples[shape.channels - 1] = (float)color.alpha * kiln_depth_max(shape.depth) / 255.0F;
 }
 
+static bool stays_inside(int32_t origin, int32_t step, uint32_t count, uint32_t size)
+{
+    int64_t last = origin + (int64_t)step * (count - 1);
+    return KILN_MIN(origin, last) >= 0 && KILN_MAX(origin, last) < size;
+}
+
 static struct kiln_image remap(struct kiln_stream *stream, struct kiln_image image,
                                const struct kiln_remap_params *params)
 {
-    struct kiln_image result = kiln_image_create(stream, params->target);
-    kiln_stream_launch(stream,
-                       &(struct kiln_launch){
-                           .kernel = &kiln_kernel_remap,
-                           .threads = {kiln_stride_bytes(result.shape) / 4, result.shape.height},
-                           .params = params,
-                           .params_bytes = sizeof *params,
-                           .buffers = {{image.buffer, .sampled = true}, {result.buffer}},
-                       });
+    struct kiln_shape shape = params->target;
+    struct kiln_image result = kiln_image_create(stream, shape);
+    struct kiln_launch launch = {
+        .kernel = &kiln_kernel_remap,
+        .threads = {kiln_stride_bytes(shape) / 4, shape.height},
+        .params = params,
+        .params_bytes = sizeof *params,
+        .buffers = {{image.buffer, .sampled = true}, {result.buffer}},
+    };
+    if (params->across_y == 0 &&
+        stays_inside(params->origin_x, params->across_x, shape.width, image.shape.width) &&
+        stays_inside(params->origin_y, params->down_y, shape.height, image.shape.height)) {
+        launch.kernel = &kiln_kernel_remap_rows;
+        launch.threads[0] = (uint32_t)kiln_div_up(kiln_stride_bytes(shape), KILN_REMAP_ROWS_BYTES) *
+                            launch.kernel->group[0];
+        launch.threads[1] =
+            (uint32_t)kiln_div_up(shape.height, KILN_REMAP_ROWS) * launch.kernel->group[1];
+        launch.buffers[0].by_quads = true;
+    }
+    kiln_stream_launch(stream, &launch);
     return result;
 }
 

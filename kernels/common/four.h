@@ -45,6 +45,37 @@ KILN_INLINE struct kiln_four kiln_four_load(KILN_SOURCE(source), uint64_t word, 
     return samples;
 }
 
+/* From `sample_bytes` words. That is a constant where `depth` may not be. */
+KILN_INLINE void kiln_four_unpack(const uint32_t *words, uint32_t sample_bytes, uint32_t depth,
+                                  struct kiln_four *samples)
+{
+#pragma unroll
+    for (uint32_t i = 0; i < 4; i++) {
+        if (sample_bytes == 1) {
+            samples->value[i] = kiln_byte_plus_2_to_23(words[0], i) - 0x1p23F;
+        } else if (sample_bytes == 2) {
+            uint32_t sign = depth == KILN_S16 ? 0x8000U : 0;
+            uint32_t excess = 0x4b000000U | sign; /* 2^23, less the least sample */
+            samples->value[i] =
+                kiln_float_from_bits((words[i / 2] >> i % 2 * 16 & 0xffffU) ^ excess) -
+                kiln_float_from_bits(excess);
+        } else {
+            samples->value[i] = kiln_float_from_bits(words[i]);
+        }
+    }
+}
+
+/* In one instruction, which also keeps neighbouring threads off each other's banks. */
+KILN_INLINE void kiln_four_put(KILN_LOCAL kiln_quad *slot, const float *values)
+{
+    kiln_quad bits;
+    bits.x = kiln_bits_from_float(values[0]);
+    bits.y = kiln_bits_from_float(values[1]);
+    bits.z = kiln_bits_from_float(values[2]);
+    bits.w = kiln_bits_from_float(values[3]);
+    *slot = bits;
+}
+
 /* For two or four channels. Alpha becomes its weight times `scale`, and multiplies the colour. */
 KILN_INLINE struct kiln_four kiln_four_weigh(struct kiln_four samples, uint32_t channels,
                                              float scale)

@@ -22,6 +22,10 @@
 #define kiln_barrier() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define kiln_swap_bytes(word) as_uint(as_uchar4(word).wzyx)
 #define kiln_texture_fetch(texture, index) (read_imageui(texture, (int)(index)).x)
+#define kiln_texture_fetch_quad(texture, index) read_imageui(texture, (int)(index))
+#define kiln_byte_plus_2_to_23(word, byte) as_float(((word) >> 8 * (byte)&0xffU) | 0x4b000000U)
+/* The halves of two words that start at bit `shift`, which is 0 or 16. */
+#define kiln_pair_halves(low, high, shift) (((low) >> (shift)&0xffffU) | (high) >> (shift) << 16)
 
 /* 16 bytes that move in one instruction, with members x, y, z and w. */
 typedef uint4 kiln_quad;
@@ -36,6 +40,10 @@ typedef uint4 kiln_quad;
 #define kiln_barrier() __syncthreads()
 #define kiln_swap_bytes(word) __byte_perm(word, 0, 0x0123)
 #define kiln_texture_fetch(texture, index) tex1Dfetch<uint32_t>(texture, (int)(index))
+#define kiln_texture_fetch_quad(texture, index) tex1Dfetch<uint4>(texture, (int)(index))
+#define kiln_byte_plus_2_to_23(word, byte)                                                         \
+    __uint_as_float(__byte_perm(word, 0x4b000000U, 0x7440 + (byte)))
+#define kiln_pair_halves(low, high, shift) __byte_perm(low, high, (shift) ? 0x7632 : 0x5410)
 #define restrict __restrict__
 
 typedef uint4 kiln_quad;
@@ -75,6 +83,14 @@ KILN_INLINE uint32_t kiln_source_word(KILN_SOURCE(source), uint64_t word_index)
     if (source_textured)
         return kiln_texture_fetch(source_texture, word_index);
     return source_words[word_index];
+}
+
+/* In place of all other reads, when the launch also says `.by_quads`. */
+KILN_INLINE kiln_quad kiln_source_quad(KILN_SOURCE(source), uint64_t quad_index)
+{
+    if (source_textured)
+        return kiln_texture_fetch_quad(source_texture, quad_index);
+    return ((KILN_GLOBAL const kiln_quad *)source_words)[quad_index];
 }
 
 /* The sample at a byte offset, in the low bits; higher bits hold the samples after it. */

@@ -39,6 +39,9 @@ enum kiln_depth {
 #define KILN_DEPTH_COUNT 4
 #define KILN_MAX_CHANNELS 4
 
+/* The widest load or store, and the wider of the two kinds of texel. */
+#define KILN_QUAD_BYTES 16
+
 /* Every row of a device image starts on a multiple of this, so kernels may move whole words. */
 #define KILN_ROW_ALIGN_BYTES 16
 
@@ -63,6 +66,12 @@ KILN_INLINE uint32_t kiln_pixel_bytes(struct kiln_shape shape)
 KILN_INLINE bool kiln_has_alpha(struct kiln_shape shape)
 {
     return shape.channels == 2 || shape.channels == 4;
+}
+
+/* Which pixel of a row holds a sample, without dividing by a variable. */
+KILN_INLINE uint32_t kiln_pixel_of_sample(struct kiln_shape shape, uint32_t sample)
+{
+    return shape.channels == 3 ? sample / 3 : sample >> (shape.channels / 2);
 }
 
 /* The stride follows from the shape, on the host and on every device. Bytes between the end of a

@@ -20,39 +20,9 @@ KILN_INLINE struct kiln_four load_weighed(struct kiln_pyramid_params p, KILN_SOU
         p, kiln_four_load(KILN_PASS(source), kiln_four_word(p.source, first, y), p.source.depth));
 }
 
-/* In one instruction, which also keeps neighbouring threads off each other's banks. */
 KILN_INLINE void put_four(KILN_LOCAL kiln_quad *slot, struct kiln_four samples)
 {
-    kiln_quad bits;
-    bits.x = kiln_bits_from_float(samples.value[0]);
-    bits.y = kiln_bits_from_float(samples.value[1]);
-    bits.z = kiln_bits_from_float(samples.value[2]);
-    bits.w = kiln_bits_from_float(samples.value[3]);
-    *slot = bits;
-}
-
-/* Most requests are 8-bit grey or RGB. Saying so in constants lets the compiler drop every branch
- * on depth and alpha from its copy of a function. */
-KILN_INLINE bool is_plain(struct kiln_pyramid_params p)
-{
-    return p.source.depth == KILN_U8 && !kiln_has_alpha(p.source);
-}
-
-KILN_INLINE struct kiln_pyramid_params as_plain(struct kiln_pyramid_params p)
-{
-    p.source.depth = p.target.depth = KILN_U8;
-    p.source.channels = p.target.channels = p.source.channels == 1 ? 1 : 3;
-    return p;
-}
-
-/* No index that is used lies more than three outside, so a test for tiny images replaces the
- * division in kiln_mirror. Those that are not used come out inside the image too. */
-KILN_INLINE uint32_t mirror_nearby(int32_t index, uint32_t size)
-{
-    int32_t last = (int32_t)size - 1;
-    int32_t once = (int32_t)abs(index);
-    once = min(once, 2 * last - once);
-    return size <= 2 ? (uint32_t)(index & last) : (uint32_t)min((int32_t)abs(once), last);
+    kiln_four_put(slot, samples.value);
 }
 
 KILN_INLINE struct kiln_four down_four(struct kiln_four a, struct kiln_four b, struct kiln_four c,
@@ -69,12 +39,16 @@ KILN_INLINE void down_columns(struct kiln_pyramid_params p, KILN_SOURCE(source),
 {
     int32_t y = (int32_t)get_group_id(1) * 2 * KILN_PYRAMID_ROWS;
     uint32_t height = p.source.height;
-    struct kiln_four a = load_weighed(p, KILN_PASS(source), first, mirror_nearby(y - 2, height));
-    struct kiln_four b = load_weighed(p, KILN_PASS(source), first, mirror_nearby(y - 1, height));
-    struct kiln_four c = load_weighed(p, KILN_PASS(source), first, mirror_nearby(y, height));
+    struct kiln_four a =
+        load_weighed(p, KILN_PASS(source), first, kiln_pyramid_mirror(y - 2, height));
+    struct kiln_four b =
+        load_weighed(p, KILN_PASS(source), first, kiln_pyramid_mirror(y - 1, height));
+    struct kiln_four c = load_weighed(p, KILN_PASS(source), first, kiln_pyramid_mirror(y, height));
     for (uint32_t row = 0; row < KILN_PYRAMID_ROWS; row++) {
-        struct kiln_four d = load_weighed(p, KILN_PASS(source), first, mirror_nearby(++y, height));
-        struct kiln_four e = load_weighed(p, KILN_PASS(source), first, mirror_nearby(++y, height));
+        struct kiln_four d =
+            load_weighed(p, KILN_PASS(source), first, kiln_pyramid_mirror(++y, height));
+        struct kiln_four e =
+            load_weighed(p, KILN_PASS(source), first, kiln_pyramid_mirror(++y, height));
         put_four(column + row * KILN_PYRAMID_GROUP, down_four(a, b, c, d, e));
         a = c;
         b = d;
@@ -92,7 +66,7 @@ KILN_INLINE void down_u8_columns(struct kiln_pyramid_params p, KILN_SOURCE(sourc
     for (int32_t y = 0; y < DOWN_SOURCE_ROWS; y++)
         words[y] = kiln_source_word(
             KILN_PASS(source),
-            kiln_four_word(p.source, first, mirror_nearby(top + y, p.source.height)));
+            kiln_four_word(p.source, first, kiln_pyramid_mirror(top + y, p.source.height)));
 
     struct kiln_four rows[DOWN_SOURCE_ROWS];
 #pragma unroll
@@ -116,12 +90,11 @@ KILN_INLINE void down_rows(struct kiln_pyramid_params p, KILN_LOCAL const float 
                            uint32_t tile_first, uint32_t index, KILN_GLOBAL uint8_t *target)
 {
     uint32_t channels = p.source.channels;
-    uint32_t x = channels == 3 ? index / 3 : index >> (channels / 2);
-    uint32_t channel = index - x * channels;
-    int32_t centre = kiln_pyramid_down_centre(x, p.source.width);
+    uint32_t channel = index - kiln_pixel_of_sample(p.source, index) * channels;
     uint32_t taps[5];
-    for (int32_t t = 0; t < 5; t++)
-        taps[t] = mirror_nearby(centre + t - 2, p.source.width) * channels - tile_first;
+    kiln_pyramid_down_taps(p.source, index, taps);
+    for (uint32_t t = 0; t < 5; t++)
+        taps[t] -= tile_first + channel;
 
     uint32_t top = get_group_id(1) * KILN_PYRAMID_ROWS;
     uint32_t rows = min(p.target.height - top, (uint32_t)KILN_PYRAMID_ROWS);
@@ -155,12 +128,8 @@ void pyramid_down(struct kiln_pyramid_params p, KILN_SOURCE(source), KILN_GLOBAL
     kiln_barrier();
 
     uint32_t end = min(begin + KILN_PYRAMID_DOWN_SAMPLES, p.target.width * p.target.channels);
-    for (uint32_t index = begin + thread; index < end; index += KILN_PYRAMID_GROUP) {
-        if (is_plain(p))
-            down_rows(as_plain(p), (KILN_LOCAL const float *)tile, tile_first, index, target);
-        else
-            down_rows(p, (KILN_LOCAL const float *)tile, tile_first, index, target);
-    }
+    for (uint32_t index = begin + thread; index < end; index += KILN_PYRAMID_GROUP)
+        down_rows(p, (KILN_LOCAL const float *)tile, tile_first, index, target);
 }
 
 KILN_INLINE void up_load_tile(struct kiln_pyramid_params p, KILN_SOURCE(source),
@@ -189,29 +158,7 @@ KILN_INLINE void up_load_tile(struct kiln_pyramid_params p, KILN_SOURCE(source),
         put_four(tile + y * (UP_TILE_SAMPLES / 4), weighed(p, kiln_four_from_bytes(words[y])));
 }
 
-/* Where in a row of the tile a target sample finds its source samples. */
-struct up_taps {
-    uint32_t left, middle, right;
-    bool between; /* it lies between left and right, and has no middle */
-};
-
-KILN_INLINE struct up_taps up_taps_for(struct kiln_pyramid_params p, uint32_t tile_first,
-                                       uint32_t index)
-{
-    uint32_t channels = p.source.channels;
-    uint32_t x = channels == 3 ? index / 3 : index >> (channels / 2);
-    uint32_t offset = index - x * channels - tile_first;
-    x = min(x, 2 * p.source.width - 1);
-    int32_t at = (int32_t)(x / 2);
-    struct up_taps taps;
-    taps.between = x % 2;
-    taps.left = kiln_pyramid_up_index(at - !taps.between, p.source.width) * channels + offset;
-    taps.middle = at * channels + offset;
-    taps.right = kiln_pyramid_up_index(at + 1, p.source.width) * channels + offset;
-    return taps;
-}
-
-KILN_INLINE struct kiln_four up_across(KILN_LOCAL const float *row, const struct up_taps *taps)
+KILN_INLINE struct kiln_four up_across(KILN_LOCAL const float *row, const struct kiln_up_taps *taps)
 {
     struct kiln_four sums;
 #pragma unroll
@@ -250,10 +197,10 @@ KILN_INLINE void up_rows(struct kiln_pyramid_params p, KILN_LOCAL const float *t
                          uint32_t tile_first, KILN_GLOBAL uint32_t *target)
 {
     uint32_t first = 4 * get_global_id(0);
-    struct up_taps taps[4];
+    struct kiln_up_taps taps[4];
 #pragma unroll
     for (uint32_t i = 0; i < 4; i++)
-        taps[i] = up_taps_for(p, tile_first, first + i);
+        kiln_pyramid_up_taps(p.source, tile_first, first + i, &taps[i]);
 
     uint32_t top = get_group_id(1) * KILN_PYRAMID_ROWS;
     uint32_t end = min(top + KILN_PYRAMID_ROWS, p.source.height);
@@ -291,10 +238,6 @@ void pyramid_up(struct kiln_pyramid_params p, KILN_SOURCE(source), KILN_GLOBAL u
     up_load_tile(p, KILN_PASS(source), tile_first, tile);
     kiln_barrier();
 
-    if (4 * get_global_id(0) >= p.target.width * p.target.channels)
-        return;
-    if (is_plain(p))
-        up_rows(as_plain(p), (KILN_LOCAL const float *)tile, tile_first, target);
-    else
+    if (4 * get_global_id(0) < p.target.width * p.target.channels)
         up_rows(p, (KILN_LOCAL const float *)tile, tile_first, target);
 }

@@ -246,8 +246,19 @@ KILN_CPU_KERNEL(pyramid_down);
 KILN_CPU_KERNEL(pyramid_up);
 
 extern const struct kiln_program kiln_program_pyramid;
+extern const struct kiln_program kiln_program_pyramid_bytes;
 
 const struct kiln_kernel kiln_kernel_pyramid_down = {
     "pyramid_down", &kiln_program_pyramid, {KILN_PYRAMID_GROUP, 1}, &pyramid_down_cpu};
 const struct kiln_kernel kiln_kernel_pyramid_up = {
     "pyramid_up", &kiln_program_pyramid, {KILN_PYRAMID_GROUP, 1}, &pyramid_up_cpu};
+const struct kiln_kernel kiln_kernel_pyramid_down_bytes = {
+    "pyramid_down_bytes",
+    &kiln_program_pyramid_bytes,
+    {KILN_PYRAMID_BYTES_GROUP_X, KILN_PYRAMID_BYTES_DOWN_GROUP_Y},
+    &pyramid_down_cpu};
+const struct kiln_kernel kiln_kernel_pyramid_up_bytes = {
+    "pyramid_up_bytes",
+    &kiln_program_pyramid_bytes,
+    {KILN_PYRAMID_BYTES_GROUP_X, KILN_PYRAMID_BYTES_UP_GROUP_Y},
+    &pyramid_up_cpu};

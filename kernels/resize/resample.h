@@ -23,6 +23,16 @@ struct kiln_resample_params {
     uint32_t divide_by_alpha; /* in the last */
 };
 
+/* Source samples in a row of the tile that a group of resample_tile shares. */
+#define KILN_RESAMPLE_TILE_SAMPLES 512
+
+/* Buffers: the source, sampled by quads; the vertical table; the horizontal table; the target. */
+struct kiln_resample_tile_params {
+    struct kiln_shape source;
+    struct kiln_shape target;
+    uint32_t group_pixels; /* of a target row; their taps fit the tile, from a multiple of 16 */
+};
+
 #ifdef KILN_HOST_COMPILER
 #include "kernels/common/kernel.h"
 
@@ -30,6 +40,8 @@ struct kiln_resample_params {
 extern const struct kiln_kernel kiln_kernel_resample_vertical;
 /* A thread writes one sample. */
 extern const struct kiln_kernel kiln_kernel_resample_horizontal;
+/* Both of those, in that order. For GPUs only. */
+extern const struct kiln_kernel kiln_kernel_resample_tile;
 
 #define KILN_RESAMPLE_CPU_ROWS 4
 

@@ -127,6 +127,7 @@ KILN_CPU_KERNEL(resample_vertical);
 KILN_CPU_KERNEL(resample_horizontal);
 
 extern const struct kiln_program kiln_program_resample;
+extern const struct kiln_program kiln_program_resample_tile;
 
 const struct kiln_kernel kiln_kernel_resample_vertical = {
     "resample_vertical",
@@ -138,3 +139,5 @@ const struct kiln_kernel kiln_kernel_resample_horizontal = {
     &kiln_program_resample,
     {KILN_RESAMPLE_GROUP_X, KILN_RESAMPLE_GROUP_Y},
     &resample_horizontal_cpu};
+const struct kiln_kernel kiln_kernel_resample_tile = {
+    "resample_tile", &kiln_program_resample_tile, {KILN_RESAMPLE_GROUP_X, KILN_RESAMPLE_GROUP_Y}};

@@ -7,6 +7,11 @@
 #define KILN_TRANSFORM_GROUP_X 32
 #define KILN_TRANSFORM_GROUP_Y 8
 
+/* A group of remap_rows writes this much: whole pixels of every layout. */
+#define KILN_REMAP_ROWS_BYTES 480
+#define KILN_REMAP_ROWS 16
+#define KILN_REMAP_ROWS_GROUP_Y 4
+
 /* Target pixel (x, y) is the source's at origin + x * across + y * down, or the background where
  * that lies outside. Buffers: the source, sampled, and the target. A thread writes one word. */
 struct kiln_remap_params {
@@ -30,6 +35,8 @@ struct kiln_convert_params {
 #ifdef KILN_HOST_COMPILER
 #include "kernels/common/kernel.h"
 extern const struct kiln_kernel kiln_kernel_remap;
+/* Faster, where rows stay rows and no background shows. It reads by quads. */
+extern const struct kiln_kernel kiln_kernel_remap_rows;
 extern const struct kiln_kernel kiln_kernel_convert;
 #endif
 

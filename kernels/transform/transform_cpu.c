@@ -114,6 +114,11 @@ extern const struct kiln_program kiln_program_transform;
 
 const struct kiln_kernel kiln_kernel_remap = {
     "remap", &kiln_program_transform, {KILN_TRANSFORM_GROUP_X, KILN_TRANSFORM_GROUP_Y}, &remap_cpu};
+const struct kiln_kernel kiln_kernel_remap_rows = {
+    "remap_rows",
+    &kiln_program_transform,
+    {KILN_TRANSFORM_GROUP_X, KILN_REMAP_ROWS_GROUP_Y},
+    &remap_cpu};
 const struct kiln_kernel kiln_kernel_convert = {"convert",
                                                 &kiln_program_transform,
                                                 {KILN_TRANSFORM_GROUP_X, KILN_TRANSFORM_GROUP_Y},

@@ -16,12 +16,15 @@ enum {
 
 struct task {
     const char *op, *param, *value;
+    const char *filter; /* for resize */
 };
 
 static const struct task tasks[] = {
     {"flip", "axis", "vertical"},
     {"flip", "axis", "horizontal"},
-    {"resize", "scale", "0.33334"},
+    {"resize", "scale", "0.33334", "lanczos"},
+    {"resize", "scale", "0.33334", "area"},
+    {"resize", "scale", "0.66667", "lanczos"},
     {"pyr_down"},
     {"pyr_up"},
     {"blur", "sigma", "1"},
@@ -109,6 +112,8 @@ static void measure(struct kiln_stream *stream, struct kiln_image image, const s
     kiln_params_set_defaults(op->params, args);
     if (task->param)
         must(kiln_params_set(op->params, args, task->param, task->value, &err), &err);
+    if (task->filter)
+        must(kiln_params_set(op->params, args, "filter", task->filter, &err), &err);
 
     struct kiln_op_run run = {.stream = stream,
                               .args = args,
@@ -122,9 +127,9 @@ static void measure(struct kiln_stream *stream, struct kiln_image image, const s
         must(op->plan(&plan, &run.output, &err), &err);
     uint64_t bytes = kiln_shape_bytes(image.shape) + (op->apply ? kiln_shape_bytes(run.output) : 0);
     double ms = time_ms(op, &run);
-    printf("%-3s x%u  %-9s %-8.8s %9.3f ms %8.1f GB/s\n", kiln_depth_name(image.shape.depth),
-           image.shape.channels, task->op, task->param ? task->value : "", ms,
-           (double)bytes / ms / 1e6);
+    printf("%-3s x%u  %-9s %-8.8s %-7s %9.4f ms %8.1f GB/s\n", kiln_depth_name(image.shape.depth),
+           image.shape.channels, task->op, task->param ? task->value : "",
+           task->filter ? task->filter : "", ms, (double)bytes / ms / 1e6);
     free(run.state);
 }
 

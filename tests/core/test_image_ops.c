@@ -70,7 +70,7 @@ static void pyramids_match_the_cpu(void **state)
     compare_layouts(state, steps, KILN_COUNT(steps));
 }
 
-/* A group's tile ends at 240 samples going down, and at 512 going up. */
+/* A group's tile ends at 240 samples going down, and going up at 512, or 960 for plain bytes. */
 static void odd_pyramid_sizes_match_at_the_ends_of_tiles(void **state)
 {
     char steps[64];
@@ -81,10 +81,21 @@ static void odd_pyramid_sizes_match_at_the_ends_of_tiles(void **state)
         (void)snprintf(steps, sizeof steps, "pyr_down width=%u height=%u", width / 2 + 1,
                        height / 2 + 1);
         compare(state, steps, layout(i, width, height));
-        width = 256 / channels;
+        width = (i == 0 || i == 2 ? 480 : 256) / channels;
         (void)snprintf(steps, sizeof steps, "pyr_up width=%u height=%u", 2 * width + 1,
                        2 * height + 1 - i % 3);
         compare(state, steps, layout(i, width, height));
+    }
+}
+
+static void rows_of_many_tiles_match_the_cpu(void **state)
+{
+    static const char *const steps[] = {"flip axis=both", "pyr_down", "pyr_up"};
+    uint64_t seed = 5;
+    for (uint32_t i = 0; i < (test_small_inputs() ? 3 : 6 * LAYOUTS); i++) {
+        uint32_t width = 490 + test_random(&seed) % (test_small_inputs() ? 9 : 600);
+        uint32_t height = 1 + test_random(&seed) % (test_small_inputs() ? 2 : 40);
+        compare(state, steps[i % 3], layout(i / 3, width, height));
     }
 }
 
@@ -139,6 +150,7 @@ int main(void)
     const struct CMUnitTest cases[] = {
         cmocka_unit_test(pyramids_match_the_cpu),
         cmocka_unit_test(odd_pyramid_sizes_match_at_the_ends_of_tiles),
+        cmocka_unit_test(rows_of_many_tiles_match_the_cpu),
         cmocka_unit_test(filters_match_the_cpu),
         cmocka_unit_test(warps_match_the_cpu),
         cmocka_unit_test(curves_match_the_cpu),

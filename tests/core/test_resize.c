@@ -35,6 +35,25 @@ static void every_layout_and_filter_matches_the_cpu(void **state)
     }
 }
 
+/* Wide enough for several tiles, and with filters on both sides of the widest that fits one. */
+static void rows_of_many_tiles_match_the_cpu(void **state)
+{
+    static const char *const filters[] = {"lanczos", "area", "nearest", "cubic", "linear"};
+    uint64_t seed = 3;
+    for (uint32_t i = 0; i < (test_small_inputs() ? 4 : 160); i++) {
+        struct kiln_shape shape = {0, test_small_inputs() ? 2 : 19, 1 + i % 4, i / 4 % 4};
+        shape.width =
+            (520 + test_random(&seed) % (test_small_inputs() ? 50 : 2000)) / shape.channels;
+        uint32_t width = 1 + 2 * shape.width / (1 + test_random(&seed) % (i % 3 ? 8 : 100));
+        uint32_t height = 1 + test_random(&seed) % shape.height;
+        char steps[96];
+        (void)snprintf(steps, sizeof steps,
+                       "resize width=%u height=%u fit=%s filter=%s antialias=%u", width, height,
+                       i % 7 ? "fill" : "cover", filters[i % 5], i % 11 != 1);
+        expect_size(*state, shape, steps, width, height);
+    }
+}
+
 static void each_fit_gives_its_size(void **state)
 {
     struct kiln_shape shape = {30, 20, 3, KILN_U8};
@@ -127,6 +146,7 @@ int main(void)
     const struct CMUnitTest cases[] = {
         cmocka_unit_test(a_row_becomes_a_column_in_little_memory),
         cmocka_unit_test(every_layout_and_filter_matches_the_cpu),
+        cmocka_unit_test(rows_of_many_tiles_match_the_cpu),
         cmocka_unit_test(each_fit_gives_its_size),
         cmocka_unit_test(nan_spreads_only_as_far_as_the_filter),
         cmocka_unit_test(an_image_without_a_texture_gives_the_same_pixels),

@@ -54,8 +54,10 @@ static enum kiln_status memory_create(struct kiln_buffer *buffer, struct kiln_er
 static void memory_destroy(struct kiln_buffer *buffer)
 {
     const struct kiln_cuda *cuda = enter(buffer->context);
-    if (buffer->has_texture)
+    if (buffer->has_texture) {
         (void)cuda->cuTexObjectDestroy(buffer->texture.number);
+        (void)cuda->cuTexObjectDestroy(buffer->quad_texture.number);
+    }
     if (buffer->memory.number)
         (void)cuda->cuMemFree(buffer->memory.number);
     if (buffer->host)
@@ -72,8 +74,16 @@ static enum kiln_status texture_create(struct kiln_buffer *buffer, struct kiln_e
     resource.res.linear.sizeInBytes = buffer->capacity_bytes;
     CUDA_TEXTURE_DESC sampling = {.filterMode = CU_TR_FILTER_MODE_POINT,
                                   .flags = CU_TRSF_READ_AS_INTEGER};
-    return KILN_CUDA_CALL(cuda, err, cuTexObjectCreate, &buffer->texture.number, &resource,
-                          &sampling, NULL);
+    enum kiln_status status = KILN_CUDA_CALL(cuda, err, cuTexObjectCreate, &buffer->texture.number,
+                                             &resource, &sampling, NULL);
+    if (status != KILN_OK)
+        return status;
+    resource.res.linear.numChannels = KILN_QUAD_BYTES / sizeof(uint32_t);
+    status = KILN_CUDA_CALL(cuda, err, cuTexObjectCreate, &buffer->quad_texture.number, &resource,
+                            &sampling, NULL);
+    if (status != KILN_OK)
+        (void)cuda->cuTexObjectDestroy(buffer->texture.number);
+    return status;
 }
 
 static enum kiln_status program_create(struct kiln_context *context,
@@ -146,7 +156,8 @@ static enum kiln_status launch(struct kiln_queue *queue, const struct kiln_dispa
         struct kiln_buffer *buffer = call->buffers[i].buffer;
         textured[i] = buffer->has_texture;
         if (call->buffers[i].sampled)
-            args[count++] = &buffer->texture.number;
+            args[count++] =
+                call->buffers[i].by_quads ? &buffer->quad_texture.number : &buffer->texture.number;
         args[count++] = &buffer->memory.number;
         if (call->buffers[i].sampled)
             args[count++] = &textured[i];

@@ -78,21 +78,33 @@ static void memory_destroy(struct kiln_buffer *buffer)
     }
     if (buffer->texture.pointer)
         (void)cl->clReleaseMemObject(buffer->texture.pointer);
+    if (buffer->quad_texture.pointer)
+        (void)cl->clReleaseMemObject(buffer->quad_texture.pointer);
     (void)cl->clReleaseMemObject(buffer->memory.pointer);
+}
+
+/* Keeps a view that an earlier, failed attempt made. */
+static enum kiln_status view_create(const struct kiln_buffer *buffer, bool by_quads,
+                                    union kiln_handle *view, struct kiln_error *err)
+{
+    if (view->pointer)
+        return KILN_OK;
+    cl_image_format format = {by_quads ? CL_RGBA : CL_R, CL_UNSIGNED_INT32};
+    size_t texel_bytes = by_quads ? KILN_QUAD_BYTES : sizeof(uint32_t);
+    cl_image_desc description = {.image_type = CL_MEM_OBJECT_IMAGE1D_BUFFER,
+                                 .image_width = buffer->capacity_bytes / texel_bytes,
+                                 .buffer = buffer->memory.pointer};
+    cl_int result;
+    view->pointer = functions(buffer->context)
+                        ->clCreateImage(native_of(buffer->context)->handle, CL_MEM_READ_ONLY,
+                                        &format, &description, NULL, &result);
+    return kiln_opencl_check(result, "clCreateImage", err);
 }
 
 static enum kiln_status texture_create(struct kiln_buffer *buffer, struct kiln_error *err)
 {
-    cl_image_format format = {CL_R, CL_UNSIGNED_INT32};
-    cl_image_desc description = {.image_type = CL_MEM_OBJECT_IMAGE1D_BUFFER,
-                                 .image_width = buffer->capacity_bytes / sizeof(uint32_t),
-                                 .buffer = buffer->memory.pointer};
-    cl_int result;
-    buffer->texture.pointer =
-        functions(buffer->context)
-            ->clCreateImage(native_of(buffer->context)->handle, CL_MEM_READ_ONLY, &format,
-                            &description, NULL, &result);
-    return kiln_opencl_check(result, "clCreateImage", err);
+    enum kiln_status status = view_create(buffer, false, &buffer->texture, err);
+    return status == KILN_OK ? view_create(buffer, true, &buffer->quad_texture, err) : status;
 }
 
 static enum kiln_status context_create(struct kiln_context *context, struct kiln_error *err)
@@ -264,8 +276,10 @@ static cl_int set_arguments(const struct kiln_context *context,
         bool sampled = call->buffers[i].sampled;
         cl_uint textured = buffer->has_texture;
         const struct kiln_buffer *image = textured ? buffer : &native_of(context)->placeholder;
+        const union kiln_handle *view =
+            call->buffers[i].by_quads ? &image->quad_texture : &image->texture;
         if (sampled)
-            result = cl->clSetKernelArg(kernel, index++, sizeof(cl_mem), &image->texture.pointer);
+            result = cl->clSetKernelArg(kernel, index++, sizeof(cl_mem), &view->pointer);
         if (result == CL_SUCCESS)
             result = cl->clSetKernelArg(kernel, index++, sizeof(cl_mem), &buffer->memory.pointer);
         if (result == CL_SUCCESS && sampled)
