@@ -36,15 +36,16 @@ static struct kiln_image run_level(struct kiln_stream *stream, struct kiln_image
     uint32_t down = (uint32_t)kiln_div_up(up ? source.height : height, tiling.rows);
     struct kiln_image result = kiln_image_create(stream, params.target);
     kiln_stream_launch(
-        stream,
-        &(struct kiln_launch){
-            .kernel = tiling.kernel,
-            .threads = {across * tiling.kernel->group[0], down * tiling.kernel->group[1]},
-            .params = &params,
-            .params_bytes = sizeof params,
-            .buffers = {{image.buffer, .sampled = true, .by_quads = plain_bytes}, {result.buffer}},
-            .cpu_scratch_bytes = kiln_pyramid_scratch_bytes(&params),
-        });
+        stream, &(struct kiln_launch){
+                    .kernel = tiling.kernel,
+                    .threads = {across * tiling.kernel->group[0], down * tiling.kernel->group[1]},
+                    .params = &params,
+                    .params_bytes = sizeof params,
+                    .buffers = {{image.buffer, .sampled = true,
+                                 .by_quads = plain_bytes || source.depth != KILN_U8},
+                                {result.buffer}},
+                    .cpu_scratch_bytes = kiln_pyramid_scratch_bytes(&params),
+                });
     return result;
 }
 

@@ -6,75 +6,77 @@
 #define DOWN_SOURCE_ROWS (2 * KILN_PYRAMID_ROWS + 3)
 #define UP_TILE_SAMPLES (KILN_PYRAMID_UP_SAMPLES / 2 + 16)
 #define UP_TILE_ROWS (KILN_PYRAMID_ROWS + 2)
+#define ROWS_AT_ONCE 10 /* whose loads are in flight together */
 
-KILN_INLINE struct kiln_four weighed(struct kiln_pyramid_params p, struct kiln_four samples)
+/* Constants let the compiler drop every branch on depth and alpha from its copy of a function. */
+KILN_INLINE struct kiln_pyramid_params as_layout(struct kiln_pyramid_params p, uint32_t depth,
+                                                 uint32_t channels)
 {
-    return kiln_has_alpha(p.source) ? kiln_four_weigh(samples, p.source.channels, p.opacity_scale)
-                                    : samples;
+    p.source.depth = p.target.depth = depth;
+    p.source.channels = p.target.channels = channels;
+    return p;
 }
 
-KILN_INLINE struct kiln_four load_weighed(struct kiln_pyramid_params p, KILN_SOURCE(source),
-                                          uint32_t first, uint32_t y)
+KILN_INLINE bool is_layout(struct kiln_pyramid_params p, uint32_t depth, uint32_t channels)
 {
-    return weighed(
-        p, kiln_four_load(KILN_PASS(source), kiln_four_word(p.source, first, y), p.source.depth));
+    return p.source.depth == depth && p.source.channels == channels;
 }
 
-KILN_INLINE void put_four(KILN_LOCAL kiln_quad *slot, struct kiln_four samples)
+/* The words that hold four samples, from `first` in row `y`. */
+KILN_INLINE void fetch_four(struct kiln_shape shape, KILN_SOURCE(source), uint32_t first,
+                            uint32_t y, uint32_t sample_bytes, uint32_t *words)
 {
-    kiln_four_put(slot, samples.value);
-}
-
-KILN_INLINE struct kiln_four down_four(struct kiln_four a, struct kiln_four b, struct kiln_four c,
-                                       struct kiln_four d, struct kiln_four e)
-{
-    for (uint32_t i = 0; i < 4; i++)
-        a.value[i] = KILN_PYRAMID_DOWN(a.value[i], b.value[i], c.value[i], d.value[i], e.value[i]);
-    return a;
-}
-
-/* Slides five rows down this thread's four columns of the tile. */
-KILN_INLINE void down_columns(struct kiln_pyramid_params p, KILN_SOURCE(source), uint32_t first,
-                              KILN_LOCAL kiln_quad *column)
-{
-    int32_t y = (int32_t)get_group_id(1) * 2 * KILN_PYRAMID_ROWS;
-    uint32_t height = p.source.height;
-    struct kiln_four a =
-        load_weighed(p, KILN_PASS(source), first, kiln_pyramid_mirror(y - 2, height));
-    struct kiln_four b =
-        load_weighed(p, KILN_PASS(source), first, kiln_pyramid_mirror(y - 1, height));
-    struct kiln_four c = load_weighed(p, KILN_PASS(source), first, kiln_pyramid_mirror(y, height));
-    for (uint32_t row = 0; row < KILN_PYRAMID_ROWS; row++) {
-        struct kiln_four d =
-            load_weighed(p, KILN_PASS(source), first, kiln_pyramid_mirror(++y, height));
-        struct kiln_four e =
-            load_weighed(p, KILN_PASS(source), first, kiln_pyramid_mirror(++y, height));
-        put_four(column + row * KILN_PYRAMID_GROUP, down_four(a, b, c, d, e));
-        a = c;
-        b = d;
-        c = e;
+    uint64_t row_quad = (uint64_t)y * (kiln_stride_bytes(shape) / KILN_QUAD_BYTES);
+    if (sample_bytes == 1) {
+        words[0] = kiln_source_word(KILN_PASS(source), 4 * row_quad + first / 4);
+        return;
     }
+    kiln_quad quad =
+        kiln_source_quad(KILN_PASS(source), row_quad + first * sample_bytes / KILN_QUAD_BYTES);
+    words[0] = quad.x;
+    words[1] = quad.y;
+    words[2] = quad.z;
+    words[3] = quad.w;
 }
 
-/* Likewise for 8 bits. A word at a time would leave memory idle, so all are asked for at once. */
-KILN_INLINE void down_u8_columns(struct kiln_pyramid_params p, KILN_SOURCE(source), uint32_t first,
-                                 KILN_LOCAL kiln_quad *column)
+/* Apart from the fetch, so that no thread waits for one row before it asks for the next. */
+KILN_INLINE void weigh_four(struct kiln_pyramid_params p, uint32_t *words, uint32_t first,
+                            uint32_t sample_bytes, struct kiln_four *samples)
+{
+    if (sample_bytes == 2 && first % 8 != 0) {
+        words[0] = words[2];
+        words[1] = words[3];
+    }
+    kiln_four_unpack(words, sample_bytes, p.source.depth, samples);
+    if (kiln_has_alpha(p.source))
+        *samples = kiln_four_weigh(*samples, p.source.channels, p.opacity_scale);
+}
+
+/* Filters this thread's four columns of the tile. */
+KILN_INLINE void down_columns(struct kiln_pyramid_params p, KILN_SOURCE(source), uint32_t first,
+                              KILN_LOCAL kiln_quad *column, uint32_t sample_bytes)
 {
     int32_t top = (int32_t)get_group_id(1) * 2 * KILN_PYRAMID_ROWS - 2;
-    uint32_t words[DOWN_SOURCE_ROWS];
-#pragma unroll
-    for (int32_t y = 0; y < DOWN_SOURCE_ROWS; y++)
-        words[y] = kiln_source_word(
-            KILN_PASS(source),
-            kiln_four_word(p.source, first, kiln_pyramid_mirror(top + y, p.source.height)));
-
+    uint32_t words[ROWS_AT_ONCE][4];
     struct kiln_four rows[DOWN_SOURCE_ROWS];
 #pragma unroll
-    for (uint32_t y = 0; y < DOWN_SOURCE_ROWS; y++) {
-        rows[y] = weighed(p, kiln_four_from_bytes(words[y]));
-        if (y >= 4 && y % 2 == 0)
-            put_four(column + (y - 4) / 2 * KILN_PYRAMID_GROUP,
-                     down_four(rows[y - 4], rows[y - 3], rows[y - 2], rows[y - 1], rows[y]));
+    for (int32_t y = 0; y < DOWN_SOURCE_ROWS; y++) {
+#pragma unroll
+        for (int32_t i = 0; i < ROWS_AT_ONCE; i++)
+            if (y % ROWS_AT_ONCE == 0 && y + i < DOWN_SOURCE_ROWS)
+                fetch_four(p.source, KILN_PASS(source), first,
+                           kiln_pyramid_mirror(top + y + i, p.source.height), sample_bytes,
+                           words[i]);
+        weigh_four(p, words[y % ROWS_AT_ONCE], first, sample_bytes, &rows[y]);
+        if (y < 4 || y % 2 != 0)
+            continue;
+        float sums[4];
+#pragma unroll
+        for (uint32_t i = 0; i < 4; i++)
+            sums[i] =
+                KILN_PYRAMID_DOWN(rows[y - 4].value[i], rows[y - 3].value[i], rows[y - 2].value[i],
+                                  rows[y - 1].value[i], rows[y].value[i]);
+        kiln_four_put(column + (y - 4) / 2 * KILN_PYRAMID_GROUP, sums);
     }
 }
 
@@ -121,41 +123,41 @@ void pyramid_down(struct kiln_pyramid_params p, KILN_SOURCE(source), KILN_GLOBAL
     uint32_t first = tile_first + 4 * thread;
     if (first < p.source.width * p.source.channels) {
         if (p.source.depth == KILN_U8)
-            down_u8_columns(p, KILN_PASS(source), first, tile + thread);
+            down_columns(p, KILN_PASS(source), first, tile + thread, 1);
+        else if (p.source.depth == KILN_F32)
+            down_columns(p, KILN_PASS(source), first, tile + thread, 4);
         else
-            down_columns(p, KILN_PASS(source), first, tile + thread);
+            down_columns(p, KILN_PASS(source), first, tile + thread, 2);
     }
     kiln_barrier();
 
     uint32_t end = min(begin + KILN_PYRAMID_DOWN_SAMPLES, p.target.width * p.target.channels);
-    for (uint32_t index = begin + thread; index < end; index += KILN_PYRAMID_GROUP)
-        down_rows(p, (KILN_LOCAL const float *)tile, tile_first, index, target);
+    KILN_LOCAL const float *sums = (KILN_LOCAL const float *)tile;
+    for (uint32_t index = begin + thread; index < end; index += KILN_PYRAMID_GROUP) {
+        if (is_layout(p, KILN_U8, 4))
+            down_rows(as_layout(p, KILN_U8, 4), sums, tile_first, index, target);
+        else if (is_layout(p, KILN_U16, 3))
+            down_rows(as_layout(p, KILN_U16, 3), sums, tile_first, index, target);
+        else
+            down_rows(p, sums, tile_first, index, target);
+    }
 }
 
-KILN_INLINE void up_load_tile(struct kiln_pyramid_params p, KILN_SOURCE(source),
-                              uint32_t tile_first, KILN_LOCAL kiln_quad *tile)
+KILN_INLINE void up_load_columns(struct kiln_pyramid_params p, KILN_SOURCE(source), uint32_t first,
+                                 KILN_LOCAL kiln_quad *column, uint32_t sample_bytes)
 {
-    uint32_t first = tile_first + 4 * get_local_id(0);
-    if (first >= min(tile_first + UP_TILE_SAMPLES, p.source.width * p.source.channels))
-        return;
     int32_t above = (int32_t)get_group_id(1) * KILN_PYRAMID_ROWS - 1;
-    tile += get_local_id(0);
-    if (p.source.depth != KILN_U8) {
-        for (int32_t y = 0; y < UP_TILE_ROWS; y++)
-            put_four(tile + y * (UP_TILE_SAMPLES / 4),
-                     load_weighed(p, KILN_PASS(source), first,
-                                  kiln_pyramid_up_index(above + y, p.source.height)));
-        return;
-    }
-    uint32_t words[UP_TILE_ROWS];
+    uint32_t words[UP_TILE_ROWS][4];
 #pragma unroll
     for (int32_t y = 0; y < UP_TILE_ROWS; y++)
-        words[y] = kiln_source_word(
-            KILN_PASS(source),
-            kiln_four_word(p.source, first, kiln_pyramid_up_index(above + y, p.source.height)));
+        fetch_four(p.source, KILN_PASS(source), first,
+                   kiln_pyramid_up_index(above + y, p.source.height), sample_bytes, words[y]);
 #pragma unroll
-    for (uint32_t y = 0; y < UP_TILE_ROWS; y++)
-        put_four(tile + y * (UP_TILE_SAMPLES / 4), weighed(p, kiln_four_from_bytes(words[y])));
+    for (uint32_t y = 0; y < UP_TILE_ROWS; y++) {
+        struct kiln_four samples;
+        weigh_four(p, words[y], first, sample_bytes, &samples);
+        kiln_four_put(column + y * (UP_TILE_SAMPLES / 4), samples.value);
+    }
 }
 
 KILN_INLINE struct kiln_four up_across(KILN_LOCAL const float *row, const struct kiln_up_taps *taps)
@@ -235,9 +237,24 @@ void pyramid_up(struct kiln_pyramid_params p, KILN_SOURCE(source), KILN_GLOBAL u
     /* The filter reaches fewer than 8 samples either way. */
     uint32_t middle = get_group_id(0) * (KILN_PYRAMID_UP_SAMPLES / 2);
     uint32_t tile_first = middle == 0 ? 0 : middle - 8;
-    up_load_tile(p, KILN_PASS(source), tile_first, tile);
+    uint32_t thread = get_local_id(0);
+    uint32_t first = tile_first + 4 * thread;
+    if (first < min(tile_first + UP_TILE_SAMPLES, p.source.width * p.source.channels)) {
+        if (p.source.depth == KILN_U8)
+            up_load_columns(p, KILN_PASS(source), first, tile + thread, 1);
+        else if (p.source.depth == KILN_F32)
+            up_load_columns(p, KILN_PASS(source), first, tile + thread, 4);
+        else
+            up_load_columns(p, KILN_PASS(source), first, tile + thread, 2);
+    }
     kiln_barrier();
 
-    if (4 * get_global_id(0) < p.target.width * p.target.channels)
+    if (4 * get_global_id(0) >= p.target.width * p.target.channels)
+        return;
+    if (is_layout(p, KILN_U8, 4))
+        up_rows(as_layout(p, KILN_U8, 4), (KILN_LOCAL const float *)tile, tile_first, target);
+    else if (is_layout(p, KILN_U16, 3))
+        up_rows(as_layout(p, KILN_U16, 3), (KILN_LOCAL const float *)tile, tile_first, target);
+    else
         up_rows(p, (KILN_LOCAL const float *)tile, tile_first, target);
 }

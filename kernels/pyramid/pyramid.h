@@ -17,7 +17,7 @@
 /* And takes this many rows of the smaller image. */
 #define KILN_PYRAMID_ROWS 8
 
-/* The kernels for 8 bits without alpha read by quads, and have a larger tile going up. */
+/* The kernels for 8 bits without alpha have a larger tile going up. */
 #define KILN_PYRAMID_BYTES_GROUP_X 32
 #define KILN_PYRAMID_BYTES_DOWN_GROUP_Y 4
 #define KILN_PYRAMID_BYTES_UP_GROUP_Y 8
@@ -27,7 +27,7 @@
 #define KILN_PYRAMID_DOWN_SCALE (1.0F / 256.0F)
 #define KILN_PYRAMID_UP_SCALE (1.0F / 64.0F)
 
-/* Buffers: the source, sampled, and the target. */
+/* Buffers: the source, sampled (by quads, except 8 bits with alpha), and the target. */
 struct kiln_pyramid_params {
     struct kiln_shape source;
     struct kiln_shape target;

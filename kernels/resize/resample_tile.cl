@@ -24,56 +24,64 @@ KILN_INLINE void add_bytes(float *sums, uint32_t word, float weight)
 
 /* Adds the 16, 8 or 4 samples of a quad to their sums. */
 KILN_INLINE void add_quad(struct kiln_shape shape, float *sums, kiln_quad quad, float weight,
-                          uint32_t sample_bytes)
+                          uint32_t sample_bytes, bool has_alpha)
 {
     uint32_t words[4] = {quad.x, quad.y, quad.z, quad.w};
-    if (sample_bytes == 1 && !kiln_has_alpha(shape)) {
-#pragma unroll
-        for (uint32_t i = 0; i < 4; i++)
-            add_bytes(sums + 4 * i, words[i], weight);
-        return;
-    }
 #pragma unroll
     for (uint32_t four = 0; four < 4; four++) {
-        if (four * sample_bytes >= 4)
-            continue;
-        struct kiln_four samples;
-        kiln_four_unpack(words + four * sample_bytes, sample_bytes, shape.depth, &samples);
-        if (kiln_has_alpha(shape))
-            samples = kiln_four_weigh(samples, shape.channels, 1.0F);
+        if (sample_bytes == 1 && !has_alpha) {
+            add_bytes(sums + 4 * four, words[four], weight);
+        } else if (four * sample_bytes < 4) {
+            struct kiln_four samples;
+            kiln_four_unpack(words + four * sample_bytes, sample_bytes, shape.depth, &samples);
+            if (has_alpha)
+                samples = kiln_four_weigh(samples, shape.channels, 1.0F);
 #pragma unroll
-        for (uint32_t i = 0; i < 4; i++)
-            sums[4 * four + i] += weight * samples.value[i];
+            for (uint32_t i = 0; i < 4; i++)
+                sums[4 * four + i] += weight * samples.value[i];
+        }
     }
+}
+
+/* The weights of output `i` from tap `t` on. Past its last tap, they repeat. */
+KILN_INLINE void load_weights(KILN_GLOBAL const struct kiln_taps *table, uint32_t outputs,
+                              uint32_t i, uint32_t t, uint32_t count, float *weights)
+{
+    uint32_t first = outputs * (uint32_t)(sizeof *table / sizeof(float)) + i;
+#pragma unroll
+    for (uint32_t ahead = 0; ahead < TAPS_AT_ONCE; ahead++)
+        weights[ahead] =
+            ((KILN_GLOBAL const float *)table)[first + min(t + ahead, count - 1) * outputs];
 }
 
 /* Filters the samples under one quad into a row of the tile, from its sample `place`. */
 KILN_INLINE void filter_column(struct kiln_resample_tile_params p, KILN_SOURCE(source),
                                KILN_GLOBAL const struct kiln_taps *table, uint32_t column,
-                               KILN_LOCAL kiln_quad *row, uint32_t place, uint32_t sample_bytes)
+                               KILN_LOCAL kiln_quad *row, uint32_t place, uint32_t sample_bytes,
+                               bool has_alpha)
 {
     uint32_t y = min((uint32_t)get_global_id(1), p.target.height - 1);
     struct kiln_taps taps = table[y];
-    KILN_GLOBAL const float *weight = (KILN_GLOBAL const float *)(table + p.target.height) + y;
     uint32_t stride_quads = kiln_stride_bytes(p.source) / KILN_QUAD_BYTES;
-    uint64_t top = (uint64_t)taps.first * stride_quads + column;
     float sums[KILN_QUAD_BYTES];
 #pragma unroll
     for (uint32_t i = 0; i < KILN_QUAD_BYTES; i++)
         sums[i] = 0.0F;
+#pragma unroll 1
     for (uint32_t t = 0; t < taps.count; t += TAPS_AT_ONCE) {
         kiln_quad quads[TAPS_AT_ONCE];
         float weights[TAPS_AT_ONCE];
 #pragma unroll
         for (uint32_t i = 0; i < TAPS_AT_ONCE; i++) {
-            uint32_t tap = min(t + i, taps.count - 1);
-            quads[i] = kiln_source_quad(KILN_PASS(source), top + (uint64_t)tap * stride_quads);
-            weights[i] = weight[tap * p.target.height];
+            uint32_t from_y = taps.first + min(t + i, taps.count - 1);
+            quads[i] =
+                kiln_source_quad(KILN_PASS(source), (uint64_t)from_y * stride_quads + column);
         }
+        load_weights(table, p.target.height, y, t, taps.count, weights);
 #pragma unroll
         for (uint32_t i = 0; i < TAPS_AT_ONCE; i++)
-            if (t + i < taps.count)
-                add_quad(p.source, sums, quads[i], weights[i], sample_bytes);
+            if (i == 0 || t + i < taps.count)
+                add_quad(p.source, sums, quads[i], weights[i], sample_bytes, has_alpha);
     }
 #pragma unroll
     for (uint32_t i = 0; i < KILN_QUAD_BYTES; i += 4)
@@ -87,20 +95,27 @@ KILN_INLINE void filter_rows(struct kiln_resample_tile_params p, KILN_LOCAL cons
                              float *sums)
 {
     struct kiln_taps taps = table[x];
-    KILN_GLOBAL const float *weight = (KILN_GLOBAL const float *)(table + p.target.width) + x;
     uint32_t place = taps.first * p.source.channels + offset;
 #pragma unroll
     for (uint32_t y = 0; y < TILE_ROWS; y++)
         sums[y] = 0.0F;
-#pragma unroll 3
-    for (uint32_t t = 0; t < taps.count; t++, place += p.source.channels) {
-        float factor = weight[t * p.target.width];
+#pragma unroll 1
+    for (uint32_t t = 0; t < taps.count; t += TAPS_AT_ONCE) {
+        float weights[TAPS_AT_ONCE];
+        load_weights(table, p.target.width, x, t, taps.count, weights);
 #pragma unroll
-        for (uint32_t y = 0; y < TILE_ROWS; y++)
-            sums[y] += factor * (tile + tile_slot(place))[y * KILN_RESAMPLE_TILE_SAMPLES];
+        for (uint32_t i = 0; i < TAPS_AT_ONCE; i++, place += p.source.channels) {
+            if (i > 0 && t + i >= taps.count)
+                continue;
+            KILN_LOCAL const float *column = tile + tile_slot(place);
+#pragma unroll
+            for (uint32_t y = 0; y < TILE_ROWS; y++)
+                sums[y] += weights[i] * column[y * KILN_RESAMPLE_TILE_SAMPLES];
+        }
     }
 }
 
+/* Rows of the tile past the image's last are copies of it, so storing them again is harmless. */
 KILN_INLINE void store_column(struct kiln_shape shape, KILN_GLOBAL uint8_t *target, uint32_t index,
                               const float *sums, uint32_t depth)
 {
@@ -108,8 +123,8 @@ KILN_INLINE void store_column(struct kiln_shape shape, KILN_GLOBAL uint8_t *targ
     target += kiln_row_offset(shape, top) + index * kiln_sample_bytes(depth);
 #pragma unroll
     for (uint32_t y = 0; y < TILE_ROWS; y++)
-        if (top + y < shape.height)
-            kiln_sample_store(target + y * kiln_stride_bytes(shape), 0, depth, sums[y]);
+        kiln_sample_store(target + min(y, shape.height - 1 - top) * kiln_stride_bytes(shape), 0,
+                          depth, sums[y]);
 }
 
 /* Writes sample `index` of each of the group's rows. */
@@ -137,14 +152,15 @@ KILN_INLINE void write_sample(struct kiln_resample_tile_params p, KILN_LOCAL con
 
 KILN_INLINE void fill_tile(struct kiln_resample_tile_params p, KILN_SOURCE(source),
                            KILN_GLOBAL const struct kiln_taps *table, uint32_t first, uint32_t end,
-                           KILN_LOCAL kiln_quad *tile, uint32_t sample_bytes)
+                           KILN_LOCAL kiln_quad *tile, uint32_t sample_bytes, bool has_alpha)
 {
     uint32_t quad_samples = KILN_QUAD_BYTES / sample_bytes;
     tile += get_local_id(1) * (KILN_RESAMPLE_TILE_SAMPLES / 4);
+#pragma unroll 1
     for (uint32_t sample = first + get_local_id(0) * quad_samples; sample < end;
          sample += KILN_RESAMPLE_GROUP_X * quad_samples)
         filter_column(p, KILN_PASS(source), table, sample / quad_samples, tile, sample - first,
-                      sample_bytes);
+                      sample_bytes, has_alpha);
 }
 
 KILN_KERNEL(KILN_RESAMPLE_GROUP_X, KILN_RESAMPLE_GROUP_Y)
@@ -158,12 +174,16 @@ void resample_tile(struct kiln_resample_tile_params p, KILN_SOURCE(source),
     uint32_t right = min(left + p.group_pixels, p.target.width);
     uint32_t first = across[left].first * channels / KILN_QUAD_BYTES * KILN_QUAD_BYTES;
     uint32_t end = (across[right - 1].first + across[right - 1].count) * channels;
-    if (p.source.depth == KILN_U8)
-        fill_tile(p, KILN_PASS(source), down, first, end, tile, 1);
+    /* Constants let the compiler drop branches from its copies of the inner loop. */
+    bool has_alpha = kiln_has_alpha(p.source);
+    if (p.source.depth == KILN_U8 && !has_alpha)
+        fill_tile(p, KILN_PASS(source), down, first, end, tile, 1, false);
+    else if (p.source.depth == KILN_U8)
+        fill_tile(p, KILN_PASS(source), down, first, end, tile, 1, true);
     else if (p.source.depth == KILN_F32)
-        fill_tile(p, KILN_PASS(source), down, first, end, tile, 4);
+        fill_tile(p, KILN_PASS(source), down, first, end, tile, 4, has_alpha);
     else
-        fill_tile(p, KILN_PASS(source), down, first, end, tile, 2);
+        fill_tile(p, KILN_PASS(source), down, first, end, tile, 2, has_alpha);
     kiln_barrier();
 
     uint32_t thread = get_local_id(1) * KILN_RESAMPLE_GROUP_X + get_local_id(0);

@@ -11,7 +11,7 @@
 
 enum {
     ROUNDS = 5,
-    GPU_RUNS_PER_ROUND = 10,
+    GPU_RUNS_PER_ROUND = 100, /* waking from the wait takes as long as several runs */
 };
 
 struct task {
