@@ -171,7 +171,8 @@ struct kiln_job_call kiln_caller_terms(const struct kiln_caller *caller,
     return (struct kiln_job_call){
         .limits = {.max_pixels = caller->quota.max_pixels,
                    .max_side = (uint32_t)settings->max_side,
-                   .max_points = (uint32_t)settings->max_points},
+                   .max_points = (uint32_t)settings->max_points,
+                   .max_work_seconds = (uint32_t)settings->max_work_seconds},
         .max_steps = (uint32_t)settings->max_steps,
         .default_timeout_ms = (uint32_t)settings->timeout_ms,
     };
