@@ -110,7 +110,7 @@ static void a_gpu_charges_wide_jobs_more_for_their_time_on_it(void **state)
     const uint64_t full_hd_bytes = 1920 * 1080 * 3;
     const uint64_t photo_bytes = 4000 * 3000 * 3;
     double full_hd_ns = (double)kiln_fair_gpu_cost_ns(JOB_NS, 0, full_hd_bytes);
-    assert_float_equal((double)kiln_fair_gpu_cost_ns(JOB_NS, 0, photo_bytes) / full_hd_ns, 2.2,
+    assert_float_equal((double)kiln_fair_gpu_cost_ns(JOB_NS, 0, photo_bytes) / full_hd_ns, 3.13,
                        0.05);
     assert_int_equal(kiln_fair_gpu_cost_ns(JOB_NS, 0, 0), JOB_NS);
     assert_int_equal(kiln_fair_gpu_cost_ns(JOB_NS, UINT64_MAX, photo_bytes), JOB_NS);

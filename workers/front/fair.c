@@ -3,7 +3,7 @@
 #include <math.h>
 
 #define NARROW_JOB_BYTES 4e6
-#define WIDTH_EXPONENT 0.45
+#define WIDTH_EXPONENT 0.65
 #define MAX_WIDTH 16.0
 
 enum {
