@@ -8,7 +8,7 @@ enum {
     AV1_CONFIG_BYTES = 4,
     HEVC_CONFIG_BYTES = 22,
     MAX_CHILD_BOXES = 1 << 16, /* more than libheif takes */
-    MAX_EXTENTS = 1 << 20,
+    MAX_EXTENTS = 1 << 16,
 };
 
 struct box {
