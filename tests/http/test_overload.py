@@ -18,11 +18,11 @@ from wire import (
     Wire,
     busy_worker,
     config,
-    events,
     head,
     logged,
     metrics,
     send_job,
+    send_long_job,
     tenant,
     total,
     wait_for_metric,
@@ -81,22 +81,23 @@ def test_deadlines_and_departures_in_the_queue(start_server):
 
 def test_turns_follow_weights_and_not_arrival(start_server):
     tenants = config(tenant("flood"), tenant("quiet"), tenant("heavy", weight=100_000))
-    server = start_server("--http-threads=1", workers=1, config=tenants)
-    arrivals = ["flood"] * 12 + ["heavy"] * 8 + ["quiet"]
-    body = to_npy(noise(200, 200))
+    server = start_server(workers=1, config=tenants)
+    arrivals = ["flood"] * 3 + ["flood, at length"] + ["heavy"] * 16 + ["quiet"]
     with contextlib.ExitStack() as stack:
         with busy_worker(server):
             wires = []
             for name in arrivals:
-                wires.append(stack.enter_context(send_job(server, body=body, key=f"{name}-secret")))
+                if name == "flood, at length":
+                    wire = long_job = send_long_job(server, "flood-secret")
+                else:
+                    wire = send_job(server, key=f"{name}-secret")
+                wires.append(stack.enter_context(wire))
                 wait_for_metric(server, "kiln_queued_jobs", len(wires))
-        ids = [wire.reply().expect().headers["X-Request-Id"] for wire in wires]
 
-    # With one worker and one HTTP thread, the log has the jobs in the order that they ran.
-    for request_id in ids:
-        logged(server, request_id)
-    order = [line["tenant"] for line in events(server, "request") if line["request_id"] in ids]
-    assert order[-5:] == ["flood"] * 5, order
+        # By arrival, or by equal weights, the one worker would take the long job before these.
+        for wire in wires[wires.index(long_job) + 1 :]:
+            wire.reply().expect()
+        assert not answered([long_job])
 
 
 def test_the_bound_on_queued_bytes(start_server):

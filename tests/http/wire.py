@@ -140,19 +140,24 @@ def reload(server, contents):
     return wait_until(lambda: outcomes()[before:], "the reload")[0]
 
 
+def send_long_job(server, key, **headers):
+    """Sends a job that takes many seconds."""
+    steps = [
+        {"op": "resize", "width": 4000 + i % 2, "height": 4000, "fit": "fill"} for i in range(32)
+    ]
+    path = f"/v1/pipeline?ops={quote(json.dumps(steps))}&timeout_ms=600000"
+    return send_job(server, path, to_npy(noise(8, 8, 4, "u16")), key, **headers)
+
+
 @contextlib.contextmanager
 def busy_worker(server):
     """Occupies the only worker of a server, so that jobs stay queued, for as long as the block.
 
     The job would take many seconds, so afterwards it is abandoned and its host is killed.
     """
-    steps = [
-        {"op": "resize", "width": 4000 + i % 2, "height": 4000, "fit": "fill"} for i in range(32)
-    ]
-    path = f"/v1/pipeline?ops={quote(json.dumps(steps))}&timeout_ms=600000"
     admin = server.with_key(ADMIN_KEY)
     (context,) = admin.get("/v1/contexts").json()["contexts"]
-    with send_job(server, path, to_npy(noise(8, 8, 4, "u16")), ADMIN_KEY, X_Request_Id="busy"):
+    with send_long_job(server, ADMIN_KEY, X_Request_Id="busy"):
         wait_for_metric(server, "kiln_running_jobs", 1)
         yield
         assert total(server, "kiln_running_jobs") == 1, "the long job ended too soon"
