@@ -29,6 +29,7 @@ endif()
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 include(cmake/Cuda.cmake)
+include(cmake/EmbedFiles.cmake)
 include(cmake/Folders.cmake)
 
 add_subdirectory(kernels)

@@ -10,6 +10,9 @@ target_link_libraries(kiln_server PUBLIC kiln_api kiln_workers PkgConfig::MICROH
 pkg_check_modules(GNUTLS REQUIRED IMPORTED_TARGET gnutls)
 target_link_libraries(kiln_server PRIVATE PkgConfig::GNUTLS)
 
+file(GLOB console_files CONFIGURE_DEPENDS console/*.html console/*.css console/*.js console/*.svg)
+kiln_embed_files(kiln_server kiln_console_files ${console_files})
+
 add_executable(kiln main.c)
 target_link_libraries(kiln PRIVATE kiln_server)
 set_target_properties(kiln PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

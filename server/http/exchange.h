@@ -25,8 +25,9 @@ struct kiln_reply_header {
 struct kiln_reply {
     unsigned status; /* 0 for 200 */
     const char *media_type;
-    struct kiln_bytes text;   /* the body */
-    struct kiln_span content; /* or the body, borrowed from the task */
+    const char *security_policy; /* of a page */
+    struct kiln_bytes text;      /* the body */
+    struct kiln_span content;    /* or the body, borrowed from the task */
     char location[48];
     char allow[48];
     uint32_t retry_after_s;

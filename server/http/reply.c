@@ -52,6 +52,7 @@ static void add_headers(struct headers *headers, const struct kiln_exchange *exc
 {
     const struct kiln_reply *reply = &exchange->reply;
     add(headers, "Content-Type", reply->media_type);
+    add(headers, "Content-Security-Policy", reply->security_policy);
     add(headers, "X-Content-Type-Options", "nosniff");
     add(headers, "X-Request-Id", exchange->id);
     add(headers, "Location", reply->location);

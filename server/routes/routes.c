@@ -24,6 +24,9 @@ static const struct kiln_route routes[] = {
 
     {"GET", "/healthz", KILN_ACCESS_PUBLIC, kiln_route_healthz},
     {"GET", "/readyz", KILN_ACCESS_PUBLIC, kiln_route_readyz},
+    {"GET", "/openapi.json", KILN_ACCESS_PUBLIC, kiln_route_openapi},
+    {"GET", "/", KILN_ACCESS_PUBLIC, kiln_route_console},
+    {"GET", "/console/{file}", KILN_ACCESS_PUBLIC, kiln_route_console},
 
     {"GET", "/metrics", KILN_ACCESS_ADMIN, kiln_route_metrics},
     {"GET", "/v1/tenants", KILN_ACCESS_ADMIN, kiln_route_list_tenants},

@@ -62,6 +62,10 @@ enum kiln_status kiln_route_context_created(struct kiln_exchange *exchange);
 enum kiln_status kiln_route_recycle_context(struct kiln_exchange *exchange);
 enum kiln_status kiln_route_delete_context(struct kiln_exchange *exchange);
 
+/* pages.c */
+enum kiln_status kiln_route_console(struct kiln_exchange *exchange);
+enum kiln_status kiln_route_openapi(struct kiln_exchange *exchange);
+
 /* usage.c */
 enum kiln_status kiln_route_usage(struct kiln_exchange *exchange);
 enum kiln_status kiln_route_list_tenants(struct kiln_exchange *exchange);

@@ -1,0 +1,72 @@
+// The pool's live plots, from the differences between readings of /metrics.
+import { html } from "./dom.js";
+import { milliseconds, number } from "./format.js";
+import { plot } from "./plot.js";
+
+const SPAN_MS = 60000;
+const samples = [];
+let previous;
+
+function parse(text) {
+  const reading = { time: performance.now(), buckets: new Map(), done: 0, failed: 0 };
+  for (const [, name, labels = "", digits] of text.matchAll(/^(\w+)(\{.*\})? (\S+)$/gm)) {
+    const value = Number(digits);
+    if (name === "kiln_queued_jobs") reading.queued = value;
+    else if (name === "kiln_running_jobs") reading.running = value;
+    else if (name === "kiln_requests_total" && /route="\/v1\/(ops\/|pipeline)/.test(labels)) {
+      reading[labels.includes('code="ok"') ? "done" : "failed"] += value;
+    } else if (name === "kiln_request_duration_seconds_bucket") {
+      const boundMs = 1000 * Number(/\ble="([^"]+)"/.exec(labels)[1].replace("Inf", "Infinity"));
+      reading.buckets.set(boundMs, (reading.buckets.get(boundMs) ?? 0) + value);
+    }
+  }
+  return reading;
+}
+
+/** Interpolates within cumulative [bound, count] buckets, as Prometheus does. NaN if all are empty. */
+function quantile(buckets, share) {
+  const rank = share * (buckets.at(-1)?.[1] ?? 0);
+  if (rank <= 0) return NaN;
+  const index = buckets.findIndex(([, count]) => count >= rank);
+  const [low, below] = buckets[index - 1] ?? [0, 0];
+  const [high, upTo] = buckets[index];
+  return high === Infinity ? low : low + ((high - low) * (rank - below)) / (upTo - below);
+}
+
+export function record(metricsText) {
+  const now = parse(metricsText);
+  const sample = { time: now.time, queued: now.queued, running: now.running };
+  // Counters fall when the server restarts.
+  if (previous && now.done >= previous.done && now.failed >= previous.failed) {
+    const seconds = (now.time - previous.time) / 1000;
+    const buckets = [...now.buckets].map(([bound, count]) => [bound, count - (previous.buckets.get(bound) ?? 0)]);
+    sample.done = (now.done - previous.done) / seconds;
+    sample.failed = (now.failed - previous.failed) / seconds;
+    sample.median = quantile(buckets, 0.5);
+    sample.p99 = quantile(buckets, 0.99);
+  }
+  previous = now;
+  samples.push(sample);
+  while (samples[0].time < now.time - SPAN_MS) samples.shift();
+}
+
+function card(title, tones, format, unit) {
+  const latest = samples.at(-1);
+  const series = Object.entries(tones).map(([name, tone]) => ({
+    tone,
+    points: samples.map((sample) => [1 - (latest.time - sample.time) / SPAN_MS, sample[name]]),
+  }));
+  const figure = ([name, tone]) =>
+    html("li", { class: `dot ${tone}` },
+      html("b", {}, Number.isFinite(latest[name]) ? format(latest[name]) : "–"), " ", html("span", { class: "note" }, name));
+  return html("section", { class: "card" },
+    html("h2", {}, title),
+    html("ul", { class: "row legend" }, Object.entries(tones).map(figure)),
+    plot(series, { label: `${title} in the last minute`, unit, from: "a minute ago", to: "now" }));
+}
+
+export const drawPlots = () => [
+  card("Jobs a second", { done: "green", failed: "red" }, number, (top) => `${number(top)}/s`),
+  card("Latency", { median: "accent", p99: "blue" }, milliseconds, milliseconds),
+  card("Queue", { queued: "accent", running: "blue" }, number, number),
+];

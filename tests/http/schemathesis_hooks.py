@@ -1,0 +1,31 @@
+"""Loaded by Schemathesis. Random bytes are never an image, so most jobs are given a real one."""
+
+import zlib
+
+import requests
+import schemathesis
+
+IMAGE = b"\x93NUMPY\x01\x00\x76\x00"
+IMAGE += b"{'descr': '|u1', 'fortran_order': False, 'shape': (48, 48), }".ljust(117) + b"\n"
+IMAGE += bytes(255 * ((x // 16 + y // 16) % 2) for y in range(48) for x in range(48))
+
+
+@schemathesis.hook
+def before_call(_context, case, _kwargs):
+    if case.path != "/v1/pipeline" and not case.path.startswith("/v1/ops/"):
+        return
+    if zlib.crc32(repr(case.query).encode()) % 8 == 1:
+        return
+    if isinstance(case.body, dict):
+        images = {"image", "next", "mask", "overlay"}
+        case.body = {name: IMAGE if name in images else part for name, part in case.body.items()}
+    elif case.media_type == "application/octet-stream":
+        case.body = IMAGE
+
+
+@schemathesis.hook
+def after_call(_context, case, response):
+    """Puts the device back, so that later jobs can run."""
+    if case.path.endswith("/detach") and response.status_code == 200:
+        url = response.request.url.replace("/detach", "/attach")
+        requests.post(url, headers=response.request.headers, timeout=60).raise_for_status()
