@@ -4,7 +4,11 @@ include(GNUInstallDirs)
 install(TARGETS kiln)
 install(FILES deploy/systemd/kiln.service DESTINATION lib/systemd/system)
 install(FILES README.md TYPE DOC OPTIONAL)
-install(DIRECTORY docs TYPE DOC FILES_MATCHING PATTERN "*.md" PATTERN "__pycache__" EXCLUDE)
+install(DIRECTORY docs TYPE DOC FILES_MATCHING PATTERN "*.md" PATTERN "*.jpg"
+        PATTERN "__pycache__" EXCLUDE)
+install(CODE "set(KILN [[$<TARGET_FILE:kiln>]])\nset(OUTPUT [[${PROJECT_BINARY_DIR}/kiln.1]])")
+install(SCRIPT cmake/ManPage.cmake)
+install(FILES "${PROJECT_BINARY_DIR}/kiln.1" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
 install(FILES deploy/haproxy.cfg DESTINATION "${CMAKE_INSTALL_DOCDIR}/examples")
 
 set(CPACK_GENERATOR DEB)
