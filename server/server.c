@@ -1,5 +1,6 @@
 #include "server/server.h"
 
+#include "api/openapi.h"
 #include "core/base/machine.h"
 #include "server/config/config.h"
 #include "server/http/front.h"
@@ -116,6 +117,9 @@ static enum kiln_status start(struct process *process, struct kiln_error *err)
     if (configure(process, err) != KILN_OK ||
         kiln_listener_resolve(settings->listen, &process->listener, err) != KILN_OK)
         return err->status;
+    kiln_json_dump(&server->openapi, kiln_openapi_document((uint32_t)settings->timeout_ms));
+    if (server->openapi.failed)
+        return kiln_fail_memory(err);
     if (!process->has_keys && !settings->open && !process->listener.is_loopback)
         return kiln_fail(err, KILN_INVALID_REQUEST,
                          "Anyone who can reach %.100s could use and control this server, as it has "
@@ -220,6 +224,7 @@ static void release(struct process *process)
     kiln_metrics_destroy(&server->metrics);
     kiln_pool_destroy(&server->pool);
     kiln_tenants_destroy(&server->tenants);
+    kiln_bytes_free(&server->openapi);
     kiln_log_destroy(&server->log);
 }
 

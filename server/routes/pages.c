@@ -1,7 +1,6 @@
 /* The console's files and the OpenAPI document. They hold nothing secret, so they need no key. */
 #include "server/routes/routes.h"
 
-#include "api/openapi.h"
 #include "core/base/embedded.h"
 
 #include <string.h>
@@ -49,6 +48,7 @@ enum kiln_status kiln_route_console(struct kiln_exchange *exchange)
 
 enum kiln_status kiln_route_openapi(struct kiln_exchange *exchange)
 {
-    return kiln_exchange_reply_json(
-        exchange, kiln_openapi_document((uint32_t)exchange->server->settings.timeout_ms));
+    exchange->reply.content = kiln_bytes_span(&exchange->server->openapi);
+    exchange->reply.media_type = "application/json";
+    return KILN_OK;
 }

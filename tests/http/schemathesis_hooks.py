@@ -1,10 +1,11 @@
-"""Loaded by Schemathesis. Random bytes are never an image, so most jobs are given a real one."""
+"""Loaded by Schemathesis. Random bytes are no image and no job's id, so most get real ones."""
 
 import zlib
 
 import requests
 import schemathesis
 
+KEY = {"Authorization": "Bearer admin-key"}
 IMAGE = b"\x93NUMPY\x01\x00\x76\x00"
 IMAGE += b"{'descr': '|u1', 'fortran_order': False, 'shape': (48, 48), }".ljust(117) + b"\n"
 IMAGE += bytes(255 * ((x // 16 + y // 16) % 2) for y in range(48) for x in range(48))
@@ -12,6 +13,12 @@ IMAGE += bytes(255 * ((x // 16 + y // 16) % 2) for y in range(48) for x in range
 
 @schemathesis.hook
 def before_call(_context, case, _kwargs):
+    if case.path.startswith("/v1/jobs/") and len(case.path_parameters["id"]) % 2:
+        url = case.operation.schema.get_base_url().rstrip("/") + "/v1/ops/corners"
+        headers = {**KEY, "Prefer": "respond-async"}
+        case.path_parameters["id"] = requests.post(url, IMAGE, headers=headers, timeout=60).json()[
+            "id"
+        ]
     if case.path != "/v1/pipeline" and not case.path.startswith("/v1/ops/"):
         return
     if zlib.crc32(repr(case.query).encode()) % 8 == 1:
@@ -28,4 +35,4 @@ def after_call(_context, case, response):
     """Puts the device back, so that later jobs can run."""
     if case.path.endswith("/detach") and response.status_code == 200:
         url = response.request.url.replace("/detach", "/attach")
-        requests.post(url, headers=response.request.headers, timeout=60).raise_for_status()
+        requests.post(url, headers=KEY, timeout=60).raise_for_status()

@@ -24,7 +24,16 @@ fail
 silent
 show-error
 """
-STAND_INS = {r"\b(cuda|opencl):\d": "cpu:0", r"KILN-FAULT:\w+": "KILN-FAULT:stall=1"}
+
+# What a reader would put in place of the examples' devices and ids.
+FIRST_ID = r"""first() { curl "localhost:8080/v1/$1" | grep -oP '"id": ?"\K[^"]+' | sed -n 1p; }"""
+STAND_INS = {
+    r"\b(cuda|opencl):\d": "cpu:0",
+    r"(curl -X POST \S+)/attach": r"\1/detach; \1/attach",
+    r"ctx-\d+": "$(first contexts)",
+    r"(?<=/v1/jobs/)\w+…": "'$(first jobs)'",
+    r"KILN-FAULT:\w+": "KILN-FAULT:stall=1",
+}
 
 
 def curl_commands(page):
@@ -61,14 +70,15 @@ def test_curl_examples(page, start_server, tmp_path):
     server = start_server(config=KEYS, key="admin-key")
     make_inputs(tmp_path)
     (tmp_path / ".curlrc").write_text(CURLRC.format(port=server.port))
-    script = "\n".join(curl_commands(page))
+    script = "\n".join([FIRST_ID, *curl_commands(page)])
     for pattern, stand_in in STAND_INS.items():
         script = re.sub(pattern, stand_in, script)
     server.get("/healthz", {"X-Request-Id": "examples-begin"}).expect()
+    keys = dict.fromkeys(("KEY", "ADMIN_KEY"), "admin-key")
     run = subprocess.run(
         ["bash", "-euxo", "pipefail", "-c", script],
         cwd=tmp_path,
-        env={"PATH": os.environ["PATH"], "CURL_HOME": str(tmp_path), "KEY": "admin-key"},
+        env={"PATH": os.environ["PATH"], "CURL_HOME": str(tmp_path), **keys},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         timeout=120,

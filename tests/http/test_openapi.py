@@ -64,6 +64,11 @@ def test_every_route_is_described_with_its_key(server, document):
     }
 
 
+def test_the_default_deadline_is_the_servers(start_server):
+    document = start_server("--timeout-ms", "1234").get("/openapi.json").json()
+    assert document["components"]["parameters"]["timeout_ms"]["schema"]["default"] == 1234
+
+
 def test_every_reference_leads_somewhere(document):
     references = re.findall(r'"#/components/(\w+)/([^"]+)"', json.dumps(document))
     assert references
@@ -99,5 +104,6 @@ def test_schemathesis_finds_no_500_and_no_departure(start_server, tmp_path, long
         check=False,
     )
     assert run.returncode == 0, run.stdout[-8000:] + run.stderr[-2000:]
-    succeeded = set(re.findall(r'"op":"(\w+)","code":"ok"', server.log()))
+    succeeded = set(re.findall(r'"op":"(\w+)","code":"ok","status":200', server.log()))
     assert len(succeeded) >= 10, "too few jobs got as far as a result"
+    assert '/result","tenant":"admin","code":"ok"' in server.log()
