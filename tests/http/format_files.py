@@ -234,7 +234,8 @@ def linear_grey_profile() -> bytes:
 def press_profile() -> bytes:
     """A made-up press whose inks are dull, so that ignoring the profile shows."""
     inks = np.indices((2, 2, 2, 2)).reshape(4, -1).T
-    effects = [[-60, -25, -35], [-70, 50, 0], [-10, 0, 60], [-115, 0, 0]]
+    # All inks together are neutral: versions of lcms2 disagree about a tinted black point.
+    effects = [[-60, -35, -45], [-70, 45, -10], [-10, -10, 55], [-115, 0, 0]]
     lab = (np.array([255, 128, 128]) + inks @ effects).clip(0, 255).astype(np.uint8)
     ramp = bytes(range(256))
     table = b"mft1\0\0\0\0\4\3\2\0" + _fixed(*np.eye(3).ravel()) + 4 * ramp + lab.tobytes()
