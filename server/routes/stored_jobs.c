@@ -101,9 +101,18 @@ static bool find(struct kiln_visit *visit, struct kiln_store *store, struct kiln
     return kiln_visit_ok(visit);
 }
 
-static bool keeps_waiting(const struct kiln_visit *visit, const struct kiln_stored_job *job)
+/* Looks the job up. A long poll that has seen its job outlasts a failure of the store. */
+static bool keeps_waiting(struct kiln_visit *visit, struct kiln_store *store,
+                          struct kiln_stored_job *job)
 {
-    return !kiln_stored_job_has_ended(job) && kiln_now_ns() < visit->wait_until_ns &&
+    bool is_pending = false;
+    if (find(visit, store, job, NULL)) {
+        visit->errand.patient_until_ns = visit->wait_until_ns;
+        is_pending = !kiln_stored_job_has_ended(job);
+    } else {
+        is_pending = visit->exchange->error.status == KILN_STORE_UNAVAILABLE;
+    }
+    return is_pending && kiln_now_ns() < visit->errand.patient_until_ns &&
            visit->stored->server->state == KILN_SERVER_SERVING &&
            poll(&(struct pollfd){visit->socket, POLLRDHUP}, 1, 0) <= 0;
 }
@@ -112,10 +121,10 @@ static bool show(struct kiln_errand *errand, struct kiln_store *store)
 {
     struct kiln_visit *visit = (struct kiln_visit *)errand;
     struct kiln_stored_job job;
-    if (!find(visit, store, &job, NULL))
-        return true;
-    if (keeps_waiting(visit, &job))
+    if (keeps_waiting(visit, store, &job))
         return false;
+    if (visit->exchange->error.status != KILN_OK)
+        return true;
     kiln_exchange_reply_json(visit->exchange, kiln_stored_job_describe(&job));
     return true;
 }
@@ -152,10 +161,10 @@ static bool fetch(struct kiln_errand *errand, struct kiln_store *store)
     struct kiln_visit *visit = (struct kiln_visit *)errand;
     struct kiln_error *err = &visit->exchange->error;
     struct kiln_stored_job job;
-    if (!find(visit, store, &job, NULL))
-        return true;
-    if (keeps_waiting(visit, &job))
+    if (keeps_waiting(visit, store, &job))
         return false;
+    if (err->status != KILN_OK)
+        return true;
     if (!(visit->description = kiln_stored_job_describe(&job)))
         kiln_fail_memory(err);
     else if (job.state == KILN_STORED_SUCCEEDED)

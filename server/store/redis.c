@@ -15,6 +15,7 @@ enum {
     DEFAULT_PORT = 6379,
     CONNECT_TIMEOUT_S = 1,
     SILENCE_TIMEOUT_S = 3,
+    CONTENT_TIMEOUT_S = 60, /* Redis copies a body or a result several times before it answers */
 };
 
 static bool read_part(const char *from, const char *to, char *out, size_t capacity)
@@ -134,10 +135,13 @@ static redisReply *exchange(struct kiln_redis *self, const struct kiln_redis_cal
     char head[32];
     size_t head_bytes = (size_t)snprintf(head, sizeof head, "*%zu\r\n", call->count);
     redisContext *context = self->context;
+    bool is_bulky = call->fetches_content || call->arguments.size > KILN_MIB;
+    struct timeval timeout = {.tv_sec = is_bulky ? CONTENT_TIMEOUT_S : SILENCE_TIMEOUT_S};
     void *answer = NULL;
     if (call->arguments.failed) {
         kiln_fail_memory(err);
-    } else if (redisAppendFormattedCommand(context, head, head_bytes) != REDIS_OK ||
+    } else if (redisSetTimeout(context, timeout) != REDIS_OK ||
+               redisAppendFormattedCommand(context, head, head_bytes) != REDIS_OK ||
                redisAppendFormattedCommand(context, (const char *)call->arguments.data,
                                            call->arguments.size) != REDIS_OK ||
                redisGetReply(context, &answer) != REDIS_OK || !answer) {
@@ -165,8 +169,7 @@ static void connect_to_server(struct kiln_redis *self, struct kiln_error *err)
     const struct kiln_redis_address *address = &self->address;
     self->context = redisConnectWithTimeout(address->host, address->port,
                                             (struct timeval){.tv_sec = CONNECT_TIMEOUT_S});
-    if (!self->context || self->context->err ||
-        redisSetTimeout(self->context, (struct timeval){.tv_sec = SILENCE_TIMEOUT_S}) != REDIS_OK) {
+    if (!self->context || self->context->err) {
         kiln_fail(err, KILN_STORE_UNAVAILABLE, "Cannot reach %.200s: %s.", self->name,
                   self->context ? self->context->errstr : "out of memory");
         disconnect(self);

@@ -105,6 +105,7 @@ static enum kiln_status get(struct kiln_store *store, const char *tenant, const 
 {
     struct kiln_redis_call call = script(LUA_GET);
     kiln_redis_call_add(&call, "tti", tenant, id, (int64_t)(result != NULL));
+    call.fetches_content = result != NULL;
     redisReply *reply = run(store, &call, err);
     if (reply)
         read_job(reply, 1, out, err);
@@ -161,6 +162,7 @@ static enum kiln_status claim(struct kiln_store *store, const char *tenant, stru
 {
     struct kiln_redis_call call = script(LUA_CLAIM);
     kiln_redis_call_add(&call, "tti", tenant, store->options.replica, store->options.lease_ms);
+    call.fetches_content = true;
     redisReply *reply = run(store, &call, err);
     if (!reply)
         return err->status;

@@ -18,7 +18,7 @@
 
 enum {
     BUSY_STEP_US = 250,
-    BUSY_STEPS = 20000,
+    BUSY_STEPS = 120000, /* half a minute: the writer may have a large body, and a slow disk */
     KEPT_FREE_PAGES = 4096,
 };
 

@@ -80,12 +80,17 @@ static void *run_clerk(void *argument)
     pthread_mutex_lock(&clerks->lock);
     for (struct kiln_errand *errand; (errand = await_errand(clerks));) {
         struct kiln_error refusal = {KILN_OK};
-        if (clerks->is_stopping)
+        if (clerks->is_stopping) {
             fail_stopping(&refusal);
-        else if (errand->due_ns < clerks->stalled_ns)
-            kiln_stored_fail_unavailable(&refusal);
-        else if (!run_errand(clerk, errand))
+        } else if (errand->due_ns >= clerks->stalled_ns) {
+            if (!run_errand(clerk, errand))
+                continue;
+        } else if (kiln_now_ns() < errand->patient_until_ns) {
+            errand->due_ns = kiln_now_ns() + POLL_MS * KILN_NS_PER_MS;
             continue;
+        } else {
+            kiln_stored_fail_unavailable(&refusal);
+        }
         TAILQ_REMOVE(&clerks->errands, errand, link);
         pthread_mutex_unlock(&clerks->lock);
         errand->end(errand, refusal.status == KILN_OK ? NULL : &refusal);

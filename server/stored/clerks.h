@@ -15,6 +15,7 @@ struct kiln_errand {
 
     const struct kiln_tenant *tenant;
     char job_id[KILN_STORED_ID_BYTES];
+    uint64_t patient_until_ns; /* before this, a stalled store delays it rather than ends it */
 
     /* The clerks' own. */
     TAILQ_ENTRY(kiln_errand) link;

@@ -60,7 +60,7 @@ class Redis:
 
 
 def slow_job(side):
-    """The path and body of a job that takes about a second with a side of 1000."""
+    """The path and body of a job that takes many seconds with a side of 4000."""
     steps = [{"op": "resize", "width": side + i % 2} for i in range(32)]
     path = f"/v1/pipeline?ops={quote(json.dumps(steps))}&timeout_ms=600000"
     return path, to_npy(noise(8, 8, 4, "u16"))

@@ -171,11 +171,24 @@ def test_a_lost_or_full_redis_spares_direct_requests_and_heals(start_server, red
     assert PASSWORD not in server.log()
 
 
+def test_a_job_and_its_long_poll_outlast_a_restart_of_redis(start_server, redis):
+    server = start_server("--store", redis.url, workers=1)
+    with contextlib.ExitStack() as stack:
+        with occupied(server):
+            path = submit_and_see_it_claimed(server)
+            poll = stack.enter_context(Wire(server, head(f"{path}/result?wait=60", method="GET")))
+            assert state(server, path, wait=0.5) == "queued"
+            redis.kill()
+        wait_until(lambda: total(server, "kiln_store_errors_total") > 3, "the poll to notice")
+        redis.start()
+        assert poll.reply().expect().body == server.op("flip", TINY).body
+
+
 def test_writes_that_fail_lose_nothing_and_heal(start_server):
     server = start_server("--log-requests=false")
     done = submit(server)
     result(server, done).expect()
-    pending = server.post(*slow_job(600), ASYNC).expect(202).headers["Location"]
+    pending = server.post(*slow_job(200), ASYNC).expect(202).headers["Location"]
     wait_until(lambda: state(server, pending) != "queued", "the job to start")
     before = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (4096, before[1]))
@@ -183,7 +196,7 @@ def test_writes_that_fail_lose_nothing_and_heal(start_server):
     expect_outage(server)
     result(server, done).expect()
     resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, before)
-    assert result(server, pending).array().shape == (601, 601, 4)
+    assert result(server, pending).array().shape == (201, 201, 4)
     result(server, submit(server)).expect()
 
 

@@ -1,7 +1,9 @@
 """Prefer: respond-async and /v1/jobs, as a client sees them. Each test runs on both stores."""
 
 import contextlib
+import os
 import re
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -16,7 +18,6 @@ from wire import (
     head,
     send_job,
     tenant,
-    total,
     wait_for_metric,
     wait_for_rest,
 )
@@ -147,6 +148,7 @@ def test_waiting_cancelling_and_the_tenants_limits(kiln):
             assert "queued" in client.get(f"{doomed}/result").problem(409, "conflict")["detail"]
             poll = head(f"{doomed}?wait=60", key=client.key, method="GET")
             polls = [stack.enter_context(Wire(kiln, poll)) for _ in range(2)]
+            wait_for_metric(kiln, "kiln_in_flight_requests", 4)  # with the two jobs in the pool
             wait_until(lambda: client.get(doomed).status == 429, "the polls to use up the limit")
             polls[1].close()
             wait_until(lambda: client.get(doomed).status == 200, "the abandoned poll to end")
@@ -166,17 +168,27 @@ def test_waiting_cancelling_and_the_tenants_limits(kiln):
 def test_direct_requests_overtake_stored_jobs_and_a_running_job_is_cancelled(kiln):
     with contextlib.ExitStack() as stack:
         with occupied(kiln):
-            slow = kiln.post(*slow_job(1200), ASYNC).expect(202)
+            slow = kiln.post(*slow_job(4000), ASYNC).expect(202)
             wait_for_metric(kiln, "kiln_queued_jobs", 1)
             direct = stack.enter_context(send_job(kiln, key=kiln.key))
             wait_for_metric(kiln, "kiln_queued_jobs", 2)
         direct.reply().expect()
     path = slow.headers["Location"]
-    wait_until(lambda: state(kiln, path) != "queued", "the job to start")
-    succeeded = total(kiln, "kiln_stored_jobs_succeeded_total")
+    wait_until(lambda: state(kiln, path) == "running", "the job to start")
     assert kiln.delete(path).json()["state"] == "cancelled"
+    wait_for_metric(kiln, "kiln_in_flight_requests", 0)
+    (context,) = kiln.with_key(ADMIN_KEY).get("/v1/contexts").json()["contexts"]
+    os.kill(context["pid"], signal.SIGKILL)  # the CPU would finish the job regardless
     wait_for_rest(kiln)
-    assert total(kiln, "kiln_stored_jobs_succeeded_total") == succeeded
+    assert state(kiln, path) == "cancelled"
+
+
+@pytest.mark.long
+def test_a_job_of_a_hundred_megabytes(kiln):
+    image = noise(6000, 6000)
+    path = submit(kiln.with_key(ADMIN_KEY), image)
+    assert (result(kiln.with_key(ADMIN_KEY), path).array() == image[:, ::-1]).all()
+    kiln.with_key(ADMIN_KEY).delete(path).expect(204)
 
 
 def test_jobs_expire_and_free_their_quota(start_server, store):
