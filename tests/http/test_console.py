@@ -9,6 +9,9 @@ from browser import Browser
 from harness import Server, encode, photo, to_npy, wait_until
 
 AWKWARD_NAME = '<img src=x> it\'s "$(echo a)"; b,c\\.png'
+DROP = """const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([new Uint8Array(arguments[0])], arguments[1]));
+    document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));"""
 KEYS = {"admin_keys": ["admin-key"], "tenants": [{"id": "shop", "keys": ["shop-key"]}]}
 
 
@@ -74,7 +77,7 @@ def test_an_upload_runs_through_a_pipeline_as_its_curl_line_does(page, server, t
     assert page.find("[aria-invalid=true]").get_attribute("name") == "sigma"
 
 
-def test_the_examples_draw_their_results(page, server, tmp_path):
+def test_the_examples_draw_their_results_and_a_dropped_file_runs(page, server):
     page.open(server, "try", width=360, scheme="dark")
     for example, note, drawing in [
         ("Segments", "segments", "#after .segments[d^=M]"),
@@ -87,8 +90,7 @@ def test_the_examples_draw_their_results(page, server, tmp_path):
         page.find(drawing)
     assert page.script("return document.documentElement.scrollWidth") <= 360
 
-    (tmp_path / "pixels.npy").write_bytes(to_npy(photo(48, 32)))  # which no browser shows
-    page.find("#file").send_keys(str(tmp_path / "pixels.npy"))
+    page.script(DROP, list(to_npy(photo(48, 32))), "pixels.npy")  # which no browser shows
     page.wait_for("#after-note", "npy")
     assert page.find("#after img").get_property("naturalWidth") == 48
 
