@@ -32,12 +32,16 @@ struct kiln_shape kiln_resample_between(struct kiln_shape source, uint32_t width
     return (struct kiln_shape){width, source.height, source.channels, KILN_F32};
 }
 
+static uint32_t max_taps(const struct kiln_table *table, uint32_t outputs)
+{
+    return (uint32_t)((table->bytes / outputs - sizeof(struct kiln_taps)) / sizeof(float));
+}
+
 /* How many pixels of a target row can share a tile. 0 if the filter is too wide to gain by it. */
 static uint32_t pixels_per_tile(struct kiln_shape source, const struct kiln_resampling *resampling)
 {
     uint64_t outputs = resampling->width;
-    uint64_t taps =
-        (resampling->horizontal.bytes / outputs - sizeof(struct kiln_taps)) / sizeof(float);
+    uint64_t taps = max_taps(&resampling->horizontal, resampling->width);
     uint64_t room = (KILN_RESAMPLE_TILE_SAMPLES - (KILN_QUAD_BYTES - 1)) / source.channels;
     if (2 * taps > room)
         return 0;
@@ -76,7 +80,13 @@ struct kiln_image kiln_image_resample(struct kiln_stream *stream, struct kiln_im
 
     struct kiln_shape between = kiln_resample_between(source, target.width, target.height);
     bool vertical_first = between.width == source.width && between.height == target.height;
-    struct kiln_resample_tile_params tiles = {source, target, pixels_per_tile(source, resampling)};
+    struct kiln_resample_tile_params tiles = {
+        .source = source,
+        .target = target,
+        .max_taps_down = max_taps(&resampling->vertical, target.height),
+        .max_taps_across = max_taps(&resampling->horizontal, target.width),
+        .group_pixels = pixels_per_tile(source, resampling),
+    };
     if (vertical_first && tiles.group_pixels > 0 && kiln_stream_device(stream)->runs_gpu_kernels)
         return run_tiles(stream, image, resampling, &tiles);
 

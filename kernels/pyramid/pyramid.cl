@@ -52,6 +52,48 @@ KILN_INLINE void weigh_four(struct kiln_pyramid_params p, uint32_t *words, uint3
         *samples = kiln_four_weigh(*samples, p.source.channels, p.opacity_scale);
 }
 
+/* Equals kiln_pyramid_unweigh for integer depths, whose colour is 0 where opacity is. A pixel's
+ * channels share the reciprocal, and one correction makes the quotient exact: Brisebarre, Muller
+ * and Raina, "Accelerating correctly rounded floating-point division when the divisor is known in
+ * advance" (2004). */
+KILN_INLINE float unweigh_colour(float mean, float opacity)
+{
+    float reciprocal = 1.0F / (opacity > 0.0F ? opacity : 1.0F);
+    float quotient = mean * reciprocal;
+    return fma(fma(-quotient, opacity, mean), reciprocal, quotient);
+}
+
+/* The bits of four samples, from their sums. */
+KILN_INLINE kiln_quad finish(struct kiln_shape shape, struct kiln_four sums, float scale)
+{
+    uint32_t bits[4];
+#pragma unroll
+    for (uint32_t i = 0; i < 4; i++) {
+        float mean = sums.value[i] * scale;
+        float opacity = (shape.channels == 2 ? sums.value[i | 1] : sums.value[3]) * scale;
+        bool is_alpha = i == 3 || i == shape.channels - 1;
+        if (kiln_has_alpha(shape))
+            mean = is_alpha || shape.depth == KILN_F32
+                       ? kiln_pyramid_unweigh(mean, opacity, is_alpha, shape.depth)
+                       : unweigh_colour(mean, opacity);
+        bits[i] = kiln_pyramid_round(mean, shape.depth);
+    }
+    kiln_quad quad;
+    quad.x = bits[0];
+    quad.y = bits[1];
+    quad.z = bits[2];
+    quad.w = bits[3];
+    return quad;
+}
+
+KILN_INLINE void down_four(const struct kiln_four *five, float *sums)
+{
+#pragma unroll
+    for (uint32_t i = 0; i < 4; i++)
+        sums[i] = KILN_PYRAMID_DOWN(five[0].value[i], five[1].value[i], five[2].value[i],
+                                    five[3].value[i], five[4].value[i]);
+}
+
 /* Filters this thread's four columns of the tile. */
 KILN_INLINE void down_columns(struct kiln_pyramid_params p, KILN_SOURCE(source), uint32_t first,
                               KILN_LOCAL kiln_quad *column, uint32_t sample_bytes)
@@ -71,11 +113,7 @@ KILN_INLINE void down_columns(struct kiln_pyramid_params p, KILN_SOURCE(source),
         if (y < 4 || y % 2 != 0)
             continue;
         float sums[4];
-#pragma unroll
-        for (uint32_t i = 0; i < 4; i++)
-            sums[i] =
-                KILN_PYRAMID_DOWN(rows[y - 4].value[i], rows[y - 3].value[i], rows[y - 2].value[i],
-                                  rows[y - 1].value[i], rows[y].value[i]);
+        down_four(&rows[y - 4], sums);
         kiln_four_put(column + (y - 4) / 2 * KILN_PYRAMID_GROUP, sums);
     }
 }
@@ -112,6 +150,28 @@ KILN_INLINE void down_rows(struct kiln_pyramid_params p, KILN_LOCAL const float 
     }
 }
 
+/* Likewise for 8-bit RGBA, where a thread writes a whole pixel of every other row. */
+KILN_INLINE void down_rgba_rows(struct kiln_pyramid_params p, KILN_LOCAL const kiln_quad *tile,
+                                uint32_t tile_first, uint32_t first, uint32_t row,
+                                KILN_GLOBAL uint32_t *target)
+{
+    uint32_t taps[5];
+    kiln_pyramid_down_taps(p.source, first, taps);
+    uint32_t top = get_group_id(1) * KILN_PYRAMID_ROWS;
+    for (; row < min(p.target.height - top, (uint32_t)KILN_PYRAMID_ROWS); row += 2) {
+        struct kiln_four in[5], sums;
+#pragma unroll
+        for (uint32_t t = 0; t < 5; t++) {
+            kiln_quad quad = tile[row * (DOWN_TILE_SAMPLES / 4) + (taps[t] - tile_first) / 4];
+            uint32_t words[4] = {quad.x, quad.y, quad.z, quad.w};
+            kiln_four_unpack(words, sizeof(float), KILN_F32, &in[t]);
+        }
+        down_four(in, sums.value);
+        kiln_four_store(target, kiln_four_word(p.target, first, top + row), KILN_U8,
+                        finish(p.target, sums, KILN_PYRAMID_DOWN_SCALE));
+    }
+}
+
 KILN_KERNEL(KILN_PYRAMID_GROUP, 1)
 void pyramid_down(struct kiln_pyramid_params p, KILN_SOURCE(source), KILN_GLOBAL uint8_t *target)
 {
@@ -122,7 +182,9 @@ void pyramid_down(struct kiln_pyramid_params p, KILN_SOURCE(source), KILN_GLOBAL
     uint32_t tile_first = begin == 0 ? 0 : 2 * begin - 4 * p.source.channels;
     uint32_t first = tile_first + 4 * thread;
     if (first < p.source.width * p.source.channels) {
-        if (p.source.depth == KILN_U8)
+        if (is_layout(p, KILN_U8, 4))
+            down_columns(as_layout(p, KILN_U8, 4), KILN_PASS(source), first, tile + thread, 1);
+        else if (p.source.depth == KILN_U8)
             down_columns(p, KILN_PASS(source), first, tile + thread, 1);
         else if (p.source.depth == KILN_F32)
             down_columns(p, KILN_PASS(source), first, tile + thread, 4);
@@ -132,11 +194,16 @@ void pyramid_down(struct kiln_pyramid_params p, KILN_SOURCE(source), KILN_GLOBAL
     kiln_barrier();
 
     uint32_t end = min(begin + KILN_PYRAMID_DOWN_SAMPLES, p.target.width * p.target.channels);
+    if (is_layout(p, KILN_U8, 4)) {
+        uint32_t index = begin + thread % (KILN_PYRAMID_GROUP / 2) * 4;
+        if (index < end)
+            down_rgba_rows(as_layout(p, KILN_U8, 4), tile, tile_first, index,
+                           thread / (KILN_PYRAMID_GROUP / 2), (KILN_GLOBAL uint32_t *)target);
+        return;
+    }
     KILN_LOCAL const float *sums = (KILN_LOCAL const float *)tile;
     for (uint32_t index = begin + thread; index < end; index += KILN_PYRAMID_GROUP) {
-        if (is_layout(p, KILN_U8, 4))
-            down_rows(as_layout(p, KILN_U8, 4), sums, tile_first, index, target);
-        else if (is_layout(p, KILN_U16, 3))
+        if (is_layout(p, KILN_U16, 3))
             down_rows(as_layout(p, KILN_U16, 3), sums, tile_first, index, target);
         else
             down_rows(p, sums, tile_first, index, target);
@@ -173,27 +240,6 @@ KILN_INLINE struct kiln_four up_across(KILN_LOCAL const float *row, const struct
     return sums;
 }
 
-KILN_INLINE kiln_quad up_finish(struct kiln_shape shape, struct kiln_four sums)
-{
-    uint32_t bits[4];
-#pragma unroll
-    for (uint32_t i = 0; i < 4; i++) {
-        float mean = sums.value[i] * KILN_PYRAMID_UP_SCALE;
-        if (kiln_has_alpha(shape)) {
-            float alpha = shape.channels == 2 ? sums.value[i | 1] : sums.value[3];
-            mean = kiln_pyramid_unweigh(mean, alpha * KILN_PYRAMID_UP_SCALE,
-                                        i == 3 || i == shape.channels - 1, shape.depth);
-        }
-        bits[i] = kiln_pyramid_round(mean, shape.depth);
-    }
-    kiln_quad quad;
-    quad.x = bits[0];
-    quad.y = bits[1];
-    quad.z = bits[2];
-    quad.w = bits[3];
-    return quad;
-}
-
 /* Writes four samples of two target rows for each of the group's source rows. */
 KILN_INLINE void up_rows(struct kiln_pyramid_params p, KILN_LOCAL const float *tile,
                          uint32_t tile_first, KILN_GLOBAL uint32_t *target)
@@ -218,11 +264,11 @@ KILN_INLINE void up_rows(struct kiln_pyramid_params p, KILN_LOCAL const float *t
             before.value[i] = KILN_PYRAMID_UP_ON(before.value[i], at.value[i], after.value[i]);
             between.value[i] = KILN_PYRAMID_UP_BETWEEN(at.value[i], after.value[i]);
         }
-        on = up_finish(p.target, before);
+        on = finish(p.target, before, KILN_PYRAMID_UP_SCALE);
         kiln_four_store(target, word, p.target.depth, on);
         if (2 * y + 1 < p.target.height)
             kiln_four_store(target, word + stride_words, p.target.depth,
-                            up_finish(p.target, between));
+                            finish(p.target, between, KILN_PYRAMID_UP_SCALE));
         before = at;
         at = after;
     }

@@ -30,7 +30,7 @@ KILN_INLINE kiln_quad halves(const uint32_t *words, uint32_t shift)
 }
 
 /* Filters four columns. Each leaves a quad with its sums for the group's eight rows. */
-KILN_INLINE void down_columns(KILN_LOCAL const uint32_t *column, KILN_LOCAL kiln_quad *sums)
+KILN_INLINE void down_columns(KILN_LOCAL const uint32_t *column, kiln_quad *sums)
 {
 #pragma unroll
     for (uint32_t odd = 0; odd < 2; odd++) {
@@ -42,8 +42,8 @@ KILN_INLINE void down_columns(KILN_LOCAL const uint32_t *column, KILN_LOCAL kiln
 #pragma unroll
         for (uint32_t y = 0; y < 2 * KILN_PYRAMID_ROWS; y += 2)
             out[y / 2] = KILN_PYRAMID_DOWN(in[y], in[y + 1], in[y + 2], in[y + 3], in[y + 4]);
-        sums[odd * DOWN_RUN_QUADS] = halves(out, 0);
-        sums[(odd + 2) * DOWN_RUN_QUADS] = halves(out, 16);
+        sums[odd] = halves(out, 0);
+        sums[odd + 2] = halves(out, 16);
     }
 }
 
@@ -77,7 +77,6 @@ void pyramid_down_bytes(struct kiln_pyramid_params p, KILN_SOURCE(source),
 {
     KILN_SHARED kiln_quad
         tile[KILN_PYRAMID_BYTES_DOWN_GROUP_Y * DOWN_THREAD_ROWS * KILN_TILE_QUADS];
-    KILN_SHARED kiln_quad sums[4 * DOWN_RUN_QUADS];
     p.source.depth = p.target.depth = KILN_U8;
     uint32_t begin = get_group_id(0) * KILN_PYRAMID_DOWN_SAMPLES;
     uint32_t tile_first = tile_start(2 * begin);
@@ -92,12 +91,18 @@ void pyramid_down_bytes(struct kiln_pyramid_params p, KILN_SOURCE(source),
     kiln_barrier();
 
     uint32_t thread = kiln_tile_thread();
-    down_columns((KILN_LOCAL const uint32_t *)tile + thread, sums + thread);
+    kiln_quad sums[4];
+    down_columns((KILN_LOCAL const uint32_t *)tile + thread, sums);
+    kiln_barrier();
+    /* Reusing the tile lets more groups run at once. */
+#pragma unroll
+    for (uint32_t i = 0; i < 4; i++)
+        tile[i * DOWN_RUN_QUADS + thread] = sums[i];
     kiln_barrier();
 
     uint32_t end = min(begin + KILN_PYRAMID_DOWN_SAMPLES, p.target.width * p.target.channels);
     for (uint32_t index = begin + thread; index < end; index += KILN_TILE_BYTES / 4)
-        down_rows(p, sums, tile_first, index, target);
+        down_rows(p, tile, tile_first, index, target);
 }
 
 /* The sums along a row for samples `i` and `i + 2` of a word. */

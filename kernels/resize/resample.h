@@ -30,6 +30,7 @@ struct kiln_resample_params {
 struct kiln_resample_tile_params {
     struct kiln_shape source;
     struct kiln_shape target;
+    uint32_t max_taps_down, max_taps_across; /* that the tables have room for */
     uint32_t group_pixels; /* of a target row; their taps fit the tile, from a multiple of 16 */
 };
 

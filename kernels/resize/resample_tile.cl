@@ -13,6 +13,11 @@ KILN_INLINE uint32_t tile_slot(uint32_t sample)
     return sample ^ (sample >> 3 & 12);
 }
 
+KILN_INLINE uint32_t target_row(struct kiln_resample_tile_params p)
+{
+    return min((uint32_t)get_global_id(1), p.target.height - 1);
+}
+
 /* Converting is slow, so the bytes become 2^23 + byte instead. The fused operation takes the
  * excess off exactly, and rounds once, as the plain product does. */
 KILN_INLINE void add_bytes(float *sums, uint32_t word, float weight)
@@ -43,32 +48,32 @@ KILN_INLINE void add_quad(struct kiln_shape shape, float *sums, kiln_quad quad, 
     }
 }
 
-/* The weights of output `i` from tap `t` on. Past its last tap, they repeat. */
+/* The weights of output `i` from tap `t` on. The bound is the table's, not the output's own count,
+ * so that these loads need not wait for that one. */
 KILN_INLINE void load_weights(KILN_GLOBAL const struct kiln_taps *table, uint32_t outputs,
-                              uint32_t i, uint32_t t, uint32_t count, float *weights)
+                              uint32_t i, uint32_t t, uint32_t max_taps, float *weights)
 {
     uint32_t first = outputs * (uint32_t)(sizeof *table / sizeof(float)) + i;
 #pragma unroll
     for (uint32_t ahead = 0; ahead < TAPS_AT_ONCE; ahead++)
         weights[ahead] =
-            ((KILN_GLOBAL const float *)table)[first + min(t + ahead, count - 1) * outputs];
+            ((KILN_GLOBAL const float *)table)[first + min(t + ahead, max_taps - 1) * outputs];
 }
 
 /* Filters the samples under one quad into a row of the tile, from its sample `place`. */
 KILN_INLINE void filter_column(struct kiln_resample_tile_params p, KILN_SOURCE(source),
-                               KILN_GLOBAL const struct kiln_taps *table, uint32_t column,
-                               KILN_LOCAL kiln_quad *row, uint32_t place, uint32_t sample_bytes,
-                               bool has_alpha)
+                               KILN_GLOBAL const struct kiln_taps *table, struct kiln_taps taps,
+                               uint32_t column, KILN_LOCAL kiln_quad *row, uint32_t place,
+                               uint32_t sample_bytes, bool has_alpha)
 {
-    uint32_t y = min((uint32_t)get_global_id(1), p.target.height - 1);
-    struct kiln_taps taps = table[y];
     uint32_t stride_quads = kiln_stride_bytes(p.source) / KILN_QUAD_BYTES;
     float sums[KILN_QUAD_BYTES];
 #pragma unroll
     for (uint32_t i = 0; i < KILN_QUAD_BYTES; i++)
         sums[i] = 0.0F;
+    uint32_t t = 0;
 #pragma unroll 1
-    for (uint32_t t = 0; t < taps.count; t += TAPS_AT_ONCE) {
+    do {
         kiln_quad quads[TAPS_AT_ONCE];
         float weights[TAPS_AT_ONCE];
 #pragma unroll
@@ -77,12 +82,13 @@ KILN_INLINE void filter_column(struct kiln_resample_tile_params p, KILN_SOURCE(s
             quads[i] =
                 kiln_source_quad(KILN_PASS(source), (uint64_t)from_y * stride_quads + column);
         }
-        load_weights(table, p.target.height, y, t, taps.count, weights);
+        load_weights(table, p.target.height, target_row(p), t, p.max_taps_down, weights);
 #pragma unroll
         for (uint32_t i = 0; i < TAPS_AT_ONCE; i++)
             if (i == 0 || t + i < taps.count)
                 add_quad(p.source, sums, quads[i], weights[i], sample_bytes, has_alpha);
-    }
+        t += TAPS_AT_ONCE;
+    } while (t < taps.count);
 #pragma unroll
     for (uint32_t i = 0; i < KILN_QUAD_BYTES; i += 4)
         if (i * sample_bytes < KILN_QUAD_BYTES)
@@ -99,10 +105,11 @@ KILN_INLINE void filter_rows(struct kiln_resample_tile_params p, KILN_LOCAL cons
 #pragma unroll
     for (uint32_t y = 0; y < TILE_ROWS; y++)
         sums[y] = 0.0F;
+    uint32_t t = 0;
 #pragma unroll 1
-    for (uint32_t t = 0; t < taps.count; t += TAPS_AT_ONCE) {
+    do {
         float weights[TAPS_AT_ONCE];
-        load_weights(table, p.target.width, x, t, taps.count, weights);
+        load_weights(table, p.target.width, x, t, p.max_taps_across, weights);
 #pragma unroll
         for (uint32_t i = 0; i < TAPS_AT_ONCE; i++, place += p.source.channels) {
             if (i > 0 && t + i >= taps.count)
@@ -112,7 +119,8 @@ KILN_INLINE void filter_rows(struct kiln_resample_tile_params p, KILN_LOCAL cons
             for (uint32_t y = 0; y < TILE_ROWS; y++)
                 sums[y] += weights[i] * column[y * KILN_RESAMPLE_TILE_SAMPLES];
         }
-    }
+        t += TAPS_AT_ONCE;
+    } while (t < taps.count);
 }
 
 /* Rows of the tile past the image's last are copies of it, so storing them again is harmless. */
@@ -151,24 +159,26 @@ KILN_INLINE void write_sample(struct kiln_resample_tile_params p, KILN_LOCAL con
 }
 
 KILN_INLINE void fill_tile(struct kiln_resample_tile_params p, KILN_SOURCE(source),
-                           KILN_GLOBAL const struct kiln_taps *table, uint32_t first, uint32_t end,
-                           KILN_LOCAL kiln_quad *tile, uint32_t sample_bytes, bool has_alpha)
+                           KILN_GLOBAL const struct kiln_taps *table, struct kiln_taps taps,
+                           uint32_t first, uint32_t end, KILN_LOCAL kiln_quad *tile,
+                           uint32_t sample_bytes, bool has_alpha)
 {
     uint32_t quad_samples = KILN_QUAD_BYTES / sample_bytes;
     tile += get_local_id(1) * (KILN_RESAMPLE_TILE_SAMPLES / 4);
 #pragma unroll 1
     for (uint32_t sample = first + get_local_id(0) * quad_samples; sample < end;
          sample += KILN_RESAMPLE_GROUP_X * quad_samples)
-        filter_column(p, KILN_PASS(source), table, sample / quad_samples, tile, sample - first,
-                      sample_bytes, has_alpha);
+        filter_column(p, KILN_PASS(source), table, taps, sample / quad_samples, tile,
+                      sample - first, sample_bytes, has_alpha);
 }
 
-KILN_KERNEL(KILN_RESAMPLE_GROUP_X, KILN_RESAMPLE_GROUP_Y)
+KILN_DENSE_KERNEL(KILN_RESAMPLE_GROUP_X, KILN_RESAMPLE_GROUP_Y)
 void resample_tile(struct kiln_resample_tile_params p, KILN_SOURCE(source),
                    KILN_GLOBAL const struct kiln_taps *down,
                    KILN_GLOBAL const struct kiln_taps *across, KILN_GLOBAL uint8_t *target)
 {
     KILN_SHARED kiln_quad tile[TILE_ROWS * KILN_RESAMPLE_TILE_SAMPLES / 4];
+    struct kiln_taps taps = down[target_row(p)];
     uint32_t channels = p.source.channels;
     uint32_t left = get_group_id(0) * p.group_pixels;
     uint32_t right = min(left + p.group_pixels, p.target.width);
@@ -177,13 +187,13 @@ void resample_tile(struct kiln_resample_tile_params p, KILN_SOURCE(source),
     /* Constants let the compiler drop branches from its copies of the inner loop. */
     bool has_alpha = kiln_has_alpha(p.source);
     if (p.source.depth == KILN_U8 && !has_alpha)
-        fill_tile(p, KILN_PASS(source), down, first, end, tile, 1, false);
+        fill_tile(p, KILN_PASS(source), down, taps, first, end, tile, 1, false);
     else if (p.source.depth == KILN_U8)
-        fill_tile(p, KILN_PASS(source), down, first, end, tile, 1, true);
+        fill_tile(p, KILN_PASS(source), down, taps, first, end, tile, 1, true);
     else if (p.source.depth == KILN_F32)
-        fill_tile(p, KILN_PASS(source), down, first, end, tile, 4, has_alpha);
+        fill_tile(p, KILN_PASS(source), down, taps, first, end, tile, 4, has_alpha);
     else
-        fill_tile(p, KILN_PASS(source), down, first, end, tile, 2, has_alpha);
+        fill_tile(p, KILN_PASS(source), down, taps, first, end, tile, 2, has_alpha);
     kiln_barrier();
 
     uint32_t thread = get_local_id(1) * KILN_RESAMPLE_GROUP_X + get_local_id(0);
