@@ -23,6 +23,10 @@ def before_call(_context, case, _kwargs):
         return
     if zlib.crc32(repr(case.query).encode()) % 8 == 1:
         return
+    # Random text is no device or colour either, and would end nearly every job at its query.
+    for name, value in {"device": "cpu", "background": "ff880080"}.items():
+        if name in (case.query or {}):
+            case.query[name] = value
     if isinstance(case.body, dict):
         images = {"image", "next", "mask", "overlay"}
         case.body = {name: IMAGE if name in images else part for name, part in case.body.items()}
