@@ -9,6 +9,7 @@ with Server(devices=["cpu:0"], workers=None) as server:
 import contextlib
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -93,6 +94,14 @@ def server_memory_mib(server: Server) -> float:
     """Resident, with the pages that its processes share counted once."""
     rollups = [(path / "smaps_rollup").read_text() for path, _ in _server_processes(server)]
     return sum(int(text.partition("\nPss:")[2].split()[0]) for text in rollups) / 1024
+
+
+def device_memory_mib() -> int | None:
+    """In use on the first GPU, by all processes."""
+    if not shutil.which("nvidia-smi"):
+        return None
+    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    return int(subprocess.check_output(query, text=True).split()[0])
 
 
 def _wrk_command(seconds: int, connections: int, threads: int | None, script: Path) -> list[str]:

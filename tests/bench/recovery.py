@@ -9,9 +9,7 @@ import argparse
 import contextlib
 import functools
 import os
-import shutil
 import signal
-import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -28,7 +26,7 @@ from harness.control import (
     wait_for_new_host,
     with_fault,
 )
-from load import Exchange, Request, measure, spread
+from load import Exchange, Request, device_memory_mib, measure, spread
 
 TARGET = "/v1/ops/resize?width=640"
 PATIENCE_S = 10
@@ -54,14 +52,6 @@ def parse_options() -> argparse.Namespace:
     add("--log", type=Path, help="where to keep the server's log")
     add("--only", default="", help="events, joined by commas: contexts,device,attach,faults")
     return parser.parse_args()
-
-
-def device_memory_mib() -> int | None:
-    """In use on the first GPU, by all processes."""
-    if not shutil.which("nvidia-smi"):
-        return None
-    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
-    return int(subprocess.check_output(query, text=True).split()[0])
 
 
 class Bench:

@@ -23,14 +23,13 @@ from typing import Any
 from urllib.parse import quote
 
 from harness import Server, binary_path, encode, photo
-from load import Exchange, Measurement, Request, WrongReplyError, core_count, measure
+from load import PACED_SCRIPT, Exchange, Measurement, Request, WrongReplyError, core_count, measure
 
 ADMIN_KEY = "admin"
 WEIGHTS = {"quiet": 1, "flood": 1, "gold": 3, "bronze": 1}
 FLOOD_CONNECTIONS = 64
 OVERLOAD_FACTOR = 10
 OVERLOAD_BYTES = 128 << 20
-PACED_SCRIPT = Path(__file__).resolve().with_name("paced_load.lua")
 THUMBNAIL = "/v1/ops/resize?width=640"
 
 

@@ -6,8 +6,6 @@ Run it as `tests/bench/run workloads.py --images PHOTOS`.
 import argparse
 import io
 import os
-import shutil
-import subprocess
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,20 +15,20 @@ from PIL import Image
 
 from harness import Server, encode
 from jobs import JOBS, Sample
-from load import Exchange, Request, core_count, measure, server_cpu_s, server_memory_mib
+from load import (
+    Exchange,
+    Request,
+    core_count,
+    device_memory_mib,
+    measure,
+    server_cpu_s,
+    server_memory_mib,
+)
 from main import read_samples, start_server, verified_exchanges
 
 TENANTS = 16
 CONNECTIONS = 6 * core_count()
 LARGE_SIZES = {"12 megapixels": (4000, 3000), "24 megapixels": (6000, 4000)}
-
-
-def device_memory_mib() -> int | None:
-    """Of all programs on the first NVIDIA GPU."""
-    if not shutil.which("nvidia-smi"):
-        return None
-    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
-    return int(subprocess.check_output(query, text=True).split()[0])
 
 
 def thumbnails(server: Server, files: Sequence[bytes]) -> list[Exchange]:

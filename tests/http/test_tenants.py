@@ -47,6 +47,9 @@ CONFIG = config(
 ROUTES = [
     ("GET", "/healthz", "anyone", 200),
     ("GET", "/readyz", "anyone", 200),
+    ("GET", "/", "anyone", 200),
+    ("GET", "/console/{file}", "anyone", 404),
+    ("GET", "/openapi.json", "anyone", 200),
     ("POST", "/v1/ops/{op}", "tenant", 200),
     ("POST", "/v1/pipeline", "tenant", 400),
     ("GET", "/v1/ops", "tenant", 200),
@@ -90,7 +93,7 @@ def test_every_route_with_every_kind_of_key(keyed, method, pattern, audience, st
         "acme-secret": 403 if audience == "admin" else status,
         ADMIN_KEY: status,
     }
-    path = pattern.format(op="flip", id="cuda:15")
+    path = pattern.format(op="flip", id="cuda:15", file="none.js")
     for key, wanted in expected.items():
         reply = keyed.with_key(key).request(method, path, TINY if "{op}" in pattern else None)
         assert reply.status == wanted, f"with the key {key}: {reply}"
