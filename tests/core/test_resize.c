@@ -98,7 +98,8 @@ static void an_image_without_a_texture_gives_the_same_pixels(void **state)
 {
     const struct test_device *test = *state;
     struct test_device plain = *test;
-    struct kiln_context_options options = {.device = test->device->index, .no_textures = true};
+    struct kiln_context_options options = {
+        .device = test->device->index, .no_textures = true, .poison = 0xa5};
     struct kiln_error err;
     assert_int_equal(kiln_context_create(test->driver, &options, &plain.context, &err), KILN_OK);
     assert_int_equal(kiln_stream_create(plain.context, &plain.stream, &err), KILN_OK);
