@@ -24,8 +24,10 @@ TENANTS = {
     "admin_keys": ["the-admin-key"],
     "tenants": [{"id": name, "keys": [f"the-key-of-{name}"]} for name in ("acme", "other")],
 }
-# AddressSanitizer otherwise keeps freed memory for a while, which would look like a leak.
-NO_QUARANTINE = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1"}
+# AddressSanitizer otherwise holds freed memory for a while, and slowly fills a second stack for
+# each thread. Both would look like a leak.
+HOLD_NOTHING = ":quarantine_size_mb=1:detect_stack_use_after_return=0"
+PLAIN_MEMORY = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + HOLD_NOTHING}
 MIB = 1 << 20
 
 needs_faults = pytest.mark.skipif(
@@ -62,7 +64,7 @@ def test_recycles_and_kills_fail_no_request_and_leak_nothing(start_server, devic
     if device != "cpu:0" and not long_run:
         pytest.skip("a long test on this device: set KILN_TEST_LONG=1")
     kills, recycles = (20, 200) if long_run else (3, 20)
-    server = start_server(devices=[device], env=NO_QUARANTINE)
+    server = start_server(devices=[device], env=PLAIN_MEMORY)
     paths = [f"/v1/contexts/{context['id']}/recycle" for context in contexts(server)]
 
     def recycle(count):
@@ -211,7 +213,7 @@ def test_health_does_not_lie(start_server, tmp_path):
 @needs_faults
 def test_attaches_that_fail_part_way_leak_nothing(start_server, tmp_path):
     fault = tmp_path / "fault"
-    server = start_server(env={"KILN_FAULT_FILE": str(fault), **NO_QUARANTINE})
+    server = start_server(env={"KILN_FAULT_FILE": str(fault), **PLAIN_MEMORY})
     server.post("/v1/devices/cpu:0/detach").expect()
     before = settled_footprint(server, hosts=0)
     fault.write_text("refuse_some")
@@ -227,7 +229,7 @@ def test_attaches_that_fail_part_way_leak_nothing(start_server, tmp_path):
 def test_damaged_uploads_leak_nothing(start_server, device, long_run):
     if device != "cpu:0" and not long_run:
         pytest.skip("a long test on this device: set KILN_TEST_LONG=1")
-    server = start_server("--log-requests=false", devices=[device], env=NO_QUARANTINE)
+    server = start_server("--log-requests=false", devices=[device], env=PLAIN_MEMORY)
     files = [encode(photo(48, 32), name) for name in ("jpeg", "png")]
 
     def send(count):
