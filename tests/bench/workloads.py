@@ -71,13 +71,12 @@ def time_steady_load(server: Server, exchanges: Sequence[Exchange], seconds: int
 
 def time_mix(server: Server, samples: Sequence[Sample], keys: Sequence[str], seconds: int) -> None:
     mix = [e for job in JOBS.values() for e in verified_exchanges(server, job, samples, keys)]
-    first_key = f"Bearer {keys[0]}"
-    alone = warm_rate(
-        server, [e for e in mix if e.request.headers["Authorization"] == first_key], seconds
-    )
     # Interleaved, or wrk would send one job's requests for every tenant before the next job's.
     step = len(mix) // len(JOBS)
-    together = warm_rate(server, [e for i in range(step) for e in mix[i::step]], seconds)
+    mix = [exchange for i in range(step) for exchange in mix[i::step]]
+    # The first key's requests lead the list, so both runs send the same work in the same order.
+    alone = warm_rate(server, mix[: len(mix) // len(keys)], seconds)
+    together = warm_rate(server, mix, seconds)
     print(f"All four jobs: {alone:,.0f}/s from one tenant, {together:,.0f}/s from {len(keys)}")
 
 
