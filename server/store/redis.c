@@ -124,6 +124,9 @@ static void explain(const struct kiln_redis *self, const char *refusal, struct k
     else if (starts_with(refusal, "ERR DB index"))
         kiln_fail(err, KILN_INVALID_REQUEST, "%.200s has no database %d. Check --store.",
                   self->name, self->address.database);
+    else if (starts_with(refusal, "ERR unknown command")) /* its arguments follow, even AUTH's */
+        kiln_fail(err, KILN_STORE_UNAVAILABLE, "%.200s says: %.*s", self->name,
+                  (int)strcspn(refusal, ","), refusal);
     else
         kiln_fail(err, KILN_STORE_UNAVAILABLE, "%.200s says: %.180s", self->name, refusal);
 }

@@ -2,7 +2,6 @@
 
 #include "api/problem.h"
 #include "api/timing.h"
-#include "server/stored/clerks.h"
 #include "server/stored/public_form.h"
 
 #include <inttypes.h>
@@ -100,23 +99,26 @@ static enum kiln_status finish(const struct kiln_run *run, const struct kiln_err
     enum kiln_status status =
         text.failed ? kiln_fail_memory(err) : store->ops->finish(store, &run->claim, &ending, err);
     kiln_bytes_free(&text);
-    if (status == KILN_OK) {
+    if (status == KILN_OK)
         record(run, failure->status);
-        kiln_clerks_notify(run->stored->clerks, run->claim.id);
-    }
     return status;
+}
+
+enum kiln_status kiln_run_postpone(const struct kiln_run *run, struct kiln_store *store,
+                                   struct kiln_error *err)
+{
+    int64_t delay_ms = run->outcome->result.error.status == KILN_DRAINING
+                           ? 0
+                           : KILN_MIN(run->claim.attempt * BACK_OFF_MS, KILN_LEASE_MS);
+    return store->ops->hold(store, &run->claim, KILN_STORED_QUEUED, delay_ms, err);
 }
 
 enum kiln_status kiln_run_settle(struct kiln_run *run, struct kiln_store *store,
                                  struct kiln_error *err)
 {
     struct kiln_error failure = run->outcome->result.error;
-    if (deserves_another_try(run)) {
-        int64_t delay_ms = failure.status == KILN_DRAINING
-                               ? 0
-                               : KILN_MIN(run->claim.attempt * BACK_OFF_MS, KILN_LEASE_MS);
-        return store->ops->hold(store, &run->claim, KILN_STORED_QUEUED, delay_ms, err);
-    }
+    if (deserves_another_try(run))
+        return kiln_run_postpone(run, store, err);
     uint64_t bytes = run->outcome->reply.size;
     if (bytes > KILN_STORE_MAX_CONTENT_BYTES)
         kiln_fail_too_large(&failure, KILN_STORE_MAX_CONTENT_BYTES, bytes,

@@ -35,4 +35,8 @@ void kiln_run_launch(struct kiln_run *run, const struct kiln_stored_request *req
 enum kiln_status kiln_run_settle(struct kiln_run *run, struct kiln_store *store,
                                  struct kiln_error *err);
 
+/* Once it has an outcome: gives the job back, to be run again after a pause. */
+enum kiln_status kiln_run_postpone(const struct kiln_run *run, struct kiln_store *store,
+                                   struct kiln_error *err);
+
 #endif

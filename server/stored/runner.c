@@ -1,5 +1,6 @@
 #include "server/stored/runner.h"
 
+#include "server/stored/clerks.h"
 #include "server/stored/run.h"
 
 #include <stdlib.h>
@@ -66,19 +67,54 @@ static void renew_claims(struct kiln_runner *runner)
     }
 }
 
+/* Stored jobs leave most of a tenant's bytes in flight to its own requests. */
+static uint64_t allowance_bytes(const struct kiln_runner *runner, const struct kiln_caller *caller)
+{
+    uint64_t tenant_bytes = kiln_caller_share(caller).max_bytes;
+    uint64_t pool_bytes = runner->stored->server->settings.max_queued_bytes;
+    uint64_t bytes = tenant_bytes ? tenant_bytes : DEFAULT_BYTES_IN_FLIGHT;
+    return (pool_bytes ? KILN_MIN(bytes, pool_bytes) : bytes) / 8;
+}
+
+/* To the pool, a result that waits for the store is an unread reply, and too many of those hold up
+ * the tenant's direct requests. */
+static bool can_keep_result(const struct kiln_runner *runner, const struct kiln_run *run)
+{
+    uint64_t bytes = 0;
+    const struct kiln_run *other = NULL;
+    TAILQ_FOREACH (other, &runner->runs, link)
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see TAILQ_REMOVE move the head
+        if (other->caller.tenant == run->caller.tenant && other->outcome)
+            bytes += other->outcome->reply.size;
+    return bytes <= allowance_bytes(runner, &run->caller);
+}
+
 /* Returns whether the run is over. A server that is leaving tries only once, as the job is safe in
  * the store either way. */
 static bool settle(struct kiln_runner *runner, struct kiln_run *run)
 {
-    if (run->is_void || (is_leaving(runner) && runner->is_store_down))
+    if (run->is_void)
         return true;
-    if (runner->is_store_down || (!is_leaving(runner) && kiln_now_ns() < run->retry_ns))
+    if (runner->is_store_down)
+        return is_leaving(runner) || !can_keep_result(runner, run);
+    if (!is_leaving(runner) && kiln_now_ns() < run->retry_ns)
         return false;
     struct kiln_error err;
     enum kiln_status status = kiln_run_settle(run, runner->store, &err);
-    review(runner, &err);
+    if (status == KILN_OK || status == KILN_NOT_FOUND)
+        return true;
+    kiln_stored_review(runner->stored, &err);
     run->retry_ns = after_ms(2 * (uint64_t)RETRY_MS);
-    return status == KILN_OK || status == KILN_NOT_FOUND || is_leaving(runner);
+
+    /* A store without room for this result may still serve other jobs, so the next call decides
+     * whether it is down. */
+    bool is_over = is_leaving(runner) || !can_keep_result(runner, run);
+    if (is_over)
+        kiln_run_postpone(run, runner->store, &err);
+    else
+        runner->store->ops->check(runner->store, &err);
+    review(runner, &err);
+    return is_over;
 }
 
 static void settle_runs(struct kiln_runner *runner, uint64_t until_ns)
@@ -89,12 +125,13 @@ static void settle_runs(struct kiln_runner *runner, uint64_t until_ns)
             continue;
         TAILQ_REMOVE(&runner->runs, run, link);
         kiln_task_release(&run->task);
+        /* Only now, as a poll that fetches the result needs the bytes that the task held. */
+        kiln_clerks_notify(runner->stored->clerks, run->claim.id);
         free(run);
         runner->stored->server->accepted_requests--;
     }
 }
 
-/* Stored jobs leave most of a tenant's bytes in flight to its own requests. */
 static bool wants_job(const struct kiln_runner *runner, const struct kiln_caller *caller)
 {
     uint64_t bytes = 0;
@@ -108,7 +145,7 @@ static bool wants_job(const struct kiln_runner *runner, const struct kiln_caller
     }
     struct kiln_share share = kiln_caller_share(caller);
     struct kiln_error err;
-    return bytes <= (share.max_bytes ? share.max_bytes : DEFAULT_BYTES_IN_FLIGHT) / 8 &&
+    return bytes <= allowance_bytes(runner, caller) &&
            kiln_pool_admits(runner->stored->server->pool, &share, NULL, &err) == KILN_OK;
 }
 

@@ -21,13 +21,13 @@ PASSWORD = "redis-secret"
 class Redis:
     """A redis-server on loopback that keeps its data in `folder`. Use it in a `with` block."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *flags):
         if not shutil.which("redis-server"):
             pytest.skip("needs redis-server")
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]
-        self.folder = folder
+        self.folder, self.flags = folder, flags
         self.url = f"redis://:{PASSWORD}@127.0.0.1:{self.port}/2"
         self.start()
 
@@ -39,7 +39,7 @@ class Redis:
 
     def start(self):
         flags = ["--bind", "127.0.0.1", "--port", str(self.port), "--requirepass", PASSWORD]
-        flags += ["--dir", str(self.folder), "--save", "", "--appendonly", "yes"]
+        flags += ["--dir", str(self.folder), "--save", "", "--appendonly", "yes", *self.flags]
         self.process = subprocess.Popen(["redis-server", *flags], stdout=subprocess.DEVNULL)
         wait_until(self._answers, "Redis to start")
 

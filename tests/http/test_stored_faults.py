@@ -200,6 +200,46 @@ def test_writes_that_fail_lose_nothing_and_heal(start_server):
     result(server, submit(server)).expect()
 
 
+def limit_files(server, size):
+    _, hard = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (size or hard, hard))
+
+
+def submit_with_result_of_3_mb(client):
+    return submit(client, noise(8, 8), "resize", width=1000, height=1000)
+
+
+def test_a_result_that_cannot_be_written_spares_its_tenants_direct_requests(start_server):
+    server = start_server(
+        "--log-requests=false", config=config(tenant("a", max_bytes_in_flight=2**21))
+    )
+    client, admin = server.with_key("a-secret"), server.with_key(ADMIN_KEY)
+    limit_files(server, 2**20)
+    path = submit_with_result_of_3_mb(client)
+    wait_until(lambda: total(admin, "kiln_store_errors_total") > 0, "the write to fail")
+    wait_until(lambda: client.op("flip", TINY).status == 200, "a direct request to work")
+    limit_files(server, None)
+    assert state(client, path, wait=60) == "succeeded"
+    assert client.get(path).json()["result"]["bytes"] > 3_000_000
+
+
+def test_results_that_cannot_be_written_spare_other_tenants_jobs(start_server, tmp_path):
+    flags = ("--data-dir", str(tmp_path), "--log-requests=false")
+    options = {"config": config(*map(tenant, "abc")), "key": ADMIN_KEY, "workers": 1}
+    server = start_server(*flags, **options)
+    limit_files(server, 2**20)
+    for name in "ab":
+        submit_with_result_of_3_mb(server.with_key(f"{name}-secret"))
+    wait_until(lambda: total(server, "kiln_store_errors_total") > 4, "both to be tried again")
+
+    # Sent through a busy server, so that the first one has to find the jobs by itself.
+    busy = start_server(*flags, **options)
+    client = busy.with_key("c-secret")
+    with occupied(busy):
+        paths = [submit(client) for _ in range(2)]
+        assert any(state(client, path, wait=5) == "succeeded" for path in reversed(paths))
+
+
 @pytest.fixture
 def small_disk(tmp_path):
     mount = ["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", str(tmp_path)]
@@ -254,3 +294,11 @@ def test_a_store_that_is_set_up_wrongly_stops_the_start(redis):
     assert PASSWORD not in refusal("--store", f"{redis.url}x")
     redis.command("SET kiln:format 2")
     assert "have format 2" in refusal("--store", redis.url)
+
+
+def test_a_redis_that_echoes_the_password_does_not_get_it_logged(start_server, tmp_path):
+    with Redis(tmp_path, "--requirepass", "", "--rename-command", "AUTH", "") as redis:
+        server = start_server("--store", redis.url)
+        (line,) = wait_until(lambda: events(server, "store_unavailable"), "the log")
+        assert "unknown command" in line["message"]
+        assert PASSWORD not in server.log()
