@@ -100,6 +100,10 @@ static void join_team(struct host *host)
 
 int kiln_host_main(int socket)
 {
+    /* Where another allocator stands in, as under a sanitizer or with jemalloc, the first trim sets
+     * glibc's own up, and that crashes if two threads do it at once. */
+    malloc_trim(0);
+
     struct host host = {.socket = socket};
     if (!set_up(&host) || !open_driver(&host))
         return EXIT_FAILURE;
