@@ -18,13 +18,13 @@ void kiln_timing_write(char text[KILN_TIMING_BYTES], const struct kiln_job_resul
     char encode[56] = "";
     if (decoder)
         (void)snprintf(decode, sizeof decode, "decode;desc=\"%s\";dur=" KILN_MS_FORMAT ", ",
-                       decoder, KILN_MS(result->decode_ns));
+                       decoder, KILN_MS_ARGUMENTS(result->decode_ns));
     if (encoder)
         (void)snprintf(encode, sizeof encode, "encode;desc=\"%s\";dur=" KILN_MS_FORMAT ", ",
-                       encoder, KILN_MS(result->encode_ns));
+                       encoder, KILN_MS_ARGUMENTS(result->encode_ns));
     (void)snprintf(text, KILN_TIMING_BYTES,
                    "queue;dur=" KILN_MS_FORMAT ", %sdevice;dur=" KILN_MS_FORMAT
                    ", %stotal;dur=" KILN_MS_FORMAT,
-                   KILN_MS(queue_ns), decode, KILN_MS(result->device_ns), encode,
-                   KILN_MS(total_ns));
+                   KILN_MS_ARGUMENTS(queue_ns), decode, KILN_MS_ARGUMENTS(result->device_ns),
+                   encode, KILN_MS_ARGUMENTS(total_ns));
 }

@@ -12,8 +12,8 @@ const char *kiln_coder_name(enum kiln_coder coder);
 void kiln_timing_write(char text[KILN_TIMING_BYTES], const struct kiln_job_result *result,
                        uint64_t queue_ns, uint64_t total_ns);
 
-/* For printf, several times faster than a double: "1.234" from KILN_MS(1234567). */
+/* For printf, several times faster than a double: "1.234" from KILN_MS_ARGUMENTS(1234567). */
 #define KILN_MS_FORMAT "%llu.%03u"
-#define KILN_MS(ns) (unsigned long long)((ns) / 1000000), (unsigned)((ns) / 1000 % 1000)
+#define KILN_MS_ARGUMENTS(ns) (unsigned long long)((ns) / 1000000), (unsigned)((ns) / 1000 % 1000)
 
 #endif

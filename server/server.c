@@ -165,7 +165,7 @@ static void reload(struct process *process)
 /* Waits for a signal, for a tick or for ever, and returns whether it says to stop. */
 static bool told_to_stop(struct process *process, bool for_ever)
 {
-    const struct timespec tick = {.tv_nsec = TICK_MS * 1000000L};
+    const struct timespec tick = kiln_timespec(TICK_MS * KILN_NS_PER_MS);
     int number = for_ever ? sigwaitinfo(&process->signals, NULL)
                           : sigtimedwait(&process->signals, NULL, &tick);
     if (number == SIGHUP)
@@ -188,7 +188,7 @@ static void run(struct process *process)
 /* Returns false if a second signal cut the wait short. */
 static bool wait_while_busy(struct process *process, uint64_t limit_ms, bool even_if_idle)
 {
-    uint64_t deadline_ns = kiln_now_ns() + limit_ms * 1000000;
+    uint64_t deadline_ns = kiln_now_ns() + limit_ms * KILN_NS_PER_MS;
     while (kiln_now_ns() < deadline_ns && (even_if_idle || process->server.accepted_requests > 0))
         if (told_to_stop(process, false))
             return false;

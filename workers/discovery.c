@@ -21,7 +21,7 @@ static bool wait_readable(int socket, uint64_t deadline_ns)
 {
     for (;;) {
         uint64_t now = kiln_now_ns();
-        int wait_ms = now < deadline_ns ? (int)((deadline_ns - now) / 1000000) : 0;
+        int wait_ms = now < deadline_ns ? (int)((deadline_ns - now) / KILN_NS_PER_MS) : 0;
         int ready = poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, wait_ms);
         if (ready >= 0 || errno != EINTR)
             return ready > 0;
@@ -92,7 +92,7 @@ void kiln_discover(struct kiln_inventory *inventory)
             kiln_process_start(KILN_ROLE_DISCOVERY, kiln_backend_name(backend), &children[backend],
                                &inventory->backends[backend]) == KILN_OK;
 
-    uint64_t deadline_ns = kiln_now_ns() + (uint64_t)ANSWER_TIMEOUT_MS * 1000000;
+    uint64_t deadline_ns = kiln_now_ns() + ANSWER_TIMEOUT_MS * KILN_NS_PER_MS;
     for (enum kiln_backend_id backend = 0; backend < KILN_BACKEND_COUNT; backend++) {
         if (started[backend])
             collect(inventory, backend, &children[backend], deadline_ns);

@@ -14,6 +14,8 @@
 #define KILN_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 #define KILN_MIB ((size_t)1 << 20)
+#define KILN_NS_PER_MS UINT64_C(1000000)
+#define KILN_NS_PER_SECOND UINT64_C(1000000000)
 
 static inline uint64_t kiln_div_up(uint64_t value, uint64_t divisor)
 {
@@ -30,7 +32,12 @@ static inline uint64_t kiln_now_ns(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+    return (uint64_t)now.tv_sec * KILN_NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+static inline struct timespec kiln_timespec(uint64_t ns)
+{
+    return (struct timespec){(time_t)(ns / KILN_NS_PER_SECOND), (long)(ns % KILN_NS_PER_SECOND)};
 }
 
 #endif

@@ -41,9 +41,7 @@ struct kiln_roster {
 };
 
 /* `file` may be NULL. Errors name the key at fault. Destroy the roster whatever the outcome. */
-KILN_MUST_CHECK enum kiln_status kiln_roster_read(json_t *file,
-
-                                                  struct kiln_roster *roster,
+KILN_MUST_CHECK enum kiln_status kiln_roster_read(json_t *file, struct kiln_roster *roster,
                                                   struct kiln_error *err);
 void kiln_roster_destroy(struct kiln_roster *roster);
 

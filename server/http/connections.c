@@ -12,8 +12,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define NS_PER_MS UINT64_C(1000000)
-
 enum {
     TICK_MS = 25,
     BATCH = 256,
@@ -75,10 +73,10 @@ static void end_locked(struct kiln_connection *connection, enum fate fate)
 static void evict_locked(struct kiln_connections *connections, bool is_spare)
 {
     struct kiln_connection *oldest = NULL;
-    uint64_t before_ns = kiln_now_ns() - (is_spare ? SPARE_SETTLED_MS : SETTLED_MS) * NS_PER_MS;
+    uint64_t before_ns =
+        kiln_now_ns() - (is_spare ? SPARE_SETTLED_MS : SETTLED_MS) * KILN_NS_PER_MS;
     struct kiln_connection *connection = NULL;
-    LIST_FOREACH(connection, &connections->all, link)
-    {
+    LIST_FOREACH (connection, &connections->all, link) {
         bool has_work = connection->phase == KILN_PHASE_UPLOAD ||
                         connection->phase == KILN_PHASE_WORK ||
                         connection->phase == KILN_PHASE_DOWNLOAD;
@@ -122,8 +120,7 @@ static void patrol(struct kiln_connections *connections, uint64_t now_ns)
     size_t count = 0;
     struct kiln_connection *connection = NULL;
     pthread_mutex_lock(&connections->lock);
-    LIST_FOREACH(connection, &connections->all, link)
-    {
+    LIST_FOREACH (connection, &connections->all, link) {
         if (connection->fate == FATE_OPEN && now_ns > connection->deadline_ns)
             end_locked(connection, FATE_TIMED_OUT);
         if (!connection->task)
@@ -173,7 +170,7 @@ static void *run_watchdog(void *argument)
         uint64_t now_ns = kiln_now_ns();
         if (now_ns >= due_ns) {
             patrol(connections, now_ns);
-            due_ns = now_ns + TICK_MS * NS_PER_MS;
+            due_ns = now_ns + TICK_MS * KILN_NS_PER_MS;
         }
     }
     return NULL;
@@ -263,7 +260,7 @@ static void enter_locked(struct kiln_connection *connection, enum kiln_phase pha
     connection->deadline_ns =
         phase == KILN_PHASE_WORK
             ? UINT64_MAX /* the pool keeps the job's own deadline */
-            : now_ns + timeout_ms * NS_PER_MS + time_bought_ns(settings, bytes);
+            : now_ns + timeout_ms * KILN_NS_PER_MS + time_bought_ns(settings, bytes);
 }
 
 struct kiln_connection *kiln_connection_open(struct kiln_connections *connections, int fd)
@@ -332,7 +329,7 @@ void kiln_connection_progress(struct kiln_connection *connection, size_t bytes)
 {
     const struct kiln_settings *settings = connection->owner->settings;
     uint64_t earned_ns = connection->deadline_ns + time_bought_ns(settings, bytes);
-    uint64_t latest_ns = kiln_now_ns() + settings->transfer_timeout_ms * NS_PER_MS;
+    uint64_t latest_ns = kiln_now_ns() + settings->transfer_timeout_ms * KILN_NS_PER_MS;
     atomic_store_explicit(&connection->deadline_ns, KILN_MIN(earned_ns, latest_ns),
                           memory_order_relaxed);
 }

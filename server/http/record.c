@@ -69,12 +69,14 @@ static void log_request(const struct kiln_exchange *exchange, const struct kiln_
     kiln_bytes_printf(&line,
                       ",\"status\":%u,\"bytes_in\":%" PRIu64 ",\"bytes_out\":%" PRIu64
                       ",\"duration_ms\":" KILN_MS_FORMAT,
-                      status, exchange->received_bytes, bytes_out, KILN_MS(sample->duration_ns));
+                      status, exchange->received_bytes, bytes_out,
+                      KILN_MS_ARGUMENTS(sample->duration_ns));
     if (exchange->outcome) {
         kiln_log_member(&line, "device", sample->device);
         kiln_log_member(&line, "context", exchange->outcome->context);
         kiln_bytes_printf(&line, ",\"queue_ms\":" KILN_MS_FORMAT ",\"attempts\":%u",
-                          KILN_MS(exchange->outcome->queue_ns), exchange->outcome->attempts);
+                          KILN_MS_ARGUMENTS(exchange->outcome->queue_ns),
+                          exchange->outcome->attempts);
     }
     if (is_our_fault)
         kiln_log_member(&line, "detail", exchange->error.detail);

@@ -94,7 +94,7 @@ enum kiln_status kiln_route_submit_job(struct kiln_exchange *exchange)
         .spec = &request.spec,
         .body = exchange->body,
         .device = request.device,
-        .deadline_ns = kiln_now_ns() + request.timeout_ms * UINT64_C(1000000),
+        .deadline_ns = kiln_now_ns() + request.timeout_ms * KILN_NS_PER_MS,
         .done = on_job_done,
         .user = exchange,
     };

@@ -77,7 +77,7 @@ static void record(const struct kiln_run *run, enum kiln_status status)
     kiln_log_member(&line, "code", kiln_problem_kind(status)->code);
     kiln_log_member(&line, "device", run->outcome->device);
     kiln_bytes_printf(&line, ",\"attempts\":%" PRId64 ",\"run_ms\":" KILN_MS_FORMAT,
-                      run->claim.attempt, KILN_MS(run->outcome->run_ns));
+                      run->claim.attempt, KILN_MS_ARGUMENTS(run->outcome->run_ns));
     kiln_log_end(stored->server->log, &line);
 }
 

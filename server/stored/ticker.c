@@ -4,8 +4,7 @@
 
 void kiln_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns)
 {
-    struct timespec deadline = {(time_t)(deadline_ns / 1000000000),
-                                (long)(deadline_ns % 1000000000)};
+    struct timespec deadline = kiln_timespec(deadline_ns);
     (void)pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &deadline);
 }
 

@@ -6,8 +6,6 @@
 
 #include <pthread.h>
 
-#define KILN_NS_PER_MS UINT64_C(1000000)
-
 /* Fill in the first three fields, and zero the rest. */
 struct kiln_ticker {
     const char *name;

@@ -7,7 +7,6 @@
 #include <sodium.h>
 #include <string.h>
 
-#define MS UINT64_C(1000000)
 #define LIST(...) ((char *[]){__VA_ARGS__, NULL})
 
 struct loaded {
@@ -177,10 +176,11 @@ static void the_rate_holds_and_saves_up_one_burst(void **state)
     struct kiln_tenants *tenants =
         tenants_from("{'tenants': [{'id': 'a', 'keys': ['k'], 'rate_per_second': 20}]}");
     struct kiln_tenant *tenant = kiln_tenants_identify(tenants, "k", 1).tenant;
-    assert_int_equal(admitted(tenant, 1000 * MS, 0, 100), 20);
-    assert_int_equal(admitted(tenant, 1000 * MS, MS, 10025), 200);
-    assert_int_equal(admitted(tenant, 900000 * MS, 0, 100), 20);
-    assert_int_equal(admitted(tenant, 800000 * MS, 0, 100), 0); /* a thread's clock read is stale */
+    assert_int_equal(admitted(tenant, 1000 * KILN_NS_PER_MS, 0, 100), 20);
+    assert_int_equal(admitted(tenant, 1000 * KILN_NS_PER_MS, KILN_NS_PER_MS, 10025), 200);
+    assert_int_equal(admitted(tenant, 900000 * KILN_NS_PER_MS, 0, 100), 20);
+    assert_int_equal(admitted(tenant, 800000 * KILN_NS_PER_MS, 0, 100),
+                     0); /* a thread's clock read is stale */
     kiln_tenants_destroy(&tenants);
 }
 

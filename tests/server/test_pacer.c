@@ -4,14 +4,13 @@
 
 #include <semaphore.h>
 
-#define MS UINT64_C(1000000)
-
 static void bookings_keep_the_rate_and_end_at_the_longest_wait(void **state)
 {
     (void)state;
     struct kiln_pacer *pacer = kiln_pacer_create(1000000);
     assert_non_null(pacer);
-    for (uint64_t now_ns = 1000 * MS; now_ns <= 9000 * MS; now_ns += 8000 * MS) {
+    for (uint64_t now_ns = 1000 * KILN_NS_PER_MS; now_ns <= 9000 * KILN_NS_PER_MS;
+         now_ns += 8000 * KILN_NS_PER_MS) {
         int at_once = 0;
         int booked = 0;
         uint64_t due_ns = 0;
@@ -36,7 +35,7 @@ static void turns_resume_when_due_or_at_the_stop(void **state)
     sem_init(&resumed, 0, 0);
     struct kiln_pacer *pacer = kiln_pacer_create(1);
     assert_non_null(pacer);
-    struct kiln_turn soon = {kiln_now_ns() + 20 * MS, post, &resumed};
+    struct kiln_turn soon = {kiln_now_ns() + 20 * KILN_NS_PER_MS, post, &resumed};
     struct kiln_turn never = {UINT64_MAX, post, &resumed};
     kiln_pacer_hold(pacer, &soon);
     kiln_pacer_hold(pacer, &never);

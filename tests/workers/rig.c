@@ -197,7 +197,8 @@ enum kiln_status rig_submit(struct rig *rig, struct rig_job *job)
         .spec = &spec,
         .body = job->body,
         .device = job->device,
-        .deadline_ns = kiln_now_ns() + (job->timeout_ms ? job->timeout_ms : PATIENCE_MS) * RIG_MS,
+        .deadline_ns =
+            kiln_now_ns() + (job->timeout_ms ? job->timeout_ms : PATIENCE_MS) * KILN_NS_PER_MS,
         .done = on_done,
         .user = job,
     };

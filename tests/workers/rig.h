@@ -11,8 +11,6 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
-#define RIG_MS UINT64_C(1000000)
-
 /* The state of every case. Its teardown destroys the pool, and requires that no child is left. */
 struct rig {
     struct kiln_pool *pool;

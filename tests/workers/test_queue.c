@@ -263,7 +263,7 @@ static void deadlines_and_cancelling_reach_waiting_and_running_jobs(void **state
     struct rig_job late = {.timeout_ms = 20};
     uint64_t before_ns = kiln_now_ns();
     assert_int_equal(rig_run(rig, &late), KILN_DEADLINE_EXCEEDED);
-    assert_in_range(kiln_now_ns() - before_ns, KILN_MAX(20 * RIG_MS, late.outcome.queue_ns),
+    assert_in_range(kiln_now_ns() - before_ns, KILN_MAX(20 * KILN_NS_PER_MS, late.outcome.queue_ns),
                     UINT64_MAX);
     assert_int_equal(late.outcome.attempts, 0);
     assert_true(late.outcome.queue_ns > 0 && !late.outcome.cancelled);

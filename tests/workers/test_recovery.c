@@ -179,7 +179,7 @@ static void a_device_that_cannot_restart_fails_and_backs_off(void **state)
     assert_int_equal(rig_device(rig, "cpu:0").state, KILN_STATE_FAILED);
     assert_non_null(strstr(rig_device(rig, "cpu:0").last_error, "signal 11"));
     RIG_AWAIT(rig_device(rig, "cpu:0").counters.start_failures >= 4);
-    assert_true(kiln_now_ns() - began_ns >= 750 * RIG_MS);
+    assert_true(kiln_now_ns() - began_ns >= 750 * KILN_NS_PER_MS);
 
     rig_set_fault(rig, "");
     RIG_AWAIT(kiln_pool_ready(rig->pool));

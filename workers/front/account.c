@@ -9,8 +9,8 @@ enum {
     MAX_SLOWING_DOUBLINGS = 6,
 };
 
-#define STRIKE_MEMORY_NS (60 * KILN_SECONDS)
-#define FIRST_SLOWING_NS (5 * KILN_SECONDS)
+#define STRIKE_MEMORY_NS (60 * KILN_NS_PER_SECOND)
+#define FIRST_SLOWING_NS (5 * KILN_NS_PER_SECOND)
 
 /* FNV-1a. The operator chooses the ids, so nobody is making them collide. */
 static uint32_t hash(const char *text)
@@ -71,7 +71,7 @@ void kiln_account_strike(struct kiln_pool *pool, struct kiln_account *account, u
     kiln_pool_log(pool, KILN_LOG_WARNING, "tenant_slowed",
                   "Jobs of the tenant \"%s\" keep ending hosts. For %u s they run one at a time, "
                   "in a host apart.",
-                  account->tenant, (unsigned)(length_ns / KILN_SECONDS));
+                  account->tenant, (unsigned)(length_ns / KILN_NS_PER_SECOND));
 }
 
 void kiln_accounts_review(struct kiln_pool *pool, uint64_t now_ns)

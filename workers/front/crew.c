@@ -5,8 +5,8 @@
 #include <sys/socket.h>
 
 /* Generous, since an OpenCL driver with a cold cache compiles every kernel first. */
-#define START_TIMEOUT_NS (300 * KILN_SECONDS)
-#define STOP_TIMEOUT_NS (30 * KILN_SECONDS)
+#define START_TIMEOUT_NS (300 * KILN_NS_PER_SECOND)
+#define STOP_TIMEOUT_NS (30 * KILN_NS_PER_SECOND)
 
 bool kiln_crew_can_work(const struct kiln_crew *crew)
 {
@@ -133,7 +133,7 @@ static void review_running(struct kiln_pool *pool, struct kiln_task *task, uint6
         if (!pool->stopping)
             kiln_account_strike(pool, task->account, now_ns);
         kiln_host_lose(pool, host, KILN_LOSS_HANG, "hung: a job was still running after %.1f s",
-                       (double)(now_ns - task->started_ns) / KILN_SECONDS);
+                       (double)(now_ns - task->started_ns) / KILN_NS_PER_SECOND);
     }
 }
 
@@ -153,7 +153,7 @@ static void review(struct kiln_pool *pool, struct kiln_crew *crew, uint64_t now_
         if (pool->stopping || now_ns > crew->since_ns + START_TIMEOUT_NS)
             kiln_host_lose(pool, crew->host, KILN_LOSS_HANG, "hung while creating a context");
     } else if (crew->state == KILN_CREW_STOPPING) {
-        if (now_ns > crew->since_ns + (pool->stopping ? 5 * KILN_SECONDS : STOP_TIMEOUT_NS))
+        if (now_ns > crew->since_ns + (pool->stopping ? 5 * KILN_NS_PER_SECOND : STOP_TIMEOUT_NS))
             kiln_host_lose(pool, crew->host, KILN_LOSS_HANG, "hung while destroying a context");
     }
 }

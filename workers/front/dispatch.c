@@ -108,7 +108,7 @@ static void seat(struct kiln_task *task, struct kiln_worker *worker)
     task->attempts++;
     task->called_off = false;
     task->started_ns = kiln_now_ns();
-    task->hung_ns = task->started_ns + pool->options.hang_timeout_ms * KILN_MS;
+    task->hung_ns = task->started_ns + pool->options.hang_timeout_ms * KILN_NS_PER_MS;
     task->decoded_bytes = allowance_bytes(pool);
     pool->decoded_bytes += task->decoded_bytes;
     task->offered_block = kiln_arena_take(worker->endpoint.host->replies, REPLY_BLOCK_BYTES);
@@ -170,7 +170,7 @@ static void start(struct kiln_task *task, struct kiln_worker *worker)
 {
     struct kiln_error err;
     if (task->background_timeout_ms > 0 && task->attempts == 0) {
-        task->deadline_ns = kiln_now_ns() + task->background_timeout_ms * KILN_MS;
+        task->deadline_ns = kiln_now_ns() + task->background_timeout_ms * KILN_NS_PER_MS;
         kiln_supervisor_wake_by(task->pool, task->deadline_ns);
     } else if (is_hopeless(task)) {
         kiln_fail(&err, KILN_DEADLINE_EXCEEDED,
@@ -230,7 +230,7 @@ static void grant_needs(struct kiln_pool *pool)
         task->decoded_bytes = task->need_bytes;
         task->need_bytes = 0;
         pool->decoded_bytes += task->decoded_bytes;
-        task->hung_ns = kiln_now_ns() + pool->options.hang_timeout_ms * KILN_MS;
+        task->hung_ns = kiln_now_ns() + pool->options.hang_timeout_ms * KILN_NS_PER_MS;
         kiln_worker_order(pool, task->worker, KILN_ORDER_GRANT, task->slot);
     }
 }

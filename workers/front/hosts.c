@@ -14,11 +14,11 @@ enum {
     MAX_STOPPED_CHECKS = 2,
 };
 
-#define CHECK_PERIOD_NS (500 * KILN_MS)
-#define REAP_PERIOD_NS (2 * KILN_MS)
-#define CAUSE_TIMEOUT_NS KILN_SECONDS
-#define EXIT_TIMEOUT_NS (10 * KILN_SECONDS)
-#define ABANDON_TIMEOUT_NS (30 * KILN_SECONDS)
+#define CHECK_PERIOD_NS (500 * KILN_NS_PER_MS)
+#define REAP_PERIOD_NS (2 * KILN_NS_PER_MS)
+#define CAUSE_TIMEOUT_NS KILN_NS_PER_SECOND
+#define EXIT_TIMEOUT_NS (10 * KILN_NS_PER_SECOND)
+#define ABANDON_TIMEOUT_NS (30 * KILN_NS_PER_SECOND)
 
 static void enter(struct kiln_pool *pool, struct kiln_host *host, enum kiln_host_state state)
 {

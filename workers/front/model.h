@@ -20,9 +20,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#define KILN_MS UINT64_C(1000000)
-#define KILN_SECONDS (1000 * KILN_MS)
-
 /* Like TAILQ_FOREACH, but the body may remove or free the item. */
 // NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot have them
 #define KILN_FOREACH_SAFE(type, item, list, field)                                                 \

@@ -179,15 +179,14 @@ enum kiln_status kiln_pool_create(const struct kiln_pool_options *options, struc
 /* With the lock. False once the deadline has passed. */
 static bool wait_for_change(struct kiln_pool *pool, uint64_t deadline_ns)
 {
-    struct timespec deadline = {(time_t)(deadline_ns / KILN_SECONDS),
-                                (long)(deadline_ns % KILN_SECONDS)};
+    struct timespec deadline = kiln_timespec(deadline_ns);
     return pthread_cond_clockwait(&pool->changed, &pool->lock, CLOCK_MONOTONIC, &deadline) == 0;
 }
 
 enum kiln_status kiln_pool_wait_started(struct kiln_pool *pool, uint32_t timeout_ms,
                                         struct kiln_error *err)
 {
-    uint64_t deadline_ns = kiln_now_ns() + timeout_ms * KILN_MS;
+    uint64_t deadline_ns = kiln_now_ns() + timeout_ms * KILN_NS_PER_MS;
     pthread_mutex_lock(&pool->lock);
     while (!pool->started && wait_for_change(pool, deadline_ns))
         continue;
@@ -221,7 +220,7 @@ void kiln_pool_drain(struct kiln_pool *pool)
 
 void kiln_pool_stop(struct kiln_pool *pool, uint32_t grace_ms)
 {
-    uint64_t deadline_ns = kiln_now_ns() + grace_ms * KILN_MS;
+    uint64_t deadline_ns = kiln_now_ns() + grace_ms * KILN_NS_PER_MS;
     kiln_pool_drain(pool);
     pthread_mutex_lock(&pool->lock);
     while (pool->queued + pool->running > 0 && wait_for_change(pool, deadline_ns))

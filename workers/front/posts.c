@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define TRIAL_LINGER_NS KILN_SECONDS
+#define TRIAL_LINGER_NS KILN_NS_PER_SECOND
 
 enum kiln_status kiln_post_create(struct kiln_pool *pool, uint64_t devices,
                                   struct kiln_account *owner, const char *trial_id,
@@ -81,7 +81,7 @@ static bool is_due_for_recycling(const struct kiln_pool *pool, const struct kiln
     if (post->trial || post->change || pool->draining || kiln_post_state(post) != KILN_STATE_READY)
         return false;
     uint64_t max_jobs = pool->options.recycle_after_jobs;
-    uint64_t max_age_ns = pool->options.recycle_after_seconds * KILN_SECONDS;
+    uint64_t max_age_ns = pool->options.recycle_after_seconds * KILN_NS_PER_SECOND;
     if (!(max_jobs && post->crew->jobs_done >= max_jobs) &&
         !(max_age_ns && now_ns >= post->crew->since_ns + max_age_ns))
         return false;

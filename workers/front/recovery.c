@@ -15,7 +15,7 @@ enum {
     FAILURES_FROM_OUTSIDE = 8,
 };
 
-#define STABLE_AFTER_NS (10 * KILN_SECONDS)
+#define STABLE_AFTER_NS (10 * KILN_NS_PER_SECOND)
 
 static uint64_t back_off_ns(uint32_t count, uint64_t first_ns, uint64_t most_ns)
 {
@@ -38,8 +38,8 @@ void kiln_post_note_start_failure(struct kiln_pool *pool, struct kiln_post *post
     post->start_failures++;
     uint32_t allowed = post->generation > 0 ? FAILURES_AFTER_SUCCESS : 1;
     post->failed |= post->start_failures >= (from_outside ? FAILURES_FROM_OUTSIDE : allowed);
-    uint64_t wait_ns =
-        back_off_ns(post->start_failures, (from_outside ? 25 : 250) * KILN_MS, 30 * KILN_SECONDS);
+    uint64_t wait_ns = back_off_ns(post->start_failures, (from_outside ? 25 : 250) * KILN_NS_PER_MS,
+                                   30 * KILN_NS_PER_SECOND);
     post->retry_ns = kiln_now_ns() + wait_ns;
     kiln_supervisor_poke(pool);
 
@@ -79,7 +79,7 @@ static void judge(struct kiln_task *task, const struct kiln_host *host, bool alo
     }
     /* A job that nobody waits for is tried too, or hanging up would escape the blame. */
     if (task->answered)
-        task->deadline_ns = now_ns + pool->options.hang_timeout_ms * KILN_MS;
+        task->deadline_ns = now_ns + pool->options.hang_timeout_ms * KILN_NS_PER_MS;
     pool->devices[task->device].counters.retries++;
     task->suspect |= host->loss != KILN_LOSS_HANG;
     kiln_task_enqueue(task);
@@ -94,7 +94,8 @@ static void end_crew(struct kiln_pool *pool, struct kiln_crew *crew, const struc
             kiln_post_note_start_failure(pool, post, err, crew->host->loss == KILN_LOSS_OUTSIDE);
         } else if (crew->state == KILN_CREW_READY) {
             post->losses = now_ns < crew->since_ns + STABLE_AFTER_NS ? post->losses + 1 : 1;
-            post->retry_ns = now_ns + back_off_ns(post->losses - 1, 25 * KILN_MS, KILN_SECONDS);
+            post->retry_ns =
+                now_ns + back_off_ns(post->losses - 1, 25 * KILN_NS_PER_MS, KILN_NS_PER_SECOND);
         }
     }
     kiln_crew_advance(pool, crew, KILN_CREW_GONE);

@@ -9,7 +9,7 @@ enum {
     EVENTS_AT_ONCE = 64,
 };
 
-#define TRIM_PERIOD_NS (5 * KILN_SECONDS)
+#define TRIM_PERIOD_NS (5 * KILN_NS_PER_SECOND)
 
 void kiln_supervisor_wake(struct kiln_pool *pool)
 {
@@ -157,7 +157,7 @@ static int catch_up(struct kiln_pool *pool)
         TAILQ_EMPTY(&pool->changes))
         wait_ms = -1;
     else if (!pool->stale && pool->wake_ns > now_ns)
-        wait_ms = (int)kiln_div_up(pool->wake_ns - now_ns, KILN_MS);
+        wait_ms = (int)kiln_div_up(pool->wake_ns - now_ns, KILN_NS_PER_MS);
     pthread_mutex_unlock(&pool->lock);
     return wait_ms;
 }

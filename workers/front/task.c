@@ -74,7 +74,7 @@ void kiln_task_fail(struct kiln_task *task, const struct kiln_error *err)
             return;
         task->called_off = true;
         /* However old the job is, its worker has had no reason to end it until now. */
-        uint64_t obeyed_by_ns = kiln_now_ns() + pool->options.hang_timeout_ms * KILN_MS / 2;
+        uint64_t obeyed_by_ns = kiln_now_ns() + pool->options.hang_timeout_ms * KILN_NS_PER_MS / 2;
         task->hung_ns = KILN_MAX(task->hung_ns, obeyed_by_ns);
         if (task->need_bytes > 0)
             TAILQ_REMOVE(&pool->needy, task, link);
