@@ -35,7 +35,7 @@ enum kiln_status kiln_command_devices(char *const *arguments, struct kiln_error 
         for (size_t k = 0; k < KILN_COUNT(details); k++)
             if (details[k][0])
                 printf(", %s", details[k]);
-        puts(automatic >> i & 1 ? " (auto)" : "");
+        puts(automatic & kiln_device_bit(i) ? " (auto)" : "");
     }
     print_unavailable(&inventory);
     return status;
@@ -109,7 +109,7 @@ enum kiln_status kiln_command_selftest(char *const *arguments, struct kiln_error
 
     enum kiln_status status = KILN_OK;
     for (uint32_t i = 0; i < inventory.device_count; i++)
-        if (wanted >> i & 1 && !test_device_apart(&inventory.devices[i]))
+        if ((wanted & kiln_device_bit(i)) && !test_device_apart(&inventory.devices[i]))
             status = kiln_fail(err, KILN_DEVICE_FAULT, "%s failed, and a server would not use it.",
                                inventory.devices[i].id);
     return status;

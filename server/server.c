@@ -2,6 +2,7 @@
 
 #include "api/openapi.h"
 #include "core/base/machine.h"
+#include "core/base/system.h"
 #include "server/config/config.h"
 #include "server/http/front.h"
 #include "server/http/origin.h"
@@ -219,7 +220,7 @@ static void release(struct process *process)
     kiln_stored_stop(server->stored);
     kiln_front_stop(&process->front);
     kiln_stored_destroy(&server->stored);
-    kiln_listener_close(&process->listener);
+    kiln_fd_close(&process->listener.fd);
     kiln_connections_destroy(&server->connections);
     kiln_metrics_destroy(&server->metrics);
     kiln_pool_destroy(&server->pool);

@@ -1,22 +1,8 @@
 #include "server/tenants.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-
-struct kiln_tenant {
-    char id[KILN_TENANT_ID_BYTES];
-    struct kiln_tenant *next;
-
-    pthread_mutex_t lock; /* guards the rest */
-    struct kiln_quota quota;
-    struct kiln_usage usage;
-    double tokens_spent; /* of the rate's bucket, which holds `burst` */
-    uint64_t refilled_ns;
-    uint64_t tokens_unshared;
-};
 
 struct directory {
     struct kiln_tenant **members; /* in the roster's order */
@@ -27,7 +13,8 @@ struct directory {
 };
 
 struct kiln_tenants {
-    struct kiln_tenant *all; /* every tenant that ever was; only a reload walks it */
+    struct kiln_tenant **all; /* every tenant that ever was; only a reload uses it */
+    size_t count;
     pthread_rwlock_t lock;
     struct directory directory;
 };
@@ -50,27 +37,28 @@ void kiln_tenants_destroy(struct kiln_tenants **tenants)
 {
     if (!*tenants)
         return;
-    for (struct kiln_tenant *tenant = (*tenants)->all, *next = NULL; tenant; tenant = next) {
-        next = tenant->next;
-        free(tenant);
-    }
+    for (size_t i = 0; i < (*tenants)->count; i++)
+        kiln_tenant_destroy(&(*tenants)->all[i]);
+    free((*tenants)->all);
     directory_free(&(*tenants)->directory);
     free(*tenants);
     *tenants = NULL;
 }
 
-static struct kiln_tenant *find_or_add(struct kiln_tenants *tenants,
-                                       const struct kiln_roster_tenant *wanted)
+/* NULL without memory. */
+static struct kiln_tenant *find_or_add(struct kiln_tenants *tenants, const char *id)
 {
-    for (struct kiln_tenant *tenant = tenants->all; tenant; tenant = tenant->next)
-        if (strcmp(tenant->id, wanted->id) == 0)
-            return tenant;
-    struct kiln_tenant *tenant = malloc(sizeof *tenant);
-    if (tenant) {
-        *tenant = (struct kiln_tenant){.next = tenants->all, .lock = PTHREAD_MUTEX_INITIALIZER};
-        memcpy(tenant->id, wanted->id, sizeof tenant->id);
-        tenants->all = tenant;
-    }
+    for (size_t i = 0; i < tenants->count; i++)
+        if (strcmp(kiln_tenant_id(tenants->all[i]), id) == 0)
+            return tenants->all[i];
+    struct kiln_tenant **all =
+        reallocarray(tenants->all, tenants->count + 1, sizeof(struct kiln_tenant *));
+    if (!all)
+        return NULL;
+    tenants->all = all;
+    struct kiln_tenant *tenant = kiln_tenant_create(id);
+    if (tenant)
+        all[tenants->count++] = tenant;
     return tenant;
 }
 
@@ -86,20 +74,15 @@ enum kiln_status kiln_tenants_replace(struct kiln_tenants *tenants,
     };
     bool complete = fresh.members && fresh.keys;
     for (size_t i = 0; complete && i < fresh.member_count; i++)
-        complete = (fresh.members[i] = find_or_add(tenants, &roster->tenants[i])) != NULL;
+        complete = (fresh.members[i] = find_or_add(tenants, roster->tenants[i].id)) != NULL;
     if (!complete) {
         directory_free(&fresh);
         return kiln_fail_memory(err);
     }
     for (size_t i = 0; i < fresh.key_count; i++)
         fresh.keys[i] = roster->keys[i];
-    for (size_t i = 0; i < fresh.member_count; i++) {
-        pthread_mutex_lock(&fresh.members[i]->lock);
-        fresh.members[i]->quota = roster->tenants[i].quota;
-        fresh.members[i]->tokens_spent =
-            fmin(fresh.members[i]->tokens_spent, (double)roster->tenants[i].quota.burst);
-        pthread_mutex_unlock(&fresh.members[i]->lock);
-    }
+    for (size_t i = 0; i < fresh.member_count; i++)
+        kiln_tenant_set_quota(fresh.members[i], &roster->tenants[i].quota);
 
     pthread_rwlock_wrlock(&tenants->lock);
     struct directory old = tenants->directory;
@@ -149,7 +132,7 @@ struct kiln_caller kiln_tenants_find(struct kiln_tenants *tenants, const char *i
     struct kiln_caller caller = {0};
     pthread_rwlock_rdlock(&tenants->lock);
     for (size_t i = 0; i < tenants->directory.member_count && !caller.tenant; i++)
-        if (strcmp(tenants->directory.members[i]->id, id) == 0)
+        if (strcmp(kiln_tenant_id(tenants->directory.members[i]), id) == 0)
             caller.tenant = tenants->directory.members[i];
     pthread_rwlock_unlock(&tenants->lock);
     if (caller.tenant)
@@ -178,11 +161,6 @@ struct kiln_job_call kiln_caller_terms(const struct kiln_caller *caller,
     };
 }
 
-bool kiln_tenants_contain(struct kiln_tenants *tenants, const char *id)
-{
-    return kiln_tenants_find(tenants, id).tenant != NULL;
-}
-
 void kiln_tenants_each(struct kiln_tenants *tenants, void (*visit)(void *, struct kiln_tenant *),
                        void *user)
 {
@@ -190,97 +168,4 @@ void kiln_tenants_each(struct kiln_tenants *tenants, void (*visit)(void *, struc
     for (size_t i = 0; i < tenants->directory.member_count; i++)
         visit(user, tenants->directory.members[i]);
     pthread_rwlock_unlock(&tenants->lock);
-}
-
-const char *kiln_tenant_id(const struct kiln_tenant *tenant)
-{
-    return tenant->id;
-}
-
-struct kiln_quota kiln_tenant_quota(struct kiln_tenant *tenant)
-{
-    pthread_mutex_lock(&tenant->lock);
-    struct kiln_quota quota = tenant->quota;
-    pthread_mutex_unlock(&tenant->lock);
-    return quota;
-}
-
-struct kiln_usage kiln_tenant_usage(struct kiln_tenant *tenant)
-{
-    pthread_mutex_lock(&tenant->lock);
-    struct kiln_usage usage = tenant->usage;
-    pthread_mutex_unlock(&tenant->lock);
-    return usage;
-}
-
-/* Takes a token and returns 0, or returns the seconds until there is one. */
-static double take_token(struct kiln_tenant *tenant, uint64_t now_ns)
-{
-    double rate = tenant->quota.rate_per_second;
-    double burst = (double)tenant->quota.burst;
-    if (rate == 0)
-        return 0;
-    if (now_ns > tenant->refilled_ns) {
-        double earned = (double)(now_ns - tenant->refilled_ns) / 1e9 * rate;
-        tenant->tokens_spent = fmax(tenant->tokens_spent - earned, 0);
-        tenant->refilled_ns = now_ns;
-    }
-    double lacking = tenant->tokens_spent + 1 - burst;
-    if (lacking > 0)
-        return lacking / rate;
-    tenant->tokens_spent++;
-    tenant->tokens_unshared++;
-    return 0;
-}
-
-uint64_t kiln_tenant_hand_in_tokens(struct kiln_tenant *tenant)
-{
-    pthread_mutex_lock(&tenant->lock);
-    uint64_t tokens = tenant->tokens_unshared;
-    tenant->tokens_unshared = 0;
-    pthread_mutex_unlock(&tenant->lock);
-    return tokens;
-}
-
-void kiln_tenant_adopt_bucket(struct kiln_tenant *tenant, double tokens_spent, uint64_t now_ns)
-{
-    pthread_mutex_lock(&tenant->lock);
-    tenant->tokens_spent = tokens_spent + (double)tenant->tokens_unshared;
-    tenant->refilled_ns = now_ns;
-    pthread_mutex_unlock(&tenant->lock);
-}
-
-enum kiln_status kiln_tenant_enter(struct kiln_tenant *tenant, uint64_t now_ns,
-                                   uint32_t *retry_after_s, struct kiln_error *err)
-{
-    pthread_mutex_lock(&tenant->lock);
-    struct kiln_quota quota = tenant->quota;
-    tenant->usage.requests++;
-    tenant->usage.in_flight++;
-    bool is_full = quota.max_requests > 0 && tenant->usage.in_flight > quota.max_requests;
-    double wait_s = is_full ? 0 : take_token(tenant, now_ns);
-    pthread_mutex_unlock(&tenant->lock);
-
-    if (is_full)
-        return kiln_fail(err, KILN_QUEUE_FULL,
-                         "You have %" PRIu64 " requests in flight, which is your limit. Wait for "
-                         "one to finish.",
-                         quota.max_requests);
-    if (wait_s == 0)
-        return KILN_OK;
-    *retry_after_s = (uint32_t)ceil(wait_s);
-    return kiln_fail(err, KILN_RATE_LIMITED,
-                     "You are over your limit of %g requests a second. Try again in %u s.",
-                     quota.rate_per_second, *retry_after_s);
-}
-
-void kiln_tenant_leave(struct kiln_tenant *tenant, struct kiln_usage request)
-{
-    pthread_mutex_lock(&tenant->lock);
-    tenant->usage.in_flight--;
-    tenant->usage.succeeded += request.succeeded;
-    tenant->usage.refused += request.refused;
-    tenant->usage.bytes_in += request.bytes_in;
-    tenant->usage.bytes_out += request.bytes_out;
-    pthread_mutex_unlock(&tenant->lock);
 }

@@ -37,7 +37,7 @@ struct kiln_device_view {
 
 struct kiln_context_view {
     char id[KILN_CONTEXT_ID_BYTES];
-    uint64_t devices; /* bit N stands for the snapshot's, and the inventory's, devices[N] */
+    uint64_t devices;                  /* the snapshot has the devices in the inventory's order */
     char tenant[KILN_TENANT_ID_BYTES]; /* empty unless it is dedicated */
     enum kiln_state state;
     uint32_t generation; /* 1 when first ready */

@@ -6,7 +6,7 @@
 #ifndef KILN_WORKERS_POOL_H
 #define KILN_WORKERS_POOL_H
 
-#include "workers/discovery.h"
+#include "workers/inventory.h"
 
 #define KILN_MAX_DEVICE_WORKERS 256
 #define KILN_MAX_WORKER_STREAMS 8

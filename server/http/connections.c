@@ -1,12 +1,13 @@
 #include "server/http/connections.h"
 
+#include "core/base/system.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
@@ -185,16 +186,16 @@ enum kiln_status kiln_connections_create(const struct kiln_settings *settings,
     *connections = (struct kiln_connections){.settings = settings,
                                              .lingering = epoll_create1(EPOLL_CLOEXEC),
                                              .lock = PTHREAD_MUTEX_INITIALIZER};
-    int cause = connections->lingering < 0
-                    ? errno
-                    : pthread_create(&connections->watchdog, NULL, run_watchdog, connections);
-    if (cause == 0)
-        return KILN_OK;
-    if (connections->lingering >= 0)
-        close(connections->lingering);
-    free(connections);
-    *out = NULL;
-    return kiln_fail(err, KILN_INTERNAL, "Cannot start the watchdog: %s.", strerror(cause));
+    enum kiln_status status =
+        connections->lingering < 0
+            ? kiln_fail_system(err, "set up the watchdog's events")
+            : kiln_thread_start(&connections->watchdog, run_watchdog, connections, err);
+    if (status != KILN_OK) {
+        kiln_fd_close(&connections->lingering);
+        free(connections);
+        *out = NULL;
+    }
+    return status;
 }
 
 void kiln_connections_destroy(struct kiln_connections **connections)

@@ -1,6 +1,7 @@
 #include "server/http/front.h"
 
 #include "core/base/machine.h"
+#include "core/base/system.h"
 #include "server/config/config.h"
 #include "server/http/exchange.h"
 
@@ -9,7 +10,6 @@
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* A small part of what a thread can read; eight threads together take 17 Gbit/s. */
@@ -175,13 +175,11 @@ enum kiln_status kiln_front_start(struct kiln_server *server, int listen_fd,
                              "Cannot serve HTTPS with %.120s and %.120s. They must be a PEM "
                              "certificate and its own key, without a passphrase.",
                              server->settings.tls_cert, server->settings.tls_key);
-        return kiln_fail(err, KILN_INTERNAL, "Cannot start the HTTP threads: %s.", strerror(errno));
+        return kiln_fail_system(err, "start the HTTP threads");
     }
-    int cause = pthread_create(&front->acceptor, NULL, run_acceptor, front);
-    front->has_acceptor = cause == 0;
-    if (cause != 0)
-        return kiln_fail(err, KILN_INTERNAL, "Cannot start a thread: %s.", strerror(cause));
-    return KILN_OK;
+    enum kiln_status status = kiln_thread_start(&front->acceptor, run_acceptor, front, err);
+    front->has_acceptor = status == KILN_OK;
+    return status;
 }
 
 void kiln_front_stop(struct kiln_front **front)

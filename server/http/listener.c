@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 void kiln_address_format(const union kiln_address *address, char text[KILN_ADDRESS_BYTES])
 {
@@ -79,11 +78,4 @@ enum kiln_status kiln_listener_open(struct kiln_listener *listener, struct kiln_
                          listener->name, strerror(errno));
     kiln_address_format(&listener->address, listener->name);
     return KILN_OK;
-}
-
-void kiln_listener_close(struct kiln_listener *listener)
-{
-    if (listener->fd >= 0)
-        close(listener->fd);
-    listener->fd = -1;
 }

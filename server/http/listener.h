@@ -20,7 +20,7 @@ struct kiln_listener {
     socklen_t address_bytes;
     bool is_loopback;
     char name[KILN_ADDRESS_BYTES]; /* "127.0.0.1:8080"; the real port once it is open */
-    int fd;                        /* -1 until it is open */
+    int fd;                        /* -1 until it is open; the caller closes it */
 };
 
 /* Reads "HOST:PORT", "[::1]:PORT", ":PORT" for every IPv4 address, or "PORT" for loopback. It binds
@@ -30,7 +30,6 @@ kiln_listener_resolve(const char *text, struct kiln_listener *listener, struct k
 
 KILN_MUST_CHECK enum kiln_status kiln_listener_open(struct kiln_listener *listener,
                                                     struct kiln_error *err);
-void kiln_listener_close(struct kiln_listener *listener);
 
 void kiln_address_format(const union kiln_address *address, char text[KILN_ADDRESS_BYTES]);
 

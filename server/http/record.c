@@ -7,7 +7,6 @@
 #include "server/routes/routes.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum {
     STATUS_CLIENT_CLOSED = 499 /* as nginx logs it */
@@ -40,10 +39,9 @@ static unsigned status_of(const struct kiln_exchange *exchange, int end)
 static const char *find_device(const struct kiln_exchange *exchange)
 {
     const struct kiln_inventory *inventory = kiln_pool_inventory(exchange->server->pool);
-    for (uint32_t i = 0; exchange->outcome && i < inventory->device_count; i++)
-        if (strcmp(inventory->devices[i].id, exchange->outcome->device) == 0)
-            return inventory->devices[i].id;
-    return NULL;
+    const struct kiln_device *device =
+        exchange->outcome ? kiln_inventory_find(inventory, exchange->outcome->device) : NULL;
+    return device ? device->id : NULL;
 }
 
 /* Neither headers nor the query are logged: a key could be in either. */

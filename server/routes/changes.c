@@ -7,7 +7,7 @@
 static void on_change_done(void *user, const struct kiln_error *err, const char *id)
 {
     struct kiln_exchange *exchange = user;
-    if (err && err->status != KILN_OK)
+    if (err->status != KILN_OK)
         exchange->error = *err;
     else
         (void)snprintf(exchange->changed_id, sizeof exchange->changed_id, "%s", id);
@@ -76,7 +76,7 @@ static enum kiln_status read_tenant(const json_t *body, struct kiln_tenants *ten
     change->tenant = json_string_value(value);
     if (!change->tenant)
         return kiln_fail_param(err, "tenant", "\"tenant\" must be a tenant's id, as a string.");
-    if (!kiln_tenants_contain(tenants, change->tenant))
+    if (!kiln_tenants_find(tenants, change->tenant).tenant)
         return kiln_fail_param(err, "tenant",
                                "There is no tenant '%.64s'. GET /v1/tenants lists them.",
                                change->tenant);

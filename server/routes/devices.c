@@ -24,7 +24,7 @@ static json_t *describe_device(const struct kiln_snapshot *snapshot, uint32_t in
     const struct kiln_device_view *view = &snapshot->devices[index];
     json_t *contexts = json_array();
     for (uint32_t i = 0; i < snapshot->context_count; i++)
-        if (snapshot->contexts[i].devices >> index & 1)
+        if (snapshot->contexts[i].devices & kiln_device_bit(index))
             contexts = kiln_json_push(contexts, json_string(snapshot->contexts[i].id));
     return json_pack("{ss ss so so so so ss sI sI so so so sI sI sI}",
                      "id", view->device.id,
@@ -49,7 +49,7 @@ static json_t *describe_context(const struct kiln_snapshot *snapshot, uint32_t i
     const struct kiln_context_view *view = &snapshot->contexts[index];
     json_t *devices = json_array();
     for (uint32_t i = 0; i < snapshot->device_count; i++)
-        if (view->devices >> i & 1)
+        if (view->devices & kiln_device_bit(i))
             devices = kiln_json_push(devices, json_string(snapshot->devices[i].device.id));
     return json_pack("{ss so so ss sI so sI sI sI sI sI sI sI sI}",
                      "id", view->id,

@@ -116,15 +116,9 @@ enum kiln_status kiln_route_answer_job(struct kiln_exchange *exchange)
         return result->error.status;
     }
     exchange->reply.content = exchange->outcome->reply;
-    exchange->reply.media_type = "application/json";
-    if (result->format == KILN_UNSET)
-        return KILN_OK;
-    const struct kiln_codec *codec = result->format >= 0 && result->format < KILN_FORMAT_COUNT
-                                         ? kiln_codec_get((enum kiln_format)result->format)
-                                         : NULL;
-    if (!codec)
-        return kiln_fail(&exchange->error, KILN_INTERNAL, "A worker answered in no known format.");
-    exchange->reply.media_type = codec->media_type;
+    exchange->reply.media_type = result->format == KILN_UNSET
+                                     ? "application/json"
+                                     : kiln_codec_get((enum kiln_format)result->format)->media_type;
     return KILN_OK;
 }
 

@@ -179,8 +179,8 @@ static void the_rate_holds_and_saves_up_one_burst(void **state)
     assert_int_equal(admitted(tenant, 1000 * KILN_NS_PER_MS, 0, 100), 20);
     assert_int_equal(admitted(tenant, 1000 * KILN_NS_PER_MS, KILN_NS_PER_MS, 10025), 200);
     assert_int_equal(admitted(tenant, 900000 * KILN_NS_PER_MS, 0, 100), 20);
-    assert_int_equal(admitted(tenant, 800000 * KILN_NS_PER_MS, 0, 100),
-                     0); /* a thread's clock read is stale */
+    /* A thread's reading of the clock may be stale. */
+    assert_int_equal(admitted(tenant, 800000 * KILN_NS_PER_MS, 0, 100), 0);
     kiln_tenants_destroy(&tenants);
 }
 

@@ -1,5 +1,7 @@
 #include "rig.h"
 
+#include "workers/discovery.h"
+
 #include "workers/child.h"
 
 #include <dirent.h>

@@ -1,7 +1,6 @@
 #include "workers/front/arena.h"
 
-#include "workers/link/process.h"
-#include "workers/link/wire.h"
+#include "core/base/system.h"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -34,11 +34,8 @@ static enum kiln_status fail_no_context(struct kiln_error *err, const char *id)
 /* 0 if there is none. */
 static uint64_t find_device(const struct kiln_pool *pool, const char *id)
 {
-    for (uint32_t i = 0; i < pool->inventory.device_count; i++) {
-        if (strcmp(pool->inventory.devices[i].id, id) == 0)
-            return kiln_device_bit(i);
-    }
-    return 0;
+    const struct kiln_device *device = kiln_inventory_find(&pool->inventory, id);
+    return device ? kiln_device_bit((uint32_t)(device - pool->inventory.devices)) : 0;
 }
 
 static enum kiln_status read_device_list(const struct kiln_pool *pool,

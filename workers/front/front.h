@@ -22,9 +22,6 @@ void kiln_pool_log(const struct kiln_pool *pool, enum kiln_log_level level, cons
                    const char *format, ...);
 uint32_t kiln_pool_default_workers(const struct kiln_pool *pool, uint32_t device);
 uint32_t kiln_pool_streams(const struct kiln_pool *pool, uint32_t device);
-/* "cuda:0", or "opencl:0,opencl:1". */
-void kiln_pool_name_devices(const struct kiln_pool *pool, uint64_t devices, char *text,
-                            size_t text_bytes);
 
 /* account.c */
 

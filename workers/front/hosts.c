@@ -63,11 +63,10 @@ static enum kiln_status launch(struct kiln_pool *pool, struct kiln_host *host,
     struct kiln_arena_options replies = {
         .name = "kiln-replies", .span_bytes = 32768 * KILN_MIB, .max_idle_bytes = 32 * KILN_MIB};
     enum kiln_status status = kiln_arena_create(&replies, &host->replies, err);
-    char names[128];
-    kiln_pool_name_devices(pool, host->devices, names, sizeof names);
+    struct kiln_device_names names = kiln_inventory_name(&pool->inventory, host->devices);
     struct kiln_process process;
     if (status == KILN_OK)
-        status = kiln_process_start(KILN_ROLE_HOST, names, &process, err);
+        status = kiln_process_start(KILN_ROLE_HOST, names.text, &process, err);
     if (status != KILN_OK)
         return status;
     host->pid = process.pid;
@@ -89,7 +88,7 @@ static enum kiln_status launch(struct kiln_pool *pool, struct kiln_host *host,
                         &(struct kiln_packet){&set_up, sizeof set_up, .fds = &memory}))
         return kiln_fail_system(err, "reach a new host");
     kiln_pool_log(pool, KILN_LOG_INFO, "host_started", "Started the %s %d for %s.",
-                  host->trial ? "trial host" : "host", host->pid, names);
+                  host->trial ? "trial host" : "host", host->pid, names.text);
     return KILN_OK;
 }
 
@@ -179,10 +178,9 @@ static void write_off(struct kiln_pool *pool, struct kiln_host *host, uint64_t n
         }
     }
     if (!pool->stopping) {
-        char names[128];
-        kiln_pool_name_devices(pool, host->devices, names, sizeof names);
+        struct kiln_device_names names = kiln_inventory_name(&pool->inventory, host->devices);
         kiln_pool_log(pool, KILN_LOG_ERROR, "host_lost", "The %s %d for %s %s",
-                      host->trial ? "trial host" : "host", pid, names, host->cause);
+                      host->trial ? "trial host" : "host", pid, names.text, host->cause);
     }
     kiln_recover_from_loss(pool, host, now_ns);
     enter(pool, host, KILN_HOST_EXITING);

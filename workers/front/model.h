@@ -286,19 +286,4 @@ struct kiln_pool {
     struct kiln_device_record devices[KILN_MAX_DEVICES];
 };
 
-static inline uint64_t kiln_device_bit(uint32_t device)
-{
-    return UINT64_C(1) << device;
-}
-
-/* The mask must not be empty. */
-static inline uint32_t kiln_first_device(uint64_t devices)
-{
-    return (uint32_t)__builtin_ctzll(devices);
-}
-
-#define KILN_FOREACH_DEVICE(device, mask)                                                          \
-    for (uint32_t device = 0; (device) < KILN_MAX_DEVICES; (device)++)                             \
-        if ((mask)&kiln_device_bit(device))
-
 #endif

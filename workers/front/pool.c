@@ -1,8 +1,8 @@
 /* Creating and ending a pool, and its settings. */
 #include "core/base/machine.h"
+#include "workers/discovery.h"
 #include "workers/front/front.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -52,18 +52,6 @@ uint32_t kiln_pool_streams(const struct kiln_pool *pool, uint32_t device)
     if (pool->options.streams)
         return pool->options.streams;
     return found->is_gpu ? GPU_STREAMS : EMULATED_STREAMS;
-}
-
-void kiln_pool_name_devices(const struct kiln_pool *pool, uint64_t devices, char *text,
-                            size_t text_bytes)
-{
-    text[0] = '\0';
-    for (uint32_t i = 0; i < pool->inventory.device_count; i++) {
-        size_t length = strlen(text);
-        if (devices & kiln_device_bit(i))
-            snprintf(text + length, text_bytes - length, "%s%s", length ? "," : "",
-                     pool->inventory.devices[i].id);
-    }
 }
 
 static enum kiln_status settle_options(struct kiln_pool_options *options, struct kiln_error *err)
@@ -140,12 +128,11 @@ static enum kiln_status start_supervisor(struct kiln_pool *pool, struct kiln_err
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_mutex_lock(&pool->lock);
-    int failure = pthread_create(&pool->supervisor, NULL, kiln_supervise, pool);
-    pool->supervised = failure == 0;
+    enum kiln_status status = kiln_thread_start(&pool->supervisor, kiln_supervise, pool, err);
+    pool->supervised = status == KILN_OK;
     pthread_mutex_unlock(&pool->lock);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    errno = failure;
-    return failure ? kiln_fail_system(err, "start the supervisor's thread") : KILN_OK;
+    return status;
 }
 
 enum kiln_status kiln_pool_create(const struct kiln_pool_options *options, struct kiln_pool **out,

@@ -48,10 +48,10 @@ void kiln_post_note_start_failure(struct kiln_pool *pool, struct kiln_post *post
         KILN_FOREACH_DEVICE (device, post->devices)
             pool->devices[device].counters.start_failures++;
     }
-    char names[128];
-    kiln_pool_name_devices(pool, post->devices, names, sizeof names);
+    struct kiln_device_names names = kiln_inventory_name(&pool->inventory, post->devices);
     kiln_pool_log(pool, KILN_LOG_ERROR, "context_failed", "The %s %s on %s did not start: %s",
-                  post->trial ? "trial context beside" : "context", post->id, names, err->detail);
+                  post->trial ? "trial context beside" : "context", post->id, names.text,
+                  err->detail);
 }
 
 static void judge(struct kiln_task *task, const struct kiln_host *host, bool alone, uint64_t now_ns)

@@ -32,20 +32,20 @@ enum kiln_status kiln_routing_check(const struct kiln_pool *pool,
             failed = post;
     }
 
-    char names[128];
-    kiln_pool_name_devices(pool, failed ? failed->devices : devices, names, sizeof names);
+    struct kiln_device_names names =
+        kiln_inventory_name(&pool->inventory, failed ? failed->devices : devices);
     if (failed)
         return kiln_fail(err, KILN_NO_DEVICE,
                          "The device %s has failed, and is being tried again. An operator can see "
                          "why at /v1/devices.",
-                         names);
+                         names.text);
     if (devices == UINT64_MAX)
         return kiln_fail(err, KILN_NO_DEVICE,
                          "No device is attached. An operator can attach one at /v1/devices.");
     return kiln_fail(err, KILN_NO_DEVICE,
                      "No context that may run your jobs is attached to %s. Leave `device` out, or "
                      "have an operator attach it.",
-                     names);
+                     names.text);
 }
 
 bool kiln_task_needs_trial(const struct kiln_task *task)

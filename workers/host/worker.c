@@ -3,7 +3,6 @@
 #include "core/job/selftest.h"
 #include "workers/host/fault.h"
 #include "workers/host/slot.h"
-#include "workers/link/process.h"
 
 #include <fcntl.h>
 #include <malloc.h>

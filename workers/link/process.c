@@ -14,13 +14,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum kiln_status kiln_fail_system(struct kiln_error *err, const char *action)
-{
-    char text[128];
-    return kiln_fail(err, KILN_INTERNAL, "Could not %s: %s.", action,
-                     strerror_r(errno, text, sizeof text));
-}
-
 /* Children parse untrusted files, so they are not told the server's keys or its store's password.
  */
 static bool is_secret(const char *variable)

@@ -29,7 +29,4 @@ void kiln_process_settle(const char *name);
 /* Words that follow a subject, such as "was killed by signal 11 (Segmentation fault)". */
 void kiln_process_describe_end(int wait_status, char *text, size_t text_bytes);
 
-/* KILN_INTERNAL, with the text of errno after `action`. */
-enum kiln_status kiln_fail_system(struct kiln_error *err, const char *action);
-
 #endif

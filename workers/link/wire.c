@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 union fd_message {
     struct cmsghdr header;
@@ -97,11 +96,4 @@ void kiln_fds_close(struct kiln_fds *fds)
 {
     while (fds->count > 0)
         kiln_fd_close(&fds->items[--fds->count]);
-}
-
-void kiln_fd_close(int *fd)
-{
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
 }

@@ -3,6 +3,7 @@
 #ifndef KILN_WORKERS_LINK_WIRE_H
 #define KILN_WORKERS_LINK_WIRE_H
 
+#include "core/base/system.h"
 #include "core/job/job.h"
 
 #include <sys/types.h>
@@ -101,8 +102,5 @@ KILN_MUST_CHECK bool kiln_wire_send(int socket, const struct kiln_packet *packet
 ssize_t kiln_wire_receive(int socket, void *buffer, size_t capacity, struct kiln_fds *fds);
 
 void kiln_fds_close(struct kiln_fds *fds);
-
-/* Closes *fd unless it is -1, which it then becomes. */
-void kiln_fd_close(int *fd);
 
 #endif

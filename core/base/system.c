@@ -1,0 +1,29 @@
+#include "core/base/system.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+enum kiln_status kiln_fail_system(struct kiln_error *err, const char *action)
+{
+    char text[128];
+    return kiln_fail(err, KILN_INTERNAL, "Could not %s: %s.", action,
+                     strerror_r(errno, text, sizeof text));
+}
+
+enum kiln_status kiln_thread_start(pthread_t *thread, void *(*run)(void *), void *argument,
+                                   struct kiln_error *err)
+{
+    int failure = pthread_create(thread, NULL, run, argument);
+    if (!failure)
+        return KILN_OK;
+    errno = failure;
+    return kiln_fail_system(err, "start a thread");
+}
+
+void kiln_fd_close(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}

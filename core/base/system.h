@@ -1,0 +1,18 @@
+/* What surrounds a system call. */
+#ifndef KILN_CORE_BASE_SYSTEM_H
+#define KILN_CORE_BASE_SYSTEM_H
+
+#include "core/base/error.h"
+
+#include <pthread.h>
+
+/* KILN_INTERNAL, with the text of errno after "Could not `action`". */
+enum kiln_status kiln_fail_system(struct kiln_error *err, const char *action);
+
+KILN_MUST_CHECK enum kiln_status kiln_thread_start(pthread_t *thread, void *(*run)(void *),
+                                                   void *argument, struct kiln_error *err);
+
+/* Closes *fd unless it is -1, which it then becomes. */
+void kiln_fd_close(int *fd);
+
+#endif
