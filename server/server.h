@@ -34,6 +34,7 @@ struct kiln_server {
     _Atomic enum kiln_server_state state;
     _Atomic uint64_t request_count;
     _Atomic uint32_t accepted_requests; /* jobs and changes in flight, which a drain waits for */
+    _Atomic uint64_t delayed_refusals;
     _Atomic uint64_t reloads;
     _Atomic uint64_t failed_reloads;
 };

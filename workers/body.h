@@ -14,6 +14,9 @@ KILN_MUST_CHECK enum kiln_status kiln_body_create(struct kiln_pool *pool,
                                                   uint64_t expected_bytes, struct kiln_body **out,
                                                   struct kiln_error *err);
 
+/* Until the submit or the release, kiln_pool_admits counts the body as a job that is on its way. */
+void kiln_body_hold_place(struct kiln_body *body);
+
 /* Grows the body if need be, which moves it, and can fail as creation does. Not after a submit. */
 KILN_MUST_CHECK enum kiln_status kiln_body_append(struct kiln_body *body, const void *data,
                                                   size_t size, struct kiln_error *err);

@@ -35,7 +35,7 @@ struct kiln_submission {
 
 struct kiln_task;
 
-/* Whether a job would be queued now, so that it can be refused before its body is read:
+/* Whether a job is likely to find a place, so that it can be refused before its body is read:
  * KILN_QUEUE_FULL, KILN_OVERLOADED, KILN_NO_DEVICE, KILN_DRAINING, or KILN_INVALID_REQUEST for a
  * malformed `device`. */
 KILN_MUST_CHECK enum kiln_status kiln_pool_admits(struct kiln_pool *pool,

@@ -32,6 +32,7 @@ struct kiln_connection {
     struct kiln_connections *owner;
     bool is_spare;
     bool wants_linger;
+    uint64_t refused_ns;
     _Atomic uint64_t deadline_ns;
     _Atomic enum fate fate; /* set under the lock */
 
@@ -338,6 +339,13 @@ void kiln_connection_progress(struct kiln_connection *connection, size_t bytes)
 void kiln_connection_linger(struct kiln_connection *connection)
 {
     connection->wants_linger = true;
+}
+
+uint64_t kiln_connection_note_refusal(struct kiln_connection *connection, uint64_t now_ns)
+{
+    uint64_t last_ns = connection->refused_ns;
+    connection->refused_ns = now_ns;
+    return last_ns;
 }
 
 bool kiln_connection_is_spare(const struct kiln_connection *connection)

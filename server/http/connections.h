@@ -66,6 +66,9 @@ void kiln_connection_progress(struct kiln_connection *connection, size_t bytes);
  * client that is still uploading would see that rather than its reply. */
 void kiln_connection_linger(struct kiln_connection *connection);
 
+/* Returns the instant of the last call for this connection, or 0. */
+uint64_t kiln_connection_note_refusal(struct kiln_connection *connection, uint64_t now_ns);
+
 /* Whether it came in beyond max_connections. */
 bool kiln_connection_is_spare(const struct kiln_connection *connection);
 

@@ -1,6 +1,7 @@
 #include "server/http/exchange.h"
 
 #include "server/http/access.h"
+#include "server/http/discard.h"
 #include "server/http/record.h"
 #include "server/http/reply.h"
 #include "server/routes/routes.h"
@@ -14,9 +15,6 @@
 
 #define ID_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.:=+/@"
 #define MAX_JSON_BODY_BYTES (KILN_MIB / 16)
-#define UNPACED_BYTES (KILN_MIB / 16) /* of a refused body that one read takes anyway */
-#define MAX_KEPT_ALIVE_BYTES KILN_MIB /* of a refused body that is read, to save the connection */
-#define MAX_DISCARDED_BYTES (1024 * KILN_MIB) /* past the limit, of a body refused halfway */
 
 struct kiln_exchange *kiln_exchange_create(struct kiln_server *server, struct MHD_Connection *http,
                                            struct kiln_connection *connection, const char *target)
@@ -179,25 +177,20 @@ static enum kiln_status admit(struct kiln_exchange *exchange)
     return route->admit ? route->admit(exchange) : kiln_exchange_check_size(exchange);
 }
 
-/* The library can answer now, and then closes the connection, or else after the whole body. */
-static bool is_worth_reading_on(struct kiln_exchange *exchange, bool knows_length)
+/* RFC 9112, section 3.2.2: a target may be a whole URL, as some proxies forward it. */
+static const char *path_of(const char *target)
 {
-    enum kiln_status status = exchange->error.status;
-    if (knows_length && exchange->declared_bytes == 0)
-        return true;
-    if (!knows_length || exchange->declared_bytes > MAX_KEPT_ALIVE_BYTES ||
-        status == KILN_TOO_LARGE || status == KILN_UNAUTHORIZED ||
-        kiln_exchange_header(exchange, "Expect"))
-        return false;
-    return exchange->declared_bytes <= UNPACED_BYTES ||
-           kiln_pacer_book(exchange->server->pacer, exchange->declared_bytes, exchange->started_ns,
-                           &exchange->discard_turn.due_ns);
+    if (strncasecmp(target, "http://", strlen("http://")) != 0 &&
+        strncasecmp(target, "https://", strlen("https://")) != 0)
+        return target;
+    const char *path = strchr(strchr(target, '/') + strlen("//"), '/');
+    return path ? path : "/";
 }
 
 static bool begin(struct kiln_exchange *exchange, const char *method, const char *path)
 {
     (void)snprintf(exchange->method, sizeof exchange->method, "%s", method);
-    (void)snprintf(exchange->path, sizeof exchange->path, "%s", path);
+    (void)snprintf(exchange->path, sizeof exchange->path, "%s", path_of(path));
     exchange->stage = KILN_STAGE_BODY;
     exchange->cors_origin = kiln_access_cors_origin(exchange);
     choose_id(exchange);
@@ -207,7 +200,7 @@ static bool begin(struct kiln_exchange *exchange, const char *method, const char
         kiln_connection_enter(exchange->connection, KILN_PHASE_UPLOAD, 0);
         return true;
     }
-    if (is_worth_reading_on(exchange, knows_length)) {
+    if (kiln_discard_begin(exchange, knows_length)) {
         kiln_connection_enter(exchange->connection, KILN_PHASE_DISCARD, 0);
         return true;
     }
@@ -223,29 +216,11 @@ static enum kiln_status store(struct kiln_exchange *exchange, struct kiln_span p
     return exchange->upload.failed ? kiln_fail_memory(&exchange->error) : KILN_OK;
 }
 
-static void resume_reading(void *http)
-{
-    MHD_resume_connection(http);
-}
-
-static bool discard(struct kiln_exchange *exchange)
-{
-    struct kiln_turn *turn = &exchange->discard_turn;
-    if (!turn->resume && turn->due_ns > kiln_now_ns() &&
-        exchange->received_bytes < exchange->declared_bytes) {
-        turn->resume = resume_reading;
-        turn->user = exchange->http;
-        MHD_suspend_connection(exchange->http);
-        kiln_pacer_hold(exchange->server->pacer, turn);
-    }
-    return exchange->received_bytes <= exchange->max_body_bytes + MAX_DISCARDED_BYTES;
-}
-
 static bool receive(struct kiln_exchange *exchange, struct kiln_span piece)
 {
     exchange->received_bytes += piece.size;
     if (exchange->error.status != KILN_OK)
-        return discard(exchange);
+        return kiln_discard_go_on(exchange);
     if (kiln_exchange_check_size(exchange) == KILN_OK && store(exchange, piece) == KILN_OK) {
         kiln_connection_progress(exchange->connection, piece.size);
     } else {

@@ -63,9 +63,12 @@ enum kiln_status kiln_route_admit_job(struct kiln_exchange *exchange)
         make_call(exchange, query, &call) != KILN_OK ||
         kiln_job_call_check_head(&call, &request, err) != KILN_OK ||
         check_pool(exchange, &share, request.device) != KILN_OK ||
-        kiln_exchange_accept(exchange) != KILN_OK)
+        kiln_exchange_accept(exchange) != KILN_OK ||
+        kiln_body_create(pool, &share, exchange->declared_bytes, &exchange->body, err) != KILN_OK)
         return err->status;
-    return kiln_body_create(pool, &share, exchange->declared_bytes, &exchange->body, err);
+    if (!kiln_route_prefers_async(exchange))
+        kiln_body_hold_place(exchange->body);
+    return KILN_OK;
 }
 
 static void on_job_done(void *user, const struct kiln_outcome *outcome)

@@ -131,27 +131,65 @@ def test_unread_replies_hold_back_only_their_own_tenant(start_server):
     wait_for_rest(server)
 
 
-def test_refused_bodies_are_read_at_a_bounded_rate(start_server):
+def test_only_a_client_that_comes_straight_back_waits_for_its_refusal(start_server):
     server = start_server("--discard-bytes-per-second=1MB", "--grace-ms=0")
 
-    def refuse(size):
-        return send_job(server, f"{FLIP}?axis=up", bytes(size))
+    def refusable(size):
+        return head(f"{FLIP}?axis=up", size) + bytes(size)
 
     start = time.monotonic()
-    with refuse(200_000) as first, refuse(200_000) as second:
+    with Wire(server, refusable(100_000)) as first, Wire(server, refusable(100_000)) as second:
         for wire in (first, second):
             assert wire.reply().expect(400).headers["Connection"] != "close"
-        assert time.monotonic() - start > 0.17
-        second.send(head(FLIP, len(TINY)) + TINY).reply().expect()
+        assert total(server, "kiln_delayed_refusals_total") == 0
+        assert first.send(refusable(100_000)).reply().expect(400).headers["Connection"] != "close"
+        assert time.monotonic() - start > 0.17  # the first two bodies' time, less what was saved up
+        first.send(head(FLIP, len(TINY)) + TINY).reply().expect()
     wait_for_rest(server)
 
     # The library aborts if it is stopped while a connection waits.
     time.sleep(0.25)
-    with refuse(250_000) as first:
-        first.reply().expect(400)
-        with refuse(1_000_000), refuse(100_000) as third:
-            third.reply().expect(400)
+    with Wire(server, refusable(250_000)) as impatient:
+        impatient.reply().expect(400)
+        impatient.send(refusable(200_000))
+        with Wire(server, refusable(100_000)) as last:
+            last.reply().expect(400)
             server.stop()
+
+
+@pytest.mark.parametrize(
+    ("settings", "limits", "refusal"),
+    [({"max_queued": 4}, {}, (503, "overloaded")), ({}, {"max_queued": 4}, (429, "queue_full"))],
+)
+def test_uploads_hold_places_once_the_queue_is_half_full(start_server, settings, limits, refusal):
+    tenants = config(tenant("a", **limits), **settings)
+    server = start_server(workers=1, config=tenants, key="a-secret")
+    request = head(FLIP, len(TINY), server.key, Expect="100-continue")
+    with contextlib.ExitStack() as stack:
+
+        def begin_upload():
+            wire = stack.enter_context(Wire(server, request))
+            assert wire.socket.recv(100).startswith(b"HTTP/1.1 100")
+            return wire
+
+        with busy_worker(server):
+            uploads = [begin_upload() for _ in range(6)]
+            for upload in uploads[:2]:
+                upload.send(TINY)
+            wait_for_metric(server, "kiln_queued_jobs", 2)
+            with Wire(server, request) as unsent:
+                unsent.reply().problem(*refusal)
+
+            for upload in uploads[3:]:
+                upload.close()
+            wait_for_metric(server, "kiln_in_flight_requests", 4)
+            uploads[3:] = [begin_upload()]
+            for upload in uploads[2:]:
+                upload.send(TINY)
+            wait_for_metric(server, "kiln_queued_jobs", 4)
+        for upload in uploads:
+            upload.reply().expect()
+    wait_for_rest(server)
 
 
 def drip_until_closed(wire, piece):

@@ -120,6 +120,13 @@ def test_errors_are_json_whatever_was_sent(server, text):
         assert json.loads(reply.body.decode("utf-8"))["status"] == reply.status >= 400
 
 
+def test_a_target_may_be_a_whole_url(server):
+    with Wire(server, head(f"{server.url}{FLIP}?axis=vertical", len(PNG)) + PNG) as wire:
+        assert wire.reply().expect().body == server.op("flip", PNG, axis="vertical").body
+        page = wire.send(head(server.url.upper(), method="GET")).reply().expect()
+        assert page.body == server.get("/").body
+
+
 def test_reply_headers(post, server):
     reply = post(FLIP).expect()
     assert reply.headers["Content-Type"] == "image/png"

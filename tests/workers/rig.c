@@ -1,8 +1,7 @@
 #include "rig.h"
 
-#include "workers/discovery.h"
-
 #include "workers/child.h"
+#include "workers/discovery.h"
 
 #include <dirent.h>
 #include <errno.h>

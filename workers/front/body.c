@@ -102,6 +102,22 @@ enum kiln_status kiln_body_create(struct kiln_pool *pool, const struct kiln_shar
     return status;
 }
 
+void kiln_body_hold_place(struct kiln_body *body)
+{
+    body->holds_place = true;
+    atomic_fetch_add(&body->pool->arriving, 1);
+    atomic_fetch_add(&body->account->arriving, 1);
+}
+
+void kiln_body_give_up_place(struct kiln_body *body)
+{
+    if (!body->holds_place)
+        return;
+    body->holds_place = false;
+    atomic_fetch_sub(&body->pool->arriving, 1);
+    atomic_fetch_sub(&body->account->arriving, 1);
+}
+
 enum kiln_status kiln_body_append(struct kiln_body *body, const void *data, size_t size,
                                   struct kiln_error *err)
 {
@@ -132,6 +148,7 @@ void kiln_body_release(struct kiln_body **body_pointer)
     *body_pointer = NULL;
     if (!body || atomic_fetch_sub(&body->holders, 1) != 1)
         return;
+    kiln_body_give_up_place(body);
     kiln_block_release(&body->block, body->size);
     if (body->account)
         kiln_bytes_held_remove(body->pool, body->account, body->counted_bytes);

@@ -40,6 +40,7 @@ void kiln_accounts_review(struct kiln_pool *pool, uint64_t now_ns);
 KILN_MUST_CHECK enum kiln_status kiln_body_arena_create(const struct kiln_pool *pool,
                                                         struct kiln_arena **out,
                                                         struct kiln_error *err);
+void kiln_body_give_up_place(struct kiln_body *body);
 void kiln_bytes_held_add(struct kiln_pool *pool, struct kiln_account *account, uint64_t bytes);
 void kiln_bytes_held_remove(struct kiln_pool *pool, struct kiln_account *account, uint64_t bytes);
 

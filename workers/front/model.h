@@ -36,6 +36,7 @@ struct kiln_account {
     struct kiln_task_list queue;
     uint32_t queued; /* here or aside */
     uint32_t queued_in_background;
+    atomic_uint arriving; /* bodies that hold a place in the queue */
     uint32_t running;
     atomic_uint_fast64_t bytes;
     uint64_t reply_bytes; /* of those */
@@ -64,6 +65,7 @@ struct kiln_body {
     uint64_t size;
     uint64_t counted_bytes; /* against the bounds */
     uint64_t max_tenant_bytes;
+    bool holds_place;
 };
 
 enum kiln_task_place {
@@ -248,6 +250,7 @@ struct kiln_pool {
 
     atomic_bool ready;
     atomic_uint_fast64_t bytes;
+    atomic_uint arriving; /* of all accounts */
 
     pthread_mutex_t lock;
     pthread_cond_t changed; /* `started`, or the last task's end while draining */

@@ -110,7 +110,15 @@ static enum kiln_status fail_overloaded(const struct kiln_pool *pool, struct kil
                      pool->options.max_queued);
 }
 
-/* Fills in the task's account and devices. */
+/* Were bodies on their way not counted, each free place would let a crowd upload, only for all but
+ * one to be refused afterwards. They count once the queue is half full, so that slow uploads cannot
+ * leave workers idle. */
+static uint32_t places_taken(uint32_t queued, uint32_t arriving, uint32_t bound)
+{
+    return queued >= kiln_div_up(bound, 2) ? queued + arriving : queued;
+}
+
+/* Fills in the task's account and devices. A task without a body is only asking. */
 static enum kiln_status admit(struct kiln_task *task, const struct kiln_share *share,
                               const char *device, struct kiln_error *err)
 {
@@ -131,12 +139,17 @@ static enum kiln_status admit(struct kiln_task *task, const struct kiln_share *s
 
     task->account->flow.weight = share->weight > 0 ? share->weight : 1;
     task->account->max_bytes = share->max_bytes;
-    uint32_t queued = task->account->queued - task->account->queued_in_background;
-    if (share->max_queued > 0 && queued >= share->max_queued)
+    uint32_t own = task->account->queued - task->account->queued_in_background;
+    uint32_t all = pool->queued;
+    if (!task->body) {
+        own = places_taken(own, atomic_load(&task->account->arriving), share->max_queued);
+        all = places_taken(all, atomic_load(&pool->arriving), pool->options.max_queued);
+    }
+    if (share->max_queued > 0 && own >= share->max_queued)
         return kiln_fail(err, KILN_QUEUE_FULL,
-                         "You have %u jobs waiting, which is your limit. Send fewer at once.",
-                         queued);
-    if (pool->queued >= pool->options.max_queued && !find_hog(pool, task->account))
+                         "You have reached your limit of %u waiting jobs. Send fewer at once.",
+                         share->max_queued);
+    if (all >= pool->options.max_queued && !find_hog(pool, task->account))
         return fail_overloaded(pool, err);
     return KILN_OK;
 }
@@ -189,6 +202,7 @@ enum kiln_status kiln_pool_submit(struct kiln_pool *pool, const struct kiln_subm
     memcpy(task->spec, submission->spec, spec_bytes);
 
     pthread_mutex_lock(&pool->lock);
+    kiln_body_give_up_place(task->body);
     enum kiln_status status = admit(task, &submission->share, submission->device, err);
     if (status == KILN_OK) {
         atomic_fetch_add(&task->body->holders, 1);
