@@ -210,7 +210,7 @@ static void drain(struct process *process)
     if (server->accepted_requests > 0)
         kiln_log(server->log, KILN_LOG_WARNING, "drain_cut_short", "Ending %u unfinished requests.",
                  server->accepted_requests);
-    kiln_pool_stop(server->pool, 0);
+    kiln_pool_stop(server->pool);
     wait_while_busy(process, FLUSH_MS, false);
 }
 

@@ -58,11 +58,6 @@ static inline uint64_t kiln_pool_default_queued_bytes(uint64_t memory_bytes)
     return KILN_MIN(2048 * KILN_MIB, memory_bytes / 4);
 }
 
-/* Waits until every context is ready or has failed. If none is ready, returns KILN_NO_DEVICE with
- * the cause; the pool keeps trying all the same. */
-KILN_MUST_CHECK enum kiln_status kiln_pool_wait_started(struct kiln_pool *pool, uint32_t timeout_ms,
-                                                        struct kiln_error *err);
-
 /* Whether some context can work, and the pool is not draining. Takes no lock. */
 bool kiln_pool_ready(const struct kiln_pool *pool);
 
@@ -70,9 +65,9 @@ bool kiln_pool_ready(const struct kiln_pool *pool);
  * caller knows which uploads began in time. */
 void kiln_pool_drain(struct kiln_pool *pool);
 
-/* Waits up to `grace_ms` for jobs to finish, and ends the rest with KILN_DRAINING, as it does every
- * later one. On return every callback has run and the hosts are gone. Replies stay readable. */
-void kiln_pool_stop(struct kiln_pool *pool, uint32_t grace_ms);
+/* Ends unfinished jobs with KILN_DRAINING, as it does every later one. It waits until every
+ * callback has run and the hosts are gone. Replies stay readable. */
+void kiln_pool_stop(struct kiln_pool *pool);
 
 /* Stops the pool if need be. Every body and task must have been released. */
 void kiln_pool_destroy(struct kiln_pool **pool);

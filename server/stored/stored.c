@@ -91,7 +91,7 @@ void kiln_stored_stop(struct kiln_stored *stored)
     if (!stored)
         return;
     stored->server->state = KILN_SERVER_DRAINING;
-    kiln_pool_stop(stored->server->pool, 0);
+    kiln_pool_stop(stored->server->pool);
     kiln_clerks_stop(stored->clerks);
     kiln_runner_stop(stored->runner);
 }

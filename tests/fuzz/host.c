@@ -231,7 +231,7 @@ static bool run(struct kiln_span script)
     struct kiln_pool_options options = {.devices = "opencl:0", .workers = 2, .streams = 2};
     set_stage(true);
     FUZZ_REQUIRE(kiln_pool_create(&options, &play.pool, &err) == KILN_OK);
-    uint64_t deadline_ns = kiln_now_ns() + (uint64_t)FIRST_WORKER_TIMEOUT_MS * 1000000;
+    uint64_t deadline_ns = kiln_now_ns() + FIRST_WORKER_TIMEOUT_MS * KILN_NS_PER_MS;
     for (; play.workers.count < options.workers; sched_yield()) {
         FUZZ_REQUIRE(kiln_now_ns() < deadline_ns);
         collect_workers(&play);
@@ -245,7 +245,7 @@ static bool run(struct kiln_span script)
 
     close_all(&play.workers);
     set_stage(false);
-    kiln_pool_stop(play.pool, 0);
+    kiln_pool_stop(play.pool);
     bool any_succeeded = false;
     for (uint32_t i = 0; i < play.job_count; i++) {
         FUZZ_REQUIRE(play.jobs[i].answers == 1);

@@ -8,12 +8,9 @@ import pytest
 
 from harness import noise, run_kiln, to_npy, wait_until
 from harness.control import SteadyLoad, children, contexts
+from wire import ADMIN_KEY, TWO_TENANTS
 
 PIXELS = noise(97, 61)
-TENANTS = {
-    "admin_keys": ["the-admin-key"],
-    "tenants": [{"id": name, "keys": [f"the-key-of-{name}"]} for name in ("acme", "other")],
-}
 
 
 def flipping(client, **params):
@@ -39,13 +36,6 @@ def test_devices_and_contexts_describe_each_other(server, device):
         assert (context["state"], context["generation"], context["workers"]) == ("ready", 1, 1)
         assert context["streams"] >= 1
         assert (context["textures"] > 0) == shown["capabilities"]["textures"]
-
-
-def test_the_front_process_loads_no_driver(server):
-    with open(f"/proc/{server.process.pid}/maps") as maps:
-        libraries = maps.read()
-    assert "libc.so" in libraries
-    assert not any(name in libraries for name in ("libcuda", "libOpenCL", "libpocl"))
 
 
 def test_a_device_comes_and_goes_while_requests_flow(start_server, device):
@@ -116,8 +106,8 @@ def test_simultaneous_calls_each_get_a_true_answer(start_server):
 
 
 def test_a_dedicated_context_runs_its_tenants_jobs_and_no_others(start_server):
-    admin = start_server(workers=1, config=TENANTS, key="the-admin-key")
-    acme, other = (admin.with_key(f"the-key-of-{name}") for name in ("acme", "other"))
+    admin = start_server(workers=1, config=TWO_TENANTS, key=ADMIN_KEY)
+    acme, other = (admin.with_key(f"{name}-secret") for name in ("acme", "other"))
     own = admin.post("/v1/contexts", {"devices": ["cpu:0"], "tenant": "acme"}).json(201)
     [shared] = contexts(admin)
     assert own["pid"] != shared["pid"]

@@ -14,25 +14,17 @@ from harness.control import (
     SteadyLoad,
     children,
     contexts,
-    has_fault_injection,
     wait_for_new_host,
     with_fault,
 )
+from wire import ADMIN_KEY, TWO_TENANTS, needs_faults
 
 JPEG = encode(photo(320, 200), "jpeg")
-TENANTS = {
-    "admin_keys": ["the-admin-key"],
-    "tenants": [{"id": name, "keys": [f"the-key-of-{name}"]} for name in ("acme", "other")],
-}
 # AddressSanitizer otherwise holds freed memory for a while, and slowly fills a second stack for
 # each thread. Both would look like a leak.
 HOLD_NOTHING = ":quarantine_size_mb=1:detect_stack_use_after_return=0"
 PLAIN_MEMORY = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + HOLD_NOTHING}
 MIB = 1 << 20
-
-needs_faults = pytest.mark.skipif(
-    not has_fault_injection(), reason="needs a build with -DKILN_FAULT_INJECTION=ON"
-)
 
 
 def thumbnails(client, threads=3):
@@ -110,7 +102,7 @@ def test_a_stopped_host_is_found_and_replaced(start_server):
 
 
 def test_hosts_die_with_the_front_process_even_if_stopped(start_server):
-    server = start_server(workers=1, config=TENANTS, key="the-admin-key")
+    server = start_server(workers=1, config=TWO_TENANTS, key=ADMIN_KEY)
     server.post("/v1/contexts", {"devices": ["cpu:0"], "tenant": "acme"}).expect(201)
     hosts = children(server.process.pid)
     assert len(hosts) == 2
@@ -131,8 +123,8 @@ def test_hosts_die_with_the_front_process_even_if_stopped(start_server):
 def test_an_illegal_address_fails_its_own_job_alone(start_server, device, long_run):
     if device.startswith("opencl") and not long_run:
         pytest.skip("a long test on this device: set KILN_TEST_LONG=1")
-    admin = start_server(devices=[device], workers=1, config=TENANTS, key="the-admin-key")
-    acme, other = (admin.with_key(f"the-key-of-{name}") for name in ("acme", "other"))
+    admin = start_server(devices=[device], workers=1, config=TWO_TENANTS, key=ADMIN_KEY)
+    acme, other = (admin.with_key(f"{name}-secret") for name in ("acme", "other"))
     own = admin.post("/v1/contexts", {"devices": [device], "tenant": "acme"}).json(201)
     pid = contexts(admin)[0]["pid"]
     with thumbnails(acme, 1), thumbnails(other, 2) as load:

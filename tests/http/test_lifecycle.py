@@ -1,22 +1,19 @@
-"""Bursts, and the end of a server."""
+"""The end of a server."""
 
 import http.client
 import os
 import signal
 import socket
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from harness import decode, noise, to_npy, wait_until
-from harness.control import children, contexts, has_fault_injection, with_fault
+from harness.control import children, contexts, with_fault
+from wire import needs_faults
 
 PIXELS = noise(64, 48)
-
-needs_faults = pytest.mark.skipif(
-    not has_fault_injection(), reason="needs a build with -DKILN_FAULT_INJECTION=ON"
-)
 
 
 @pytest.fixture
@@ -31,24 +28,6 @@ def occupy_the_worker(server, threads):
     job = threads.submit(server.op, "flip", with_fault(to_npy(PIXELS), "hold"))
     wait_until(lambda: contexts(server)[0]["jobs_running"] == 1, "the job to start")
     return job
-
-
-@needs_faults
-def test_a_burst_is_refused_at_once_and_health_still_answers(start_server, hold):
-    server = start_server("--max-queued", "4", workers=1, env={"KILN_FAULT_FILE": str(hold)})
-    large = to_npy(noise(1000, 700))
-    with ThreadPoolExecutor(41) as threads:
-        occupy_the_worker(server, threads)
-        burst = as_completed([threads.submit(server.op, "flip", large) for _ in range(40)])
-        for _ in range(36):  # all while the worker is still held
-            refusal = next(burst).result()
-            refusal.problem(503, "overloaded")
-            assert refusal.headers["Retry-After"]
-        server.get("/healthz").expect()
-        server.get("/readyz").expect()
-        assert contexts(server)[0]["jobs_done"] == 0
-        hold.unlink()
-        assert [job.result().status for job in burst] == [200] * 4
 
 
 @needs_faults

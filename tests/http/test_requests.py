@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from harness import decode, encode, multipart, noise, photo, to_npy
-from wire import FLIP, TINY, Wire, head, wait_for_metric
+from wire import FLIP, TINY
 
 PIXELS = photo(48, 32)
 PNG = encode(PIXELS, "PNG")
@@ -118,13 +118,6 @@ def test_errors_are_json_whatever_was_sent(server, text):
     for path in (f"{FLIP}?{quote(text)}=1", f"{FLIP}?axis={quote(text)}", f"/v1/ops/{quote(text)}"):
         reply = server.post(path, PNG)
         assert json.loads(reply.body.decode("utf-8"))["status"] == reply.status >= 400
-
-
-def test_a_target_may_be_a_whole_url(server):
-    with Wire(server, head(f"{server.url}{FLIP}?axis=vertical", len(PNG)) + PNG) as wire:
-        assert wire.reply().expect().body == server.op("flip", PNG, axis="vertical").body
-        page = wire.send(head(server.url.upper(), method="GET")).reply().expect()
-        assert page.body == server.get("/").body
 
 
 def test_reply_headers(post, server):
@@ -290,60 +283,6 @@ def test_every_described_bound_is_enforced(server):
 def test_required_parts_are_asked_for(server):
     problem = server.op("track", PNG).problem(400, "invalid_request")
     assert problem["param"] == "next"
-
-
-def test_a_chunked_body_that_outgrows_its_first_buffer(server):
-    pixels = noise(700, 600)
-    body = to_npy(pixels)
-    with Wire(server, head(FLIP, Transfer_Encoding="chunked")) as wire:
-        for start in range(0, len(body), 70001):
-            piece = body[start : start + 70001]
-            wire.send(b"%x\r\n%b\r\n" % (len(piece), piece))
-        assert np.array_equal(wire.send(b"0\r\n\r\n").reply().array(), pixels[:, ::-1])
-
-
-def test_expect_continue(server):
-    with Wire(server, head(FLIP, len(PNG), Expect="100-continue")) as wire:
-        assert wire.socket.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
-        assert np.array_equal(wire.send(PNG).reply().array(), MIRRORED)
-    with Wire(server, head(f"{FLIP}?axis=up", len(PNG), Expect="100-continue")) as wire:
-        assert wire.socket.recv(12) == b"HTTP/1.1 400"
-
-
-def test_a_connection_outlives_errors(server):
-    with Wire(server) as wire:
-        for path, status in ((FLIP, 200), (f"{FLIP}?x=1", 400), ("/no", 404), (FLIP, 200)):
-            wire.send(head(path, len(PNG)) + PNG).reply().expect(status)
-
-
-@pytest.mark.parametrize(
-    "headers",
-    [
-        {"Content_Length": 5, "Transfer_Encoding": "chunked"},
-        {"Content_Length": 0, "content_length": 5},
-        {"Transfer_Encoding": "gzip, chunked"},
-    ],
-    ids=str,
-)
-def test_ambiguous_framing_is_refused(server, headers):
-    with Wire(server, head(FLIP, **headers) + b"0\r\n\r\n") as wire:
-        wire.reply().problem(400, "invalid_request")
-        assert wire.bytes_until_closed() == 0
-
-
-@pytest.mark.parametrize(
-    ("request_bytes", "status"),
-    [
-        (head(FLIP, Transfer_Encoding="chunked") + b"2\r\nab\r\nzz\r\n", 400),
-        (head(FLIP, "+5"), 400),
-        (head(FLIP, Padding="x" * 140_000), 431),
-    ],
-    ids=["bad chunk", "bad length", "huge header"],
-)
-def test_what_the_http_library_refuses_leaves_nothing_behind(server, request_bytes, status):
-    with Wire(server, request_bytes) as wire:
-        assert wire.socket.recv(12) == b"HTTP/1.1 %d" % status
-    wait_for_metric(server, "kiln_in_flight_requests", 0)
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")

@@ -9,11 +9,18 @@ import socket
 import struct
 from urllib.parse import quote
 
+import pytest
+
 from harness import Reply, noise, to_npy, wait_until
+from harness.control import has_fault_injection
 
 TINY = to_npy(noise(8, 6))
 FLIP = "/v1/ops/flip"
 ADMIN_KEY = "admin-secret"
+
+needs_faults = pytest.mark.skipif(
+    not has_fault_injection(), reason="needs a build with -DKILN_FAULT_INJECTION=ON"
+)
 
 
 def tenant(name, **limits):
@@ -22,6 +29,9 @@ def tenant(name, **limits):
 
 def config(*tenants, **settings):
     return {"admin_keys": [ADMIN_KEY], "tenants": list(tenants), **settings}
+
+
+TWO_TENANTS = config(tenant("acme"), tenant("other"))
 
 
 def head(path, length=None, key=None, method="POST", **headers):

@@ -80,10 +80,13 @@ void rig_create(struct rig *rig, struct kiln_pool_options options)
 void rig_start(struct rig *rig, struct kiln_pool_options options)
 {
     rig_create(rig, options);
-    struct kiln_error err;
-    if (kiln_pool_wait_started(rig->pool, 5 * PATIENCE_MS, &err) != KILN_OK)
-        fail_msg("%s", err.detail);
-    assert_true(kiln_pool_ready(rig->pool));
+    /* With no deadline but the pool's own: an OpenCL driver may first compile every kernel. */
+    for (; !kiln_pool_ready(rig->pool); poll(NULL, 0, PAUSE_MS)) {
+        struct kiln_device_view device =
+            rig_device(rig, options.devices ? options.devices : "cpu:0");
+        if (device.state == KILN_STATE_FAILED)
+            fail_msg("%s", device.last_error);
+    }
 }
 
 void rig_need_faults(void)

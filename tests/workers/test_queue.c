@@ -285,7 +285,7 @@ static void deadlines_and_cancelling_reach_waiting_and_running_jobs(void **state
     assert_int_equal(rig_context(rig, 0).pid, pid); /* impatience ends no host */
 }
 
-static void stopping_finishes_accepted_jobs(void **state)
+static void draining_finishes_accepted_jobs(void **state)
 {
     struct rig *rig = *state;
     rig_create(rig, (struct kiln_pool_options){0});
@@ -295,14 +295,14 @@ static void stopping_finishes_accepted_jobs(void **state)
     kiln_pool_drain(rig->pool);
     assert_false(kiln_pool_ready(rig->pool));
     assert_int_equal(rig_change(rig, KILN_RECYCLE_DEVICE, "cpu:0"), KILN_DRAINING);
-    kiln_pool_stop(rig->pool, 60000);
-    assert_int_equal(rig_totals(rig).hosts, 0);
     for (size_t i = 0; i < KILN_COUNT(jobs); i++)
         assert_int_equal(rig_wait(&jobs[i]), KILN_OK);
+    kiln_pool_stop(rig->pool);
+    assert_int_equal(rig_totals(rig).hosts, 0);
     assert_int_equal(rig_submit(rig, &(struct rig_job){0}), KILN_DRAINING);
 }
 
-static void stopping_ends_what_outlasts_the_grace(void **state)
+static void stopping_ends_unfinished_jobs_and_changes(void **state)
 {
     rig_need_faults();
     struct rig *rig = *state;
@@ -313,7 +313,7 @@ static void stopping_ends_what_outlasts_the_grace(void **state)
     assert_int_equal(rig_submit(rig, &waiting), KILN_OK);
     struct rig_change recycle = {.change = {.kind = KILN_RECYCLE_CONTEXT, .id = "ctx-1"}};
     rig_change_begin(rig, &recycle);
-    kiln_pool_stop(rig->pool, 20);
+    kiln_pool_stop(rig->pool);
     assert_int_equal(rig_wait(&held), KILN_DRAINING);
     assert_int_equal(rig_wait(&waiting), KILN_DRAINING);
     assert_int_equal(rig_change_wait(&recycle), KILN_DRAINING);
@@ -348,8 +348,8 @@ int main(int argc, char **argv)
         RIG_CASE(a_flood_that_waits_for_memory_lets_others_pass),
         RIG_CASE(an_old_job_that_gives_up_when_told_ends_no_host),
         RIG_CASE(deadlines_and_cancelling_reach_waiting_and_running_jobs),
-        RIG_CASE(stopping_finishes_accepted_jobs),
-        RIG_CASE(stopping_ends_what_outlasts_the_grace),
+        RIG_CASE(draining_finishes_accepted_jobs),
+        RIG_CASE(stopping_ends_unfinished_jobs_and_changes),
         RIG_CASE(bad_options_are_refused_with_the_reason),
     };
     return cmocka_run_group_tests(cases, NULL, NULL);

@@ -253,8 +253,7 @@ struct kiln_pool {
     atomic_uint arriving; /* of all accounts */
 
     pthread_mutex_t lock;
-    pthread_cond_t changed; /* `started`, or the last task's end while draining */
-    bool supervised;        /* the thread is yet to be joined */
+    bool supervised; /* the thread is yet to be joined */
     bool started;
     bool draining;
     bool stopping;

@@ -145,8 +145,7 @@ enum kiln_status kiln_pool_create(const struct kiln_pool_options *options, struc
                                .cores = kiln_usable_cores(),
                                .epoll = -1,
                                .wake_fd = -1,
-                               .lock = PTHREAD_MUTEX_INITIALIZER,
-                               .changed = PTHREAD_COND_INITIALIZER};
+                               .lock = PTHREAD_MUTEX_INITIALIZER};
     init_lists(pool);
 
     enum kiln_status status = settle_options(&pool->options, err);
@@ -160,34 +159,6 @@ enum kiln_status kiln_pool_create(const struct kiln_pool_options *options, struc
         status = start_supervisor(pool, err);
     if (status != KILN_OK)
         kiln_pool_destroy(out);
-    return status;
-}
-
-/* With the lock. False once the deadline has passed. */
-static bool wait_for_change(struct kiln_pool *pool, uint64_t deadline_ns)
-{
-    struct timespec deadline = kiln_timespec(deadline_ns);
-    return pthread_cond_clockwait(&pool->changed, &pool->lock, CLOCK_MONOTONIC, &deadline) == 0;
-}
-
-enum kiln_status kiln_pool_wait_started(struct kiln_pool *pool, uint32_t timeout_ms,
-                                        struct kiln_error *err)
-{
-    uint64_t deadline_ns = kiln_now_ns() + timeout_ms * KILN_NS_PER_MS;
-    pthread_mutex_lock(&pool->lock);
-    while (!pool->started && wait_for_change(pool, deadline_ns))
-        continue;
-    const char *cause = "They are still starting.";
-    const struct kiln_post *post;
-    TAILQ_FOREACH (post, &pool->posts, link) {
-        if (kiln_post_state(post) == KILN_STATE_READY)
-            break;
-        if (post->failed)
-            cause = post->error.detail;
-    }
-    enum kiln_status status =
-        post ? KILN_OK : kiln_fail(err, KILN_NO_DEVICE, "No context is ready. %s", cause);
-    pthread_mutex_unlock(&pool->lock);
     return status;
 }
 
@@ -205,13 +176,10 @@ void kiln_pool_drain(struct kiln_pool *pool)
     pthread_mutex_unlock(&pool->lock);
 }
 
-void kiln_pool_stop(struct kiln_pool *pool, uint32_t grace_ms)
+void kiln_pool_stop(struct kiln_pool *pool)
 {
-    uint64_t deadline_ns = kiln_now_ns() + grace_ms * KILN_NS_PER_MS;
     kiln_pool_drain(pool);
     pthread_mutex_lock(&pool->lock);
-    while (pool->queued + pool->running > 0 && wait_for_change(pool, deadline_ns))
-        continue;
     pool->stopping = true;
     kiln_supervisor_poke(pool);
     bool must_join = pool->supervised;
@@ -227,7 +195,7 @@ void kiln_pool_destroy(struct kiln_pool **pool_pointer)
     *pool_pointer = NULL;
     if (!pool)
         return;
-    kiln_pool_stop(pool, 0);
+    kiln_pool_stop(pool);
     KILN_FOREACH_SAFE (struct kiln_post, post, &pool->posts, link)
         free(post); /* left only if the supervisor never started */
     KILN_FOREACH_SAFE (struct kiln_account, account, &pool->accounts, link) {
@@ -237,7 +205,6 @@ void kiln_pool_destroy(struct kiln_pool **pool_pointer)
     kiln_arena_release(&pool->bodies);
     kiln_fd_close(&pool->epoll);
     kiln_fd_close(&pool->wake_fd);
-    pthread_cond_destroy(&pool->changed);
     pthread_mutex_destroy(&pool->lock);
     free(pool);
 }

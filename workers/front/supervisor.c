@@ -63,10 +63,7 @@ static void publish_readiness(struct kiln_pool *pool)
         ready |= counts_as_ready(post);
         starting |= post->generation == 0 && !post->failed;
     }
-    if (!pool->started && !starting) {
-        pool->started = true;
-        pthread_cond_broadcast(&pool->changed);
-    }
+    pool->started |= !starting;
     atomic_store(&pool->ready, ready && pool->started && !pool->draining);
 }
 
@@ -148,8 +145,6 @@ static int catch_up(struct kiln_pool *pool)
         make_callbacks(pool);
         pthread_mutex_lock(&pool->lock);
     }
-    if (pool->draining && pool->queued + pool->running == 0)
-        pthread_cond_broadcast(&pool->changed);
 
     uint64_t now_ns = kiln_now_ns();
     int wait_ms = 0;
