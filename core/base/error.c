@@ -27,8 +27,7 @@ enum kiln_status kiln_fail_param(struct kiln_error *err, const char *param, cons
     va_start(args, format);
     describe(err, KILN_INVALID_REQUEST, format, args);
     va_end(args);
-    (void)snprintf(err->param, sizeof err->param, "%s", param);
-    return KILN_INVALID_REQUEST;
+    return kiln_error_blame(err, param);
 }
 
 enum kiln_status kiln_fail_too_large(struct kiln_error *err, uint64_t limit, uint64_t actual,
@@ -46,4 +45,10 @@ enum kiln_status kiln_fail_too_large(struct kiln_error *err, uint64_t limit, uin
 enum kiln_status kiln_fail_memory(struct kiln_error *err)
 {
     return kiln_fail(err, KILN_OUT_OF_MEMORY, "The server is out of memory. Try again later.");
+}
+
+enum kiln_status kiln_error_blame(struct kiln_error *err, const char *param)
+{
+    (void)snprintf(err->param, sizeof err->param, "%s", param);
+    return err->status;
 }

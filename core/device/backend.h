@@ -105,7 +105,7 @@ struct kiln_backend {
     enum kiln_status (*queue_create)(struct kiln_queue *queue, struct kiln_error *err);
     void (*queue_destroy)(struct kiln_queue *queue);
 
-    /* Of the buffer's kind and capacity. Destroying it destroys its texture too. */
+    /* Of the buffer's kind and capacity. Destroying it destroys its textures too. */
     enum kiln_status (*memory_create)(struct kiln_buffer *buffer, struct kiln_error *err);
     void (*memory_destroy)(struct kiln_buffer *buffer);
 

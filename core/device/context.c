@@ -93,11 +93,6 @@ void kiln_context_destroy(struct kiln_context **context_pointer)
     *context_pointer = NULL;
 }
 
-const struct kiln_device *kiln_context_device(const struct kiln_context *context)
-{
-    return context->device;
-}
-
 struct kiln_context_stats kiln_context_stats(const struct kiln_context *context)
 {
     return context->stats;

@@ -45,7 +45,6 @@ KILN_MUST_CHECK enum kiln_status kiln_context_create(struct kiln_driver *driver,
 /* Waits for and destroys any streams that are left, too. */
 void kiln_context_destroy(struct kiln_context **context);
 
-const struct kiln_device *kiln_context_device(const struct kiln_context *context);
 struct kiln_context_stats kiln_context_stats(const struct kiln_context *context);
 
 /* Gives idle pooled memory back to the driver. */

@@ -7,7 +7,6 @@
 #include "core/device/stream_state.h"
 
 enum {
-    BUFFER_ALIGN_BYTES = 64,
     MAX_CACHED_TABLE_BYTES = 1 << 20,
 };
 
@@ -33,7 +32,7 @@ static struct kiln_buffer *take(struct kiln_stream *stream, enum kiln_memory_kin
     if (!kiln_stream_usable(stream))
         return NULL;
     /* The cap keeps the rounding from wrapping; the pool refuses anything near it. */
-    bytes = kiln_round_up(KILN_MAX(KILN_MIN(bytes, (uint64_t)1 << 62), 1), BUFFER_ALIGN_BYTES);
+    bytes = kiln_round_up(KILN_MAX(KILN_MIN(bytes, (uint64_t)1 << 62), 1), KILN_BUFFER_ALIGN_BYTES);
 
     for (struct kiln_buffer *buffer = stream->held; buffer; buffer = buffer->next) {
         if (buffer->released && kiln_pool_suits(buffer, kind, bytes)) {

@@ -11,8 +11,7 @@ enum {
 /* Marks keep their look when a large picture is shrunk to fit a screen. */
 static float scale_for(struct kiln_shape shape)
 {
-    double pixels = (double)shape.width * shape.height;
-    return (float)fmin(fmax(sqrt(pixels) / 1200, 1), 12);
+    return (float)fmin(fmax(sqrt((double)kiln_shape_pixels(shape)) / 1200, 1), 12);
 }
 
 void kiln_image_draw(struct kiln_stream *stream, struct kiln_image canvas,
@@ -35,7 +34,7 @@ void kiln_image_draw(struct kiln_stream *stream, struct kiln_image canvas,
         .failed_ink = FAILED_INK,
         .scale = scale_for(shape),
     };
-    uint64_t layer_bytes = (uint64_t)shape.width * shape.height * sizeof(uint32_t);
+    uint64_t layer_bytes = kiln_shape_pixels(shape) * sizeof(uint32_t);
     struct kiln_buffer *layer = kiln_stream_buffer(stream, layer_bytes);
     struct kiln_buffer *count = marks->count ? marks->count : marks->records;
     kiln_stream_fill(stream, layer, 0, layer_bytes);

@@ -3,10 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum {
-    BITMAP_ALIGN_BYTES = 64
-};
-
 const char *kiln_depth_name(enum kiln_depth depth)
 {
     static const char *const names[KILN_DEPTH_COUNT] = {"u8", "u16", "s16", "f32"};
@@ -39,8 +35,8 @@ enum kiln_status kiln_bitmap_create(struct kiln_shape shape, struct kiln_bitmap 
         shape.height > KILN_MAX_SIDE)
         return kiln_fail(err, KILN_INTERNAL, "A bitmap cannot be %ux%u.", shape.width,
                          shape.height);
-    out->pixels = aligned_alloc(BITMAP_ALIGN_BYTES,
-                                kiln_round_up(kiln_shape_bytes(shape), BITMAP_ALIGN_BYTES));
+    out->pixels = aligned_alloc(KILN_BUFFER_ALIGN_BYTES,
+                                kiln_round_up(kiln_shape_bytes(shape), KILN_BUFFER_ALIGN_BYTES));
     return out->pixels ? KILN_OK : kiln_fail_memory(err);
 }
 

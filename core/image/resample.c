@@ -26,7 +26,7 @@ static struct kiln_image run_pass(struct kiln_stream *stream, struct kiln_image 
  * both images, the other is smaller than both. */
 struct kiln_shape kiln_resample_between(struct kiln_shape source, uint32_t width, uint32_t height)
 {
-    uint64_t largest = KILN_MAX((uint64_t)source.width * source.height, (uint64_t)width * height);
+    uint64_t largest = KILN_MAX(kiln_shape_pixels(source), (uint64_t)width * height);
     if ((uint64_t)source.width * height <= largest)
         return (struct kiln_shape){source.width, height, source.channels, KILN_F32};
     return (struct kiln_shape){width, source.height, source.channels, KILN_F32};

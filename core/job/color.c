@@ -15,13 +15,8 @@ static struct kiln_span profile_of(const struct kiln_job *job, enum kiln_part pa
 static bool reply_loses_profile(const struct kiln_job *job)
 {
     struct kiln_span icc = profile_of(job, KILN_PART_IMAGE);
-    if (kiln_op_is_analysis(job->steps[job->spec->step_count - 1].op) ||
-        !job->writer->carries_icc || !kiln_icc_fits(icc, job->picture))
-        return false;
-    struct kiln_shape written;
-    struct kiln_error ignored;
-    return job->writer->writable_shape(job->picture, &written, &ignored) == KILN_OK &&
-           !kiln_icc_fits(icc, written);
+    return !kiln_job_ends_in_analysis(job) && job->writer->carries_icc &&
+           kiln_icc_fits(icc, job->picture) && !kiln_icc_fits(icc, job->written);
 }
 
 static void convert(struct kiln_input *input)

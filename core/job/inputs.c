@@ -1,15 +1,11 @@
 /* Brings a request's images to the device, upright, through whichever decoder takes them. */
-#include <stdio.h>
-
 #include "core/codecs/icc.h"
 #include "core/job/job_state.h"
 #include "core/ops/points.h"
 
 static enum kiln_status blame(struct kiln_job *job, enum kiln_part part)
 {
-    struct kiln_error *err = &job->result.error;
-    (void)snprintf(err->param, sizeof err->param, "%s", kiln_part_name(part));
-    return err->status;
+    return kiln_error_blame(&job->result.error, kiln_part_name(part));
 }
 
 enum kiln_status kiln_job_read_headers(struct kiln_job *job)

@@ -122,10 +122,11 @@ static enum kiln_job_next plan(struct kiln_job *job)
     job->result.decode_ns += kiln_now_ns() - start_ns;
     if (status != KILN_OK)
         return finish(job, status);
+    bool needs_cpu = job->points_text.data != NULL;
     for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++)
-        if (job->inputs[part].on_cpu || job->points_text.data)
-            return go(job, decode, KILN_JOB_ON_ANY_THREAD);
-    return go(job, submit, KILN_JOB_ON_WORKER);
+        needs_cpu |= job->inputs[part].on_cpu;
+    return needs_cpu ? go(job, decode, KILN_JOB_ON_ANY_THREAD)
+                     : go(job, submit, KILN_JOB_ON_WORKER);
 }
 
 /* The spec came from another process: a fault there must not become a bad access here. */

@@ -78,7 +78,7 @@ enum kiln_status kiln_job_plan_steps(struct kiln_job *job);
 enum kiln_status kiln_job_check_work(struct kiln_job *job);
 /* Returns the picture for the reply, if it has one. */
 struct kiln_image kiln_job_enqueue_steps(struct kiln_job *job);
-bool kiln_job_replies_with_json(const struct kiln_job *job);
+bool kiln_job_ends_in_analysis(const struct kiln_job *job);
 
 /* color.c */
 /* Once the steps are planned and the writer is chosen. */

@@ -23,9 +23,9 @@ static int32_t default_format(const struct kiln_job *job)
 
 enum kiln_status kiln_job_choose_writer(struct kiln_job *job)
 {
-    if (kiln_job_replies_with_json(job))
-        return KILN_OK;
     const struct kiln_job_spec *spec = job->spec;
+    if (kiln_job_ends_in_analysis(job) && !spec->draw)
+        return KILN_OK;
     job->result.format = spec->format == KILN_UNSET ? default_format(job) : spec->format;
     job->writer = kiln_codec_get(job->result.format);
     if (!job->writer || !job->writer->encode)
@@ -48,12 +48,7 @@ void kiln_job_enqueue_reply(struct kiln_job *job, struct kiln_image image)
     job->encoding = NULL;
     if (!job->writer || kiln_stream_failed(job->stream))
         return;
-    struct kiln_shape shape;
-    struct kiln_error err;
-    if (job->writer->writable_shape(image.shape, &shape, &err) != KILN_OK) {
-        kiln_stream_fail(job->stream, &err);
-        return;
-    }
+    struct kiln_shape shape = job->written;
     image =
         kiln_image_convert(job->stream, image, shape.channels, shape.depth, &job->spec->background);
     job->result.width = shape.width;

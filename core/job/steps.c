@@ -32,9 +32,9 @@ static enum kiln_view view_for(const struct kiln_job *job, const struct kiln_op 
                : KILN_VIEW_WHOLE;
 }
 
-bool kiln_job_replies_with_json(const struct kiln_job *job)
+bool kiln_job_ends_in_analysis(const struct kiln_job *job)
 {
-    return kiln_op_is_analysis(job->steps[job->spec->step_count - 1].op) && !job->spec->draw;
+    return kiln_op_is_analysis(job->steps[job->spec->step_count - 1].op);
 }
 
 static void add_cost(struct kiln_op_cost *total, const struct kiln_op *op,
@@ -107,7 +107,7 @@ static void plan_shrink_on_load(struct kiln_job *job)
     struct kiln_input *input = &job->inputs[KILN_PART_IMAGE];
     const struct kiln_header *header = &input->header;
     if (job->spec->exact || header->format != KILN_FORMAT_JPEG || !first->op->spare_halvings ||
-        kiln_op_is_analysis(job->steps[job->spec->step_count - 1].op))
+        kiln_job_ends_in_analysis(job))
         return;
     struct kiln_shape upright = kiln_shape_orient(header->shape, header->orientation);
     input->halvings = KILN_MIN(first->op->spare_halvings(first->run.args, upright), MAX_HALVINGS);

@@ -58,7 +58,7 @@ static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape 
                              struct kiln_error *err)
 {
     const struct blur_args *args = step->args;
-    uint64_t samples = (uint64_t)output->width * output->height * output->channels;
+    uint64_t samples = kiln_shape_pixels(*output) * output->channels;
     uint64_t taps = 2 * radius_of(args->sigma) + 1;
     if (samples * taps <= MAX_WORK)
         return KILN_OK;

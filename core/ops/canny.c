@@ -86,10 +86,9 @@ const struct kiln_op kiln_op_canny = {
     .summary = "Finds edges with Canny's detector.",
     .details =
         "The result is grey `u8`: 255 on edges, 0 elsewhere. It equals OpenCV's `Canny` of the "
-        "grey "
-        "image, with a 3x3 Sobel filter and the gradient measured as |dx| + |dy|. If `low` is "
-        "above "
-        "`high`, they swap. JPEG blurs thin edges, so ask for `format=png` to use the pixels.\n\n"
+        "grey image, with a 3x3 Sobel filter and the gradient measured as |dx| + |dy|. If `low` is "
+        "above `high`, they swap. JPEG blurs thin edges, so ask for `format=png` to use the "
+        "pixels.\n\n"
         "Colour becomes grey by BT.601 and alpha is ignored. Other depths are scaled to 8 bits "
         "first, so the thresholds mean the same at every depth. In `f32`, black is 0 and white is "
         "1; values beyond them, infinities too, are clamped, and NaN is black.",

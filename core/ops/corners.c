@@ -20,12 +20,8 @@ enum kiln_status kiln_corners_plan(const struct kiln_op_plan *step, struct kiln_
     (void)output;
     const struct kiln_corner_args *args = step->args;
     struct kiln_shape image = step->input;
-    struct kiln_shape mask = step->parts[KILN_PART_MASK];
-    if (mask.width && (mask.width != image.width || mask.height != image.height))
-        return kiln_fail_param(err, "mask",
-                               "The mask is %ux%u, but the image is %ux%u. Send a mask of the "
-                               "image's size.",
-                               mask.width, mask.height, image.width, image.height);
+    if (kiln_part_check_size(step, KILN_PART_MASK, err) != KILN_OK)
+        return err->status;
     if ((uint32_t)args->max_corners > step->limits->max_points)
         return kiln_fail_param(
             err, "max_corners",
@@ -48,11 +44,6 @@ struct kiln_op_cost kiln_corners_cost(const struct kiln_op_plan *step)
         .scratch_bytes = pixels * sizeof(uint64_t) + kiln_grey_copy_bytes(step->input),
         .report_bytes = corners * KILN_REPORT_ITEM_BYTES,
     };
-}
-
-struct kiln_image kiln_corners_grey(struct kiln_stream *stream, struct kiln_image image)
-{
-    return kiln_image_convert(stream, image, 1, image.shape.depth, NULL);
 }
 
 /* Makes scores those of an image from 0 to 1, with OpenCV's scale for the gradients. The kernel's
@@ -132,7 +123,7 @@ struct kiln_list kiln_corners_find(const struct kiln_op_run *run, struct kiln_im
     struct kiln_stream *stream = run->stream;
     uint64_t mark = kiln_stream_mark(stream);
     struct kiln_image mask = run->parts[KILN_PART_MASK];
-    mask = mask.shape.width ? kiln_corners_grey(stream, mask)
+    mask = mask.shape.width ? kiln_image_grey(stream, mask)
                             : (struct kiln_image){.buffer = grey.buffer};
     const struct kiln_corner_params p = kernel_params(args, grey.shape, mask.shape);
 
@@ -156,7 +147,7 @@ struct kiln_list kiln_corners_find(const struct kiln_op_run *run, struct kiln_im
 static void analyse(const struct kiln_op_run *run)
 {
     struct corners_state *state = run->state;
-    state->list = kiln_corners_find(run, kiln_corners_grey(run->stream, run->input));
+    state->list = kiln_corners_find(run, kiln_image_grey(run->stream, run->input));
     state->downloaded =
         kiln_stream_download(run->stream, state->list.buffer, 0, list_bytes(state->list.capacity));
 }

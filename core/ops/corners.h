@@ -65,7 +65,4 @@ struct kiln_op_cost kiln_corners_cost(const struct kiln_op_plan *step);
  * struct kiln_corner. */
 struct kiln_list kiln_corners_find(const struct kiln_op_run *run, struct kiln_image grey);
 
-/* One channel at the image's own depth; alpha is dropped. */
-struct kiln_image kiln_corners_grey(struct kiln_stream *stream, struct kiln_image image);
-
 #endif

@@ -1,6 +1,5 @@
 #include "kernels/levels/histogram.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #include "core/base/numbers.h"
@@ -75,14 +74,21 @@ static enum kiln_status check(const void *arguments, struct kiln_error *err)
 static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape *output,
                              struct kiln_error *err)
 {
-    struct kiln_shape mask = step->parts[KILN_PART_MASK];
-    if (mask.width != 0 && (mask.width != output->width || mask.height != output->height))
-        return kiln_fail_param(err, "mask",
-                               "The mask is %" PRIu32 "x%" PRIu32 ". Send one of the image's size, "
-                               "%" PRIu32 "x%" PRIu32 ".",
-                               mask.width, mask.height, output->width, output->height);
-    enum kiln_status status = check_range(step->args, output->depth, err);
+    enum kiln_status status = kiln_part_check_size(step, KILN_PART_MASK, err);
+    if (status == KILN_OK)
+        status = check_range(step->args, output->depth, err);
     return status == KILN_OK ? kiln_histogram_check_size(*output, err) : status;
+}
+
+static struct kiln_op_cost cost(const struct kiln_op_plan *step)
+{
+    const struct histogram_args *args = step->args;
+    const uint64_t count_bytes = sizeof(uint32_t) + sizeof "4294967295";
+    return (struct kiln_op_cost){
+        .work_ns = kiln_pass_ns(step->input),
+        .scratch_bytes = kiln_grey_copy_bytes(step->parts[KILN_PART_MASK]),
+        .report_bytes = (uint64_t)args->bins * step->input.channels * count_bytes,
+    };
 }
 
 static void analyse(const struct kiln_op_run *run)
@@ -92,7 +98,7 @@ static void analyse(const struct kiln_op_run *run)
     struct kiln_image mask = run->parts[KILN_PART_MASK];
     bool masked = mask.shape.width != 0;
     if (masked)
-        mask = kiln_image_convert(run->stream, mask, 1, mask.shape.depth, NULL);
+        mask = kiln_image_grey(run->stream, mask);
     state->buffer = kiln_image_histogram(run->stream, run->input, masked ? &mask : NULL, &binning);
     state->counts = kiln_stream_download(run->stream, state->buffer, 0,
                                          sizeof(uint32_t) * binning.bins * run->output.channels);
@@ -151,6 +157,7 @@ const struct kiln_op kiln_op_histogram = {
     .optional_parts = KILN_PART_BIT(KILN_PART_MASK),
     .check = check,
     .plan = plan,
+    .cost = cost,
     .plot = {KILN_PLOT_WIDTH, KILN_PLOT_HEIGHT, 3, KILN_U8},
     .state_bytes = sizeof(struct histogram_state),
     .analyse = analyse,

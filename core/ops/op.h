@@ -129,4 +129,8 @@ bool kiln_op_find(const char *name, uint32_t *index);
 
 const char *kiln_part_name(enum kiln_part part);
 
+/* Blames an image part that is present, but not of the size of the step's input. */
+KILN_MUST_CHECK enum kiln_status kiln_part_check_size(const struct kiln_op_plan *step,
+                                                      enum kiln_part part, struct kiln_error *err);
+
 #endif

@@ -2,7 +2,6 @@
 
 #include <jansson.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,16 +9,9 @@
 #define MAX_COORDINATE 1e9
 
 enum {
-    ALIGN_BYTES = 64,
     MAX_VALUES_PER_POINT = 8,
     MAX_OTHER_VALUES = 64,
 };
-
-static enum kiln_status blame_points(struct kiln_error *err)
-{
-    (void)snprintf(err->param, sizeof err->param, "points");
-    return err->status;
-}
 
 /* The parser takes up to a hundred times the text's size in memory, so count before it runs. */
 static enum kiln_status check_value_count(struct kiln_span text, uint32_t max_points,
@@ -42,7 +34,7 @@ static enum kiln_status check_value_count(struct kiln_span text, uint32_t max_po
                             max_points);
     else
         return KILN_OK;
-    return blame_points(err);
+    return kiln_error_blame(err, "points");
 }
 
 static bool read_coordinate(const json_t *value, float *coordinate)
@@ -73,10 +65,11 @@ static enum kiln_status read_list(const json_t *root, uint32_t max_points, struc
         kiln_fail_too_large(err, max_points, count,
                             "The list has %zu points, more than the limit of %u. Send fewer.",
                             count, max_points);
-        return blame_points(err);
+        return kiln_error_blame(err, "points");
     }
-    size_t bytes = kiln_round_up(sizeof **out + count * sizeof(struct kiln_corner), ALIGN_BYTES);
-    struct kiln_points *points = aligned_alloc(ALIGN_BYTES, bytes);
+    size_t bytes =
+        kiln_round_up(sizeof **out + count * sizeof(struct kiln_corner), KILN_BUFFER_ALIGN_BYTES);
+    struct kiln_points *points = aligned_alloc(KILN_BUFFER_ALIGN_BYTES, bytes);
     if (!points)
         return kiln_fail_memory(err);
     memset(points, 0, bytes);

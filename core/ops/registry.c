@@ -50,10 +50,3 @@ bool kiln_op_find(const char *name, uint32_t *index)
             return true;
     return false;
 }
-
-const char *kiln_part_name(enum kiln_part part)
-{
-    static const char *const names[KILN_PART_COUNT] = {"image", "next", "mask", "overlay",
-                                                       "points"};
-    return names[part];
-}

@@ -150,7 +150,7 @@ static struct kiln_segments_params search_for(const struct segments_args *args,
         .min_votes = (uint32_t)args->threshold,
         .min_square_length = (uint32_t)ceil(args->min_length * args->min_length),
         .max_gap = (uint32_t)args->max_gap,
-        .start_bits = bits_for((uint64_t)shape.width * shape.height - 1),
+        .start_bits = bits_for(kiln_shape_pixels(shape) - 1),
         .half_rho = (float)(args->rho / 2),
     };
     /* As few as a dotted line with the widest gaps gets. */
@@ -186,7 +186,7 @@ static struct kiln_buffer *pack(const struct kiln_op_run *run, const struct kiln
     struct kiln_stream *stream = run->stream;
     struct kiln_image edges = args->edges == EDGES_CANNY
                                   ? kiln_canny(stream, run->input, &args->canny)
-                                  : kiln_image_convert(stream, run->input, 1, p->shape.depth, NULL);
+                                  : kiln_image_grey(stream, run->input);
     struct kiln_buffer *planes =
         kiln_stream_buffer(stream, kiln_planes_words(p->shape) * sizeof(uint32_t));
     kiln_stream_launch(stream, &(struct kiln_launch){
@@ -310,10 +310,8 @@ const struct kiln_op kiln_op_segments = {
     .details =
         "The reply has `segments`, a list of `{x1, y1, x2, y2}` in whole pixels, and `truncated`, "
         "which is true if `max_segments` cut the list. A segment starts at its upper end, or at "
-        "its "
-        "left one if it is level. The longest come first; equal lengths go by `y1`, then `x1`, "
-        "then "
-        "`x2`. `draw=true` shows them in magenta.\n\n"
+        "its left one if it is level. The longest come first; equal lengths go by `y1`, then `x1`, "
+        "then `x2`. `draw=true` shows them in magenta.\n\n"
         "A Hough transform of each small neighbourhood proposes lines. Each is followed along the "
         "edges and fitted by least squares, so the ends and the angle are the edge's own. Unlike "
         "OpenCV's `HoughLinesP`, nothing is sampled at random and one edge gives one segment: of "

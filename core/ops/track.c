@@ -84,12 +84,8 @@ static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape 
 {
     const struct track_args *args = step->args;
     struct kiln_shape image = step->input;
-    struct kiln_shape next = step->parts[KILN_PART_NEXT];
-    if (next.width != image.width || next.height != image.height)
-        return kiln_fail_param(err, "next",
-                               "The next frame is %ux%u, but the image is %ux%u. Send frames of "
-                               "one size.",
-                               next.width, next.height, image.width, image.height);
+    if (kiln_part_check_size(step, KILN_PART_NEXT, err) != KILN_OK)
+        return err->status;
     /* The pyramid is indexed in 32 bits. */
     struct kiln_limits limits = {KILN_MAX_CORNER_PIXELS, KILN_MAX_SIDE};
     enum kiln_status status = kiln_limits_check(&limits, image.width, image.height, "A frame", err);
@@ -188,8 +184,8 @@ static void analyse(const struct kiln_op_run *run)
 {
     struct track_state *state = run->state;
     struct kiln_stream *stream = run->stream;
-    struct kiln_image first = kiln_corners_grey(stream, run->input);
-    struct kiln_image next = kiln_corners_grey(stream, run->parts[KILN_PART_NEXT]);
+    struct kiln_image first = kiln_image_grey(stream, run->input);
+    struct kiln_image next = kiln_image_grey(stream, run->parts[KILN_PART_NEXT]);
     struct kiln_list points = points_to_track(run, first);
     const struct kiln_track_params p = kernel_params(run->args, first.shape, points.capacity);
     struct kiln_buffer *pyramid = build_pyramid(stream, first, next, p.top_level);

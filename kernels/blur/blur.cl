@@ -51,7 +51,7 @@ KILN_INLINE void write_samples(struct kiln_blur_params p, KILN_SOURCE(source),
                                uint32_t tile_first, uint32_t index, KILN_GLOBAL uint8_t *target)
 {
     struct kiln_shape shape = p.shape;
-    uint32_t x = shape.channels == 3 ? index / 3 : index >> (shape.channels / 2);
+    uint32_t x = kiln_pixel_of_sample(shape, index);
     uint32_t channel = index - x * shape.channels;
     bool is_alpha = kiln_has_alpha(shape) && channel == shape.channels - 1;
     bool weighed = kiln_has_alpha(shape) && !is_alpha;

@@ -59,12 +59,9 @@ typedef uint4 kiln_quad;
 
 /* For 32-bit integers only. */
 #define atomic_add atomicAdd
-#define atomic_sub atomicSub
 #define atomic_min atomicMin
 #define atomic_max atomicMax
-#define atomic_and atomicAnd
 #define atomic_or atomicOr
-#define atomic_xchg atomicExch
 #define atomic_cmpxchg atomicCAS
 #define clz(value) ((uint32_t)__clz((int)(value)))
 #define popcount(value) ((uint32_t)__popc(value))

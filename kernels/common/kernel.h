@@ -11,10 +11,13 @@ struct kiln_program {
     const void *cuda_fatbin; /* NULL in a build without CUDA */
 };
 
+/* Every buffer starts on a multiple of this, and so must host memory that stands in for one. */
+#define KILN_BUFFER_ALIGN_BYTES 64
+
 /* A CPU kernel is called once and does the work of the whole grid. */
 struct kiln_cpu_call {
     const void *params;
-    void *const *buffers; /* in the launch's order; each is 64-byte aligned */
+    void *const *buffers; /* in the launch's order */
     void *scratch;        /* the launch's `cpu_scratch_bytes`, uninitialised */
 };
 

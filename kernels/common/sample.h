@@ -104,6 +104,13 @@ KILN_INLINE float kiln_alpha_weight(float alpha)
     return alpha > 0.0F ? alpha : 0.0F;
 }
 
+/* Alpha from 0 to 1. NaN is transparent. */
+KILN_INLINE float kiln_opacity(float alpha, uint32_t depth)
+{
+    float opacity = kiln_alpha_weight(alpha) / kiln_depth_max(depth);
+    return opacity < 1.0F ? opacity : 1.0F;
+}
+
 /* A pixel whose alpha rounds to nothing has no colour to recover, and gets 0. */
 KILN_INLINE float kiln_alpha_divide(float weighted_colour, float alpha, uint32_t depth)
 {

@@ -7,6 +7,7 @@
 #ifndef KILN_KERNELS_CORNERS_CORNERS_H
 #define KILN_KERNELS_CORNERS_CORNERS_H
 
+#include "kernels/common/atomics.h"
 #include "kernels/common/maths.h"
 #include "kernels/common/mirror.h"
 
@@ -60,10 +61,6 @@ extern const struct kiln_kernel kiln_kernel_find_peaks;
 extern const struct kiln_kernel kiln_kernel_select_corners;
 
 uint64_t kiln_find_peaks_scratch_bytes(const struct kiln_corner_params *p);
-
-#define kiln_set_bits(word, bits) (*(word) |= (bits))
-#else
-#define kiln_set_bits atomic_or
 #endif
 
 /* Sums of products of the gradient. */
@@ -155,8 +152,8 @@ KILN_INLINE void kiln_block_disc_row(struct kiln_corner_params p, uint32_t x, ui
     uint32_t last = kiln_clamp_index((int32_t)(x + across), p.image.width);
     for (uint32_t from = first; from <= last; from = (from | 31) + 1) {
         uint32_t to = (from | 31) < last ? from | 31 : last;
-        kiln_set_bits(tally + kiln_blocked_word(p, from, row), 0xffffffffU >> (31 - (to - from))
-                                                                                  << from % 32);
+        uint32_t word = kiln_blocked_word(p, from, row);
+        kiln_atomic_set_bits(tally + word, 0xffffffffU >> (31 - (to - from)) << from % 32);
     }
 }
 

@@ -6,6 +6,7 @@
 #ifndef KILN_KERNELS_DRAW_DRAW_H
 #define KILN_KERNELS_DRAW_DRAW_H
 
+#include "kernels/common/atomics.h"
 #include "kernels/common/maths.h"
 
 #define KILN_TRACE_GROUP 64
@@ -39,9 +40,6 @@ struct kiln_draw_params {
 #include "kernels/common/kernel.h"
 extern const struct kiln_kernel kiln_kernel_trace_marks;
 extern const struct kiln_kernel kiln_kernel_ink_marks;
-#define kiln_layer_raise(word, value) (*(word) = *(word) > (value) ? *(word) : (value))
-#else
-#define kiln_layer_raise atomic_max
 #endif
 
 /* The points at `radius` from the line between two ends. */
@@ -98,7 +96,7 @@ KILN_INLINE void kiln_trace_stroke(struct kiln_draw_params p, struct kiln_stroke
             float depth = (reach - kiln_abs(distance - s.radius)) * KILN_DEPTH_STEPS;
             uint64_t pixel = (uint64_t)(steep ? u : v) * p.canvas.width + (steep ? v : u);
             if (depth >= 1.0F)
-                kiln_layer_raise(layer + pixel, (uint32_t)depth * 2 + s.succeeded);
+                kiln_atomic_raise(layer + pixel, (uint32_t)depth * 2 + s.succeeded);
         }
     }
 }

@@ -1,7 +1,5 @@
 #include "kernels/fault/fault.h"
 
-#include <stddef.h>
-
 /* Uninstrumented, so that the processor faults and no sanitizer does. */
 __attribute__((no_sanitize("address", "thread", "undefined"))) static void
 stray_write(const struct kiln_cpu_call *call)

@@ -80,8 +80,8 @@ struct kiln_jpeg_huffman {
 #define KILN_JPEG_TABLES_PER_PAIR 3U
 #define KILN_JPEG_LEAP_STEP 12U
 
-/* The upload is this header, then the Huffman tables, the
- * intervals with one more to end the last, and the scan. */
+/* The upload is this header, then the Huffman tables, the intervals with one more to end the last,
+ * and the scan. */
 struct kiln_jpeg_upload_header {
     /* In zigzag order: the quantiser times 256, plus the coefficient's place in natural order. */
     uint32_t dequantise[KILN_JPEG_COMPONENTS][KILN_JPEG_COEFFICIENTS];

@@ -3,7 +3,6 @@
 #define KILN_KERNELS_LEVELS_CURVE_H
 
 #include "kernels/levels/histogram.h"
-#include "kernels/transform/transform.h"
 
 #define KILN_CURVE_GROUP_X 32
 #define KILN_CURVE_GROUP_Y 8

@@ -3,7 +3,7 @@
 #ifndef KILN_KERNELS_OVERLAY_OVERLAY_H
 #define KILN_KERNELS_OVERLAY_OVERLAY_H
 
-#include "kernels/transform/transform.h"
+#include "kernels/common/sample.h"
 
 #define KILN_OVERLAY_GROUP_X 32
 #define KILN_OVERLAY_GROUP_Y 8

@@ -86,9 +86,9 @@ KILN_INLINE void kiln_claim_sector(struct kiln_segments_params p, struct kiln_li
         int32_t lane = kiln_lane_at(line, sector.plane, (int32_t)(i * p.claim_spacing));
         uint32_t cell = sector.first_cell + i * sector.plane.lanes + (uint32_t)lane;
         if (line.state == KILN_LINE_KEPT)
-            kiln_tally_set_bits(tally + p.held_word + cell / 32, 1U << cell % 32);
+            kiln_atomic_set_bits(tally + p.held_word + cell / 32, 1U << cell % 32);
         else
-            kiln_tally_raise(tally + p.ranks_word + cell, rank);
+            kiln_atomic_raise(tally + p.ranks_word + cell, rank);
     }
 }
 
@@ -157,7 +157,7 @@ KILN_INLINE void kiln_judge(struct kiln_segments_params p, KILN_GLOBAL const uin
     slot->state = line.state;
     if (line.state != KILN_LINE_KEPT)
         return;
-    keys[kiln_tally_next(tally + KILN_TALLY_KEPT)] = kiln_segment_key(p, kiln_segment_of(p, line));
+    keys[kiln_atomic_next(tally + KILN_TALLY_KEPT)] = kiln_segment_key(p, kiln_segment_of(p, line));
     kiln_claim(p, line, tally);
 }
 

@@ -257,8 +257,7 @@ KILN_INLINE struct kiln_line kiln_follow_seed(struct kiln_segments_params p,
     }
 }
 
-/* A segment's votes are its hits, and the edge pixels within rho / 2 of its line beyond its ends.
- */
+/* Votes are a segment's hits, and the edge pixels within rho / 2 of its line beyond its ends. */
 KILN_INLINE bool kiln_has_enough_votes(struct kiln_segments_params p,
                                        KILN_GLOBAL const uint32_t *planes, struct kiln_line line)
 {

@@ -68,8 +68,8 @@ KILN_INLINE void kiln_place(struct kiln_segments_params p, KILN_GLOBAL const uin
     }
     for (; place < count && keys[place] == key; place++) {
         KILN_GLOBAL uint32_t *points = tally + KILN_TALLY_SEGMENTS + (size_t)2 * place;
-        kiln_tally_raise(points, (uint32_t)s.x1 | (uint32_t)s.y1 << 16);
-        kiln_tally_raise(points + 1, (uint32_t)s.x2 | (uint32_t)s.y2 << 16);
+        kiln_atomic_raise(points, (uint32_t)s.x1 | (uint32_t)s.y1 << 16);
+        kiln_atomic_raise(points + 1, (uint32_t)s.x2 | (uint32_t)s.y2 << 16);
     }
 }
 

@@ -16,6 +16,7 @@
 #ifndef KILN_KERNELS_SEGMENTS_SEGMENTS_H
 #define KILN_KERNELS_SEGMENTS_SEGMENTS_H
 
+#include "kernels/common/atomics.h"
 #include "kernels/common/maths.h"
 
 #define KILN_PACK_GROUP 16 /* squared */
@@ -81,8 +82,7 @@ struct kiln_line {
 #include "kernels/common/kernel.h"
 /* Buffers: the edge image (sampled) and the planes. A group packs 256 by 16 pixels. */
 extern const struct kiln_kernel kiln_kernel_pack_edges;
-/* The planes, the directions, the lines and the tally. A thread has KILN_VOTE_LANES of an anchor.
- */
+/* The planes, the directions, the lines and the tally. A thread has one ballot. */
 extern const struct kiln_kernel kiln_kernel_vote_lines;
 /* These four take the planes, the keys, the lines and the tally, with any number of threads. */
 extern const struct kiln_kernel kiln_kernel_follow_seeds;
@@ -90,16 +90,9 @@ extern const struct kiln_kernel kiln_kernel_judge_segments;
 extern const struct kiln_kernel kiln_kernel_retry_segments;
 extern const struct kiln_kernel kiln_kernel_place_segments;
 
-/* The CPU has one thread, and no need of atomics. */
-#define kiln_tally_next(counter) ((*(counter))++)
-#define kiln_tally_raise(word, value) (*(word) = *(word) > (value) ? *(word) : (value))
-#define kiln_tally_set_bits(word, bits) (*(word) |= (bits))
 #define kiln_leading_zeros(bits) __builtin_clz(bits)
 #define kiln_trailing_zeros(bits) __builtin_ctz(bits)
 #else
-#define kiln_tally_next(counter) atomic_add(counter, 1U)
-#define kiln_tally_raise atomic_max
-#define kiln_tally_set_bits atomic_or
 #define kiln_leading_zeros(bits) ((int32_t)clz(bits))
 #define kiln_trailing_zeros(bits) ((int32_t)popcount(((bits)-1) & ~(bits)))
 #endif

@@ -153,7 +153,7 @@ KILN_INLINE void kiln_sow_seeds(struct kiln_segments_params p, struct kiln_ballo
             seed.hits = 0;
             seed.seed_id = kiln_seed_id(ballot, peak);
             seed.state = KILN_LINE_CANDIDATE;
-            lines[kiln_tally_next(tally + KILN_TALLY_SEEDS)] = seed;
+            lines[kiln_atomic_next(tally + KILN_TALLY_SEEDS)] = seed;
         }
         rise = count > previous ? lane : rise;
         rose = count == previous ? rose : count > previous;

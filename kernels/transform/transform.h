@@ -59,12 +59,6 @@ KILN_INLINE float kiln_convert_colour(struct kiln_convert_params p, float value)
     return value * p.depth_scale + kiln_depth_min(p.target.depth);
 }
 
-KILN_INLINE float kiln_opacity(float alpha, uint32_t depth)
-{
-    float opacity = kiln_alpha_weight(alpha) / kiln_depth_max(depth);
-    return opacity < 1.0F ? opacity : 1.0F;
-}
-
 KILN_INLINE void kiln_convert_pixel(struct kiln_convert_params p, KILN_GLOBAL const uint8_t *in,
                                     KILN_GLOBAL uint8_t *out, uint32_t x)
 {

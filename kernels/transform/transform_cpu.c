@@ -86,7 +86,7 @@ KILN_INLINE void convert_rows(struct kiln_convert_params p, const struct kiln_cp
 }
 
 /* RGB to grey starts most analyses, so it has a loop that vectorises. */
-static void rgb_to_gray(struct kiln_convert_params p, const struct kiln_cpu_call *call)
+static void rgb_to_grey(struct kiln_convert_params p, const struct kiln_cpu_call *call)
 {
     for (uint32_t y = 0; y < p.target.height; y++) {
         const uint8_t *restrict in =
@@ -102,7 +102,7 @@ static void convert(const struct kiln_cpu_call *call)
     struct kiln_convert_params p = *(const struct kiln_convert_params *)call->params;
     if (p.source.depth == KILN_U8 && p.target.depth == KILN_U8 && p.source.channels == 3 &&
         p.target.channels == 1)
-        rgb_to_gray(p, call);
+        rgb_to_grey(p, call);
     else
         convert_rows(p, call);
 }

@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "support/jobs.h"
@@ -102,7 +101,7 @@ static void prepare(struct runner *runner, uint32_t index)
             job->next = scene_file(variant, 1 + variant % 2);
         struct kiln_recipe recipe = recipe_of(job);
         job->solo_reply = test_run(runner->race->test->stream, &recipe);
-        if (!memmem(job->solo_reply.data, job->solo_reply.size, proof, strlen(proof)))
+        if (test_occurrences(&job->solo_reply, proof) == 0)
             fail_msg("'%s' finds nothing, so it would prove nothing.", job->steps);
     }
 }
@@ -146,8 +145,7 @@ static void *run_jobs(void *argument)
 
 static uint32_t job_count(const struct kiln_device *device)
 {
-    const char *wanted = getenv("KILN_TEST_LONG");
-    if (!wanted || !*wanted)
+    if (!test_long_run())
         return SHORT_RUN_JOBS;
     return device->is_gpu ? LONG_RUN_JOBS : LONG_RUN_JOBS_WITHOUT_GPU;
 }

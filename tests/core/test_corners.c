@@ -21,12 +21,10 @@ static uint32_t count_corners(void **state, const char *steps, struct kiln_bytes
         .steps = steps,
         .parts = {[KILN_PART_IMAGE] = kiln_bytes_span(&image), [KILN_PART_MASK] = mask}};
     struct kiln_bytes reply = test_run_like_cpu(*state, &recipe);
-    uint32_t objects = 0;
-    for (size_t i = 0; i < reply.size; i++)
-        objects += reply.data[i] == '{';
+    uint32_t count = test_occurrences(&reply, "score");
     kiln_bytes_free(&reply);
     kiln_bytes_free(&image);
-    return objects - 1;
+    return count;
 }
 
 static uint32_t count_in_noise(void **state, const char *steps, struct kiln_shape shape)

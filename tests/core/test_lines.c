@@ -1,7 +1,5 @@
 /* canny and segments on tiny, odd sizes, for the memory and race checkers. The HTTP tests compare
  * them with OpenCV. */
-#include <string.h>
-
 #include "support/jobs.h"
 
 /* Bright below a slanted border, under noise of this many levels. */
@@ -24,9 +22,7 @@ static uint32_t count_segments(const struct test_device *test, const char *steps
     struct kiln_bytes reply = test_run_like_cpu(
         test, &(struct kiln_recipe){
                   .steps = steps, .parts = {kiln_bytes_span(&file)}, .format = KILN_FORMAT_NPY});
-    uint32_t count = 0;
-    for (size_t i = 0; i + 2 < reply.size; i++)
-        count += memcmp(reply.data + i, "x1", 2) == 0;
+    uint32_t count = test_occurrences(&reply, "x1");
     kiln_bytes_free(&reply);
     kiln_bytes_free(&file);
     kiln_bitmap_destroy(&bitmap);

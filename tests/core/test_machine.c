@@ -74,7 +74,7 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 static void the_tightest_limit_wins(void **state)
 {
     (void)state;
-    for (const struct tree *tree = trees; tree < trees + sizeof trees / sizeof *trees; tree++) {
+    for (const struct tree *tree = trees; tree < trees + KILN_COUNT(trees); tree++) {
         char root[] = "/tmp/kiln-cgroup-XXXXXX";
         assert_non_null(mkdtemp(root));
         if (tree->membership)

@@ -70,7 +70,7 @@ static void floats_read_back_the_same(void **state)
     for (int exponent = -45; exponent <= FLT_MAX_10_EXP; exponent++)
         for (uint32_t near = 0; near < 3; near++)
             assert_reads_back(kiln_bits_from_float((float)pow(10, exponent)) + near - 1);
-    uint32_t step = getenv("KILN_TEST_LONG") ? 101 : 40009;
+    uint32_t step = test_long_run() ? 101 : 40009;
     for (uint64_t bits = 0; bits <= UINT32_MAX; bits += step)
         assert_reads_back((uint32_t)bits);
 }

@@ -37,14 +37,6 @@ static struct kiln_bytes frame_file(const struct tracking *tracking, float shift
     return file;
 }
 
-static uint32_t occurrences(const struct kiln_bytes *reply, const char *text)
-{
-    uint32_t count = 0;
-    for (size_t i = 0; i + strlen(text) <= reply->size; i++)
-        count += memcmp(reply->data + i, text, strlen(text)) == 0;
-    return count;
-}
-
 static void assert_tracks(void **state, struct tracking tracking)
 {
     struct kiln_bytes first = frame_file(&tracking, 0);
@@ -56,8 +48,8 @@ static void assert_tracks(void **state, struct tracking tracking)
                   [KILN_PART_POINTS] = {(const uint8_t *)tracking.points,
                                         tracking.points ? strlen(tracking.points) : 0}}};
     struct kiln_bytes reply = test_run_like_cpu(*state, &recipe);
-    assert_in_range(occurrences(&reply, "\"found\":true"), tracking.least_found, UINT32_MAX);
-    assert_in_range(occurrences(&reply, "\"found\":false"), tracking.least_lost, UINT32_MAX);
+    assert_in_range(test_occurrences(&reply, "\"found\":true"), tracking.least_found, UINT32_MAX);
+    assert_in_range(test_occurrences(&reply, "\"found\":false"), tracking.least_lost, UINT32_MAX);
     kiln_bytes_free(&reply);
     kiln_bytes_free(&next);
     kiln_bytes_free(&first);

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from filter_checks import assert_within_one_level, has_alpha, picture, weighed_by_alpha
 from harness import DTYPES, noise
-from resize_reference import assert_within_one_level, has_alpha, picture, weighed_by_alpha
 
 
 def blurred(pixels, sigma):

@@ -32,7 +32,7 @@ def test_three_channels_of_16_bits(server, axis, depth):
 
 
 @pytest.mark.parametrize("size", [(65535, 2), (2, 65535)], ids=str)
-def test_sides_beyond_texture_limits(server, size):
+def test_the_longest_sides(server, size):
     check(server, noise(*size), "both")
 
 

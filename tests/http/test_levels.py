@@ -98,7 +98,9 @@ def test_nan_is_black_and_infinity_saturates(server):
 
 
 def test_photos(server, images):
-    for path in sorted((images / "bench").glob("*.jpg"))[:3]:
+    paths = sorted((images / "bench").glob("*.jpg"))
+    assert paths
+    for path in paths[:3]:
         gray = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
         for name, function in OPENCV.items():
             assert np.array_equal(server.op_everywhere(name, gray).array(), function(gray)), path

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from filter_checks import assert_within_one_level, has_alpha, picture
 from harness import DTYPES, full_scale, noise
-from resize_reference import assert_within_one_level, has_alpha, picture
 
 
 def overlay(server, base, layer, **params):

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 import pytest
 
+from filter_checks import assert_within_one_level, picture, weighed_by_alpha
 from harness import DTYPES, full_scale, noise
-from resize_reference import assert_within_one_level, picture, weighed_by_alpha
 
 OPENCV = {"pyr_down": cv2.pyrDown, "pyr_up": cv2.pyrUp}
 

@@ -6,8 +6,9 @@ import pytest
 from PIL import Image
 
 import resize_reference as reference
+from filter_checks import assert_within_one_level, has_alpha, picture
 from harness import DTYPES, full_scale, noise
-from resize_reference import FILTERS, assert_within_one_level, picture
+from resize_reference import FILTERS
 
 PILLOW_FILTERS = {
     "lanczos": Image.Resampling.LANCZOS,
@@ -79,7 +80,7 @@ def test_random_sizes(server, long_run):
 
 
 @pytest.mark.parametrize("size", [(65535, 2), (2, 65535)], ids=str)
-def test_sides_beyond_texture_limits(server, size):
+def test_the_longest_sides(server, size):
     check(server, picture(*size, 3), min(size[0], 50), min(size[1], 50), "linear")
 
 
@@ -169,7 +170,7 @@ def test_pad_centres_on_white_or_transparency(server, depth, channels):
     for name in FILTERS:
         for width, height, inside in [(30, 26, np.s_[3:23]), (38, 20, np.s_[:, 4:34])]:
             expected = np.full((height, width, *pixels.shape[2:]), full_scale(pixels.dtype))
-            if reference.has_alpha(pixels):
+            if has_alpha(pixels):
                 expected[..., -1] = 0
             expected[inside] = reference.resize(pixels, 30, 20, name)
             params = {"width": width, "height": height, "fit": "pad", "filter": name}

@@ -283,7 +283,8 @@ def test_too_much_work_is_refused(server):
         413, "too_large"
     )
     parts["points"] = [[4, 4]] * 9000
-    assert server.op("track", noise(9, 9), parts=parts, **heavy).problem(413, "too_large")["limit"]
+    problem = server.op("track", noise(9, 9), parts=parts, **heavy).problem(413, "too_large")
+    assert (problem["limit"], problem["actual"]) == (20 * 10**9 // (63 * 63 * 11 * 100), 9000)
 
 
 @pytest.mark.parametrize(

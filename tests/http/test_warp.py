@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 import pytest
 
+from filter_checks import assert_within_one_level, has_alpha, picture, weighed_by_alpha
 from harness import DTYPES, noise
-from resize_reference import assert_within_one_level, has_alpha, picture, weighed_by_alpha
 
 AFFINE = [0.9, 0.31, -4.2, -0.27, 1.13, 7.7]
 PERSPECTIVE = [1.2, 0.1, -3, 0.05, 1.1, 2.5, 0.004, -0.003, 1]

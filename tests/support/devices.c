@@ -36,8 +36,10 @@ static int run_cases(const char *suite, struct test_device *test, const struct C
                      size_t count)
 {
     struct CMUnitTest bound[MAX_CASES];
-    if (count > MAX_CASES)
+    if (count > MAX_CASES) {
+        printf("%s: has more than %d cases.\n", suite, MAX_CASES);
         return 1;
+    }
     for (size_t i = 0; i < count; i++) {
         bound[i] = cases[i];
         bound[i].initial_state = test;
@@ -127,10 +129,20 @@ int test_run_on_devices(const char *suite, const struct CMUnitTest *cases, size_
     return failures ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+static bool is_set(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && *value;
+}
+
 bool test_small_inputs(void)
 {
-    const char *value = getenv("KILN_TEST_SMALL");
-    return value && *value && strcmp(value, "0") != 0;
+    return is_set("KILN_TEST_SMALL");
+}
+
+bool test_long_run(void)
+{
+    return is_set("KILN_TEST_LONG");
 }
 
 void test_wait(struct kiln_stream *stream)

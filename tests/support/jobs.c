@@ -63,3 +63,11 @@ struct kiln_bitmap test_apply(const struct test_device *test, const char *steps,
     kiln_bytes_free(&reply);
     return result;
 }
+
+uint32_t test_occurrences(const struct kiln_bytes *reply, const char *text)
+{
+    uint32_t count = 0;
+    for (size_t i = 0; i + strlen(text) <= reply->size; i++)
+        count += memcmp(reply->data + i, text, strlen(text)) == 0;
+    return count;
+}

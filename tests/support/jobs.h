@@ -19,4 +19,7 @@ struct kiln_bytes test_run_like_cpu(const struct test_device *test,
 struct kiln_bitmap test_apply(const struct test_device *test, const char *steps,
                               const struct kiln_bitmap *input);
 
+/* How often the text occurs in a reply. */
+uint32_t test_occurrences(const struct kiln_bytes *reply, const char *text);
+
 #endif

@@ -30,6 +30,9 @@ int test_run_on_devices(const char *suite, const struct CMUnitTest *cases, size_
 /* Set by KILN_TEST_SMALL, for runs under an emulator or a memory checker: keep inputs tiny. */
 bool test_small_inputs(void);
 
+/* Set by KILN_TEST_LONG: take the long forms too. */
+bool test_long_run(void);
+
 /* Fails the case with the error's text unless the stream's work succeeds. */
 void test_wait(struct kiln_stream *stream);
 

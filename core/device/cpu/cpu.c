@@ -2,14 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "core/base/machine.h"
 #include "core/device/backend.h"
-
-enum {
-    MEMORY_ALIGN_BYTES = 64
-};
 
 static bool has_avx2(void)
 {
@@ -81,7 +76,7 @@ static void queue_destroy(struct kiln_queue *queue)
 
 static enum kiln_status memory_create(struct kiln_buffer *buffer, struct kiln_error *err)
 {
-    buffer->host = aligned_alloc(MEMORY_ALIGN_BYTES, buffer->capacity_bytes);
+    buffer->host = aligned_alloc(KILN_BUFFER_ALIGN_BYTES, buffer->capacity_bytes);
     buffer->memory.pointer = buffer->host;
     return buffer->host ? KILN_OK : kiln_fail_memory(err);
 }

@@ -4,7 +4,6 @@
 #include "core/device/opencl/opencl_watcher.h"
 
 enum {
-    HOST_ALIGN_BYTES = 64,
     PLACEHOLDER_BYTES = 64,
 };
 
@@ -46,7 +45,7 @@ static enum kiln_status memory_create(struct kiln_buffer *buffer, struct kiln_er
     const struct opencl_context *native = native_of(buffer->context);
     bool staging = buffer->kind == KILN_MEMORY_STAGING;
     if (staging && !buffer->context->device->is_gpu) {
-        buffer->host = aligned_alloc(HOST_ALIGN_BYTES, buffer->capacity_bytes);
+        buffer->host = aligned_alloc(KILN_BUFFER_ALIGN_BYTES, buffer->capacity_bytes);
         return buffer->host ? KILN_OK : kiln_fail_memory(err);
     }
     cl_mem_flags flags = CL_MEM_READ_WRITE;
