@@ -59,6 +59,26 @@ static enum kiln_status check(const void *arguments, struct kiln_error *err)
     return KILN_OK;
 }
 
+/* The base's colour channels, and alpha. */
+static uint32_t layer_channels(struct kiln_shape base)
+{
+    return base.channels < 3 ? 2 : 4;
+}
+
+/* What can be seen of the layer is cut out, and then converted. */
+static struct kiln_op_cost cost(const struct kiln_op_plan *step)
+{
+    struct kiln_shape base = step->input;
+    struct kiln_shape cut = step->parts[KILN_PART_OVERLAY];
+    cut.width = KILN_MIN(cut.width, base.width);
+    cut.height = KILN_MIN(cut.height, base.height);
+    struct kiln_shape converted = {cut.width, cut.height, layer_channels(base), base.depth};
+    return (struct kiln_op_cost){
+        .work_ns = kiln_pass_ns(base),
+        .scratch_bytes = kiln_shape_bytes(cut) + kiln_shape_bytes(converted),
+    };
+}
+
 /* Where the layer meets the base, along one axis. */
 struct overlap {
     uint32_t in_layer, in_base, length;
@@ -92,7 +112,7 @@ static struct kiln_image apply(const struct kiln_op_run *run)
         kiln_image_window(run->stream, layer,
                           &(struct kiln_window){(int32_t)across.in_layer, (int32_t)down.in_layer,
                                                 across.length, down.length});
-    layer = kiln_image_convert(run->stream, layer, base.channels < 3 ? 2 : 4, base.depth, NULL);
+    layer = kiln_image_convert(run->stream, layer, layer_channels(base), base.depth, NULL);
     struct kiln_overlay_params blend = {layer.shape, base, across.in_base, down.in_base,
                                         (float)args->opacity};
     struct kiln_image result = kiln_image_copy(run->stream, run->input);
@@ -118,5 +138,6 @@ const struct kiln_op kiln_op_overlay = {
     .params = KILN_PARAMS(params),
     .required_parts = KILN_PART_BIT(KILN_PART_OVERLAY),
     .check = check,
+    .cost = cost,
     .apply = apply,
 };

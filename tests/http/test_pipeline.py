@@ -157,8 +157,12 @@ def test_working_memory_counts_against_the_bound(start_server):
         [{"op": "canny"}],
         [{"op": "resize", "scale": 0.99}],
         [{"op": "crop", "width": 50, "height": 50}] + [{"op": "corners", "max_corners": 2500}] * 31,
+        [{"op": "histogram", "bins": 65536}] * 32,
     ):
         assert server.pipeline(steps, grey).problem(413, "too_large")["limit"] == 4 << 20
+    floats = np.zeros((600, 600), np.float32)
+    server.op("overlay", floats, parts={"overlay": grey[:9, :9]}).expect()
+    server.op("overlay", floats, parts={"overlay": grey[:600, :600]}).problem(413, "too_large")
     parts = {"next": grey, "points": b"[]"}
     server.op("track", grey, parts=parts).problem(413, "too_large")
     server.op("info", grey, draw=True).problem(413, "too_large")
