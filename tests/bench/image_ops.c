@@ -1,6 +1,6 @@
 /* Times image operations on pixels that are already on the device:
  *
- *     bench_image_ops DEVICE [WIDTH HEIGHT [OPERATION]]
+ *     bench_image_ops DEVICE [WIDTH HEIGHT [OPERATION...]]
  *
  * The rate counts each byte of the input and of the result once, as a copy's bandwidth does. */
 #include <stdio.h>
@@ -15,27 +15,29 @@ enum {
 };
 
 struct task {
-    const char *op, *param, *value;
+    const char *op;
+    const char *variant; /* tests/bench/programs.py pairs these with the names in npp.cu */
+    const char *param, *value;
     const char *filter; /* for resize */
 };
 
 static const struct task tasks[] = {
-    {"flip", "axis", "vertical"},
-    {"flip", "axis", "horizontal"},
-    {"resize", "scale", "0.33334", "lanczos"},
-    {"resize", "scale", "0.33334", "area"},
-    {"resize", "scale", "0.66667", "lanczos"},
+    {"flip", "vertical", "axis", "vertical"},
+    {"flip", "horizontal", "axis", "horizontal"},
+    {"resize", "lanczos", "scale", "0.33334", "lanczos"},
+    {"resize", "area", "scale", "0.33334", "area"},
+    {"resize", "lanczos to 2/3", "scale", "0.66667", "lanczos"},
     {"pyr_down"},
     {"pyr_up"},
-    {"blur", "sigma", "1"},
-    {"blur", "sigma", "5"},
+    {"blur", "sigma 1", "sigma", "1"},
+    {"blur", "sigma 5", "sigma", "5"},
     {"sharpen"},
-    {"rotate", "angle", "30"},
-    {"warp", "matrix", "1.1,0.1,0,0,1.1,0,0.00002,0.00001,1"},
+    {"rotate", "by 30", "angle", "30"},
+    {"warp", "perspective", "matrix", "1.1,0.1,0,0,1.1,0,0.00002,0.00001,1"},
     {"gray"},
     {"equalize"},
     {"threshold"},
-    {"overlay", "opacity", "0.5"},
+    {"overlay", "half opaque", "opacity", "0.5"},
     {"histogram"},
 };
 
@@ -74,7 +76,7 @@ static uint64_t now_ns(const struct kiln_device *device)
 {
     struct timespec now;
     clock_gettime(device->runs_gpu_kernels ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID, &now);
-    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+    return (uint64_t)now.tv_sec * KILN_NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
 /* The best round's time for one run. The first round also loads the program. */
@@ -101,13 +103,19 @@ static double time_ms(const struct kiln_op *op, const struct kiln_op_run *run)
     return (double)best_ns / 1e6 / runs;
 }
 
-static void measure(struct kiln_stream *stream, struct kiln_image image, const struct task *task)
+static const struct kiln_op *find_op(const char *name)
 {
     struct kiln_error err;
     uint32_t index;
-    if (!kiln_op_find(task->op, &index))
-        must(kiln_fail(&err, KILN_NOT_FOUND, "There is no operation %s.", task->op), &err);
-    const struct kiln_op *op = kiln_op_at(index);
+    if (!kiln_op_find(name, &index))
+        must(kiln_fail(&err, KILN_NOT_FOUND, "There is no operation %s.", name), &err);
+    return kiln_op_at(index);
+}
+
+static void measure(struct kiln_stream *stream, struct kiln_image image, const struct task *task)
+{
+    struct kiln_error err;
+    const struct kiln_op *op = find_op(task->op);
     _Alignas(double) char args[KILN_MAX_ARGS_BYTES];
     kiln_params_set_defaults(op->params, args);
     if (task->param)
@@ -127,19 +135,29 @@ static void measure(struct kiln_stream *stream, struct kiln_image image, const s
         must(op->plan(&plan, &run.output, &err), &err);
     uint64_t bytes = kiln_shape_bytes(image.shape) + (op->apply ? kiln_shape_bytes(run.output) : 0);
     double ms = time_ms(op, &run);
-    printf("%-3s x%u  %-9s %-8.8s %-7s %9.4f ms %8.1f GB/s\n", kiln_depth_name(image.shape.depth),
-           image.shape.channels, task->op, task->param ? task->value : "",
-           task->filter ? task->filter : "", ms, (double)bytes / ms / 1e6);
+    printf("%-3s x%u  %-9s %-14s %9.4f ms %8.2f GB/s\n", kiln_depth_name(image.shape.depth),
+           image.shape.channels, task->op, task->variant ? task->variant : "", ms,
+           (double)bytes / ms / 1e6);
     free(run.state);
 }
 
-static void measure_layout(struct kiln_stream *stream, struct kiln_shape shape, const char *only)
+/* `names` ends with NULL. An empty list chooses every operation. */
+static bool is_chosen(const char *op, char *const *names)
+{
+    for (char *const *name = names; *name; name++) {
+        if (strcmp(*name, op) == 0)
+            return true;
+    }
+    return !*names;
+}
+
+static void measure_layout(struct kiln_stream *stream, struct kiln_shape shape, char *const *names)
 {
     struct kiln_bitmap bitmap = noise(shape);
     struct kiln_image image = kiln_image_upload(stream, &bitmap);
     for (size_t i = 0; i < KILN_COUNT(tasks); i++) {
         bool is_idle = strcmp(tasks[i].op, "gray") == 0 && shape.channels < 3;
-        if (!is_idle && strstr(tasks[i].op, only))
+        if (!is_idle && is_chosen(tasks[i].op, names))
             measure(stream, image, &tasks[i]);
     }
     kiln_stream_reset(stream);
@@ -152,11 +170,13 @@ int main(int argc, char **argv)
     int index;
     uint64_t width = argc > 3 ? strtoul(argv[2], NULL, 10) : 1920;
     uint64_t height = argc > 3 ? strtoul(argv[3], NULL, 10) : 1080;
-    if (argc < 2 || !kiln_device_id_parse(argv[1], &backend, &index) || index < 0 || width == 0 ||
-        height == 0) {
-        (void)fprintf(stderr, "Usage: bench_image_ops DEVICE [WIDTH HEIGHT [OPERATION]]\n");
+    if (argc < 2 || argc == 3 || !kiln_device_id_parse(argv[1], &backend, &index) || index < 0 ||
+        width == 0 || height == 0) {
+        (void)fprintf(stderr, "Usage: bench_image_ops DEVICE [WIDTH HEIGHT [OPERATION...]]\n");
         return 2;
     }
+    for (int i = 4; i < argc; i++)
+        (void)find_op(argv[i]);
     struct kiln_error err;
     struct kiln_driver *driver;
     struct kiln_context *context;
@@ -170,7 +190,7 @@ int main(int argc, char **argv)
         measure_layout(stream,
                        (struct kiln_shape){(uint32_t)width, (uint32_t)height, layouts[i].channels,
                                            layouts[i].depth},
-                       argc > 4 ? argv[4] : "");
+                       argv + KILN_MIN(argc, 4));
     kiln_context_destroy(&context);
     kiln_driver_close(&driver);
     return 0;

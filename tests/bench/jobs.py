@@ -1,29 +1,19 @@
 """The jobs that the benchmark times: each one's request, and how its replies are verified."""
 
-import io
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 import opencv_jobs
 from harness import decode, encode, multipart, psnr_db
 from harness.images import Array
 from load import Request, WrongReplyError
 from opencv_jobs import MAX_CORNERS, QUALITY, THUMBNAIL_WIDTH
-
-SHIFT = (5, 3)  # of a sample's next frame, in pixels
-
-
-@dataclass(frozen=True)
-class Sample:
-    name: str
-    jpeg: bytes
-    next_jpeg: bytes
-
+from samples import SHIFT, Sample
 
 Answers = Sequence[tuple[Sample, bytes]]
 
@@ -34,15 +24,6 @@ class Job:
     verify: Callable[[Answers], None]  # raises WrongReplyError
 
 
-def _upright(jpeg: bytes) -> Image.Image:
-    return ImageOps.exif_transpose(Image.open(io.BytesIO(jpeg)))
-
-
-def make_sample(name: str, jpeg: bytes) -> Sample:
-    shifted = np.roll(np.asarray(_upright(jpeg).convert("RGB")), SHIFT[::-1], axis=(0, 1))
-    return Sample(name, jpeg, encode(shifted, "JPEG", quality=90))
-
-
 def _require_share(part: int, whole: int, least: float, what: str) -> None:
     if part < least * whole:
         raise WrongReplyError(f"{what}: {part} of {whole}, which is under {least:.0%}")
@@ -51,7 +32,7 @@ def _require_share(part: int, whole: int, least: float, what: str) -> None:
 def _verify_thumbnails(answers: Answers) -> None:
     """Nearly as close to Pillow's Lanczos as a JPEG of that very picture is."""
     for sample, body in answers:
-        source = _upright(sample.jpeg)
+        source = sample.upright()
         size = opencv_jobs.thumbnail_size(*source.size)
         expected = np.asarray(source.resize(size, Image.Resampling.LANCZOS))
         best_db = psnr_db(decode(encode(expected, "JPEG", quality=QUALITY)), expected)
@@ -64,7 +45,7 @@ def _verify_corners(answers: Answers) -> None:
     same = total = 0
     for sample, body in answers:
         actual = {(corner["x"], corner["y"]) for corner in json.loads(body)["corners"]}
-        expected = set(map(tuple, opencv_jobs.corners(opencv_jobs.luma(sample.jpeg)).tolist()))
+        expected = set(map(tuple, opencv_jobs.corners(opencv_jobs.luma(sample.file)).tolist()))
         same += len(actual & expected)
         total += max(len(actual), len(expected))
     _require_share(same, total, 0.98, "corners that OpenCV finds too")
@@ -86,7 +67,7 @@ def _count_near(pixels: Array, others: Array, radius: int) -> Array:
 def _verify_segments(answers: Answers) -> None:
     covered, on_edges = np.zeros((2, 2), int)
     for sample, body in answers:
-        edge_map = opencv_jobs.edges(opencv_jobs.luma(sample.jpeg))
+        edge_map = opencv_jobs.edges(opencv_jobs.luma(sample.file))
         ends = [[s["x1"], s["y1"], s["x2"], s["y2"]] for s in json.loads(body)["segments"]]
         actual = _drawn(np.array(ends), edge_map)
         covered += _count_near(_drawn(opencv_jobs.segments(edge_map), edge_map), actual, 2)
@@ -96,7 +77,7 @@ def _verify_segments(answers: Answers) -> None:
 
 
 def _track_request(sample: Sample) -> Request:
-    body, content_type = multipart({"image": sample.jpeg, "next": sample.next_jpeg})
+    body, content_type = multipart({"image": sample.file, "next": sample.next_file})
     return Request(f"/v1/ops/track?max_corners={MAX_CORNERS}", body, {"Content-Type": content_type})
 
 
@@ -108,17 +89,19 @@ def _verify_tracks(answers: Answers) -> None:
     for sample, body in answers:
         found = [track for track in json.loads(body)["tracks"] if track["found"]]
         moves = np.array([[t["to_x"] - t["x"], t["to_y"] - t["y"]] for t in found])
-        start, end = opencv_jobs.track(*map(opencv_jobs.luma, (sample.jpeg, sample.next_jpeg)))
+        start, end = opencv_jobs.track(*map(opencv_jobs.luma, (sample.file, sample.next_file)))
         what = f"{sample.name}: tracks that follow the true shift, against OpenCV's"
         _require_share(_count_on_target(moves), _count_on_target(end - start), 0.95, what)
 
 
 def _posting(target: str) -> Callable[[Sample], Request]:
-    return lambda sample: Request(target, sample.jpeg)
+    return lambda sample: Request(target, sample.file)
 
+
+THUMBNAIL_TARGET = f"/v1/ops/resize?width={THUMBNAIL_WIDTH}&format=jpeg"
 
 JOBS = {
-    "thumbnail": Job(_posting(f"/v1/ops/resize?width={THUMBNAIL_WIDTH}"), _verify_thumbnails),
+    "thumbnail": Job(_posting(THUMBNAIL_TARGET), _verify_thumbnails),
     "corners": Job(_posting(f"/v1/ops/corners?max_corners={MAX_CORNERS}"), _verify_corners),
     "segments": Job(_posting("/v1/ops/segments"), _verify_segments),
     "track": Job(_track_request, _verify_tracks),

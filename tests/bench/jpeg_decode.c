@@ -13,8 +13,8 @@ enum {
     LONE_RUNS = 15,
     WORKERS = 8,
     STREAMS_PER_WORKER = 4,
-    WARM_UP_NS = 1000000000,
-    LOAD_NS = 1000000000,
+    WARM_UP_NS = KILN_NS_PER_SECOND,
+    LOAD_NS = KILN_NS_PER_SECOND,
 };
 
 struct bench {
@@ -164,7 +164,7 @@ static void time_under_load(struct bench *bench)
     }
     uint64_t decodes = 0;
     for (size_t i = 0; i < WORKERS; i++) {
-        pthread_join(workers[i].thread, NULL);
+        require(pthread_join(workers[i].thread, NULL) == 0, "a thread cannot be joined");
         decodes += workers[i].decodes;
     }
     printf("%d workers with %d streams each: %.0f decodes/s\n", WORKERS, STREAMS_PER_WORKER,

@@ -3,14 +3,15 @@
 with Server(devices=["cpu:0"], workers=None) as server:
     request = Request("/v1/ops/flip", jpeg)
     exchange = Exchange(request, [request.send(server).body])  # verify that body first
-    print(spread([measure(server, [exchange], 2, 16).per_second for _ in range(3)]))
+    print(measure(server, [exchange], seconds=2, connections=16).per_second)
 """
 
 import contextlib
 import json
+import math
 import os
+import re
 import shutil
-import statistics
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,8 +20,9 @@ from pathlib import Path
 
 from harness import Reply, Server, binary_path
 
-CHECK_SCRIPT = Path(__file__).with_name("check_replies.lua")
-PACED_SCRIPT = Path(__file__).resolve().with_name("paced_load.lua")
+CHECK_SCRIPT = Path(__file__).resolve().with_name("check_replies.lua")
+PACED_SCRIPT = CHECK_SCRIPT.with_name("paced_load.lua")
+SCHEDULED_SCRIPT = CHECK_SCRIPT.with_name("scheduled_load.lua")
 REPLY_TIMEOUT_S = 20
 
 
@@ -61,19 +63,13 @@ class Exchange:
 class Measurement:
     per_second: float
     cpu_ms: float  # for each request, over all processes that serve it
-    median_ms: float | None = None
-    p99_ms: float | None = None
+    median_ms: float
+    p99_ms: float
+    refused_per_second: float
 
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0))
-
-
-def spread(values: Sequence[float]) -> str:
-    """The median, with the least and the greatest."""
-    median = statistics.median(values)
-    digits = 0 if median >= 100 else 1 if median >= 10 else 2
-    return f"{median:,.{digits}f} ({min(values):,.{digits}f}-{max(values):,.{digits}f})"
 
 
 def _server_processes(server: Server) -> Iterator[tuple[Path, list[str]]]:
@@ -104,55 +100,74 @@ def device_memory_mib() -> int | None:
     return int(subprocess.check_output(query, text=True).split()[0])
 
 
-def _wrk_command(seconds: int, connections: int, threads: int | None, script: Path) -> list[str]:
+def _wrk_program() -> str:
     packed = binary_path().with_name("wrk")  # by tests/run --pack
-    threads = min(threads or max(core_count() // 4, 1), connections)
-    return [
-        str(packed) if packed.exists() else "wrk",
-        f"--threads={threads}",
-        f"--connections={connections}",
-        f"--duration={seconds}s",
-        f"--timeout={REPLY_TIMEOUT_S}s",
-        f"--script={script}",
-    ]
+    if program := shutil.which(packed) or shutil.which("wrk"):
+        return program
+    raise FileNotFoundError("wrk is missing: run deploy/install-packages test")
+
+
+def _write_exchanges(folder: str, server: Server, exchanges: Sequence[Exchange]) -> None:
+    for number, exchange in enumerate(exchanges, 1):
+        wire = exchange.request.on_the_wire(server, f"bench-{number}")
+        Path(folder, f"request.{number}").write_bytes(wire)
+        for variant, body in enumerate(exchange.right_bodies, 1):
+            Path(folder, f"reply.{number}.{variant}").write_bytes(body)
+
+
+def _read_measurement(output: str, seconds: float, cpu_s: float) -> Measurement:
+    totals = json.loads(output.splitlines()[-1])
+    if totals["wrong"] or totals["socket_errors"] or not totals["replies"]:
+        raise WrongReplyError(f"replies were wrong or missing under load:\n{output}")
+    refused = sum(map(int, re.findall(r"^refused (\d+)$", output, re.MULTILINE)))
+    counted = totals["counted"]
+    if counted + refused == 0:  # a reply takes longer than the window
+        counted, seconds = totals["replies"], totals["duration_us"] / 1e6
+    return Measurement(
+        per_second=counted / seconds,
+        cpu_ms=cpu_s / totals["replies"] * 1e3,
+        median_ms=totals["median_us"] / 1e3,
+        p99_ms=totals["p99_us"] / 1e3,
+        refused_per_second=refused / seconds,
+    )
 
 
 def measure(
     server: Server,
     exchanges: Sequence[Exchange],
-    seconds: int,
+    seconds: float,
     connections: int,
     threads: int | None = None,
+    *,
+    per_second: float = 0,
     pause_ms: float = 0,
 ) -> Measurement:
     """Sends the requests in turn with wrk. Raises WrongReplyError unless every reply is right.
 
-    Each connection waits `pause_ms` on average between a reply and its next request.
+    A connection sends its next request as soon as it has a reply, unless one of these is given:
+    `per_second` offers that load, at random times. `pause_ms` is each connection's mean wait after
+    a reply; it is for overload, so refusals are then counted rather than wrong.
     """
-    command = _wrk_command(
-        seconds, connections, threads, PACED_SCRIPT if pause_ms else CHECK_SCRIPT
-    )
+    threads = min(threads or max(core_count() // 4, 1), connections)
+    script, pace = CHECK_SCRIPT, 0.0
+    if per_second:
+        script, pace = SCHEDULED_SCRIPT, per_second / threads
+    elif pause_ms:
+        script, pace = PACED_SCRIPT, pause_ms
+    longest_s = math.ceil(2 * seconds) + REPLY_TIMEOUT_S  # the script ends the run, if replies come
+    command = [
+        _wrk_program(),
+        f"--threads={threads}",
+        f"--connections={connections}",
+        f"--duration={longest_s}s",
+        f"--timeout={REPLY_TIMEOUT_S}s",
+        f"--script={script}",
+        server.url,
+    ]
     with tempfile.TemporaryDirectory(prefix="kiln-load-") as folder:
-        for number, exchange in enumerate(exchanges, 1):
-            wire = exchange.request.on_the_wire(server, f"bench-{number}")
-            Path(folder, f"request.{number}").write_bytes(wire)
-            for variant, body in enumerate(exchange.right_bodies, 1):
-                Path(folder, f"reply.{number}.{variant}").write_bytes(body)
+        _write_exchanges(folder, server, exchanges)
         cpu_before_s = server_cpu_s(server)
         output = subprocess.check_output(
-            [*command, server.url, "--", folder, str(pause_ms)],
-            text=True,
-            timeout=seconds + 2 * REPLY_TIMEOUT_S,
+            [*command, "--", folder, str(pace), str(seconds)], text=True, timeout=2 * longest_s
         )
-        cpu_s = server_cpu_s(server) - cpu_before_s
-
-    totals = json.loads(output.splitlines()[-1])
-    refused = pause_ms and "refused 0\n" not in output
-    if refused or totals["wrong"] or totals["socket_errors"] or not totals["replies"]:
-        raise WrongReplyError(f"replies were wrong or missing under load:\n{output}")
-    return Measurement(
-        per_second=totals["replies"] / totals["duration_us"] * 1e6,
-        cpu_ms=cpu_s / totals["replies"] * 1e3,
-        median_ms=totals["median_us"] / 1e3,
-        p99_ms=totals["p99_us"] / 1e3,
-    )
+        return _read_measurement(output, seconds, server_cpu_s(server) - cpu_before_s)

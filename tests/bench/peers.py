@@ -1,7 +1,8 @@
 """Other libraries doing the benchmark's jobs at their best: in process, without HTTP."""
 
-import importlib.util
 import multiprocessing
+import os
+import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -10,28 +11,38 @@ from dataclasses import dataclass
 import cv2
 
 import opencv_jobs
-from jobs import Sample
-from load import Measurement, core_count
+from load import core_count
 from opencv_jobs import QUALITY, THUMBNAIL_WIDTH, luma
+from report import UnavailableError
+from samples import Sample
 
 GPU_BATCH = 42
+PATIENCE_S = 120  # for the other processes to be ready
 
 
 def _libvips_thumbnail(batch: Sequence[Sample]) -> None:
-    import pyvips
+    try:
+        import pyvips
+    except (ImportError, OSError) as error:  # the second if it finds no libvips
+        raise UnavailableError(f"{error}: pip install 'pyvips[binary]'") from None
 
     pyvips.cache_set_max(0)
     for sample in batch:
-        small = pyvips.Image.thumbnail_buffer(sample.jpeg, THUMBNAIL_WIDTH, height=65535)
+        small = pyvips.Image.thumbnail_buffer(sample.file, THUMBNAIL_WIDTH, height=65535)
         small.jpegsave_buffer(Q=QUALITY)
 
 
 def _torchvision_thumbnail(batch: Sequence[Sample]) -> None:
-    import torch
-    from torchvision import io
-    from torchvision.transforms.v2.functional import resize
+    try:
+        import torch
+        from torchvision import io
+        from torchvision.transforms.v2.functional import resize
+    except ImportError as error:
+        raise UnavailableError(error) from None
+    if not torch.cuda.is_available():
+        raise UnavailableError("PyTorch finds no CUDA device")
 
-    files = [torch.frombuffer(bytearray(sample.jpeg), dtype=torch.uint8) for sample in batch]
+    files = [torch.frombuffer(bytearray(sample.file), dtype=torch.uint8) for sample in batch]
     small = [
         resize(image, opencv_jobs.thumbnail_size(image.shape[2], image.shape[1])[::-1]).contiguous()
         for image in io.decode_jpeg(files, mode=io.ImageReadMode.RGB, device="cuda")
@@ -44,64 +55,79 @@ def _torchvision_thumbnail(batch: Sequence[Sample]) -> None:
 class Peer:
     name: str
     job: str
-    module: str
-    run: Callable[[Sequence[Sample]], object]
+    run: Callable[[Sequence[Sample]], object]  # raises UnavailableError
+    cpu_target: float | None = None  # how many times as fast Kiln's CPU back end should be
     on_gpu: bool = False  # one process and batches, rather than a process for each core
 
 
-def _opencv(name: str, job: str, run: Callable[[Sample], object]) -> Peer:
-    return Peer(name, job, "cv2", lambda batch: [run(sample) for sample in batch])
+def _opencv(name: str, job: str, run: Callable[[Sample], object], cpu_target: float) -> Peer:
+    return Peer(name, job, lambda batch: [run(sample) for sample in batch], cpu_target)
 
 
+LIBVIPS = Peer("libvips", "thumbnail", _libvips_thumbnail, 1.8)
 PEERS = (
-    _opencv("OpenCV", "thumbnail", lambda s: opencv_jobs.thumbnail(s.jpeg)),
+    _opencv("OpenCV", "thumbnail", lambda s: opencv_jobs.thumbnail(s.file), 1),
     _opencv(
         "OpenCV, half-size decode",
         "thumbnail",
-        lambda s: opencv_jobs.thumbnail(s.jpeg, cv2.IMREAD_REDUCED_COLOR_2),
+        lambda s: opencv_jobs.thumbnail(s.file, cv2.IMREAD_REDUCED_COLOR_2),
+        1,
     ),
-    Peer("libvips", "thumbnail", "pyvips", _libvips_thumbnail),
-    Peer("torchvision", "thumbnail", "torchvision", _torchvision_thumbnail, on_gpu=True),
-    _opencv("OpenCV", "corners", lambda s: opencv_jobs.corners(luma(s.jpeg))),
-    _opencv("OpenCV", "segments", lambda s: opencv_jobs.segments(opencv_jobs.edges(luma(s.jpeg)))),
-    _opencv("OpenCV", "track", lambda s: opencv_jobs.track(luma(s.jpeg), luma(s.next_jpeg))),
+    LIBVIPS,
+    Peer("torchvision", "thumbnail", _torchvision_thumbnail, on_gpu=True),
+    _opencv("OpenCV", "corners", lambda s: opencv_jobs.corners(luma(s.file)), 1.5),
+    _opencv(
+        "OpenCV", "segments", lambda s: opencv_jobs.segments(opencv_jobs.edges(luma(s.file))), 1.5
+    ),
+    _opencv("OpenCV", "track", lambda s: opencv_jobs.track(luma(s.file), luma(s.next_file)), 1.5),
 )
 
 
-def why_unavailable(peer: Peer) -> str | None:
-    if importlib.util.find_spec(peer.module) is None:
-        return f"Python has no module {peer.module}"
-    if peer.on_gpu and not importlib.import_module("torch").cuda.is_available():
-        return "PyTorch finds no CUDA device"
-    return None
+@dataclass(frozen=True)
+class PeerRun:
+    per_second: float
+    cpu_ms: float  # for each job
+
+    @classmethod
+    def together(cls, runs: Sequence["PeerRun"]) -> "PeerRun":
+        rate = sum(run.per_second for run in runs)
+        return cls(rate, sum(run.cpu_ms * run.per_second for run in runs) / rate)
 
 
-def _loop(peer_index: int, samples: Sequence[Sample], start: float, seconds: float) -> Measurement:
+def _work(
+    peer_index: int,
+    samples: Sequence[Sample],
+    seconds: float,
+    repeats: int,
+    start_line: threading.Barrier,
+) -> list[PeerRun]:
     """In a child. Works through whole rounds of the samples, so that each weighs the same."""
-    cv2.setNumThreads(1)
+    cv2.setNumThreads(1)  # there is a process for each core already
+    os.environ["VIPS_CONCURRENCY"] = "1"
     peer = PEERS[peer_index]
     batch = list(samples) * (max(GPU_BATCH // len(samples), 1) if peer.on_gpu else 1)
-    time.sleep(max(start - time.monotonic(), 0))
-    began, cpu_began, done = time.monotonic(), time.process_time(), 0
-    while done == 0 or time.monotonic() - began < seconds:
-        peer.run(batch)
-        done += len(batch)
-    cpu_ms = (time.process_time() - cpu_began) / done * 1e3
-    return Measurement(per_second=done / (time.monotonic() - began), cpu_ms=cpu_ms)
+    peer.run(batch)  # loads the library and warms it
+    runs = []
+    for _ in range(repeats):
+        start_line.wait(PATIENCE_S)
+        began_s, cpu_began_s, done = time.monotonic(), time.process_time(), 0
+        while time.monotonic() - began_s < seconds or done == 0:
+            peer.run(batch)
+            done += len(batch)
+        cpu_ms = (time.process_time() - cpu_began_s) / done * 1e3
+        runs.append(PeerRun(done / (time.monotonic() - began_s), cpu_ms))
+    return runs
 
 
 def measure_peer(
-    peer: Peer, samples: Sequence[Sample], seconds: int, repeats: int
-) -> list[Measurement]:
+    peer: Peer, samples: Sequence[Sample], seconds: float, repeats: int
+) -> list[PeerRun]:
+    """One run for each repeat. Raises UnavailableError."""
     processes = 1 if peer.on_gpu else core_count()
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as pool:
-
-        def run_all(duration_s: float) -> Measurement:
-            arguments = (PEERS.index(peer), samples, time.monotonic() + 0.2, duration_s)
-            futures = [pool.submit(_loop, *arguments) for _ in range(processes)]
-            parts = [future.result() for future in futures]
-            rate = sum(part.per_second for part in parts)
-            return Measurement(rate, sum(part.cpu_ms * part.per_second for part in parts) / rate)
-
-        run_all(1)  # starts the processes and warms them
-        return [run_all(seconds) for _ in range(repeats)]
+    context = multiprocessing.get_context("forkserver")  # OpenCV's threads do not survive a fork
+    context.set_forkserver_preload(["cv2", "PIL.Image"])
+    with context.Manager() as manager, ProcessPoolExecutor(processes, context) as pool:
+        arguments = (PEERS.index(peer), samples, seconds, repeats, manager.Barrier(processes))
+        futures = [pool.submit(_work, *arguments) for _ in range(processes)]
+        by_process = [future.result() for future in futures]
+    return [PeerRun.together(runs) for runs in zip(*by_process, strict=True)]

@@ -9,6 +9,7 @@ import argparse
 import contextlib
 import functools
 import os
+import re
 import signal
 import time
 from collections import defaultdict
@@ -26,11 +27,14 @@ from harness.control import (
     wait_for_new_host,
     with_fault,
 )
-from load import Exchange, Request, device_memory_mib, measure, spread
+from load import Exchange, Request, device_memory_mib, measure
+from options import add_selection, make_parser, parse, positive, start_server
+from report import spread
 
 TARGET = "/v1/ops/resize?width=640"
 PATIENCE_S = 10
 CONFIG = {
+    "log_requests": False,
     "admin_keys": ["admin-key-of-the-benchmark"],
     "tenants": [
         {"id": name, "keys": [f"{name}-key-of-the-benchmark"]}
@@ -40,18 +44,20 @@ CONFIG = {
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = make_parser("recovery.py", __doc__)
+    parser.set_defaults(devices="cuda:0")
     add = parser.add_argument
-    add("--binary", type=Path, help="the kiln program (build/kiln)")
-    add("--device", default="cuda:0")
     add("--image", type=Path, help="a JPEG to send (a generated 1080p one)")
-    add("--connections", type=int, default=64)
-    add("--workers", type=int)
-    add("--rounds", type=int, default=2, help="of each event that starts a host")
-    add("--recycles", type=int, default=16)
+    add_selection(parser, "--parts", ("contexts", "device", "attach", "faults"))
+    add("--connections", type=positive(int), default=64, help="that keep the device busy (64)")
+    add("--rounds", type=positive(int), default=2, help="of each event that starts a host (2)")
+    add("--recycles", type=positive(int), default=16, help="of a context (16)")
     add("--log", type=Path, help="where to keep the server's log")
-    add("--only", default="", help="events, joined by commas: contexts,device,attach,faults")
-    return parser.parse_args()
+    options = parse(parser)
+    if not re.fullmatch(r"[a-z]+:\d+", options.devices):
+        parser.error("--devices must be one device's id, such as cuda:0")
+    options.device = options.devices
+    return options
 
 
 class Bench:
@@ -147,9 +153,8 @@ class Bench:
             causing.result()
             self.wait_for_calm(calm)
 
-    def wait_for_calm(self, processes: int | None = None) -> None:
-        """Until trial hosts and replaced hosts have gone."""
-        processes = processes or 2
+    def wait_for_calm(self, processes: int = 2) -> None:
+        """Until trial hosts and replaced hosts have gone. Two are the front and one host."""
         front = self.server.process.pid
         wait_until(lambda: Footprint.of(front).processes <= processes, "hosts to end", PATIENCE_S)
 
@@ -179,29 +184,29 @@ def slowest_ms(load: SteadyLoad, began_s: float, ended_s: float) -> float:
 
 def print_footprint(when: str, server: Server) -> None:
     size = Footprint.of(server.process.pid)
+    device_mib = device_memory_mib()
     print(
         f"{when}: {size.processes} processes, {size.threads} threads, {size.descriptors} "
-        f"descriptors, {size.resident_bytes >> 20} MiB resident, "
-        f"{device_memory_mib()} MiB on the GPU"
+        f"descriptors, {size.resident_bytes >> 20} MiB resident"
+        + ("" if device_mib is None else f", {device_mib} MiB on the GPU")
     )
 
 
 def run(bench: Bench) -> None:
     options = bench.options
-    wanted = options.only.split(",") if options.only else ["contexts", "device", "attach", "faults"]
     print(f"{'Event':38} {'took, ms':22} {'slowest probe, ms':22} slowest dedicated probe, ms")
     bench.under_load(bench.nothing)
     print_footprint("Before", bench.server)
-    if "contexts" in wanted:
+    if "contexts" in options.parts:
         bench.under_load(bench.change_contexts)
-    if "device" in wanted:
+    if "device" in options.parts:
         bench.under_load(bench.recycle_device)
-    if "attach" in wanted:
-        with Server(devices=["cpu:0"], workers=options.workers) as other:
+    if "attach" in options.parts:
+        with start_server(options, devices=["cpu:0"]) as other:
             if options.device == "cpu:0":
                 other.post("/v1/devices/cpu:0/detach").expect()
             bench.under_load(lambda: bench.attach_elsewhere(other))
-    if "faults" in wanted:
+    if "faults" in options.parts:
         bench.faults()
     bench.under_load(bench.nothing)
     print_footprint("After", bench.server)
@@ -209,16 +214,8 @@ def run(bench: Bench) -> None:
 
 def main() -> None:
     options = parse_options()
-    if options.binary:
-        os.environ["KILN_BINARY"] = str(options.binary)
     jpeg = options.image.read_bytes() if options.image else encode(photo(1920, 1080), "jpeg")
-    with Server(
-        "--log-requests=false",
-        devices=[options.device],
-        workers=options.workers,
-        config=CONFIG,
-        key="crowd-key-of-the-benchmark",
-    ) as server:
+    with start_server(options, config=CONFIG, key="crowd-key-of-the-benchmark") as server:
         try:
             run(Bench(server, jpeg, options))
         finally:

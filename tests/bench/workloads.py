@@ -1,128 +1,192 @@
-"""Times thumbnails beyond the plain case: many tenants, a steady load, large photos, slow formats.
+"""The parts of the benchmark that load a server over HTTP."""
 
-Run it as `tests/bench/run workloads.py --images PHOTOS`.
-"""
-
-import argparse
-import io
-import os
+import itertools
+import math
+import random
+import statistics
+import tempfile
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-from PIL import Image
+from harness import Server
+from load import Exchange, device_memory_mib, server_cpu_s, server_memory_mib
+from peers import LIBVIPS, PEERS
+from report import UnavailableError, at_most, cpu_time, ratio
+from run_suites import opencl_environment
+from samples import QUALITY, converted, mosaic
+from session import Session
 
-from harness import Server, encode
-from jobs import JOBS, Sample
-from load import (
-    Exchange,
-    Request,
-    core_count,
-    device_memory_mib,
-    measure,
-    server_cpu_s,
-    server_memory_mib,
-)
-from main import read_samples, start_server, verified_exchanges
-
+TIMES_THE_YARDSTICK = {"thumbnail": 1.5, "corners": 1.0, "segments": 0.6, "track": 0.4}
+LONE_MEDIAN_MS = {"thumbnail": 3, "corners": 4, "segments": 5, "track": 6}
+STEADY_SHARE = 0.8  # of the peak
 TENANTS = 16
-CONNECTIONS = 6 * core_count()
+MIX_SCALES = (1 / 3, 1 / 2, 2 / 3, 2)  # of a photo's sides
 LARGE_SIZES = {"12 megapixels": (4000, 3000), "24 megapixels": (6000, 4000)}
+SLOW_FORMATS: dict[str, tuple[str, dict[str, Any]]] = {
+    "progressive JPEG": ("JPEG", {"quality": QUALITY, "progressive": True}),
+    "PNG": ("PNG", {"compress_level": 3}),
+}
 
 
-def thumbnails(server: Server, files: Sequence[bytes]) -> list[Exchange]:
-    """The files come out as JPEG, verified as in the main benchmark."""
-    job = JOBS["thumbnail"]
-    samples = [Sample(f"file {number}", file, b"") for number, file in enumerate(files)]
-    requests = [Request(f"{job.request(s).target}&format=jpeg", s.jpeg) for s in samples]
-    bodies = [request.send(server).body for request in requests]
-    job.verify(list(zip(samples, bodies, strict=True)))
-    return [Exchange(request, [body]) for request, body in zip(requests, bodies, strict=True)]
+def _time_peak(session: Session, server: Server, exchanges: Sequence[Exchange], job: str) -> None:
+    runs = session.runs(server, exchanges)
+    rates = session.peaks[job] = [run.per_second for run in runs]
+    notes = [cpu_time([run.cpu_ms for run in runs])]
+    if session.yardstick:
+        least = session.on_cuda(TIMES_THE_YARDSTICK[job])
+        notes.append(ratio(rates, session.yardstick, "{} times the yardstick", least))
+    session.report.figure("Kiln, a second", rates, *notes)
+    session.report.figure("p99 ms at peak", [run.p99_ms for run in runs])
 
 
-def warm_rate(server: Server, exchanges: Sequence[Exchange], seconds: int) -> float:
-    measure(server, exchanges, 1, CONNECTIONS)
-    return measure(server, exchanges, seconds, CONNECTIONS).per_second
+def _time_steady(
+    session: Session, server: Server, exchanges: Sequence[Exchange], peak: Sequence[float]
+) -> None:
+    offered = STEADY_SHARE * statistics.median(peak)
+    # A request is late only if every connection is busy, so there are some to spare.
+    runs = session.runs(server, exchanges, 2 * session.options.connections, offered)
+    p99_ms = [run.p99_ms for run in runs]
+    carried = ratio([run.per_second for run in runs], peak, "carried {}", session.on_cuda(0.79))
+    name = f"p99 ms at {STEADY_SHARE:g} of peak"
+    session.report.figure(name, p99_ms, at_most(p99_ms, session.on_cuda(25)), carried)
 
 
-def mosaic(photos: Sequence[Image.Image], size: tuple[int, int]) -> bytes:
-    """Tiles keep a real photo's detail for each pixel, which an enlargement would not."""
-    canvas = Image.new("RGB", size)
-    width, height = photos[0].size
-    places = [(x, y) for y in range(0, size[1], height) for x in range(0, size[0], width)]
-    for number, place in enumerate(places):
-        canvas.paste(photos[number % len(photos)], place)
-    return encode(np.asarray(canvas), "JPEG", quality=90)
+def _time_alone(
+    session: Session, server: Server, exchanges: Sequence[Exchange], most_ms: float
+) -> None:
+    runs = session.runs(server, exchanges, connections=1)
+    medians_ms = [run.median_ms for run in runs]
+    note = at_most(medians_ms, session.on_cuda(most_ms))
+    session.report.figure("median ms alone", medians_ms, note)
+    session.report.figure("p99 ms alone", [run.p99_ms for run in runs])
 
 
-def time_steady_load(server: Server, exchanges: Sequence[Exchange], seconds: int) -> float:
-    peak = warm_rate(server, exchanges, seconds)
-    print(f"Peak: {peak:,.0f}/s in {server_memory_mib(server):,.0f} MiB of host memory", end="")
-    print("" if (used := device_memory_mib()) is None else f" and {used:,} MiB on the GPU")
-    # By Little's law, less the time that a request itself takes at such a load.
-    connections = 2 * CONNECTIONS
-    busy_ms = measure(server, exchanges, 1, core_count()).median_ms or 0
-    pause_ms = max(connections / (0.8 * peak) * 1e3 - busy_ms, 1)
-    paced = measure(server, exchanges, seconds, connections, pause_ms=pause_ms)
-    print(f"At {paced.per_second / peak:.0%} of that: p99 {paced.p99_ms:.1f} ms")
-    return peak
+def time_job(session: Session, job: str) -> None:
+    with session.serve() as server:
+        exchanges = session.exchanges(server, job)
+        session.warm_up(server, exchanges)
+        _time_peak(session, server, exchanges, job)
+        _time_steady(session, server, exchanges, session.peaks[job])
+        _time_alone(session, server, exchanges, LONE_MEDIAN_MS[job])
+    for peer in (peer for peer in PEERS if peer.job == job):
+        least = peer.cpu_target if session.is_on("cpu") else None
+        session.compare(session.peaks[job], peer, session.photos, least)
 
 
-def time_mix(server: Server, samples: Sequence[Sample], keys: Sequence[str], seconds: int) -> None:
-    mix = [e for job in JOBS.values() for e in verified_exchanges(server, job, samples, keys)]
-    # Interleaved, or wrk would send one job's requests for every tenant before the next job's.
-    step = len(mix) // len(JOBS)
-    mix = [exchange for i in range(step) for exchange in mix[i::step]]
-    # The first key's requests lead the list, so both runs send the same work in the same order.
-    alone = warm_rate(server, mix[: len(mix) // len(keys)], seconds)
-    together = warm_rate(server, mix, seconds)
-    print(f"All four jobs: {alone:,.0f}/s from one tenant, {together:,.0f}/s from {len(keys)}")
-
-
-def time_files(server: Server, samples: Sequence[Sample], peak: float, seconds: int) -> None:
-    photos = [Image.open(io.BytesIO(sample.jpeg)).convert("RGB") for sample in samples]
-    peak_pixels = peak * float(np.mean([photo.width * photo.height for photo in photos]))
-    for name, size in LARGE_SIZES.items():
-        exchanges = thumbnails(server, [mosaic(photos, size)])
-        rate = warm_rate(server, exchanges, seconds)
-        lone = measure(server, exchanges, seconds, 1)
-        print(
-            f"{name}: {rate:,.0f}/s, {rate * size[0] * size[1] / peak_pixels:.2f} times the "
-            f"peak's pixels; alone {lone.median_ms:.1f} ms"
-        )
-    arrays = [np.asarray(photo) for photo in photos]
-    for name, files in {
-        "Progressive JPEG": [encode(a, "JPEG", quality=90, progressive=True) for a in arrays],
-        "PNG": [encode(array, "PNG", compress_level=3) for array in arrays],
-    }.items():
-        print(f"{name}: {warm_rate(server, thumbnails(server, files), seconds):,.0f}/s")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add = parser.add_argument
-    add("--binary", type=Path, help="the kiln to time (KILN_BINARY, or build/kiln)")
-    add("--devices", default="auto", help="as for kiln serve (auto)")
-    add("--server-flags", default="", help="more flags for kiln serve")
-    add("--images", type=Path, help="a folder of JPEG photos (six generated 1080p pictures)")
-    add("--seconds", type=int, default=2, help="of each timed run (2)")
-    options = parser.parse_args()
-    if options.binary:
-        os.environ["KILN_BINARY"] = str(options.binary)
-    samples = read_samples(options.images)
-    keys = [os.urandom(16).hex() for _ in range(TENANTS)]
-    with start_server(options, keys) as server:
-        peak = time_steady_load(
-            server, thumbnails(server, [sample.jpeg for sample in samples]), options.seconds
-        )
-        time_mix(server, samples, keys, options.seconds)
-        time_files(server, samples, peak, options.seconds)
-        time.sleep(1)
+def weigh_memory(session: Session) -> None:
+    """The most that is seen while one server takes each job at peak in turn; then it idles."""
+    report = session.report
+    host_mib: list[float] = []
+    device_mib: list[int | None] = []
+    with session.serve() as server, ThreadPoolExecutor(1) as thread:
+        for job in session.options.jobs:
+            loading = thread.submit(session.run, server, session.exchanges(server, job))
+            is_loaded = True
+            while is_loaded:
+                is_loaded = not loading.done()
+                host_mib.append(server_memory_mib(server))
+                device_mib.append(device_memory_mib() if session.is_on("cuda") else None)
+                time.sleep(0.1)
+            loading.result()
+        time.sleep(min(session.options.seconds, 1))  # for abandoned requests to end
         before_s = server_cpu_s(server)
-        time.sleep(options.seconds)
-        print(f"Idle: {(server_cpu_s(server) - before_s) / options.seconds:.1%} of a core")
+        time.sleep(session.options.seconds)
+        idle_percent = [100 * (server_cpu_s(server) - before_s) / session.options.seconds]
+
+    most = [max(host_mib)]
+    report.figure("host MiB at peak", most, at_most(most, session.on_cuda(1024)))
+    if readings := [mib for mib in device_mib if mib is not None]:
+        most = [max(readings)]
+        report.figure("device MiB at peak", most, at_most(most, 3072))
+    else:
+        report.skip("device memory", "it needs one CUDA device and nvidia-smi")
+    # The kernel counts CPU time in hundredths of a second.
+    report.figure("percent of a core when idle", idle_percent, at_most(idle_percent, 1))
 
 
-if __name__ == "__main__":
-    main()
+def shared_among(work: Sequence[Exchange], keys: Sequence[str]) -> list[Exchange]:
+    """The same requests in the same order, under each key in turn."""
+    shared = []
+    for exchange, key in zip(work, itertools.cycle(keys)):
+        headers = {**exchange.request.headers, "Authorization": f"Bearer {key}"}
+        shared.append(replace(exchange, request=replace(exchange.request, headers=headers)))
+    return shared
+
+
+def time_mix(session: Session) -> None:
+    width, height = session.photos[0].size()
+    sizes = [(math.ceil(width * scale), math.ceil(height * scale)) for scale in MIX_SCALES]
+    keys = [f"key-of-benchmark-tenant-{number:02}" for number in range(TENANTS)]
+    tenants = [{"id": f"tenant-{number}", "keys": [key]} for number, key in enumerate(keys)]
+    with session.serve(config={"tenants": tenants}, key=keys[0]) as server:
+        work = session.exchanges(server, "thumbnail", [mosaic(session.photos, s) for s in sizes])
+        for job in session.options.jobs:
+            work += session.exchanges(server, job)
+        work *= math.ceil(TENANTS / len(work))
+        random.Random(0).shuffle(work)  # so that a part of the list is like the whole
+        sides = [shared_among(work, keys[:1]), shared_among(work, keys)]
+        session.warm_up(server, sides[1])
+        # In alternation, so that a machine that speeds up or slows down favours neither.
+        pairs = [
+            [session.run(server, side).per_second for side in sides]
+            for _ in range(session.options.repeats)
+        ]
+    alone, together = zip(*pairs, strict=True)
+    session.report.figure("one tenant, a second", alone)
+    note = ratio(together, alone, "{} times one tenant's", 0.85)
+    session.report.figure(f"{TENANTS} tenants, a second", together, note)
+
+
+def time_large(session: Session, name: str) -> None:
+    size = LARGE_SIZES[name]
+    photo_pixels = statistics.mean(math.prod(photo.size()) for photo in session.photos)
+    as_large = [rate * photo_pixels / math.prod(size) for rate in session.peak("thumbnail")]
+    with session.serve() as server:
+        exchanges = session.exchanges(server, "thumbnail", [mosaic(session.photos, size)])
+        rates = session.rates(server, exchanges)
+        note = ratio(rates, as_large, "{} times the photos' pixels", session.on_cuda(1))
+        session.report.figure("Kiln, a second", rates, note)
+        _time_alone(session, server, exchanges, most_ms=10)
+
+
+def time_format(session: Session, name: str) -> None:
+    file_format, options = SLOW_FORMATS[name]
+    with ThreadPoolExecutor() as threads:
+        samples = list(threads.map(lambda p: converted(p, file_format, **options), session.photos))
+    with session.serve() as server:
+        exchanges = session.exchanges(server, "thumbnail", samples)
+        session.warm_up(server, exchanges)
+        runs = session.runs(server, exchanges)
+    rates = [run.per_second for run in runs]
+    session.report.figure("Kiln, a second", rates, cpu_time([run.cpu_ms for run in runs]))
+    session.compare(rates, LIBVIPS, samples, least=1)
+
+
+def _opencl_twin(session: Session, environment: dict[str, str]) -> str:
+    if not session.is_on("cuda"):
+        raise UnavailableError("it needs Kiln on one CUDA device, or --opencl")
+    with session.serve(env=environment) as server:
+        listed = server.get("/v1/devices").json()["devices"]
+    cuda = session.devices[0]
+    for field in ("uuid", "name"):
+        for device in listed:
+            if device["backend"] == "opencl" and cuda[field] and device[field] == cuda[field]:
+                return str(device["id"])
+    raise UnavailableError(f"OpenCL does not offer the {cuda['name']}; --opencl names a device")
+
+
+def time_opencl(session: Session) -> None:
+    ids = ",".join(device["id"] for device in session.devices)
+    with tempfile.TemporaryDirectory(prefix="kiln-opencl-") as vendors:
+        environment = opencl_environment(Path(vendors), None)
+        device = session.options.opencl or _opencl_twin(session, environment)
+        peaks = {job: session.peak(job) for job in session.options.jobs}
+        with session.serve(devices=[device], env=environment) as server:
+            for job, peak in peaks.items():
+                rates = session.rates(server, session.exchanges(server, job))
+                note = ratio(rates, peak, f"{{}} times {ids}", session.on_cuda(0.5))
+                session.report.figure(f"{job} on {device}, a second", rates, note)

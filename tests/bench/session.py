@@ -1,0 +1,120 @@
+"""What the parts of one run share: its flags, photos and devices, and what it has measured."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from harness import Server
+from jobs import JOBS
+from load import Exchange, Measurement, measure
+from options import start_server
+from peers import Peer, measure_peer
+from report import Report, UnavailableError, cpu_time, ratio
+from samples import Sample
+
+WARM_UP_S = 0.5
+
+
+class Session:
+    def __init__(self, options: argparse.Namespace, photos: Sequence[Sample]) -> None:
+        self.options = options
+        self.photos = photos
+        self.report = Report()
+        self.yardstick: list[float] = []  # decodes a second in each run, once measured
+        self.peaks: dict[str, list[float]] = {}  # a job's requests a second in each run
+        self._verified: set[tuple[str, tuple[Sample, ...], tuple[bytes, ...]]] = set()
+        with start_server(options) as server:
+            listed = server.get("/v1/devices").json()["devices"]
+        self.devices: list[Any] = [device for device in listed if device["contexts"]]
+
+    def is_on(self, backend: str) -> bool:
+        """Whether Kiln has one device, of that back end. The targets are set for one."""
+        return [device["backend"] for device in self.devices] == [backend]
+
+    def on_cuda(self, target: float) -> float | None:
+        """For a target that holds only there."""
+        return target if self.is_on("cuda") else None
+
+    def require_peers(self) -> None:
+        if not self.options.peers:
+            raise UnavailableError("it needs --peers")
+
+    def serve(self, **settings: Any) -> Server:
+        """Each part has a server of its own, which holds no memory for an earlier part's jobs."""
+        settings.setdefault("devices", [device["id"] for device in self.devices])
+        return start_server(self.options, **settings)
+
+    def exchanges(
+        self, server: Server, job_name: str, samples: Sequence[Sample] = ()
+    ) -> list[Exchange]:
+        """Asks each device for each reply, and verifies them against an independent reference."""
+        job, samples = JOBS[job_name], tuple(samples or self.photos)
+        requests = [job.request(sample) for sample in samples]
+        bodies_by_device = [
+            tuple(request.send(server, device).body for request in requests)
+            for device in server.devices
+        ]
+        for bodies in bodies_by_device:
+            if (job_name, samples, bodies) not in self._verified:
+                job.verify(list(zip(samples, bodies, strict=True)))
+                self._verified.add((job_name, samples, bodies))
+        return [
+            Exchange(request, bodies)
+            for request, *bodies in zip(requests, *bodies_by_device, strict=True)
+        ]
+
+    def run(
+        self,
+        server: Server,
+        exchanges: Sequence[Exchange],
+        connections: int | None = None,
+        per_second: float = 0,
+    ) -> Measurement:
+        options = self.options
+        connections = connections or options.connections
+        return measure(
+            server, exchanges, options.seconds, connections, options.threads, per_second=per_second
+        )
+
+    def runs(
+        self,
+        server: Server,
+        exchanges: Sequence[Exchange],
+        connections: int | None = None,
+        per_second: float = 0,
+    ) -> list[Measurement]:
+        repeats = range(self.options.repeats)
+        return [self.run(server, exchanges, connections, per_second) for _ in repeats]
+
+    def warm_up(self, server: Server, exchanges: Sequence[Exchange]) -> None:
+        """Fills every worker's pools."""
+        options = self.options
+        seconds = min(WARM_UP_S, options.seconds)
+        measure(server, exchanges, seconds, options.connections, options.threads)
+
+    def rates(self, server: Server, exchanges: Sequence[Exchange]) -> list[float]:
+        """Requests a second at peak, in each run."""
+        self.warm_up(server, exchanges)
+        return [run.per_second for run in self.runs(server, exchanges)]
+
+    def peak(self, job_name: str) -> list[float]:
+        """The job's rates on the photos, measured now unless an earlier part has."""
+        if job_name not in self.peaks:
+            with self.serve() as server:
+                self.peaks[job_name] = self.rates(server, self.exchanges(server, job_name))
+        return self.peaks[job_name]
+
+    def compare(
+        self, rates: Sequence[float], peer: Peer, samples: Sequence[Sample], least: float | None
+    ) -> None:
+        """Reports the peer's rate on the same files, and how Kiln's stands to it."""
+        try:
+            self.require_peers()
+            runs = measure_peer(peer, samples, self.options.seconds, self.options.repeats)
+        except UnavailableError as reason:
+            self.report.skip(peer.name, reason)
+            return
+        theirs = [run.per_second for run in runs]
+        cost = cpu_time([run.cpu_ms for run in runs])
+        note = ratio(rates, theirs, "Kiln is {} times as fast", least)
+        self.report.figure(f"{peer.name}, a second", theirs, cost, note)

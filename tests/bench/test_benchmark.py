@@ -1,0 +1,100 @@
+"""The benchmark still runs, and no figure comes from wrong replies. Nothing here judges speed."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import Server, encode, photo
+from jobs import JOBS
+from load import Exchange, Request, WrongReplyError, measure
+from report import Report, at_most, ratio
+from samples import Sample, read_photos
+
+BRIEF_S = 0.02
+LONG = bool(os.environ.get("KILN_TEST_LONG"))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    path = tmp_path_factory.mktemp("photos")
+    pixels = photo(320, 96)
+    pixels[30:60, 40:280] = 255  # for segments
+    (path / "wide.jpg").write_bytes(encode(pixels, "JPEG", quality=90))
+    return path
+
+
+@pytest.fixture(scope="module")
+def server():
+    with Server() as shared:
+        yield shared
+
+
+def benchmark(folder, *flags):
+    results = folder / "results.json"
+    results.unlink(missing_ok=True)
+    command = [Path(__file__).with_name("run"), "--images", folder, "--json", results]
+    command += ["--devices=cpu:0", f"--seconds={BRIEF_S}", "--repeats=1", "--connections=1"]
+    ended = subprocess.run([*command, *flags], capture_output=True, text=True, check=False)
+    assert results.exists(), ended.stderr
+    print(ended.stdout, ended.stderr)
+    return ended.returncode, json.loads(results.read_text())
+
+
+def test_each_part_gives_figures_or_says_why_not(folder):
+    parts = ["jobs", "memory", "mix", "formats", "kernels", *(["large"] if LONG else [])]
+    jobs = list(JOBS) if LONG else ["track"]
+    chosen = f"--parts=yardstick,opencl,{','.join(parts)}", f"--jobs={','.join(jobs)}"
+    status, results = benchmark(folder, "--peers", "--opencl=cpu:0", *chosen)
+
+    assert (status, results["failed"]) == (0, [])
+    figures = results["figures"]
+    for job in jobs:
+        assert {"Kiln, a second", "p99 ms at 0.8 of peak", "OpenCV, a second"} <= set(figures[job])
+    assert set(figures["mix"]) == {"one tenant, a second", "16 tenants, a second"}
+    assert "u8 x3 flip horizontal" in figures["kernels"]
+    assert {"memory", "opencl", "PNG", "progressive JPEG"} <= set(figures)
+    assert "yardstick" not in figures
+    assert "yardstick: all of it: it needs Kiln on one CUDA device" in results["skipped"]
+
+
+def test_a_refused_job_fails_the_run(folder):
+    flags = "--parts=jobs", "--jobs=corners", "--server-flags=--max-pixels=1000"
+    status, results = benchmark(folder, *flags)
+    assert (status, results["figures"]) == (1, {})
+    assert [line.split(":")[0] for line in results["failed"]] == ["corners"]
+    assert "413" in results["failed"][0]
+
+
+@pytest.mark.parametrize("pace", [{}, {"per_second": 100}, {"pause_ms": 1}], ids=str)
+def test_a_wrong_byte_under_load_gives_no_figure(server, pace):
+    request = Request("/v1/ops/flip", encode(photo(32, 32), "PNG"))
+    right = request.send(server).body
+    assert measure(server, [Exchange(request, [b"", right])], BRIEF_S, 1, **pace).per_second > 0
+    wrong = right[:-1] + bytes([right[-1] ^ 1])
+    with pytest.raises(WrongReplyError, match="status 200 for bench-1"):
+        measure(server, [Exchange(request, [wrong])], BRIEF_S, 1, **pace)
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_the_reply_to_another_photo_is_not_verified(server, folder, name):
+    job, (sample,) = JOBS[name], read_photos(folder)
+    job.verify([(sample, job.request(sample).send(server).body)])
+    still = encode(photo(*sample.size(), seed=1), "JPEG")
+    with pytest.raises(WrongReplyError):
+        job.verify([(sample, job.request(Sample("other", still, still)).send(server).body)])
+
+
+def test_medians_are_held_against_targets():
+    report = Report()
+    report.begin("part")
+    report.figure("fast", [1], ratio([1, 3, 3], [2, 2, 9], "{} times", 1.5))
+    report.figure("slow", [1], ratio([1, 2, 9], [2], "{} times", 1.5))
+    report.figure("prompt", [1], at_most([1, 3, 9], 3), at_most([9], None))
+    report.figure("late", [1], at_most([1, 4, 4], 3))
+    assert report.missed == [
+        "part: slow: 1.00 times [at least 1.5: MISSED]",
+        "part: late: [at most 3: MISSED]",
+    ]
