@@ -2,6 +2,7 @@
 import { ask, byId } from "./dom.js";
 
 let key = "";
+let asking = false; // lasts until the answer is applied, which is after the dialog closes
 let declined = false; // after a cancel, only the Key button asks again
 try {
   key = sessionStorage.getItem("key") ?? "";
@@ -13,9 +14,11 @@ export const hasKey = () => key !== "";
 
 /** A new key is announced by the event "keychange" on the window. */
 export async function askForKey(reason) {
-  if (byId("key-dialog").open) return;
+  if (asking) return;
+  asking = true;
   byId("key-reason").textContent = reason;
   declined = !(await ask(byId("key-dialog")));
+  asking = false;
   const typed = byId("key").value.trim();
   byId("key").value = "";
   if (declined) return;
@@ -35,7 +38,7 @@ export async function call(path, options = {}) {
   try {
     response = await fetch(path, { ...options, headers: sent ? { Authorization: `Bearer ${sent}` } : {} });
   } catch (error) {
-    throw options.signal?.aborted ? error : new Error("The server does not answer. Is it running?");
+    throw error.name === "AbortError" ? error : new Error("The server does not answer. Is it running?");
   }
   if (response.ok) return response;
   const { status } = response;
@@ -44,6 +47,7 @@ export async function call(path, options = {}) {
   if (status === 401) {
     message = sent ? "The server does not know that key." : "This server needs a key.";
     if (!declined && sent === key) askForKey(message);
+    message += " Enter one with the Key button.";
   }
   throw Object.assign(new Error(message), { status, param: problem.param });
 }

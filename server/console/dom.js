@@ -45,12 +45,21 @@ export function say(node, text = "") {
   node.hidden = !text;
 }
 
+/** A link that downloads the file, as bytes, so that it is never shown as a page. */
+export function saveLink(file, text) {
+  const click = (event) => {
+    event.preventDefault();
+    const href = URL.createObjectURL(new Blob([file], { type: "application/octet-stream" }));
+    html("a", { href, download: file.name }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60000);
+  };
+  return html("a", { href: "#try", title: `Save ${file.name}`, click }, text);
+}
+
 /** Resolves to whether the dialog was accepted. */
 export function ask(dialog) {
-  if (!dialog.open) {
-    dialog.returnValue = "";
-    dialog.showModal();
-  }
+  dialog.returnValue = "";
+  dialog.showModal();
   return new Promise((resolve) => {
     dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
   });

@@ -2,6 +2,7 @@
 import { html } from "./dom.js";
 
 const JSON_NUMBER = /^-?\d+(\.\d+)?(e[-+]?\d+)?$/i;
+const NO_LIMIT = 2 ** 31 - 1; // the image or the server's limits bound it instead
 
 function control(param, value) {
   if (param.type === "boolean") {
@@ -26,29 +27,41 @@ function read(param, input) {
   return value === "" || value === param.default ? undefined : value;
 }
 
+function describe({ description, min, max }) {
+  if (min === undefined) return description;
+  return `${description} (${max === NO_LIMIT ? `from ${min}` : `${min} to ${max}`})`;
+}
+
 /** A labelled control for each parameter. Each keeps its member of `values` current. */
 export function makeFields(params, values) {
-  return params.map((param) => {
+  // It outlasts the focus, or buttons below would move in the middle of a click.
+  const help = html("p", { class: "note wide", "aria-hidden": "true" });
+  const fields = params.map((param) => {
     const input = control(param, values[param.name]);
     input.name = param.name;
     for (const type of ["input", "change"]) {
       input.addEventListener(type, () => (values[param.name] = read(param, input)));
     }
-    const range = param.min === undefined ? "" : ` (${param.min} to ${param.max})`;
-    const attributes = { title: param.description + range, class: param.type === "numbers" && "wide" };
-    return html("label", attributes, html("span", {}, param.name), input);
+    input.title = describe(param);
+    input.addEventListener("focus", () => (help.textContent = `${param.name}: ${input.title}`));
+    const isLong = param.choices?.some((choice) => choice.length > 8);
+    const width = param.type === "numbers" ? "wide" : isLong && "double";
+    return html("label", { class: width }, html("span", {}, param.name), input);
   });
+  return [...fields, help];
 }
 
-/** `move` gets -1 or 1, and `remove` nothing. */
-export function makeStep(op, step, { move, remove }) {
+/** The button of an action that is left out is disabled. */
+export function makeStep(op, step, { moveUp, moveDown, remove }) {
   const button = (text, action, click) =>
-    html("button", { type: "button", class: "small", "aria-label": `${action} ${op.name}`, title: action, click }, text);
+    html("button", {
+      type: "button", class: "small", title: action, "aria-label": `${action} ${op.name}`, "aria-disabled": !click, click,
+    }, text);
   return html("li", { class: "step stack", "data-op": op.name },
     html("div", { class: "row" },
       html("h3", { class: "grow" }, op.name),
-      button("↑", "Move up", () => move(-1)),
-      button("↓", "Move down", () => move(1)),
+      button("↑", "Move up", moveUp),
+      button("↓", "Move down", moveDown),
       button("×", "Remove", remove)),
     html("p", { class: "note" }, op.summary),
     op.params.length > 0 && html("div", { class: "fields" }, makeFields(op.params, step)));
@@ -59,15 +72,6 @@ export function makePart({ name, required }, file, choose) {
   const input = html("input", { type: "file", class: "unseen", name, change: () => choose(input.files[0]) });
   const hint = required ? "choose a file" : "optional";
   return html("div", { class: "row" },
-    html("label", { class: "drop part grow" }, input, html("span", {}, `${name}: ${file?.name ?? hint}`)),
-    file && html("a", { href: "#try", click: (event) => save(event, file) }, "Save"),
-    file && html("button", { type: "button", class: "small", "aria-label": `Remove ${name}`, click: () => choose() }, "×"));
-}
-
-/** Handles a link's click by downloading the file. As a download it is never shown as a page. */
-export function save(event, file) {
-  event.preventDefault();
-  const href = URL.createObjectURL(new Blob([file], { type: "application/octet-stream" }));
-  html("a", { href, download: file.name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60000);
+    html("label", { class: "drop part grow", "data-part": name }, input, html("span", {}, `${name}: ${file?.name ?? hint}`)),
+    file && html("button", { type: "button", class: "small", "aria-label": `Leave out ${file.name}`, click: () => choose() }, "×"));
 }

@@ -33,11 +33,11 @@ function quantile(buckets, share) {
   return high === Infinity ? low : low + ((high - low) * (rank - below)) / (upTo - below);
 }
 
-export function record(metricsText) {
-  const now = parse(metricsText);
+export function record(metricsText, replica) {
+  const now = { ...parse(metricsText), replica };
   const sample = { time: now.time, queued: now.queued, running: now.running };
-  // Counters fall when the server restarts.
-  if (previous && now.done >= previous.done && now.failed >= previous.failed) {
+  // Counters are one replica's, and fall when it restarts.
+  if (previous && replica === previous.replica && now.done >= previous.done && now.failed >= previous.failed) {
     const seconds = (now.time - previous.time) / 1000;
     const buckets = [...now.buckets].map(([bound, count]) => [bound, count - (previous.buckets.get(bound) ?? 0)]);
     sample.done = (now.done - previous.done) / seconds;

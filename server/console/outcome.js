@@ -1,7 +1,7 @@
 // Runs a job, and shows its before and after.
-import { byId, html, say } from "./dom.js";
+import { hasKey } from "./api.js";
+import { byId, html, saveLink, say } from "./dom.js";
 import { bytes } from "./format.js";
-import { save } from "./forms.js";
 import { curlLine, send } from "./job.js";
 import { drawHistogram, drawMarks, drawTiming, summarise } from "./results.js";
 
@@ -31,7 +31,7 @@ async function picture(image, alt) {
 const size = (image) => `${image.naturalWidth} × ${image.naturalHeight}`;
 const placeholder = (text) => html("p", { class: "note" }, text);
 
-async function showInput(file) {
+export async function showInput(file) {
   if (shown.file === file) return;
   const mine = (shown = { file });
   const image = await picture(file, "The input").catch(() => undefined);
@@ -41,9 +41,26 @@ async function showInput(file) {
   byId("before-note").textContent = [image && size(image), bytes(file.size)].filter(Boolean).join(" · ");
 }
 
-/** The image that the analyses saw, which takes a second job if steps came before them. */
+/** The image that the analyses saw. It takes a second job, unless the browser is sure to show the
+ * input alike: in other formats than JPEG, it may ignore the orientation or play an animation. */
 async function analysedImage({ imageJob, files }, signal) {
-  return imageJob.steps.length > 0 ? (await send(imageJob, signal)).blob() : files.image;
+  const isUnchanged = imageJob.steps.every(({ op }) => op === "convert");
+  return isUnchanged && files.image.type === "image/jpeg" ? files.image : (await send(imageJob, signal)).blob();
+}
+
+/** A result may be dropped in as the next input, and then curl must not write over it. */
+function resultName({ files }, extension) {
+  const taken = Object.values(files).map(({ name }) => name.toLowerCase());
+  let name = `result.${extension}`;
+  for (let n = 2; taken.includes(name); n++) name = `result-${n}.${extension}`;
+  return name;
+}
+
+function showCurl(job, outputName) {
+  byId("curl").textContent = curlLine(job, outputName);
+  const links = Object.values(job.files).flatMap((file) => [", ", saveLink(file, file.name)]).slice(1);
+  byId("curl-needs").replaceChildren(
+    "Run it in the folder that holds ", ...links, hasKey() ? ", with your key in $KEY." : ".", " A link saves its file.");
 }
 
 function showResult({ layers, note, headers, file, results }) {
@@ -52,7 +69,7 @@ function showResult({ layers, note, headers, file, results }) {
   byId("histograms").replaceChildren(...(results ?? []).filter((one) => one.counts).map(drawHistogram));
   byId("timing").replaceChildren(...(headers ? drawTiming(headers) : []));
   byId("timing").hidden = !headers;
-  Object.assign(byId("save-result"), { hidden: !file, href: "#try", onclick: (event) => save(event, file) });
+  byId("save").replaceChildren(file ? saveLink(file, "Save") : "");
   const json = results ? JSON.stringify({ results }, null, 2) : "";
   byId("json").textContent = json.length > MAX_JSON_CHARS ? `${json.slice(0, MAX_JSON_CHARS)}\n… Save has the rest.` : json;
   byId("reply").hidden = !results;
@@ -62,7 +79,7 @@ async function fetchResult(job, signal) {
   const reply = await send(job, signal);
   const blob = await reply.blob();
   const subtype = blob.type.split("/")[1];
-  const file = new File([blob], `result.${EXTENSIONS[subtype] ?? subtype}`, { type: blob.type });
+  const file = new File([blob], resultName(job, EXTENSIONS[subtype] ?? subtype), { type: blob.type });
   const results = subtype === "json" ? JSON.parse(await blob.text()).results : undefined;
   const image = await picture(results ? await analysedImage(job, signal) : blob, "The result");
   const facts = results?.map(summarise) ?? [`${subtype.replace("x-", "")} · ${bytes(blob.size)}`];
@@ -73,12 +90,11 @@ async function fetchResult(job, signal) {
 /** Resolves to the error, if the job failed. An aborted job changes nothing more. */
 export async function runJob(job, signal) {
   byId("outcome").ariaBusy = "true";
-  showInput(job.files.image);
   const outcome = await fetchResult(job, signal).catch((error) => ({ error }));
   if (signal.aborted) return undefined;
   showResult(outcome.error ? { layers: [placeholder("No result")], note: "" } : outcome);
   say(byId("job-error"), outcome.error && (outcome.error.message ?? "The browser cannot show the result."));
-  byId("curl").textContent = curlLine(job, outcome.results ? undefined : outcome.file?.name);
+  showCurl(job, outcome.results ? undefined : outcome.file?.name);
   byId("outcome").ariaBusy = "false";
   return outcome.error;
 }

@@ -1,10 +1,11 @@
 // The view "Pool": devices, contexts and tenants, read every second, and the changes to them.
-import { call, getJson } from "./api.js";
+import { call } from "./api.js";
 import { ask, byId, html, say, update } from "./dom.js";
 import { bytes, milliseconds, number } from "./format.js";
 import { drawPlots, record } from "./history.js";
 
 const POLL_MS = 1000;
+const PATIENCE_MS = 10000;
 const NOTICE_MS = 6000;
 const ACTIONS = {
   attach: { label: "Attach", doing: "Attaching", done: "Attached" },
@@ -14,8 +15,12 @@ const ACTIONS = {
   remove: { label: "Remove", doing: "Removing", done: "Removed", warning: "Its jobs finish first. Then it is gone." },
 };
 
+const NOTHING = { devices: [], backends: [], contexts: [], tenants: [] };
+
 const changes = new Map(); // by the id of the device or context: {text, state}
-let pool = { devices: [], backends: [], contexts: [], tenants: [] };
+const replicas = new Map(); // when each last answered, by name
+let pool = NOTHING;
+let isTenant = false; // the key is known not to be an admin's
 let timer;
 let latestPoll = 0;
 
@@ -87,7 +92,19 @@ function drawDevice(device) {
     device.last_error && html("p", { class: "error" }, `Last error: ${device.last_error}`));
 }
 
-function draw() {
+/** After a change, the button that had the focus may be elsewhere or gone. */
+function keepingFocus(redraw) {
+  const focused = document.activeElement;
+  const { key, id } = focused.dataset;
+  const device = focused.closest("#devices .card")?.dataset.key;
+  redraw();
+  if (focused.isConnected) return;
+  const buttons = [...byId("pool").querySelectorAll("button")];
+  const find = (test) => buttons.find(({ dataset }) => test(dataset));
+  (find((one) => one.id === id && one.key === key) ?? find((one) => one.id === (device ?? id)) ?? buttons[0])?.focus();
+}
+
+function drawLists() {
   const attachedFirst = pool.devices.toSorted((a, b) => (a.state === "available") - (b.state === "available"));
   const missing = pool.backends.filter((backend) => !backend.available)
     .map(({ name, reason }) => html("p", { class: "note" }, `${name} is unavailable: ${reason}`));
@@ -100,31 +117,58 @@ function draw() {
   update(byId("changes"), [...changes].map(notice));
 }
 
+const draw = () => keepingFocus(drawLists);
+
+async function get(path) {
+  const reply = await call(path, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  replicas.set(reply.headers.get("Kiln-Replica"), performance.now());
+  return reply;
+}
+
+async function readAll() {
+  const lists = await Promise.all(["devices", "contexts", "tenants"].map(async (name) => (await get(`v1/${name}`)).json()));
+  const metrics = await get("metrics");
+  return { lists: Object.assign({}, ...lists), metrics: await metrics.text(), replica: metrics.headers.get("Kiln-Replica") };
+}
+
+async function readOwnUsage() {
+  const own = await (await get("v1/usage")).json();
+  const problem = "Devices and plots need an admin key. Enter one with the Key button.";
+  return { lists: { ...NOTHING, tenants: [own] }, problem, isTenant: true };
+}
+
 async function read() {
   try {
-    const lists = await Promise.all(["devices", "contexts", "tenants"].map((name) => getJson(`v1/${name}`)));
-    return { lists: Object.assign({}, ...lists), metrics: await (await call("metrics")).text() };
+    if (isTenant) return await readOwnUsage();
+    return await readAll().catch((error) => (error.status === 403 ? readOwnUsage() : Promise.reject(error)));
   } catch (error) {
-    if (error.status !== 401 && error.status !== 403) return { lists: pool, problem: error.message };
-    const own = error.status === 403 && (await getJson("v1/usage").catch(() => undefined));
-    return {
-      lists: { devices: [], backends: [], contexts: [], tenants: own ? [own] : [] },
-      problem: `${own ? "Devices and plots need an admin key." : error.message} Enter one with the Key button.`,
-      isRefused: true,
-    };
+    const isRefused = error.status === 401 || error.status === 403;
+    return { lists: isRefused ? NOTHING : pool, problem: error.message, isRefused, isStale: !isRefused };
   }
+}
+
+/** Names the replica. Returns a warning if several have answered of late. */
+function showReplicas() {
+  const names = [...replicas].filter(([, time]) => time > performance.now() - PATIENCE_MS).map(([name]) => name).sort();
+  byId("replica").textContent = names.length > 0 ? `Read every second from ${names.join(", ")}.` : "";
+  if (names.length < 2) return undefined;
+  return `Replicas take turns to answer here (${names.join(", ")}), and each has its own pool. Open one at its own address.`;
 }
 
 export async function showPool() {
   clearTimeout(timer);
   if (byId("pool").hidden) return;
   const poll = ++latestPoll;
-  const { lists, metrics, problem, isRefused } = await read();
+  const reading = await read();
   if (poll !== latestPoll) return;
+  const { lists, metrics, replica, problem, isRefused, isStale = false } = reading;
   pool = lists;
-  say(byId("pool-error"), problem);
-  if (metrics) record(metrics);
-  if (metrics || isRefused) update(byId("plots"), metrics ? drawPlots() : []);
+  isTenant = reading.isTenant;
+  const warning = showReplicas();
+  say(byId("pool-error"), problem ?? warning);
+  byId("readings").classList.toggle("stale", isStale);
+  if (metrics) record(metrics, replica);
+  if (!isStale) update(byId("plots"), metrics ? drawPlots() : []);
   draw();
   if (!isRefused) timer = setTimeout(showPool, POLL_MS);
 }
@@ -150,16 +194,16 @@ async function change({ key: action, kind, id }) {
   const began = performance.now();
   changes.set(id, { text: `${doing} ${id}…`, state: "draining" });
   draw();
-  try {
-    await request(action, kind, id);
-    const notice = { text: `${done} ${id} in ${milliseconds(performance.now() - began)}.`, state: "ready" };
-    changes.set(id, notice);
-    setTimeout(() => dismiss(id, notice), NOTICE_MS);
-  } catch (error) {
-    changes.set(id, { text: `${doing} ${id} failed. ${error.message}`, state: "failed" });
-  }
+  const notice = await request(action, kind, id).then(
+    () => ({ text: `${done} ${id} in ${milliseconds(performance.now() - began)}.`, state: "ready" }),
+    (error) => ({ text: `${doing} ${id} failed. ${error.message}`, state: "failed" }));
+  changes.set(id, notice);
+  draw();
   showPool();
+  if (notice.state === "ready") setTimeout(() => dismiss(id, notice), NOTICE_MS);
 }
+
+addEventListener("keychange", () => (isTenant = false));
 
 byId("pool").addEventListener("click", ({ target }) => {
   if (!target.matches("button") || target.ariaDisabled === "true") return;

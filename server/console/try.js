@@ -1,8 +1,8 @@
 // The view "Try it": the inputs and the pipeline's editor. Each change runs the job again.
 import { getJson } from "./api.js";
 import { byId, html, say } from "./dom.js";
-import { makeFields, makePart, makeStep, save } from "./forms.js";
-import { runJob } from "./outcome.js";
+import { makeFields, makePart, makeStep } from "./forms.js";
+import { runJob, showInput } from "./outcome.js";
 import { makeSample } from "./sample.js";
 
 const TYPING_PAUSE_MS = 300;
@@ -15,7 +15,12 @@ const PRESETS = {
   Histogram: [{ op: "histogram", bins: 64 }],
   Watermark: [{ op: "overlay", gravity: "southeast", opacity: 0.7 }],
 };
-const STARTING_VALUES = { resize: { width: 640 }, rotate: { angle: 15 }, warp: { matrix: "1,0.2,0,0,1,0" } };
+const STARTING_VALUES = {
+  resize: { width: 640 },
+  crop: { x: 0, y: 0, width: 200, height: 200 },
+  rotate: { angle: 15 },
+  warp: { matrix: "1,0.2,0,0,1,0" },
+};
 
 let ops; // by name, once /v1/ops has answered
 let steps = structuredClone(PRESETS.Corners);
@@ -33,42 +38,60 @@ function partsOf(someSteps) {
 }
 
 function jobOf(someSteps, someOptions) {
-  const sent = [...partsOf(someSteps).keys()].filter((name) => files[name]).map((name) => [name, files[name]]);
-  return { steps: structuredClone(someSteps), options: { ...someOptions }, files: Object.fromEntries(sent) };
+  const sent = { image: files.image };
+  for (const part of partsOf(someSteps).keys()) {
+    const file = files[part];
+    if (!file || part in sent) continue;
+    // Files from two folders may share a name, which the curl line could not tell apart.
+    const isTaken = Object.values(sent).some(({ name, size, lastModified }) =>
+      name === file.name && (size !== file.size || lastModified !== file.lastModified));
+    sent[part] = isTaken ? new File([file], `${part}-${file.name}`) : file;
+  }
+  return {
+    steps: someSteps.length > 0 ? structuredClone(someSteps) : [{ op: "convert" }],
+    options: { ...someOptions },
+    files: sent,
+  };
 }
 
 function markFault(error) {
   for (const input of byId("job").querySelectorAll("[aria-invalid]")) input.ariaInvalid = null;
   if (!error?.param) return;
   const step = /^Step (\d+)/.exec(error.message);
-  const scope = step ? byId("steps").children[step[1] - 1] : byId("options");
-  scope?.querySelector(`[name="${CSS.escape(error.param)}"]`)?.setAttribute("aria-invalid", "true");
+  const find = (scope) => scope?.querySelector(`[name="${CSS.escape(error.param)}"]`);
+  const input = find(step ? byId("steps").children[step[1] - 1] : byId("options")) ?? find(byId("parts"));
+  if (!input) return;
+  input.ariaInvalid = "true";
+  input.closest("details")?.setAttribute("open", "");
 }
 
 async function run() {
   clearTimeout(timer);
-  if (!ops || !files.image) return;
+  if (!files.image) return;
+  showInput(files.image);
+  if (!ops) return;
   running?.abort();
   const { signal } = (running = new AbortController());
-  const job = jobOf(steps.length > 0 ? steps : [{ op: "convert" }], options);
+  const job = jobOf(steps, options);
   job.imageJob = jobOf(steps.filter((step) => !isAnalysis(step)), { ...options, format: "png", draw: undefined });
   const error = await runJob(job, signal);
   if (!signal.aborted) markFault(error);
 }
 
+function setPart(name, file) {
+  files[name] = file;
+  showParts();
+  byId("parts").querySelector(`[name="${name}"]`).focus();
+  run();
+}
+
 function showParts() {
-  const choose = (name) => (file) => {
-    files[name] = file;
-    showParts();
-    byId("parts").querySelector(`[name="${name}"]`).focus();
-    run();
-  };
   const parts = [...partsOf(steps).values()].filter(({ name }) => name !== "image");
-  byId("parts").replaceChildren(...parts.map((part) => makePart(part, files[part.name], choose(part.name))));
+  const item = (part) => makePart(part, files[part.name], (file) => setPart(part.name, file));
+  byId("parts").replaceChildren(...parts.map(item));
 }
 
 function moveStep(index, by) {
-  if (!steps[index + by]) return;
   setSteps(steps.with(index, steps[index + by]).with(index + by, steps[index]));
   byId("steps").children[index + by].querySelectorAll("button")[by < 0 ? 0 : 1].focus();
 }
@@ -80,8 +103,12 @@ function removeStep(index) {
 
 function setSteps(newSteps) {
   steps = newSteps;
-  const item = (step, index) =>
-    makeStep(ops.get(step.op), step, { move: (by) => moveStep(index, by), remove: () => removeStep(index) });
+  const item = (step, index) => {
+    // Analyses must stay last, so a step changes places only with its own kind.
+    const mover = (by) =>
+      steps[index + by] && isAnalysis(steps[index + by]) === isAnalysis(step) && (() => moveStep(index, by));
+    return makeStep(ops.get(step.op), step, { moveUp: mover(-1), moveDown: mover(1), remove: () => removeStep(index) });
+  };
   byId("steps").replaceChildren(...steps.map(item));
   showParts();
   run();
@@ -90,7 +117,6 @@ function setSteps(newSteps) {
 /** An image step goes before the analyses, as it must. */
 function addStep() {
   const op = byId("op").value;
-  if (!op) return;
   const step = { op, ...STARTING_VALUES[op] };
   const index = isAnalysis(step) || !steps.some(isAnalysis) ? steps.length : steps.findIndex(isAnalysis);
   setSteps(steps.toSpliced(index, 0, step));
@@ -102,7 +128,6 @@ function setImage(image) {
   files.image = image;
   if (image !== sample.image && files.next === sample.next) files.next = undefined;
   byId("file-name").textContent = image.name;
-  byId("save-input").href = "#try";
   if (ops) showParts();
   run();
 }
@@ -127,6 +152,7 @@ function buildEditor(catalogue) {
     const click = () => setSteps(structuredClone(preset));
     byId("presets").append(html("button", { type: "button", class: "small", click }, name));
   }
+  byId("pipeline").hidden = false;
   setSteps(steps);
 }
 
@@ -155,8 +181,12 @@ async function copyCurl() {
 function onDrag(event) {
   if (byId("try").hidden || !event.dataTransfer.types.includes("Files")) return;
   event.preventDefault();
-  document.body.classList.toggle("dragging", event.type === "dragover");
-  if (event.type === "drop") setImage(event.dataTransfer.files[0]);
+  const target = event.target.closest?.(".part") ?? byId("file").parentElement;
+  target.classList.toggle("target", event.type === "dragover");
+  const [file] = event.dataTransfer.files;
+  if (event.type !== "drop" || !file) return;
+  if (target.dataset.part) setPart(target.dataset.part, file);
+  else setImage(file);
 }
 
 for (const type of ["dragover", "dragleave", "drop"]) addEventListener(type, onDrag);
@@ -166,12 +196,15 @@ byId("file").addEventListener("change", ({ target }) => {
   target.value = ""; // so that the same file can be chosen again
 });
 byId("sample").addEventListener("click", () => useSample(1 + Math.floor(Math.random() * 1e9)));
-byId("save-input").addEventListener("click", (event) => save(event, files.image));
 byId("add").addEventListener("click", addStep);
 byId("copy").addEventListener("click", copyCurl);
 byId("job").addEventListener("submit", (event) => {
   event.preventDefault();
-  showTry();
+  run();
+});
+byId("run").addEventListener("click", () => {
+  // On a narrow screen the result is far above. Enter in a field clicks too, and must not scroll.
+  if (!document.activeElement.closest(".fields")) byId("pair").scrollIntoView({ block: "nearest" });
 });
 byId("job").addEventListener("input", ({ target }) => {
   if (!target.closest(".fields")) return;
