@@ -1,6 +1,7 @@
 #include "api/describe.h"
 
 #include "api/options.h"
+#include "core/ops/op.h"
 
 #include <string.h>
 
@@ -65,7 +66,7 @@ static json_t *describe_parts(const struct kiln_op *op)
     return list;
 }
 
-json_t *kiln_describe_op(const struct kiln_op *op)
+static json_t *describe_op(const struct kiln_op *op)
 {
     json_t *params = json_array();
     for (size_t i = 0; i < op->params.count; i++)
@@ -106,7 +107,7 @@ json_t *kiln_describe_ops(uint32_t default_timeout_ms)
 {
     json_t *ops = json_array();
     for (uint32_t i = 0; i < kiln_op_count(); i++)
-        ops = kiln_json_push(ops, kiln_describe_op(kiln_op_at(i)));
+        ops = kiln_json_push(ops, describe_op(kiln_op_at(i)));
     return json_pack("{so so so}", "ops", ops, "options", describe_options(default_timeout_ms),
                      "formats", describe_formats());
 }

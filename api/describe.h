@@ -3,12 +3,11 @@
 #define KILN_API_DESCRIBE_H
 
 #include "api/json.h"
-#include "core/ops/op.h"
 
-/* Each gives a new value, or NULL if memory ran out. */
-json_t *kiln_describe_op(const struct kiln_op *op);
+#include <stdint.h>
 
-/* Every operation, the options of every job, and this build's formats. */
+/* Every operation, the options of every job, and this build's formats. A new value, or NULL if
+ * memory ran out. */
 json_t *kiln_describe_ops(uint32_t default_timeout_ms);
 
 #endif

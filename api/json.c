@@ -2,6 +2,8 @@
 
 #include "core/base/suggest.h"
 
+#include <float.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -108,18 +110,27 @@ static void append_value(struct kiln_bytes *out, const json_t *value, size_t fla
         out->failed = true;
 }
 
+/* Enough to keep the value, but for a lone number few enough that an error quotes 0.05 as such. */
+static size_t digits_needed(const json_t *value)
+{
+    char text[32];
+    double number = json_real_value(value);
+    (void)snprintf(text, sizeof text, "%.*g", DBL_DIG, number);
+    return json_is_real(value) && strtod(text, NULL) == number ? DBL_DIG : DBL_DECIMAL_DIG;
+}
+
 void kiln_json_append_plain(struct kiln_bytes *out, const json_t *value)
 {
     if (json_is_string(value))
         kiln_bytes_append(out, json_string_value(value), json_string_length(value));
     else
-        append_value(out, value, 0);
-    kiln_bytes_printf(out, "%s", "");
+        append_value(out, value, JSON_REAL_PRECISION(digits_needed(value)));
+    kiln_bytes_printf(out, "%s", ""); /* for the NUL */
 }
 
 void kiln_json_dump(struct kiln_bytes *out, json_t *value)
 {
-    append_value(out, value, JSON_REAL_PRECISION(15));
+    append_value(out, value, JSON_REAL_PRECISION(DBL_DIG));
     kiln_bytes_append(out, "\n", 1);
     json_decref(value);
 }

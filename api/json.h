@@ -18,7 +18,8 @@ json_t *kiln_json_text(const char *text);
 KILN_MUST_CHECK enum kiln_status kiln_json_parse(struct kiln_span text, const char *subject,
                                                  json_t **out, struct kiln_error *err);
 
-/* Appends the value as a parameter's text: a string as it stands, anything else as JSON. */
+/* Appends the value as a parameter's text: a string as it stands, anything else as JSON. A NUL
+ * follows it. */
 void kiln_json_append_plain(struct kiln_bytes *out, const json_t *value);
 
 /* Appends the value and a newline, and releases it. NULL makes `out` fail. */

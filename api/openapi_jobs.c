@@ -1,6 +1,7 @@
 #include "api/openapi_jobs.h"
 
 #include "api/describe.h"
+#include "core/ops/op.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -120,10 +121,9 @@ static json_t *request_body(const json_t *op)
     json_t *form =
         object_schema(json_object(), json_array(), json_object_get(op, "parts"), form_member);
     bool needs_form = json_array_size(json_object_get(form, "required")) > 1;
-    json_t *plain = needs_form ? NULL : kiln_openapi_ref("schemas", "ImageFile");
-    json_t *content = needs_form
-                          ? json_object()
-                          : json_pack("{s{so}}", "application/octet-stream", "schema", plain);
+    json_t *content = needs_form ? json_object()
+                                 : json_pack("{s{so}}", "application/octet-stream", "schema",
+                                             kiln_openapi_ref("schemas", "ImageFile"));
     return json_pack("{sb so}", "required", true, "content",
                      put(content, "multipart/form-data", json_pack("{so}", "schema", form)));
 }

@@ -187,8 +187,7 @@ static enum kiln_status fail_stray_file(const char *name, struct kiln_error *err
                            name, kiln_suggestion_advice(&suggestion));
 }
 
-/* A browser sends an empty part for each input that was left alone. A bare flag still means true.
- */
+/* A browser sends an empty part for each input that was left alone. An empty flag means true. */
 static bool is_left_blank(const struct reader *reader, const struct kiln_form_part *item)
 {
     if (item->content.size > 0 || strcmp(item->name, kiln_part_name(KILN_PART_IMAGE)) == 0)

@@ -3,13 +3,14 @@ include(GNUInstallDirs)
 
 install(TARGETS kiln)
 install(FILES deploy/systemd/kiln.service DESTINATION lib/systemd/system)
-install(FILES README.md TYPE DOC OPTIONAL)
+install(FILES README.md TYPE DOC)
+install(FILES api/openapi.json DESTINATION "${CMAKE_INSTALL_DOCDIR}/api")
 install(DIRECTORY docs TYPE DOC FILES_MATCHING PATTERN "*.md" PATTERN "*.jpg"
         PATTERN "__pycache__" EXCLUDE)
 install(CODE "set(KILN [[$<TARGET_FILE:kiln>]])\nset(OUTPUT [[${PROJECT_BINARY_DIR}/kiln.1]])")
 install(SCRIPT cmake/ManPage.cmake)
 install(FILES "${PROJECT_BINARY_DIR}/kiln.1" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
-install(FILES deploy/haproxy.cfg DESTINATION "${CMAKE_INSTALL_DOCDIR}/examples")
+install(FILES deploy/haproxy.cfg DESTINATION "${CMAKE_INSTALL_DOCDIR}/deploy")
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "Kiln <kiln@localhost>" CACHE STRING "The package's Maintainer field")

@@ -157,7 +157,10 @@ def restart_each_under_load(fleet):
 
 
 def test_a_crash_and_a_rolling_restart_lose_nothing(fleet, long_run):
-    """The short form saves time by restarting while the dead replica's leases lapse."""
+    """The short form saves time by restarting while the dead replica's leases lapse.
+
+    That delays the claim by as much as the machine is busy, so only the long form times it.
+    """
     with stored_load(fleet, 1000, may_resend=True) as stop:
         victim = fleet.names[0]
         held = fleet.kill_one_that_runs_a_job()
@@ -177,4 +180,4 @@ def test_a_crash_and_a_rolling_restart_lose_nothing(fleet, long_run):
         )
         print(f"a job of the dead replica ended {late_s:.1f} s after the kill")
         assert job["replica"] != victim
-        assert late_s < CLAIM_WITHIN_S
+        assert late_s < CLAIM_WITHIN_S or not long_run

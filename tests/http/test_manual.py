@@ -20,6 +20,7 @@ CURLRC = """
 connect-to = "::127.0.0.1:{port}"
 noproxy = "*"
 header = "Authorization: Bearer admin-key"
+header = "X-Request-Id: example"
 fail
 silent
 show-error
@@ -73,7 +74,6 @@ def test_curl_examples(page, start_server, tmp_path):
     script = "\n".join([FIRST_ID, *curl_commands(page)])
     for pattern, stand_in in STAND_INS.items():
         script = re.sub(pattern, stand_in, script)
-    server.get("/healthz", {"X-Request-Id": "examples-begin"}).expect()
     keys = dict.fromkeys(("KEY", "ADMIN_KEY"), "admin-key")
     run = subprocess.run(
         ["bash", "-euxo", "pipefail", "-c", script],
@@ -86,8 +86,10 @@ def test_curl_examples(page, start_server, tmp_path):
     )
     assert run.returncode == 0, run.stderr.decode(errors="replace")
     server.stop()
-    lines = server.log().split("examples-begin")[1].splitlines()[1:]
-    assert any(json.loads(line).get("code") == "ok" for line in lines)
+    events = [json.loads(line) for line in server.log().splitlines()]
+    codes = [event["code"] for event in events if event.get("request_id") == "example"]
+    assert set(codes) == {"ok"}
+    assert len(codes) >= sum("curl" in command for command in curl_commands(page))
     if page.name == "api.md":
         assert {file.name for file in (tmp_path / "thumbs").iterdir()} == set(PHOTOS)
 

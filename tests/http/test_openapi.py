@@ -12,6 +12,7 @@ import pytest
 from harness import Server, photo
 
 ROOT = Path(__file__).parents[2]
+HOOKS = ROOT / "tests/http/schemathesis_hooks.py"
 KEYS = {"admin_keys": ["admin-key"], "tenants": [{"id": "shop", "keys": ["shop-key"]}]}
 
 # Rules between parameters are beyond a schema, and Kiln reads "1" for true and so on. So neither
@@ -84,26 +85,61 @@ def test_results_have_the_described_fields(server, document):
         assert reply.json()["results"][0].keys() == fields.keys()
 
 
-def test_schemathesis_finds_no_500_and_no_departure(start_server, tmp_path, long_run):
+def test_other_replies_have_the_described_fields(server, document):
+    """Validation alone would pass a field that the document lacks."""
+    schemas = document["components"]["schemas"]
+
+    def check(value, schema, place):
+        schema = schemas[schema["$ref"].split("/")[-1]] if "$ref" in schema else schema
+        if isinstance(value, dict):
+            for name, member in value.items():
+                assert name in schema["properties"], f"{place} has no {name}"
+                check(member, schema["properties"][name], f"{place} {name}")
+        elif isinstance(value, list):
+            for item in value:
+                check(item, schema["items"], place)
+
+    job = server.op("flip", photo(8, 8), headers={"Prefer": "respond-async"}).json(202)
+    server.get(f"/v1/jobs/{job['id']}/result?wait=60").expect()
+    for path in ("ops", "jobs", "tenants", "devices", "contexts"):
+        reply = document["paths"][f"/v1/{path}"]["get"]["responses"]["200"]
+        check(server.get(f"/v1/{path}").json(), reply["content"]["application/json"]["schema"], path)
+
+
+def test_the_manual_has_the_documents_errors(document):
+    rows = re.findall(r"^\| (\d{3}) \| `(\w+)` \|", (ROOT / "docs/api.md").read_text(), re.M)
+    assert set(rows) == {
+        (name.removeprefix("Error"), code)
+        for name, reply in document["components"]["responses"].items()
+        if name.startswith("Error")
+        for schema in reply["content"]["application/problem+json"]["schema"]["allOf"][1:]
+        for code in schema["properties"]["code"]["enum"]
+    }
+
+
+def test_schemathesis_finds_no_500_and_no_departure(start_server, document, tmp_path, long_run):
     program = shutil.which("schemathesis")
     if not program:
         pytest.skip("needs schemathesis on PATH: see .ci/requirements.txt")
-    server = start_server("--max-pixels", "40000", config=KEYS)
+    # Schemathesis tries the ids that it sees in replies, so it is shown only the CPU.
+    hidden = {"OCL_ICD_VENDORS": f"{tmp_path}/", "CUDA_VISIBLE_DEVICES": ""}
+    server = start_server("--max-pixels", "40000", config=KEYS, env=hidden)
     (tmp_path / "schemathesis.toml").write_text(SCHEMATHESIS_CONFIG)
     depth = ["--phases=examples,fuzzing", "--max-examples=4", "--seed=1"]
     if long_run:
         depth = ["--phases=examples,coverage,fuzzing", "--max-examples=50"]
     flags = [f"--checks={CHECKS}", "--suppress-health-check=all", "--no-shrink", *depth]
+    flags += ["--request-timeout=120", "--generation-database=none"]
     run = subprocess.run(
         [program, "run", f"{server.url}/openapi.json", "-HAuthorization: Bearer admin-key", *flags],
         cwd=tmp_path,
-        env={**os.environ, "SCHEMATHESIS_HOOKS": str(ROOT / "tests/http/schemathesis_hooks.py")},
+        env={"PYTHONHASHSEED": "0", "SCHEMATHESIS_HOOKS": str(HOOKS)},
         capture_output=True,
         text=True,
-        timeout=1800 if long_run else 150,
+        timeout=1800 if long_run else 500,
         check=False,
     )
     assert run.returncode == 0, run.stdout[-8000:] + run.stderr[-2000:]
-    succeeded = set(re.findall(r'"op":"(\w+)","code":"ok","status":200', server.log()))
-    assert len(succeeded) >= 10, "too few jobs got as far as a result"
-    assert '/result","tenant":"admin","code":"ok"' in server.log()
+    labels = {f"{method} {path}" for method, path, _ in operations(document)}
+    succeeded = set((tmp_path / "succeeded").read_text().splitlines())
+    assert labels - succeeded == {"GET /openapi.json"}, f"give each a plain request in {HOOKS}"

@@ -1,5 +1,6 @@
 """For tests and benchmarks of a server's life: steady clients, faults, and process counts."""
 
+import mmap
 import threading
 import time
 from collections.abc import Callable
@@ -70,7 +71,8 @@ class Footprint:
                 processes=len(folders),
                 threads=total(lambda folder: len(list((folder / "task").iterdir()))),
                 descriptors=total(lambda folder: len(list((folder / "fd").iterdir()))),
-                resident_bytes=total(lambda f: int((f / "statm").read_text().split()[1]) * 4096),
+                resident_bytes=total(lambda f: int((f / "statm").read_text().split()[1]))
+                * mmap.PAGESIZE,
             )
         except (FileNotFoundError, ProcessLookupError):  # a host has just ended
             return cls.of(front_pid)
