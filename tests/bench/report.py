@@ -66,7 +66,8 @@ class Report:
 
     def figure(self, name: str, values: Sequence[float], *notes: Note) -> None:
         self.figures.setdefault(self._heading, {})[name] = list(values)
-        self.missed += [f"{self._heading}: {name}: {note}" for note in notes if note.is_missed]
+        stated = f"{self._heading}: {name}: {spread(values)}"
+        self.missed += [f"{stated}; {note}" for note in notes if note.is_missed]
         remarks = "; ".join(filter(None, map(str, notes)))
         print(f"  {name:40} {spread(values):24} {remarks}".rstrip(), flush=True)
 

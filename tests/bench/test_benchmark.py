@@ -91,10 +91,10 @@ def test_medians_are_held_against_targets():
     report = Report()
     report.begin("part")
     report.figure("fast", [1], ratio([1, 3, 3], [2, 2, 9], "{} times", 1.5))
-    report.figure("slow", [1], ratio([1, 2, 9], [2], "{} times", 1.5))
+    report.figure("slow", [2], ratio([1, 2, 9], [2], "{} times", 1.5))
     report.figure("prompt", [1], at_most([1, 3, 9], 3), at_most([9], None))
-    report.figure("late", [1], at_most([1, 4, 4], 3))
+    report.figure("late", [4], at_most([1, 4, 4], 3))
     assert report.missed == [
-        "part: slow: 1.00 times [at least 1.5: MISSED]",
-        "part: late: [at most 3: MISSED]",
+        "part: slow: 2.00; 1.00 times [at least 1.5: MISSED]",
+        "part: late: 4.00; [at most 3: MISSED]",
     ]

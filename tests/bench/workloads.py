@@ -118,6 +118,8 @@ def shared_among(work: Sequence[Exchange], keys: Sequence[str]) -> list[Exchange
 
 
 def time_mix(session: Session) -> None:
+    """Among tenants, light jobs overtake heavy ones. So the two sides finish the same work only if
+    a run has many more replies than connections."""
     width, height = session.photos[0].size()
     sizes = [(math.ceil(width * scale), math.ceil(height * scale)) for scale in MIX_SCALES]
     keys = [f"key-of-benchmark-tenant-{number:02}" for number in range(TENANTS)]
@@ -131,14 +133,13 @@ def time_mix(session: Session) -> None:
         sides = [shared_among(work, keys[:1]), shared_among(work, keys)]
         session.warm_up(server, sides[1])
         # In alternation, so that a machine that speeds up or slows down favours neither.
-        pairs = [
-            [session.run(server, side).per_second for side in sides]
-            for _ in range(session.options.repeats)
-        ]
-    alone, together = zip(*pairs, strict=True)
-    session.report.figure("one tenant, a second", alone)
-    note = ratio(together, alone, "{} times one tenant's", 0.85)
-    session.report.figure(f"{TENANTS} tenants, a second", together, note)
+        repeats = range(session.options.repeats)
+        pairs = [[session.run(server, side) for side in sides] for _ in repeats]
+    rates = [[run.per_second for run in side] for side in zip(*pairs, strict=True)]
+    costs = [cpu_time([run.cpu_ms for run in side]) for side in zip(*pairs, strict=True)]
+    session.report.figure("one tenant, a second", rates[0], costs[0])
+    note = ratio(rates[1], rates[0], "{} times one tenant's", 0.85)
+    session.report.figure(f"{TENANTS} tenants, a second", rates[1], costs[1], note)
 
 
 def time_large(session: Session, name: str) -> None:
