@@ -56,6 +56,8 @@ static const struct setting table[] = {
      64 * TIB},
     {FIELD(job_ttl_seconds), COUNT, "N", "86400", "Life of a stored job once it has ended", 1,
      UINT32_MAX},
+    {FIELD(max_job_interruptions), COUNT, "N", "5", "Lost servers after which a stored job fails",
+     1, 1000000},
 
     {FIELD(max_body_bytes), BYTES, "SIZE", "128MiB", "Largest request body", 1, TIB},
     {FIELD(max_pixels), COUNT, "N", "256000000", "Largest image, at every step", 1, TIB},

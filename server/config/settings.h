@@ -38,6 +38,7 @@ struct kiln_settings {
     uint64_t max_connections;
     uint64_t discard_bytes_per_second;
     uint64_t max_stored_bytes;
+    uint64_t max_job_interruptions;
 
     uint64_t timeout_ms;
     uint64_t idle_timeout_ms;

@@ -5,7 +5,7 @@
 #include "server/http/record.h"
 #include "server/http/reply.h"
 #include "server/routes/routes.h"
-#include "server/stored/visit.h"
+#include "server/routes/visit.h"
 
 #include <inttypes.h>
 #include <sodium.h>

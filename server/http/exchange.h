@@ -22,12 +22,20 @@ struct kiln_reply_header {
     const char *value; /* NULL leaves the header out */
 };
 
+/* A body that is read as it is sent. A reader that fails sets the exchange's error. */
+struct kiln_reply_stream {
+    MHD_ContentReaderCallback read;
+    void *user;
+    uint64_t bytes;
+};
+
 struct kiln_reply {
     unsigned status; /* 0 for 200 */
     const char *media_type;
-    const char *security_policy; /* of a page */
-    struct kiln_bytes text;      /* the body */
-    struct kiln_span content;    /* or the body, borrowed from the task */
+    const char *security_policy;     /* of a page */
+    struct kiln_bytes text;          /* the body */
+    struct kiln_span content;        /* or the body, borrowed from the task */
+    struct kiln_reply_stream stream; /* or the body, if it has a reader */
     char location[48];
     char allow[48];
     uint32_t retry_after_s;

@@ -18,6 +18,8 @@ static int find_end(const struct kiln_exchange *exchange, enum MHD_RequestTermin
         return KILN_END_CLIENT_CLOSED;
     if (how == MHD_REQUEST_TERMINATED_COMPLETED_OK && exchange->stage == KILN_STAGE_REPLYING)
         return (int)exchange->error.status;
+    if (exchange->reply.stream.read && exchange->error.status != KILN_OK)
+        return (int)exchange->error.status;
     if (how == MHD_REQUEST_TERMINATED_DAEMON_SHUTDOWN)
         return KILN_DRAINING;
     bool timed_out = how == MHD_REQUEST_TERMINATED_TIMEOUT_REACHED ||
@@ -94,7 +96,8 @@ void kiln_record(const struct kiln_exchange *exchange, enum MHD_RequestTerminati
         .outcome = exchange->outcome,
     };
     bool was_answered = sample.end == (int)exchange->error.status;
-    uint64_t bytes_out = was_answered ? kiln_reply_bytes(&exchange->reply) : 0;
+    bool was_cut_off = exchange->reply.stream.read && sample.end != KILN_OK;
+    uint64_t bytes_out = was_answered && !was_cut_off ? kiln_reply_bytes(&exchange->reply) : 0;
     if (exchange->is_metered)
         kiln_tenant_leave(tenant,
                           (struct kiln_usage){

@@ -7,6 +7,7 @@
 
 /* A reply below this goes into the socket's buffer at once, so it cannot stall. */
 #define SMALL_REPLY_BYTES (KILN_MIB / 64)
+#define STREAM_BLOCK_BYTES (KILN_MIB / 16)
 
 struct headers {
     struct MHD_Response *response;
@@ -99,6 +100,15 @@ static void set_silence_timeout(struct kiln_exchange *exchange, uint64_t timeout
                                         (unsigned)kiln_div_up(timeout_ms, 1000));
 }
 
+static struct MHD_Response *create_response(const struct kiln_reply *reply)
+{
+    if (reply->stream.read)
+        return MHD_create_response_from_callback(reply->stream.bytes, STREAM_BLOCK_BYTES,
+                                                 reply->stream.read, reply->stream.user, NULL);
+    struct kiln_span body = reply->content.data ? reply->content : kiln_bytes_span(&reply->text);
+    return MHD_create_response_from_buffer(body.size, (void *)body.data, MHD_RESPMEM_PERSISTENT);
+}
+
 bool kiln_reply_send(struct kiln_exchange *exchange)
 {
     struct kiln_reply *reply = &exchange->reply;
@@ -107,14 +117,12 @@ bool kiln_reply_send(struct kiln_exchange *exchange)
         become_problem(exchange);
     if (reply->status == 0)
         reply->status = MHD_HTTP_OK;
-    struct kiln_span body = reply->content.data ? reply->content : kiln_bytes_span(&reply->text);
-    kiln_connection_enter(exchange->connection, KILN_PHASE_DOWNLOAD, body.size);
+    kiln_connection_enter(exchange->connection, KILN_PHASE_DOWNLOAD, kiln_reply_bytes(reply));
     set_silence_timeout(exchange, exchange->server->settings.transfer_timeout_ms);
     if (reply->text.failed)
         return false;
 
-    struct headers headers = {
-        MHD_create_response_from_buffer(body.size, (void *)body.data, MHD_RESPMEM_PERSISTENT)};
+    struct headers headers = {create_response(reply)};
     if (!headers.response)
         return false;
     add_headers(&headers, exchange);
@@ -132,5 +140,7 @@ void kiln_reply_release(struct kiln_exchange *exchange)
 
 uint64_t kiln_reply_bytes(const struct kiln_reply *reply)
 {
+    if (reply->stream.read)
+        return reply->stream.bytes;
     return reply->content.data ? reply->content.size : reply->text.size;
 }

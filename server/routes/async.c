@@ -1,9 +1,9 @@
 /* Prefer: respond-async, on the two job routes. */
 #include "server/routes/routes.h"
 
+#include "server/routes/visit.h"
 #include "server/stored/public_form.h"
 #include "server/stored/runner.h"
-#include "server/stored/visit.h"
 
 #include <inttypes.h>
 #include <sodium.h>
@@ -39,29 +39,36 @@ bool kiln_route_prefers_async(const struct kiln_exchange *exchange)
     return found;
 }
 
-static bool add(struct kiln_errand *errand, struct kiln_store *store)
+static void choose_id(char id[KILN_STORED_ID_BYTES])
+{
+    uint8_t random[KILN_STORED_ID_BYTES / 2];
+    randombytes_buf(random, sizeof random);
+    sodium_bin2hex(id, KILN_STORED_ID_BYTES, random, sizeof random);
+}
+
+static enum kiln_errand_next add(struct kiln_errand *errand, struct kiln_store *store)
 {
     struct kiln_visit *visit = (struct kiln_visit *)errand;
     struct kiln_exchange *exchange = visit->exchange;
-    uint8_t random[KILN_STORED_ID_BYTES / 2];
-    char id[KILN_STORED_ID_BYTES];
-    char fingerprint[KILN_FINGERPRINT_BYTES] = "";
-    randombytes_buf(random, sizeof random);
-    sodium_bin2hex(id, sizeof id, random, sizeof random);
-    if (visit->idempotency_key[0])
-        kiln_request_fingerprint(&visit->request, fingerprint);
-    struct kiln_new_job wanted = {.id = id,
+    if (visit->progress.pieces_done == 0) {
+        choose_id(errand->job_id);
+        if (visit->adding.idempotency_key[0])
+            kiln_request_fingerprint(&visit->adding.request, visit->adding.fingerprint);
+    }
+    struct kiln_new_job wanted = {.id = errand->job_id,
                                   .tenant = visit->tenant,
-                                  .request = visit->request,
-                                  .idempotency_key = visit->idempotency_key,
-                                  .fingerprint = fingerprint,
+                                  .request = visit->adding.request,
+                                  .idempotency_key = visit->adding.idempotency_key,
+                                  .fingerprint = visit->adding.fingerprint,
                                   .quota_bytes = (int64_t)exchange->caller.quota.max_stored_bytes,
                                   .keep_ms = kiln_stored_keep_ms(visit->stored) + PATIENCE_MS};
     struct kiln_stored_job job;
-    store->ops->add(store, &wanted, &job, &exchange->error);
+    if (kiln_pieces_add(&visit->progress, store, &wanted, &job, &exchange->error) == KILN_OK &&
+        !visit->progress.is_complete)
+        return KILN_ERRAND_CONTINUES;
     kiln_body_release(&visit->body);
     if (!kiln_visit_ok(visit))
-        return true;
+        return KILN_ERRAND_DONE;
     kiln_runner_wake(visit->stored->runner);
 
     struct kiln_reply *reply = &exchange->reply;
@@ -69,13 +76,13 @@ static bool add(struct kiln_errand *errand, struct kiln_store *store)
     reply->headers[0] = (struct kiln_reply_header){"Preference-Applied", PREFERENCE};
     (void)snprintf(reply->location, sizeof reply->location, "/v1/jobs/%s", job.id);
     kiln_exchange_reply_json(exchange, kiln_stored_job_describe(&job));
-    return true;
+    return KILN_ERRAND_DONE;
 }
 
 static enum kiln_status read_key(struct kiln_visit *visit, struct kiln_error *err)
 {
     const char *key = kiln_exchange_header(visit->exchange, "Idempotency-Key");
-    visit->idempotency_key = key ? key : "";
+    visit->adding.idempotency_key = key ? key : "";
     size_t length = 0;
     while (key && key[length] >= ' ' && key[length] <= '~')
         length++;
@@ -93,11 +100,10 @@ enum kiln_status kiln_route_store_job(struct kiln_exchange *exchange,
     struct kiln_error *err = &exchange->error;
     struct kiln_visit *visit = kiln_visit_create(exchange);
     if (!visit || read_key(visit, err) != KILN_OK ||
-        kiln_request_to_store(call, &visit->request, &visit->text, err) != KILN_OK)
+        kiln_request_to_store(call, &visit->adding.request, &visit->text, err) != KILN_OK)
         return err->status;
-    uint64_t bytes = (uint64_t)kiln_stored_request_bytes(&visit->request);
-    uint64_t limit =
-        KILN_MIN(exchange->caller.quota.max_stored_bytes, KILN_STORE_MAX_CONTENT_BYTES);
+    uint64_t bytes = (uint64_t)kiln_stored_request_bytes(&visit->adding.request);
+    uint64_t limit = exchange->caller.quota.max_stored_bytes;
     if (bytes > limit)
         return kiln_fail_too_large(err, limit, bytes,
                                    "The job takes %" PRIu64 " bytes to store, and the limit is "

@@ -2,13 +2,12 @@
 #include "server/routes/routes.h"
 
 #include "core/base/suggest.h"
+#include "server/routes/delivery.h"
+#include "server/routes/visit.h"
 #include "server/stored/public_form.h"
 #include "server/stored/runner.h"
-#include "server/stored/ticker.h"
-#include "server/stored/visit.h"
 
 #include <inttypes.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,14 +19,6 @@ enum {
     MAX_BATCHES = 50, /* looked through for one page of jobs in a given state */
 };
 
-static enum kiln_status read_count(const char *name, const char *text, uint64_t max, uint64_t *out,
-                                   struct kiln_error *err)
-{
-    if (kiln_count_read(text, false, 1, max, name, out, err) == KILN_OK)
-        return KILN_OK;
-    return kiln_fail_param(err, name, "%s", err->detail);
-}
-
 static enum kiln_status set_parameter(struct kiln_visit *visit, const char *name, const char *text,
                                       struct kiln_error *err)
 {
@@ -38,22 +29,24 @@ static enum kiln_status set_parameter(struct kiln_visit *visit, const char *name
         if (end == text || *end || !(seconds >= 0))
             return kiln_fail_param(err, name, "'wait' must be 0 or more seconds, not '%.60s'.",
                                    text);
-        visit->wait_until_ns = kiln_now_ns() + (uint64_t)(KILN_MIN(seconds, MAX_WAIT_S) * 1e9);
+        visit->waiting.until_ns = kiln_now_ns() + (uint64_t)(KILN_MIN(seconds, MAX_WAIT_S) * 1e9);
     } else if (strcmp(name, "state") == 0) {
-        if ((visit->state = kiln_stored_state_find(text)) == KILN_STORED_STATE_COUNT)
+        if ((visit->listing.state = kiln_stored_state_find(text)) == KILN_STORED_STATE_COUNT)
             return kiln_fail_param(err, name,
                                    "'state' cannot be '%.60s'. Use queued, running, succeeded, "
                                    "failed or cancelled.",
                                    text);
     } else if (strcmp(name, "limit") == 0) {
-        if (read_count(name, text, MAX_LIMIT, &count, err) == KILN_OK)
-            visit->limit = count;
-    } else if (read_count(name, text, UINT64_C(1) << 53, &count, err) == KILN_OK) {
-        visit->before = (int64_t)count;
+        if (kiln_count_read(text, false, 1, MAX_LIMIT, name, &count, err) != KILN_OK)
+            return kiln_fail_param(err, name, "%s", err->detail);
+        visit->listing.limit = count;
     } else {
-        kiln_fail_param(err, name, "'cursor' must be the next_cursor of the page before.");
+        if (kiln_count_read(text, false, 1, UINT64_C(1) << 53, name, &count, err) != KILN_OK)
+            return kiln_fail_param(err, name,
+                                   "'cursor' must be the next_cursor of the page before.");
+        visit->listing.before = (int64_t)count;
     }
-    return err->status;
+    return KILN_OK;
 }
 
 /* `names` ends with NULL. A blank value is no value. */
@@ -79,26 +72,19 @@ static enum kiln_status read_query(struct kiln_visit *visit, const char *const *
 }
 
 static enum kiln_status visit_store(struct kiln_exchange *exchange, const char *const *names,
-                                    bool (*run)(struct kiln_errand *, struct kiln_store *))
+                                    enum kiln_errand_next (*run)(struct kiln_errand *,
+                                                                 struct kiln_store *))
 {
     struct kiln_visit *visit = kiln_visit_create(exchange);
     if (!visit)
         return exchange->error.status;
-    visit->before = INT64_MAX;
-    visit->limit = DEFAULT_LIMIT;
-    visit->state = KILN_STORED_STATE_COUNT;
+    visit->listing.before = INT64_MAX;
+    visit->listing.limit = DEFAULT_LIMIT;
+    visit->listing.state = KILN_STORED_STATE_COUNT;
     if (strlen(exchange->argument) < sizeof visit->errand.job_id)
         memcpy(visit->errand.job_id, exchange->argument, sizeof visit->errand.job_id);
     enum kiln_status status = read_query(visit, names);
     return status == KILN_OK ? kiln_visit_send(visit, run) : status;
-}
-
-static bool find(struct kiln_visit *visit, struct kiln_store *store, struct kiln_stored_job *job,
-                 struct kiln_bytes *result)
-{
-    store->ops->get(store, visit->tenant, visit->errand.job_id, job, result,
-                    &visit->exchange->error);
-    return kiln_visit_ok(visit);
 }
 
 /* Looks the job up. A long poll that has seen its job outlasts a failure of the store. */
@@ -106,95 +92,64 @@ static bool keeps_waiting(struct kiln_visit *visit, struct kiln_store *store,
                           struct kiln_stored_job *job)
 {
     bool is_pending = false;
-    if (find(visit, store, job, NULL)) {
-        visit->errand.patient_until_ns = visit->wait_until_ns;
+    store->ops->get(store, visit->tenant, visit->errand.job_id, job, &visit->exchange->error);
+    if (kiln_visit_ok(visit)) {
+        visit->errand.patient_until_ns = visit->waiting.until_ns;
         is_pending = !kiln_stored_job_has_ended(job);
     } else {
         is_pending = visit->exchange->error.status == KILN_STORE_UNAVAILABLE;
     }
-    return is_pending && kiln_now_ns() < visit->errand.patient_until_ns &&
-           visit->stored->server->state == KILN_SERVER_SERVING &&
-           poll(&(struct pollfd){visit->socket, POLLRDHUP}, 1, 0) <= 0;
+    return is_pending && kiln_visit_may_wait(visit, visit->errand.patient_until_ns);
 }
 
-static bool show(struct kiln_errand *errand, struct kiln_store *store)
+static enum kiln_errand_next show(struct kiln_errand *errand, struct kiln_store *store)
 {
     struct kiln_visit *visit = (struct kiln_visit *)errand;
     struct kiln_stored_job job;
     if (keeps_waiting(visit, store, &job))
-        return false;
-    if (visit->exchange->error.status != KILN_OK)
-        return true;
-    kiln_exchange_reply_json(visit->exchange, kiln_stored_job_describe(&job));
-    return true;
+        return KILN_ERRAND_WAITS;
+    if (visit->exchange->error.status == KILN_OK)
+        kiln_exchange_reply_json(visit->exchange, kiln_stored_job_describe(&job));
+    return KILN_ERRAND_DONE;
 }
 
-/* Counts the result among the bytes in flight. One beyond their bound takes all of it. */
-static enum kiln_status make_room(struct kiln_visit *visit, uint64_t bytes)
-{
-    struct kiln_error *err = &visit->exchange->error;
-    struct kiln_pool *pool = visit->stored->server->pool;
-    struct kiln_share share = kiln_caller_share(&visit->exchange->caller);
-    enum kiln_status status = kiln_body_create(pool, &share, bytes, &visit->body, err);
-    if (status == KILN_TOO_LARGE)
-        status = kiln_body_create(pool, &share, err->limit, &visit->body, err);
-    return status;
-}
-
-static void send_result(struct kiln_visit *visit, struct kiln_store *store,
-                        struct kiln_stored_job *job)
-{
-    struct kiln_reply *reply = &visit->exchange->reply;
-    const json_t *result = json_object_get(visit->description, "result");
-    if (make_room(visit, (uint64_t)(job->bytes - KILN_STORE_RECORD_BYTES)) != KILN_OK ||
-        !find(visit, store, job, &reply->text))
-        return;
-    reply->media_type = json_string_value(json_object_get(result, "content_type"));
-    reply->headers[0] = (struct kiln_reply_header){
-        "Kiln-Device", json_string_value(json_object_get(result, "device"))};
-    reply->headers[1] = (struct kiln_reply_header){
-        "Kiln-Context", json_string_value(json_object_get(result, "context"))};
-}
-
-static bool fetch(struct kiln_errand *errand, struct kiln_store *store)
+static enum kiln_errand_next fetch(struct kiln_errand *errand, struct kiln_store *store)
 {
     struct kiln_visit *visit = (struct kiln_visit *)errand;
     struct kiln_error *err = &visit->exchange->error;
     struct kiln_stored_job job;
     if (keeps_waiting(visit, store, &job))
-        return false;
+        return KILN_ERRAND_WAITS;
     if (err->status != KILN_OK)
-        return true;
-    if (!(visit->description = kiln_stored_job_describe(&job)))
-        kiln_fail_memory(err);
-    else if (job.state == KILN_STORED_SUCCEEDED)
-        send_result(visit, store, &job);
-    else if (job.state == KILN_STORED_FAILED)
-        kiln_outcome_read_error(visit->description, err);
+        return KILN_ERRAND_DONE;
+    if (job.state == KILN_STORED_SUCCEEDED)
+        return kiln_delivery_begin(visit, store, &job);
+    if (job.state == KILN_STORED_FAILED)
+        kiln_outcome_read_error(job.outcome, err);
     else if (job.state == KILN_STORED_CANCELLED)
         kiln_fail(err, KILN_CONFLICT, "The job was cancelled, so it has no result. Send it again.");
     else
         kiln_fail(err, KILN_CONFLICT, "The job is still %s. Add ?wait=%d to wait for its result.",
                   kiln_stored_state_name(job.state), MAX_WAIT_S / 2);
-    return true;
+    return KILN_ERRAND_DONE;
 }
 
-static bool discard(struct kiln_errand *errand, struct kiln_store *store)
+static enum kiln_errand_next discard(struct kiln_errand *errand, struct kiln_store *store)
 {
     struct kiln_visit *visit = (struct kiln_visit *)errand;
     struct kiln_stored_job job;
     store->ops->discard(store, visit->tenant, errand->job_id, kiln_stored_keep_ms(visit->stored),
                         &job, &visit->exchange->error);
     if (!kiln_visit_ok(visit))
-        return true;
-    if (!job.id[0]) {
+        return KILN_ERRAND_DONE;
+    if (job.id[0]) {
+        kiln_runner_check_claims(visit->stored->runner);
+        kiln_clerks_notify(visit->stored->clerks, job.id);
+        kiln_exchange_reply_json(visit->exchange, kiln_stored_job_describe(&job));
+    } else {
         visit->exchange->reply.status = MHD_HTTP_NO_CONTENT;
-        return true;
     }
-    kiln_runner_check_claims(visit->stored->runner);
-    kiln_clerks_notify(visit->stored->clerks, job.id);
-    kiln_exchange_reply_json(visit->exchange, kiln_stored_job_describe(&job));
-    return true;
+    return KILN_ERRAND_DONE;
 }
 
 /* Adds to the list, and moves the cursor past what it has looked at. Returns false at a job that
@@ -202,8 +157,9 @@ static bool discard(struct kiln_errand *errand, struct kiln_store *store)
 static bool take_jobs(const struct kiln_visit *visit, struct kiln_job_page *batch, json_t **jobs)
 {
     for (const struct kiln_stored_job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
-        bool is_wanted = visit->state == KILN_STORED_STATE_COUNT || job->state == visit->state;
-        if (is_wanted && json_array_size(*jobs) == visit->limit)
+        bool is_wanted =
+            visit->listing.state == KILN_STORED_STATE_COUNT || job->state == visit->listing.state;
+        if (is_wanted && json_array_size(*jobs) == visit->listing.limit)
             return false;
         if (is_wanted)
             *jobs = kiln_json_push(*jobs, kiln_stored_job_describe(job));
@@ -212,11 +168,11 @@ static bool take_jobs(const struct kiln_visit *visit, struct kiln_job_page *batc
     return true;
 }
 
-static bool list(struct kiln_errand *errand, struct kiln_store *store)
+static enum kiln_errand_next list(struct kiln_errand *errand, struct kiln_store *store)
 {
     struct kiln_visit *visit = (struct kiln_visit *)errand;
     struct kiln_exchange *exchange = visit->exchange;
-    struct kiln_job_page batch = {visit->before, BATCH, malloc(BATCH * sizeof *batch.jobs)};
+    struct kiln_job_page batch = {visit->listing.before, BATCH, malloc(BATCH * sizeof *batch.jobs)};
     json_t *jobs = batch.jobs ? json_array() : NULL;
     bool has_more = true;
     for (int i = 0; jobs && has_more && i < MAX_BATCHES; i++) {
@@ -232,7 +188,7 @@ static bool list(struct kiln_errand *errand, struct kiln_store *store)
         "next_cursor", has_more ? json_sprintf("%" PRId64, batch.before) : json_null(),
         "stored_bytes", (json_int_t)batch.tenant_bytes));
     // clang-format on
-    return true;
+    return KILN_ERRAND_DONE;
 }
 
 enum kiln_status kiln_route_list_stored(struct kiln_exchange *exchange)

@@ -2,6 +2,7 @@
 
 #include "api/percent.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -14,8 +15,8 @@
 enum {
     DEFAULT_PORT = 6379,
     CONNECT_TIMEOUT_S = 1,
-    SILENCE_TIMEOUT_S = 3,
-    CONTENT_TIMEOUT_S = 60, /* Redis copies a body or a result several times before it answers */
+    SILENCE_TIMEOUT_MS = 3000,
+    GLANCE_MS = 50, /* between looks at whether to give up */
 };
 
 static bool read_part(const char *from, const char *to, char *out, size_t capacity)
@@ -131,31 +132,71 @@ static void explain(const struct kiln_redis *self, const char *refusal, struct k
         kiln_fail(err, KILN_STORE_UNAVAILABLE, "%.200s says: %.180s", self->name, refusal);
 }
 
+static bool fail_unanswered(const struct kiln_redis *self, const char *cause,
+                            struct kiln_error *err)
+{
+    kiln_fail(err, KILN_STORE_UNAVAILABLE, "%.200s did not answer: %s.", self->name, cause);
+    return false;
+}
+
+/* hiredis can wait by itself, but cannot be told to stop. */
+static bool await(const struct kiln_redis *self, short event, struct kiln_error *err)
+{
+    for (int silent_ms = 0; silent_ms < SILENCE_TIMEOUT_MS; silent_ms += GLANCE_MS) {
+        if (kiln_store_must_give_up(&self->store))
+            return fail_unanswered(self, KILN_STORE_STOPPING, err);
+        if (poll(&(struct pollfd){self->context->fd, event}, 1, GLANCE_MS) > 0)
+            return true;
+    }
+    return fail_unanswered(self, "timed out", err);
+}
+
+static bool send_all(const struct kiln_redis *self, struct kiln_span bytes, int flags,
+                     struct kiln_error *err)
+{
+    for (size_t done = 0; done < bytes.size;) {
+        ssize_t sent = send(self->context->fd, bytes.data + done, bytes.size - done,
+                            flags | MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (sent >= 0)
+            done += (size_t)sent;
+        else if (errno != EAGAIN)
+            return fail_unanswered(self, strerror(errno), err);
+        else if (!await(self, POLLOUT, err))
+            return false;
+    }
+    return true;
+}
+
+static redisReply *receive(const struct kiln_redis *self, struct kiln_error *err)
+{
+    void *answer = NULL;
+    while (!answer && await(self, POLLIN, err)) {
+        if (redisBufferRead(self->context) != REDIS_OK ||
+            redisGetReplyFromReader(self->context, &answer) != REDIS_OK) {
+            fail_unanswered(self, self->context->errstr, err);
+            break;
+        }
+    }
+    return answer;
+}
+
 /* Any failure drops the connection: after a failover, the name may lead to a better server. */
 static redisReply *exchange(struct kiln_redis *self, const struct kiln_redis_call *call,
                             struct kiln_error *err)
 {
     char head[32];
     size_t head_bytes = (size_t)snprintf(head, sizeof head, "*%zu\r\n", call->count);
-    redisContext *context = self->context;
-    bool is_bulky = call->fetches_content || call->arguments.size > KILN_MIB;
-    struct timeval timeout = {.tv_sec = is_bulky ? CONTENT_TIMEOUT_S : SILENCE_TIMEOUT_S};
-    void *answer = NULL;
-    if (call->arguments.failed) {
+    redisReply *answer = NULL;
+    if (call->arguments.failed)
         kiln_fail_memory(err);
-    } else if (redisSetTimeout(context, timeout) != REDIS_OK ||
-               redisAppendFormattedCommand(context, head, head_bytes) != REDIS_OK ||
-               redisAppendFormattedCommand(context, (const char *)call->arguments.data,
-                                           call->arguments.size) != REDIS_OK ||
-               redisGetReply(context, &answer) != REDIS_OK || !answer) {
-        kiln_fail(err, KILN_STORE_UNAVAILABLE, "%.200s did not answer: %s.", self->name,
-                  context->errstr);
-    } else if (((redisReply *)answer)->type == REDIS_REPLY_ERROR) {
-        explain(self, ((redisReply *)answer)->str, err);
-        freeReplyObject(answer);
-    } else {
+    else if (send_all(self, (struct kiln_span){(uint8_t *)head, head_bytes}, MSG_MORE, err) &&
+             send_all(self, kiln_bytes_span(&call->arguments), 0, err))
+        answer = receive(self, err);
+    if (answer && answer->type != REDIS_REPLY_ERROR)
         return answer;
-    }
+    if (answer)
+        explain(self, answer->str, err);
+    freeReplyObject(answer);
     disconnect(self);
     return NULL;
 }
@@ -202,7 +243,9 @@ redisReply *kiln_redis_send(struct kiln_store *store, struct kiln_redis_call *ca
     /* An idle connection is readable only if the server has closed it. */
     if (self->context && poll(&(struct pollfd){self->context->fd, POLLIN}, 1, 0) > 0)
         disconnect(self);
-    if (!self->context)
+    if (!self->context && kiln_store_must_give_up(store))
+        fail_unanswered(self, KILN_STORE_STOPPING, err);
+    else if (!self->context)
         connect_to_server(self, err);
     redisReply *reply = self->context ? exchange(self, call, err) : NULL;
     kiln_bytes_free(&call->arguments);

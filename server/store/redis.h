@@ -25,7 +25,6 @@ struct kiln_redis {
 struct kiln_redis_call {
     struct kiln_bytes arguments;
     size_t count;
-    bool fetches_content; /* so the reply may be long in coming */
 };
 
 /* redis://[[USER]:PASSWORD@]HOST[:PORT][/DATABASE]. The error quotes none of it. */

@@ -13,6 +13,14 @@ static struct kiln_redis_call script(const char *source)
     return call;
 }
 
+static struct kiln_redis_call script_with_piece(const char *source, const struct kiln_piece *piece)
+{
+    struct kiln_redis_call call = script(source);
+    kiln_redis_call_add(&call, "tiibi", piece->content.name, piece->content.bytes, piece->number,
+                        piece->data, (int64_t)piece->is_last);
+    return call;
+}
+
 /* The accessors take any reply, or none, and give an empty value for what is not there. */
 static const redisReply *item_at(const redisReply *list, size_t index)
 {
@@ -38,13 +46,21 @@ static int64_t number_at(const redisReply *list, size_t index)
     return item ? item->integer : 0;
 }
 
+static void read_texts(const redisReply *list, const char **out, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        out[i] = text_at(list, i);
+}
+
+/* Leaves out->id empty if there is no job at the index. */
 static void read_job(const redisReply *reply, size_t index, struct kiln_stored_job *out,
                      struct kiln_error *err)
 {
     const char *fields[KILN_JOB_FIELD_COUNT];
-    for (size_t i = 0; i < KILN_JOB_FIELD_COUNT; i++)
-        fields[i] = text_at(item_at(reply, index), i);
-    kiln_stored_job_read(fields, out, err);
+    read_texts(item_at(reply, index), fields, KILN_JOB_FIELD_COUNT);
+    out->id[0] = '\0';
+    if (item_at(reply, index))
+        kiln_stored_job_read(fields, out, err);
 }
 
 /* The reply if the script said "ok"; otherwise NULL, and the error. */
@@ -59,6 +75,8 @@ static redisReply *run_within(struct kiln_store *store, struct kiln_redis_call *
         kiln_store_fail_quota(err, number_at(reply, 1), quota_bytes);
     else if (strcmp(verdict, "conflict") == 0)
         kiln_store_fail_key_reused(err);
+    else if (strcmp(verdict, "lost") == 0)
+        kiln_store_fail_pieces_lost(err);
     else
         kiln_store_fail_missing(err);
     freeReplyObject(reply);
@@ -77,6 +95,13 @@ static enum kiln_status done_with(redisReply *reply, const struct kiln_error *er
     return err->status;
 }
 
+static enum kiln_status done_with_job(redisReply *reply, struct kiln_stored_job *out,
+                                      struct kiln_error *err)
+{
+    read_job(reply, 1, out, err);
+    return done_with(reply, err);
+}
+
 static enum kiln_status check(struct kiln_store *store, struct kiln_error *err)
 {
     struct kiln_redis_call call = script(LUA_CHECK);
@@ -84,37 +109,25 @@ static enum kiln_status check(struct kiln_store *store, struct kiln_error *err)
 }
 
 static enum kiln_status add(struct kiln_store *store, const struct kiln_new_job *job,
-                            struct kiln_stored_job *out, struct kiln_error *err)
+                            const struct kiln_piece *piece, struct kiln_stored_job *out,
+                            struct kiln_error *err)
 {
     const struct kiln_stored_request *request = &job->request;
-    struct kiln_redis_call call = script(LUA_ADD);
+    struct kiln_redis_call call = script_with_piece(LUA_ADD, piece);
     kiln_redis_call_add(&call, "ttttiii", job->id, job->tenant, job->idempotency_key,
                         job->fingerprint, kiln_stored_request_bytes(request), job->quota_bytes,
                         job->keep_ms);
-    kiln_redis_call_add(&call, "ttttb", request->route, request->query, request->content_type,
-                        request->accept, request->body);
-    redisReply *reply = run_within(store, &call, job->quota_bytes, err);
-    if (reply)
-        read_job(reply, 1, out, err);
-    return done_with(reply, err);
+    kiln_redis_call_add(&call, "tttt", request->route, request->query, request->content_type,
+                        request->accept);
+    return done_with_job(run_within(store, &call, job->quota_bytes, err), out, err);
 }
 
 static enum kiln_status get(struct kiln_store *store, const char *tenant, const char *id,
-                            struct kiln_stored_job *out, struct kiln_bytes *result,
-                            struct kiln_error *err)
+                            struct kiln_stored_job *out, struct kiln_error *err)
 {
     struct kiln_redis_call call = script(LUA_GET);
-    kiln_redis_call_add(&call, "tti", tenant, id, (int64_t)(result != NULL));
-    call.fetches_content = result != NULL;
-    redisReply *reply = run(store, &call, err);
-    if (reply)
-        read_job(reply, 1, out, err);
-    if (reply && result) {
-        kiln_bytes_append(result, span_at(reply, 2).data, span_at(reply, 2).size);
-        if (result->failed)
-            kiln_fail_memory(err);
-    }
-    return done_with(reply, err);
+    kiln_redis_call_add(&call, "tt", tenant, id);
+    return done_with_job(run(store, &call, err), out, err);
 }
 
 static enum kiln_status list(struct kiln_store *store, const char *tenant,
@@ -136,64 +149,74 @@ static enum kiln_status discard(struct kiln_store *store, const char *tenant, co
 {
     struct kiln_redis_call call = script(LUA_DISCARD);
     kiln_redis_call_add(&call, "tti", tenant, id, keep_ms);
-    redisReply *reply = run(store, &call, err);
-    out->id[0] = '\0';
-    if (item_at(reply, 1))
-        read_job(reply, 1, out, err);
-    return done_with(reply, err);
+    return done_with_job(run(store, &call, err), out, err);
 }
 
-static enum kiln_status busy_tenants(struct kiln_store *store, struct kiln_bytes *ids,
-                                     struct kiln_error *err)
+static enum kiln_status backlogs(struct kiln_store *store, struct kiln_bytes *out,
+                                 struct kiln_error *err)
 {
-    struct kiln_redis_call call = script(LUA_BUSY_TENANTS);
+    struct kiln_redis_call call = script(LUA_BACKLOGS);
     redisReply *reply = run(store, &call, err);
-    const redisReply *tenants = item_at(reply, 1);
-    for (size_t i = 0; item_at(tenants, i); i++)
-        kiln_bytes_append(ids, text_at(tenants, i), strlen(text_at(tenants, i)) + 1);
-    if (ids->failed)
-        kiln_fail_memory(err);
+    for (size_t i = 1; item_at(reply, i); i++)
+        kiln_backlog_append(out, text_at(item_at(reply, i), 0), number_at(item_at(reply, i), 1),
+                            err);
     return done_with(reply, err);
 }
 
-static enum kiln_status claim(struct kiln_store *store, const char *tenant, struct kiln_claim *out,
-                              struct kiln_stored_request *request, struct kiln_bytes *buffer,
-                              struct kiln_error *err)
+static enum kiln_status claim(struct kiln_store *store, const char *tenant,
+                              struct kiln_stored_job *out, struct kiln_stored_request *request,
+                              struct kiln_bytes *text, struct kiln_error *err)
 {
     struct kiln_redis_call call = script(LUA_CLAIM);
     kiln_redis_call_add(&call, "tti", tenant, store->options.replica, store->options.lease_ms);
-    call.fetches_content = true;
     redisReply *reply = run(store, &call, err);
-    if (!reply)
-        return err->status;
-    struct kiln_span fields[KILN_REQUEST_FIELD_COUNT];
-    for (size_t i = 0; i < KILN_REQUEST_FIELD_COUNT; i++)
-        fields[i] = span_at(reply, 1 + i);
-    kiln_stored_request_read(fields, request, buffer, err);
-    *out = kiln_claim_make(tenant, text_at(reply, 1 + KILN_REQUEST_FIELD_COUNT),
-                           number_at(reply, 2 + KILN_REQUEST_FIELD_COUNT));
-    return done_with(reply, err);
+    const char *fields[KILN_REQUEST_FIELD_COUNT];
+    read_texts(item_at(reply, 2), fields, KILN_REQUEST_FIELD_COUNT);
+    if (reply)
+        kiln_stored_request_read(fields, request, text, err);
+    return done_with_job(reply, out, err);
 }
 
 /* An entry lapses once it has been idle for a lease, so a shorter hold starts out partly idle. */
 static enum kiln_status hold(struct kiln_store *store, const struct kiln_claim *held,
-                             enum kiln_stored_state state, int64_t hold_ms, struct kiln_error *err)
+                             enum kiln_hold kind, int64_t hold_ms, struct kiln_error *err)
 {
     struct kiln_redis_call call = script(LUA_HOLD);
-    kiln_redis_call_add(&call, "ttitti", held->tenant, held->id, held->attempt,
-                        store->options.replica, kiln_stored_state_name(state),
-                        store->options.lease_ms - hold_ms);
+    kiln_redis_call_add(&call, "ttittii", held->tenant, held->id, held->attempt,
+                        store->options.replica, kiln_hold_state_name(kind),
+                        (int64_t)(kind != KILN_HOLD_GIVEN_BACK), store->options.lease_ms - hold_ms);
     return done_with(run(store, &call, err), err);
 }
 
 static enum kiln_status finish(struct kiln_store *store, const struct kiln_claim *held,
-                               const struct kiln_ending *ending, struct kiln_error *err)
+                               const struct kiln_ending *ending, const struct kiln_piece *piece,
+                               struct kiln_error *err)
 {
-    struct kiln_redis_call call = script(LUA_FINISH);
-    kiln_redis_call_add(&call, "ttittiib", held->tenant, held->id, held->attempt,
+    struct kiln_redis_call call = script_with_piece(LUA_FINISH, piece);
+    kiln_redis_call_add(&call, "ttittii", held->tenant, held->id, held->attempt,
                         kiln_stored_state_name(ending->state), ending->outcome, ending->quota_bytes,
-                        ending->keep_ms, ending->result);
+                        ending->keep_ms);
     return done_with(run_within(store, &call, ending->quota_bytes, err), err);
+}
+
+static enum kiln_status read_piece(struct kiln_store *store, const char *content, int64_t number,
+                                   struct kiln_bytes *out, struct kiln_error *err)
+{
+    struct kiln_redis_call call = script(LUA_READ_PIECE);
+    kiln_redis_call_add(&call, "ti", content, number);
+    redisReply *reply = run(store, &call, err);
+    kiln_bytes_append(out, span_at(reply, 1).data, span_at(reply, 1).size);
+    if (out->failed)
+        kiln_fail_memory(err);
+    return done_with(reply, err);
+}
+
+static enum kiln_status abandon(struct kiln_store *store, const char *content,
+                                struct kiln_error *err)
+{
+    struct kiln_redis_call call = script(LUA_ABANDON);
+    kiln_redis_call_add(&call, "t", content);
+    return done_with(run(store, &call, err), err);
 }
 
 static enum kiln_status sweep(struct kiln_store *store, bool *has_more, struct kiln_error *err)
@@ -219,17 +242,8 @@ static enum kiln_status share_rates(struct kiln_store *store, struct kiln_shared
 }
 
 static const struct kiln_store_ops ops = {
-    .check = check,
+    KILN_STORE_JOB_OPS,
     .destroy = kiln_redis_destroy,
-    .add = add,
-    .get = get,
-    .list = list,
-    .discard = discard,
-    .busy_tenants = busy_tenants,
-    .claim = claim,
-    .hold = hold,
-    .finish = finish,
-    .sweep = sweep,
     .share_rates = share_rates,
 };
 

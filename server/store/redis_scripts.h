@@ -1,6 +1,6 @@
 /* The store's operations in Lua, which makes each atomic and gives all replicas one clock.
  *
- * A script answers with a list: "ok" and its values, or else "missing", "conflict" or "quota". A
+ * A script answers with a list: "ok" and its values, or "missing", "conflict", "quota" or "lost". A
  * full Redis refuses a script only at its first write, and only if that could take memory. So
  * adding starts with such a write, and everything that drains the store starts with another kind.
  */
@@ -9,20 +9,19 @@
 
 #include "server/store/backend.h"
 
-#define LUA_TEXT_OF(number) #number
-#define LUA_NUMBER(macro) LUA_TEXT_OF(macro)
-
 // clang-format off
 #define LUA_START \
-    "local call, FORMAT = redis.call, " LUA_NUMBER(KILN_STORE_FORMAT) "\n" \
+    "local call, FORMAT = redis.call, " KILN_STORE_NUMBER(KILN_STORE_FORMAT) "\n" \
+    "local RECORD = " KILN_STORE_NUMBER(KILN_STORE_RECORD_BYTES) "\n" \
+    "local LOOSE_MS = " KILN_STORE_NUMBER(KILN_LOOSE_MS) "\n" \
     "local format = tonumber(call('GET', 'kiln:format') or FORMAT)\n" \
     "if format > FORMAT then return redis.error_reply('KILNFORMAT ' .. format) end\n" \
     "local time = call('TIME')\n" \
-    "local now = time[1] * 1000 + math.floor(time[2] / 1000)\n"
+    "local now = time[1] * 1000 + math.floor(time[2] / 1000)\n" \
+    "local function content(name) return 'kiln:content:' .. name end\n"
 
 #define LUA_JOBS LUA_START \
     "local function job(id) return 'kiln:job:' .. id end\n" \
-    "local function content(id) return 'kiln:content:' .. id end\n" \
     "local function held(tenant)\n" \
     "  return tonumber(call('HGET', 'kiln:tenant:' .. tenant, 'bytes') or 0)\n" \
     "end\n" \
@@ -49,19 +48,18 @@
     "  end\n" \
     "end\n" \
     "local function empty(id, bytes)\n" \
-    "  local f = call('HMGET', job(id), 'tenant', 'entry', 'bytes')\n" \
-    "  call('UNLINK', content(id))\n" \
+    "  local f = call('HMGET', job(id), 'tenant', 'entry', 'bytes', 'content')\n" \
+    "  call('UNLINK', content(f[4]))\n" \
     "  if f[2] then dequeue(f[1], f[2]) end\n" \
     "  call('HINCRBY', 'kiln:tenant:' .. f[1], 'bytes', bytes - f[3])\n" \
     "end\n" \
-    "local function conclude(id, state, outcome, result, keep)\n" \
-    "  local bytes = " LUA_NUMBER(KILN_STORE_RECORD_BYTES) " + #result\n" \
-    "  empty(id, bytes)\n" \
-    "  call('HDEL', job(id), 'entry', 'query', 'content_type', 'accept')\n" \
+    "local function conclude(id, state, outcome, keep, name, size)\n" \
+    "  empty(id, RECORD + size)\n" \
+    "  call('HDEL', job(id), 'entry', 'is_held', 'query', 'content_type', 'accept')\n" \
     "  call('HSET', job(id), 'state', state, 'outcome', outcome, 'finished_ms', now,\n" \
-    "       'expires_ms', now + keep, 'bytes', bytes)\n" \
+    "       'expires_ms', now + keep, 'bytes', RECORD + size, 'content', name,\n" \
+    "       'content_bytes', size)\n" \
     "  call('ZADD', 'kiln:expiry', now + keep, id)\n" \
-    "  if #result > 0 then call('SET', content(id), result) end\n" \
     "end\n" \
     "local function remove(id)\n" \
     "  call('ZREM', 'kiln:expiry', id)\n" \
@@ -77,15 +75,30 @@
 
 #define LUA_CHECK LUA_START "return {'ok'}"
 
-#define LUA_ADD LUA_JOBS \
-    "local id, tenant, key, fingerprint, bytes, quota, keep = unpack(ARGV)\n" \
+/* A piece is the first five arguments. Until the last, its content has a time to live. */
+#define LUA_PIECE LUA_JOBS \
+    "local name, size, number, data, is_last = unpack(ARGV, 1, 5)\n" \
+    "local function put_piece()\n" \
+    "  if call('HLEN', content(name)) < tonumber(number) then return {'lost'} end\n" \
+    "  if #data > 0 then call('HSET', content(name), number, data) end\n" \
+    "  if is_last == '0' then\n" \
+    "    call('PEXPIRE', content(name), LOOSE_MS)\n" \
+    "    return {'ok'}\n" \
+    "  end\n" \
+    "  if #data > 0 then call('PERSIST', content(name)) end\n" \
+    "end\n"
+
+#define LUA_ADD LUA_PIECE \
+    "local id, tenant, key, fingerprint, bytes, quota, keep = unpack(ARGV, 6, 12)\n" \
+    "local route, query, content_type, accept = unpack(ARGV, 13, 16)\n" \
     "local earlier = key ~= '' and call('HGET', 'kiln:keys:' .. tenant, key)\n" \
     "if earlier and exists(tenant, earlier) then\n" \
     "  if call('HGET', job(earlier), 'fingerprint') ~= fingerprint then return {'conflict'} end\n" \
     "  return {'ok', view(earlier)}\n" \
     "end\n" \
     "if held(tenant) + bytes > tonumber(quota) then return {'quota', held(tenant)} end\n" \
-    "call('SET', content(id), ARGV[12])\n" \
+    "local early_reply = put_piece()\n" \
+    "if early_reply then return early_reply end\n" \
     "call('SETNX', 'kiln:format', FORMAT)\n" \
     "local queue = 'kiln:queue:' .. tenant\n" \
     "if call('EXISTS', queue) == 0 then\n" \
@@ -94,10 +107,10 @@
     "local sequence = call('HINCRBY', 'kiln:tenant:' .. tenant, 'sequence', 1)\n" \
     "call('HINCRBY', 'kiln:tenant:' .. tenant, 'bytes', bytes)\n" \
     "call('HSET', job(id), 'id', id, 'tenant', tenant, 'sequence', sequence, 'state', 'queued',\n" \
-    "     'route', ARGV[8], 'query', ARGV[9], 'content_type', ARGV[10], 'accept', ARGV[11],\n" \
+    "     'route', route, 'query', query, 'content_type', content_type, 'accept', accept,\n" \
     "     'idempotency_key', key, 'fingerprint', fingerprint, 'created_ms', now,\n" \
-    "     'expires_ms', now + keep, 'attempts', 0, 'bytes', bytes,\n" \
-    "     'entry', call('XADD', queue, '*', 'id', id))\n" \
+    "     'expires_ms', now + keep, 'attempts', 0, 'interruptions', 0, 'bytes', bytes,\n" \
+    "     'content', name, 'content_bytes', size, 'entry', call('XADD', queue, '*', 'id', id))\n" \
     "if key ~= '' then call('HSET', 'kiln:keys:' .. tenant, key, id) end\n" \
     "call('ZADD', 'kiln:jobs:' .. tenant, sequence, id)\n" \
     "call('ZADD', 'kiln:expiry', now + keep, id)\n" \
@@ -105,11 +118,9 @@
     "return {'ok', view(id)}"
 
 #define LUA_GET LUA_JOBS \
-    "local tenant, id, wants_result = unpack(ARGV)\n" \
+    "local tenant, id = unpack(ARGV)\n" \
     "if not exists(tenant, id) then return {'missing'} end\n" \
-    "local fields = view(id)\n" \
-    "local has_result = wants_result == '1' and fields[2] == 'succeeded'\n" \
-    "return {'ok', fields, has_result and call('GET', content(id))}"
+    "return {'ok', view(id)}"
 
 #define LUA_LIST LUA_JOBS \
     "local tenant, before, room = ARGV[1], ARGV[2], tonumber(ARGV[3])\n" \
@@ -134,10 +145,15 @@
     "  remove(id)\n" \
     "  return {'ok'}\n" \
     "end\n" \
-    "conclude(id, 'cancelled', '', '', keep)\n" \
+    "conclude(id, 'cancelled', '', keep, '', 0)\n" \
     "return {'ok', view(id)}"
 
-#define LUA_BUSY_TENANTS LUA_START "return {'ok', call('SMEMBERS', 'kiln:busy')}"
+#define LUA_BACKLOGS LUA_START \
+    "local reply = {'ok'}\n" \
+    "for i, tenant in ipairs(call('SMEMBERS', 'kiln:busy')) do\n" \
+    "  reply[i + 1] = {tenant, call('XLEN', 'kiln:queue:' .. tenant)}\n" \
+    "end\n" \
+    "return reply"
 
 #define LUA_CLAIM LUA_JOBS \
     "local tenant, replica, lease = unpack(ARGV)\n" \
@@ -158,29 +174,38 @@
     "  dequeue(tenant, entry[1])\n" \
     "  return {'missing'}\n" \
     "end\n" \
-    "call('HSET', job(id), 'state', 'queued', 'replica', replica)\n" \
-    "local f = call('HMGET', job(id), 'route', 'query', 'content_type', 'accept')\n" \
-    "return {'ok', f[1], f[2], f[3], f[4], call('GET', content(id)), id,\n" \
-    "        call('HINCRBY', job(id), 'attempts', 1)}"
+    "call('HINCRBY', job(id), 'attempts', 1)\n" \
+    "call('HINCRBY', job(id), 'interruptions', call('HGET', job(id), 'is_held') or 0)\n" \
+    "call('HSET', job(id), 'state', 'queued', 'replica', replica, 'is_held', 1)\n" \
+    "return {'ok', view(id), call('HMGET', job(id), 'route', 'query', 'content_type', 'accept')}"
 
 #define LUA_HOLD LUA_JOBS \
-    "local tenant, id, attempt, replica, state, idle = unpack(ARGV)\n" \
+    "local tenant, id, attempt, replica, state, is_held, idle = unpack(ARGV)\n" \
     "local entry = claimed_entry(id, attempt)\n" \
     "if not entry then return {'missing'} end\n" \
     "call('XCLAIM', 'kiln:queue:' .. tenant, 'replicas', replica, 0, entry, 'IDLE', idle,\n" \
     "     'JUSTID')\n" \
-    "call('HSET', job(id), 'state', state)\n" \
+    "call('HSET', job(id), 'state', state, 'is_held', is_held)\n" \
     "return {'ok'}"
 
-#define LUA_FINISH LUA_JOBS \
-    "local tenant, id, attempt, state, outcome, quota, keep, result = unpack(ARGV)\n" \
+#define LUA_FINISH LUA_PIECE \
+    "local tenant, id, attempt, state, outcome, quota, keep = unpack(ARGV, 6, 12)\n" \
     "if not claimed_entry(id, attempt) then return {'missing'} end\n" \
-    "local growth = " LUA_NUMBER(KILN_STORE_RECORD_BYTES) " + #result - call('HGET', job(id), 'bytes')\n" \
-    "if growth > 0 and held(tenant) + growth > tonumber(quota) then\n" \
+    "local growth = RECORD + size - call('HGET', job(id), 'bytes')\n" \
+    "if growth <= 0 then\n" \
+    "  call('PEXPIRE', content(name), LOOSE_MS) -- keeps a full Redis from refusing\n" \
+    "elseif held(tenant) + growth > tonumber(quota) then\n" \
     "  return {'quota', held(tenant)}\n" \
     "end\n" \
-    "if growth > 0 then call('SET', 'kiln:format', FORMAT) end -- lets a full Redis refuse\n" \
-    "conclude(id, state, outcome, result, keep)\n" \
+    "local early_reply = put_piece()\n" \
+    "if early_reply then return early_reply end\n" \
+    "conclude(id, state, outcome, keep, name, size)\n" \
+    "return {'ok'}"
+
+#define LUA_READ_PIECE LUA_START "return {'ok', call('HGET', content(ARGV[1]), ARGV[2])}"
+
+#define LUA_ABANDON LUA_START \
+    "if call('PTTL', content(ARGV[1])) >= 0 then call('UNLINK', content(ARGV[1])) end\n" \
     "return {'ok'}"
 
 #define LUA_SWEEP LUA_JOBS \

@@ -1,5 +1,7 @@
 #include "server/store/sqlite.h"
 
+#include "server/store/sqlite_schema.h"
+
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -12,45 +14,22 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#define APPLICATION_ID 0x4b696c6e /* "Kiln" */
 #define MAX_RESERVE_BYTES (64 * KILN_MIB)
 #define PAGE_BYTES 4096
 
 enum {
     BUSY_STEP_US = 250,
-    BUSY_STEPS = 120000, /* half a minute: the writer may have a large body, and a slow disk */
+    BUSY_STEPS = 120000, /* half a minute: the writer may have a slow disk */
     KEPT_FREE_PAGES = 4096,
 };
-
-/* Bodies have a table of their own, as SQLite rewrites a whole row to change any of it. */
-static const char schema[] =
-    "CREATE TABLE tenants (id TEXT PRIMARY KEY, sequence INTEGER NOT NULL, bytes INTEGER NOT NULL);"
-    "CREATE TABLE jobs (id TEXT PRIMARY KEY, tenant TEXT NOT NULL, sequence INTEGER NOT NULL,"
-    "  state TEXT NOT NULL, route TEXT NOT NULL, query TEXT, content_type TEXT, accept TEXT,"
-    "  idempotency_key TEXT, fingerprint TEXT, created_ms INTEGER NOT NULL, finished_ms INTEGER,"
-    "  expires_ms INTEGER NOT NULL, due_ms INTEGER, attempts INTEGER NOT NULL DEFAULT 0,"
-    "  replica TEXT, bytes INTEGER NOT NULL, outcome TEXT);"
-    "CREATE TABLE contents (id TEXT PRIMARY KEY, data BLOB NOT NULL);"
-    "CREATE UNIQUE INDEX jobs_in_order ON jobs (tenant, sequence);"
-    "CREATE UNIQUE INDEX jobs_by_key ON jobs (tenant, idempotency_key)"
-    "  WHERE idempotency_key IS NOT NULL;"
-    "CREATE INDEX jobs_to_run ON jobs (tenant, sequence, due_ms) WHERE due_ms IS NOT NULL;"
-    "CREATE INDEX jobs_by_expiry ON jobs (expires_ms);"
-    "CREATE TRIGGER job_added AFTER INSERT ON jobs BEGIN"
-    "  UPDATE tenants SET sequence = new.sequence, bytes = bytes + new.bytes"
-    "  WHERE id = new.tenant; END;"
-    "CREATE TRIGGER job_resized AFTER UPDATE OF bytes ON jobs BEGIN"
-    "  UPDATE tenants SET bytes = bytes + new.bytes - old.bytes WHERE id = new.tenant; END;"
-    "CREATE TRIGGER job_removed AFTER DELETE ON jobs BEGIN"
-    "  UPDATE tenants SET bytes = bytes - old.bytes WHERE id = old.tenant;"
-    "  DELETE FROM contents WHERE id = old.id; END;"
-    "PRAGMA application_id = 0x4b696c6e; PRAGMA user_version = 1;";
 
 static bool check(struct kiln_sqlite *self, int code)
 {
     if (code != SQLITE_OK && code != SQLITE_ROW && code != SQLITE_DONE && kiln_sqlite_ok(self))
         kiln_fail(self->err, KILN_STORE_UNAVAILABLE, "Cannot use %.200s: %s.", self->path,
-                  sqlite3_errmsg(self->db));
+                  code == SQLITE_BUSY && kiln_store_must_give_up(&self->store)
+                      ? KILN_STORE_STOPPING
+                      : sqlite3_errmsg(self->db));
     return kiln_sqlite_ok(self);
 }
 
@@ -130,19 +109,20 @@ static int64_t read_format(struct kiln_sqlite *self)
 
 static void refuse_foreign_file(struct kiln_sqlite *self)
 {
-    if (read_number(self, "SELECT application_id FROM pragma_application_id, sqlite_master "
-                          "UNION ALL SELECT 0x4b696c6e") != APPLICATION_ID &&
-        kiln_sqlite_ok(self))
+    bool is_foreign = kiln_sqlite_run(
+        self, "SELECT 1 FROM pragma_application_id, sqlite_master WHERE application_id != ?", "i",
+        (int64_t)SQL_APPLICATION_ID);
+    let_go_of_row(self);
+    if (is_foreign)
         kiln_fail(self->err, KILN_INVALID_REQUEST,
                   "%.200s is another program's database. Choose another --data-dir.", self->path);
 }
 
 /* SQLite's own handler backs off for up to 100 ms, which would starve a waiter under load. */
-static int wait_for_writer(void *unused, int count)
+static int wait_for_writer(void *store, int count)
 {
-    (void)unused;
     (void)usleep(BUSY_STEP_US);
-    return count < BUSY_STEPS;
+    return count < BUSY_STEPS && !kiln_store_must_give_up(store);
 }
 
 static void sync_parent(const char *folder)
@@ -213,10 +193,10 @@ static void disconnect(struct kiln_sqlite *self)
 
 static void set_up(struct kiln_sqlite *self)
 {
-    execute(self, "PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL;"
-                  "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE");
+    execute(self, "PRAGMA page_size = " KILN_STORE_NUMBER(PAGE_BYTES));
+    execute(self, "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE");
     if (read_format(self) == 0)
-        execute(self, schema);
+        execute(self, SQL_SCHEMA);
     execute(self, "COMMIT");
 }
 
@@ -235,15 +215,16 @@ static void connect_to_file(struct kiln_sqlite *self)
     bool is_alone = take_lock(self);
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
     if (kiln_sqlite_ok(self) && check(self, sqlite3_open_v2(self->path, &self->db, flags, NULL)))
-        check(self, sqlite3_busy_handler(self->db, wait_for_writer, NULL));
+        check(self, sqlite3_busy_handler(self->db, wait_for_writer, self));
     refuse_foreign_file(self);
     if (read_format(self) == 0)
         set_up(self);
     execute(self, "PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = 8388608");
 
-    /* With nobody else here, every claim is a dead server's, and need not run out first. */
+    /* With nobody else here, claims and loose pieces are a dead server's, and need not run out. */
     if (is_alone)
-        execute(self, "UPDATE jobs SET due_ms = 0, state = 'queued' WHERE due_ms > 0");
+        execute(self, "UPDATE jobs SET due_ms = 0, state = 'queued' WHERE due_ms > 0;"
+                      "UPDATE loose SET expires_ms = 0");
     if (kiln_sqlite_ok(self))
         (void)flock(self->lock_fd, LOCK_SH);
     else
@@ -283,7 +264,7 @@ enum kiln_status kiln_sqlite_end(struct kiln_sqlite *self)
     if (self->db && self->err->status == KILN_STORE_UNAVAILABLE) {
         (void)sqlite3_busy_handler(self->db, NULL, NULL);
         (void)sqlite3_wal_checkpoint_v2(self->db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-        (void)sqlite3_busy_handler(self->db, wait_for_writer, NULL);
+        (void)sqlite3_busy_handler(self->db, wait_for_writer, self);
     }
     return self->err->status;
 }
@@ -302,8 +283,9 @@ void kiln_sqlite_need_room(struct kiln_sqlite *self, uint64_t bytes, bool is_new
     uint64_t growth = bytes + (stat(log_path, &log) == 0 ? (uint64_t)log.st_size : 0);
     uint64_t reserve = KILN_MIN(MAX_RESERVE_BYTES, (uint64_t)disk.f_blocks * disk.f_frsize / 8);
 
-    /* The bytes go into the log, and from there, with the rest of it, into the database. */
-    uint64_t needed = bytes + growth - KILN_MIN(growth, reusable) + reserve / (is_new_job ? 1 : 2);
+    /* Each piece goes into the log, and from there, with the rest of it, into the database. */
+    uint64_t needed = KILN_MIN(bytes, KILN_PIECE_BYTES) + growth - KILN_MIN(growth, reusable) +
+                      reserve / (is_new_job ? 1 : 2);
     if ((uint64_t)disk.f_bavail * disk.f_frsize < needed)
         kiln_fail(self->err, KILN_STORE_UNAVAILABLE, "The disk of %.200s is full.", self->path);
 }

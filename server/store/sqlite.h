@@ -22,7 +22,7 @@ struct kiln_sqlite {
     struct {
         const char *sql;
         sqlite3_stmt *statement;
-    } prepared[40];
+    } prepared[48];
 
     /* Of the transaction in hand. */
     struct kiln_error *err;

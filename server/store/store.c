@@ -43,56 +43,80 @@ int64_t kiln_stored_request_bytes(const struct kiln_stored_request *request)
                      strlen(request->content_type) + strlen(request->accept) + request->body.size);
 }
 
-enum kiln_status kiln_stored_job_read(const char *const fields[KILN_JOB_FIELD_COUNT],
-                                      struct kiln_stored_job *out, struct kiln_error *err)
+void kiln_stored_job_read(const char *const fields[KILN_JOB_FIELD_COUNT],
+                          struct kiln_stored_job *out, struct kiln_error *err)
 {
-    const char *text[KILN_JOB_FIELD_COUNT];
-    for (size_t i = 0; i < KILN_JOB_FIELD_COUNT; i++)
-        text[i] = fields[i] ? fields[i] : "";
-    (void)snprintf(out->id, sizeof out->id, "%s", text[0]);
-    out->state = kiln_stored_state_find(text[1]);
-    out->sequence = strtoll(text[2], NULL, 10);
-    (void)snprintf(out->route, sizeof out->route, "%s", text[3]);
-    out->created_ms = strtoll(text[4], NULL, 10);
-    out->finished_ms = strtoll(text[5], NULL, 10);
-    out->expires_ms = strtoll(text[6], NULL, 10);
-    out->attempts = strtoll(text[7], NULL, 10);
-    (void)snprintf(out->replica, sizeof out->replica, "%s", text[8]);
-    out->bytes = strtoll(text[9], NULL, 10);
-    (void)snprintf(out->outcome, sizeof out->outcome, "%s", text[10]);
-    if (out->state == KILN_STORED_STATE_COUNT)
-        return kiln_fail(err, KILN_STORE_UNAVAILABLE, "The record of the job '%s' is damaged.",
-                         out->id);
-    return KILN_OK;
+    (void)snprintf(out->id, sizeof out->id, "%s", *fields++);
+    out->state = kiln_stored_state_find(*fields++);
+    out->sequence = strtoll(*fields++, NULL, 10);
+    (void)snprintf(out->route, sizeof out->route, "%s", *fields++);
+    out->created_ms = strtoll(*fields++, NULL, 10);
+    out->finished_ms = strtoll(*fields++, NULL, 10);
+    out->expires_ms = strtoll(*fields++, NULL, 10);
+    out->attempts = strtoll(*fields++, NULL, 10);
+    out->interruptions = strtoll(*fields++, NULL, 10);
+    (void)snprintf(out->replica, sizeof out->replica, "%s", *fields++);
+    out->bytes = strtoll(*fields++, NULL, 10);
+    (void)snprintf(out->content.name, sizeof out->content.name, "%s", *fields++);
+    out->content.bytes = strtoll(*fields++, NULL, 10);
+    (void)snprintf(out->outcome, sizeof out->outcome, "%s", *fields);
+    if (out->state == KILN_STORED_STATE_COUNT || out->content.bytes < 0)
+        kiln_fail(err, KILN_STORE_UNAVAILABLE, "The record of the job '%s' is damaged.", out->id);
 }
 
-enum kiln_status kiln_stored_request_read(const struct kiln_span fields[KILN_REQUEST_FIELD_COUNT],
-                                          struct kiln_stored_request *out,
-                                          struct kiln_bytes *buffer, struct kiln_error *err)
+void kiln_stored_request_read(const char *const fields[KILN_REQUEST_FIELD_COUNT],
+                              struct kiln_stored_request *out, struct kiln_bytes *text,
+                              struct kiln_error *err)
 {
     size_t starts[KILN_REQUEST_FIELD_COUNT];
     for (size_t i = 0; i < KILN_REQUEST_FIELD_COUNT; i++) {
-        starts[i] = buffer->size;
-        kiln_bytes_append(buffer, fields[i].data, fields[i].size);
-        kiln_bytes_append(buffer, "", i < KILN_REQUEST_FIELD_COUNT - 1);
+        starts[i] = text->size;
+        kiln_bytes_append(text, fields[i], strlen(fields[i]) + 1);
     }
-    if (buffer->failed)
-        return kiln_fail_memory(err);
-    const char *text = (const char *)buffer->data;
-    *out = (struct kiln_stored_request){.route = text + starts[0],
-                                        .query = text + starts[1],
-                                        .content_type = text + starts[2],
-                                        .accept = text + starts[3],
-                                        .body = {buffer->data + starts[4], fields[4].size}};
-    return KILN_OK;
+    if (text->failed) {
+        kiln_fail_memory(err);
+        return;
+    }
+    const char *copy = (const char *)text->data;
+    *out = (struct kiln_stored_request){.route = copy + starts[0],
+                                        .query = copy + starts[1],
+                                        .content_type = copy + starts[2],
+                                        .accept = copy + starts[3]};
 }
 
-struct kiln_claim kiln_claim_make(const char *tenant, const char *id, int64_t attempt)
+void kiln_backlog_append(struct kiln_bytes *out, const char *tenant, int64_t jobs,
+                         struct kiln_error *err)
 {
-    struct kiln_claim claim = {.attempt = attempt};
+    struct kiln_backlog backlog = {.jobs = jobs};
+    (void)snprintf(backlog.tenant, sizeof backlog.tenant, "%s", tenant);
+    kiln_bytes_append(out, &backlog, sizeof backlog);
+    if (out->failed)
+        kiln_fail_memory(err);
+}
+
+struct kiln_claim kiln_claim_make(const char *tenant, const struct kiln_stored_job *job)
+{
+    struct kiln_claim claim = {.attempt = job->attempts};
     (void)snprintf(claim.tenant, sizeof claim.tenant, "%s", tenant);
-    (void)snprintf(claim.id, sizeof claim.id, "%s", id);
+    memcpy(claim.id, job->id, sizeof claim.id);
     return claim;
+}
+
+const char *kiln_hold_state_name(enum kiln_hold kind)
+{
+    return state_names[kind == KILN_HOLD_RUNNING ? KILN_STORED_RUNNING : KILN_STORED_QUEUED];
+}
+
+bool kiln_store_must_give_up(const struct kiln_store *store)
+{
+    uint64_t give_up_ns = store->options.give_up_ns ? *store->options.give_up_ns : 0;
+    return give_up_ns > 0 && kiln_now_ns() >= give_up_ns;
+}
+
+enum kiln_status kiln_store_fail_pieces_lost(struct kiln_error *err)
+{
+    return kiln_fail(err, KILN_STORE_UNAVAILABLE,
+                     "The store lost the start of a body or result before its end was written.");
 }
 
 enum kiln_status kiln_store_fail_missing(struct kiln_error *err)

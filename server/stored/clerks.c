@@ -54,7 +54,7 @@ static struct kiln_errand *await_errand(struct kiln_clerks *clerks)
     }
 }
 
-/* With the lock, which it lets go of meanwhile. Returns whether the errand is through. */
+/* With the lock, which it lets go of meanwhile. Returns whether the errand is done. */
 static bool run_errand(struct clerk *clerk, struct kiln_errand *errand)
 {
     struct kiln_clerks *clerks = clerk->team;
@@ -63,13 +63,15 @@ static bool run_errand(struct clerk *clerk, struct kiln_errand *errand)
     errand->is_taken = true;
     errand->due_ns = started_ns + POLL_MS * KILN_NS_PER_MS; /* unless news comes meanwhile */
     pthread_mutex_unlock(&clerks->lock);
-    bool is_through = errand->run(errand, clerk->store);
+    enum kiln_errand_next next = errand->run(errand, clerk->store);
     pthread_mutex_lock(&clerks->lock);
     errand->is_taken = false;
     uint64_t now_ns = kiln_now_ns();
     if (clerks->stored->store_errors != errors && now_ns - started_ns >= STALL_MS * KILN_NS_PER_MS)
         clerks->stalled_ns = now_ns;
-    return is_through;
+    if (next == KILN_ERRAND_CONTINUES)
+        errand->due_ns = now_ns;
+    return next == KILN_ERRAND_DONE;
 }
 
 static void *run_clerk(void *argument)

@@ -6,11 +6,17 @@
 
 #include <sys/queue.h>
 
-struct kiln_errand {
-    /* On a clerk's thread. It returns false to be run again, soon or when its job changes. */
-    bool (*run)(struct kiln_errand *errand, struct kiln_store *store);
+enum kiln_errand_next {
+    KILN_ERRAND_DONE,
+    KILN_ERRAND_WAITS,     /* to be run again soon, or when its job changes */
+    KILN_ERRAND_CONTINUES, /* as soon as those that are due have had a turn */
+};
 
-    /* Once, after which the errand is its owner's again. `refusal` is NULL if `run` is through. */
+struct kiln_errand {
+    /* On a clerk's thread, though not always the same one. */
+    enum kiln_errand_next (*run)(struct kiln_errand *errand, struct kiln_store *store);
+
+    /* Once, after which the errand is its owner's again. `refusal` is NULL if `run` is done. */
     void (*end)(struct kiln_errand *errand, const struct kiln_error *refusal);
 
     const struct kiln_tenant *tenant;

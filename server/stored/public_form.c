@@ -132,9 +132,10 @@ static const char *text_of(const json_t *object, const char *key)
     return text ? text : "";
 }
 
-enum kiln_status kiln_outcome_read_error(const json_t *description, struct kiln_error *out)
+void kiln_outcome_read_error(const char *text, struct kiln_error *out)
 {
-    const json_t *problem = json_object_get(description, "error");
+    json_t *outcome = json_loads(text, 0, NULL);
+    const json_t *problem = json_object_get(outcome, "error");
     enum kiln_status status = KILN_OK + 1;
     while (status < KILN_STATUS_COUNT &&
            strcmp(kiln_problem_kind(status)->code, text_of(problem, "code")) != 0)
@@ -144,7 +145,7 @@ enum kiln_status kiln_outcome_read_error(const json_t *description, struct kiln_
     (void)snprintf(out->param, sizeof out->param, "%s", text_of(problem, "param"));
     out->limit = (uint64_t)json_integer_value(json_object_get(problem, "limit"));
     out->actual = (uint64_t)json_integer_value(json_object_get(problem, "actual"));
-    return out->status;
+    json_decref(outcome);
 }
 
 static json_t *describe_time(int64_t ms)
@@ -160,7 +161,7 @@ static json_t *describe_time(int64_t ms)
 json_t *kiln_stored_job_describe(const struct kiln_stored_job *job)
 {
     // clang-format off
-    json_t *description = json_pack("{so ss so so so so sI so sn sn}",
+    json_t *description = json_pack("{so ss so so so so sI sI so sn sn}",
                                     "id", kiln_json_text(job->id),
                                     "state", kiln_stored_state_name(job->state),
                                     "route", kiln_json_text(job->route),
@@ -168,6 +169,7 @@ json_t *kiln_stored_job_describe(const struct kiln_stored_job *job)
                                     "finished_at", describe_time(job->finished_ms),
                                     "expires_at", describe_time(job->expires_ms),
                                     "attempts", (json_int_t)job->attempts,
+                                    "interruptions", (json_int_t)job->interruptions,
                                     "replica", kiln_json_text(job->replica),
                                     "result", "error");
     // clang-format on

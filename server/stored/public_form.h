@@ -29,8 +29,8 @@ void kiln_request_fingerprint(const struct kiln_stored_request *request,
 void kiln_outcome_write_result(struct kiln_bytes *out, const struct kiln_outcome *outcome);
 void kiln_outcome_write_error(struct kiln_bytes *out, const struct kiln_error *failure);
 
-/* The error of a failed job's description. Returns its status. */
-enum kiln_status kiln_outcome_read_error(const json_t *description, struct kiln_error *out);
+/* The reverse of the last. */
+void kiln_outcome_read_error(const char *text, struct kiln_error *out);
 
 /* As GET /v1/jobs/{id} shows it. NULL without memory. */
 json_t *kiln_stored_job_describe(const struct kiln_stored_job *job);

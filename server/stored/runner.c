@@ -4,7 +4,6 @@
 #include "server/stored/run.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #define DEFAULT_BYTES_IN_FLIGHT (512 * KILN_MIB)
 
@@ -14,7 +13,12 @@ enum {
     RENEW_MS = KILN_LEASE_MS / 20, /* which also brings news of a cancellation */
     BRIEF_MS = 50,                 /* a job that ends sooner never shows as running */
     SWEEP_MS = 1000,
-    MAX_STRETCH_MS = 1000, /* of claiming or of settling, before the leases get their turn */
+    MAX_STRETCH_MS = 1000, /* of other work, before the leases get their turn */
+
+    /* A job that may be what ends its servers keeps others from being claimed, and so from sharing
+     * its blame; but not for ever, as it may only be waiting in the queue. */
+    SUSPECT_INTERRUPTIONS = 2,
+    SUSPECT_ALONE_MS = 60000,
 };
 
 struct kiln_runner {
@@ -24,8 +28,12 @@ struct kiln_runner {
     atomic_bool must_check_claims;
 
     TAILQ_HEAD(, kiln_run) runs;
+    struct kiln_bytes piece; /* on its way to a run's body */
     uint64_t sweep_ns;
-    bool is_store_down; /* for the rest of this round */
+
+    /* Of the round in hand. */
+    bool is_store_down;
+    bool has_more_to_do;
 };
 
 static uint64_t after_ms(uint64_t ms)
@@ -49,20 +57,20 @@ static void renew_claims(struct kiln_runner *runner)
     struct kiln_run *run = NULL;
     TAILQ_FOREACH (run, &runner->runs, link) {
         uint64_t now_ns = kiln_now_ns();
-        bool has_started = !run->outcome && run->told_state == KILN_STORED_QUEUED &&
+        bool has_started = run->task && !run->outcome && run->hold == KILN_HOLD_QUEUED &&
                            now_ns > run->claimed_ns + BRIEF_MS * KILN_NS_PER_MS &&
                            kiln_task_running(run->task);
         if (runner->is_store_down || run->is_void ||
             !(renews_all || has_started || now_ns >= run->renew_ns))
             continue;
         struct kiln_error err;
-        run->told_state = has_started ? KILN_STORED_RUNNING : run->told_state;
-        run->is_void = runner->store->ops->hold(runner->store, &run->claim, run->told_state,
+        run->hold = has_started ? KILN_HOLD_RUNNING : run->hold;
+        run->is_void = runner->store->ops->hold(runner->store, &run->claim, run->hold,
                                                 KILN_LEASE_MS, &err) == KILN_NOT_FOUND;
         if (err.status == KILN_OK)
             run->renew_ns = after_ms(RENEW_MS);
-        if (run->is_void && run->task)
-            kiln_task_cancel(run->task);
+        if (run->is_void)
+            kiln_run_call_off(run);
         review(runner, &err);
     }
 }
@@ -93,7 +101,7 @@ static bool can_keep_result(const struct kiln_runner *runner, const struct kiln_
  * the store either way. */
 static bool settle(struct kiln_runner *runner, struct kiln_run *run)
 {
-    if (run->is_void)
+    if (run->is_void && run->saving.pieces_done == 0) /* or else failing will drop them */
         return true;
     if (runner->is_store_down)
         return is_leaving(runner) || !can_keep_result(runner, run);
@@ -101,8 +109,12 @@ static bool settle(struct kiln_runner *runner, struct kiln_run *run)
         return false;
     struct kiln_error err;
     enum kiln_status status = kiln_run_settle(run, runner->store, &err);
-    if (status == KILN_OK || status == KILN_NOT_FOUND)
+    if (status == KILN_NOT_FOUND || run->saving.is_complete)
         return true;
+    if (status == KILN_OK) {
+        runner->has_more_to_do = true;
+        return false;
+    }
     kiln_stored_review(runner->stored, &err);
     run->retry_ns = after_ms(2 * (uint64_t)RETRY_MS);
 
@@ -117,18 +129,46 @@ static bool settle(struct kiln_runner *runner, struct kiln_run *run)
     return is_over;
 }
 
-static void settle_runs(struct kiln_runner *runner, uint64_t until_ns)
+static void load(struct kiln_runner *runner, struct kiln_run *run)
 {
+    struct kiln_error err;
+    if (is_leaving(runner)) {
+        kiln_run_call_off(run);
+    } else if (!runner->is_store_down) {
+        runner->has_more_to_do |=
+            kiln_run_load(run, runner->store, &runner->piece, &err) == KILN_OK && run->body;
+        review(runner, &err);
+    }
+}
+
+static void retire(struct kiln_runner *runner, struct kiln_run *run)
+{
+    struct kiln_claim claim = run->claim;
+    TAILQ_REMOVE(&runner->runs, run, link);
+    kiln_run_destroy(&run);
+    /* Only now, as a poll that fetches the result may need the bytes that the task held. */
+    kiln_clerks_notify(runner->stored->clerks, claim.id);
+}
+
+/* Between the steps of a stretch of work, however many jobs or tenants it has. */
+static void mind_leases(struct kiln_runner *runner, uint64_t *due_ns)
+{
+    if (kiln_now_ns() < *due_ns)
+        return;
+    renew_claims(runner);
+    *due_ns = after_ms(MAX_STRETCH_MS);
+}
+
+static void advance_runs(struct kiln_runner *runner)
+{
+    uint64_t leases_ns = after_ms(MAX_STRETCH_MS);
     for (struct kiln_run *run = TAILQ_FIRST(&runner->runs), *next = NULL; run; run = next) {
         next = TAILQ_NEXT(run, link);
-        if (!run->outcome || kiln_now_ns() > until_ns || !settle(runner, run))
-            continue;
-        TAILQ_REMOVE(&runner->runs, run, link);
-        kiln_task_release(&run->task);
-        /* Only now, as a poll that fetches the result needs the bytes that the task held. */
-        kiln_clerks_notify(runner->stored->clerks, run->claim.id);
-        free(run);
-        runner->stored->server->accepted_requests--;
+        if (run->body)
+            load(runner, run);
+        if (run->outcome && settle(runner, run))
+            retire(runner, run);
+        mind_leases(runner, &leases_ns);
     }
 }
 
@@ -137,11 +177,15 @@ static bool wants_job(const struct kiln_runner *runner, const struct kiln_caller
     uint64_t bytes = 0;
     const struct kiln_run *run = NULL;
     TAILQ_FOREACH (run, &runner->runs, link) {
+        const struct kiln_outcome *outcome = run->outcome;
+        if (run->interruptions >= SUSPECT_INTERRUPTIONS &&
+            kiln_now_ns() < run->claimed_ns + SUSPECT_ALONE_MS * KILN_NS_PER_MS)
+            return false;
         if (run->caller.tenant != caller->tenant)
             continue;
-        if (run->outcome ? run->retry_ns > 0 : !kiln_task_running(run->task))
+        if (outcome ? run->retry_ns > 0 : !run->task || !kiln_task_running(run->task))
             return false;
-        bytes += run->body_bytes;
+        bytes += outcome ? outcome->reply.size : (uint64_t)run->content.bytes;
     }
     struct kiln_share share = kiln_caller_share(caller);
     struct kiln_error err;
@@ -149,52 +193,45 @@ static bool wants_job(const struct kiln_runner *runner, const struct kiln_caller
            kiln_pool_admits(runner->stored->server->pool, &share, NULL, &err) == KILN_OK;
 }
 
-static bool claim_for(struct kiln_runner *runner, const char *tenant)
+static void claim_for(struct kiln_runner *runner, const struct kiln_caller *caller)
 {
-    struct kiln_server *server = runner->stored->server;
-    struct kiln_caller caller = kiln_tenants_find(server->tenants, tenant);
-    struct kiln_run *run = caller.tenant && wants_job(runner, &caller) ? malloc(sizeof *run) : NULL;
-    if (!run)
-        return false;
-    *run = (struct kiln_run){.stored = runner->stored, .ticker = &runner->ticker, .caller = caller};
-    struct kiln_stored_request request;
-    struct kiln_bytes buffer = {0};
+    if (runner->is_store_down || is_leaving(runner) ||
+        !kiln_pool_ready(runner->stored->server->pool) || !wants_job(runner, caller))
+        return;
+    struct kiln_run *run = NULL;
     struct kiln_error err;
-    if (runner->store->ops->claim(runner->store, tenant, &run->claim, &request, &buffer, &err) ==
+    if (kiln_run_claim(runner->stored, &runner->ticker, caller, runner->store, &run, &err) !=
         KILN_OK) {
-        server->accepted_requests++;
-        run->claimed_ns = kiln_now_ns();
-        run->renew_ns = after_ms(RENEW_MS);
-        TAILQ_INSERT_TAIL(&runner->runs, run, link);
-        kiln_run_launch(run, &request);
-    } else {
-        free(run);
         review(runner, &err);
+        return;
     }
-    kiln_bytes_free(&buffer);
-    return err.status == KILN_OK;
+    run->renew_ns = after_ms(RENEW_MS);
+    TAILQ_INSERT_TAIL(&runner->runs, run, link);
+    runner->has_more_to_do = true;
 }
 
-/* One job for each tenant that can use one. Returns whether there was any. */
-static bool claim_jobs(struct kiln_runner *runner)
+/* Counts the jobs of the tenants that this server has, and claims one for each that can use it. */
+static void work_on_backlog(struct kiln_runner *runner)
 {
-    struct kiln_bytes ids = {0};
+    struct kiln_bytes list = {0};
     struct kiln_error err;
-    bool has_claimed = false;
-    uint64_t until_ns = after_ms(MAX_STRETCH_MS);
-    runner->store->ops->busy_tenants(runner->store, &ids, &err);
+    uint64_t jobs = 0;
+    uint64_t leases_ns = after_ms(MAX_STRETCH_MS);
+    runner->store->ops->backlogs(runner->store, &list, &err);
     review(runner, &err);
-    for (size_t at = 0; at < ids.size && !runner->is_store_down;) {
-        const char *tenant = (const char *)ids.data + at;
-        at += strlen(tenant) + 1;
-        has_claimed |= claim_for(runner, tenant);
-        if (kiln_now_ns() > until_ns) {
-            renew_claims(runner);
-            until_ns = after_ms(MAX_STRETCH_MS);
-        }
+    const struct kiln_backlog *backlogs = (const void *)list.data;
+    for (size_t i = 0; i < list.size / sizeof *backlogs; i++) {
+        struct kiln_caller caller =
+            kiln_tenants_find(runner->stored->server->tenants, backlogs[i].tenant);
+        if (!caller.tenant)
+            continue;
+        jobs += (uint64_t)backlogs[i].jobs;
+        claim_for(runner, &caller);
+        mind_leases(runner, &leases_ns);
     }
-    kiln_bytes_free(&ids);
-    return has_claimed;
+    if (err.status == KILN_OK)
+        runner->stored->backlog_jobs = jobs;
+    kiln_bytes_free(&list);
 }
 
 static void sweep(struct kiln_runner *runner)
@@ -204,21 +241,22 @@ static void sweep(struct kiln_runner *runner)
     runner->store->ops->sweep(runner->store, &has_more, &err);
     review(runner, &err);
     runner->sweep_ns = after_ms(has_more ? 0 : SWEEP_MS);
+    runner->has_more_to_do |= has_more;
 }
 
 static uint32_t do_round(void *user)
 {
     struct kiln_runner *runner = user;
-    runner->is_store_down = false;
+    runner->is_store_down = runner->has_more_to_do = false;
     renew_claims(runner);
     if (!runner->is_store_down && !is_leaving(runner) && kiln_now_ns() >= runner->sweep_ns)
         sweep(runner);
-    settle_runs(runner, after_ms(MAX_STRETCH_MS));
+    advance_runs(runner);
+    if (!runner->is_store_down)
+        work_on_backlog(runner);
     if (runner->is_store_down)
         return RETRY_MS;
-    bool has_claimed =
-        !is_leaving(runner) && kiln_pool_ready(runner->stored->server->pool) && claim_jobs(runner);
-    return has_claimed ? 0 : POLL_MS;
+    return runner->has_more_to_do ? 0 : POLL_MS;
 }
 
 enum kiln_status kiln_runner_start(struct kiln_stored *stored, struct kiln_error *err)
@@ -250,13 +288,23 @@ void kiln_runner_stop(struct kiln_runner *runner)
     if (!runner)
         return;
     kiln_ticker_stop(&runner->ticker);
-    settle_runs(runner, UINT64_MAX);
+    advance_runs(runner);
+
+    /* What is left has a result too large to store in the time. */
+    for (struct kiln_run *run = TAILQ_FIRST(&runner->runs), *next = NULL; run; run = next) {
+        next = TAILQ_NEXT(run, link);
+        struct kiln_error ignored;
+        kiln_run_postpone(run, runner->store, &ignored);
+        retire(runner, run);
+    }
 }
 
 void kiln_runner_destroy(struct kiln_runner **runner)
 {
-    if (*runner)
-        kiln_store_destroy(&(*runner)->store);
+    if (!*runner)
+        return;
+    kiln_store_destroy(&(*runner)->store);
+    kiln_bytes_free(&(*runner)->piece);
     free(*runner);
     *runner = NULL;
 }

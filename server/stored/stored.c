@@ -12,7 +12,8 @@
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-:"
 
 enum {
-    LOG_EVERY_MS = 10000
+    LOG_EVERY_MS = 10000,
+    PARTING_MS = 1000, /* to give jobs back; any that are left wait for their leases to run out */
 };
 
 static enum kiln_status name_replica(struct kiln_server *server, const char *address,
@@ -77,7 +78,8 @@ enum kiln_status kiln_stored_create(struct kiln_server *server, const char *addr
     stored->options = (struct kiln_store_options){.url = server->settings.store,
                                                   .folder = stored->folder,
                                                   .replica = server->replica,
-                                                  .lease_ms = KILN_LEASE_MS};
+                                                  .lease_ms = KILN_LEASE_MS,
+                                                  .give_up_ns = &stored->give_up_ns};
     bool is_shared = false;
     if (name_replica(server, address, err) != KILN_OK ||
         look_at_store(stored, &is_shared, err) != KILN_OK ||
@@ -92,8 +94,9 @@ void kiln_stored_stop(struct kiln_stored *stored)
         return;
     stored->server->state = KILN_SERVER_DRAINING;
     kiln_pool_stop(stored->server->pool);
-    kiln_clerks_stop(stored->clerks);
+    stored->give_up_ns = kiln_now_ns() + PARTING_MS * KILN_NS_PER_MS;
     kiln_runner_stop(stored->runner);
+    kiln_clerks_stop(stored->clerks);
 }
 
 void kiln_stored_destroy(struct kiln_stored **stored)

@@ -21,8 +21,12 @@ struct kiln_stored {
     struct kiln_runner *runner;
     struct kiln_rates *rates; /* NULL unless the store is shared */
 
+    _Atomic uint64_t give_up_ns;     /* the stores'; set by the stop */
+    _Atomic uint64_t quiet_until_ns; /* about the store's failures, in the log */
+
+    /* For /metrics. */
     _Atomic uint64_t store_errors;
-    _Atomic uint64_t quiet_until_ns;
+    _Atomic uint64_t backlog_jobs;
     _Atomic uint64_t jobs_succeeded;
     _Atomic uint64_t jobs_failed;
 };
@@ -34,7 +38,7 @@ KILN_MUST_CHECK enum kiln_status kiln_stored_create(struct kiln_server *server, 
                                                     struct kiln_error *err);
 
 /* Call before the HTTP threads stop. It stops the pool, gives unfinished jobs back to the store,
- * and resumes every request that waits here. */
+ * and resumes every request that waits here. It waits for the store for a second at most. */
 void kiln_stored_stop(struct kiln_stored *stored);
 void kiln_stored_destroy(struct kiln_stored **stored);
 

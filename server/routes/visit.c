@@ -1,5 +1,6 @@
-#include "server/stored/visit.h"
+#include "server/routes/visit.h"
 
+#include <poll.h>
 #include <stdlib.h>
 
 static void resume(struct kiln_errand *errand, const struct kiln_error *refusal)
@@ -22,7 +23,7 @@ struct kiln_visit *kiln_visit_create(struct kiln_exchange *exchange)
         .exchange = exchange,
         .stored = exchange->server->stored,
         .tenant = kiln_tenant_id(exchange->caller.tenant),
-        .socket =
+        .waiting.socket =
             MHD_get_connection_info(exchange->http, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
     };
     return visit;
@@ -32,7 +33,7 @@ void kiln_visit_destroy(struct kiln_visit **visit)
 {
     if (!*visit)
         return;
-    json_decref((*visit)->description);
+    json_decref((*visit)->delivery.description);
     kiln_body_release(&(*visit)->body);
     kiln_bytes_free(&(*visit)->text);
     free(*visit);
@@ -40,7 +41,8 @@ void kiln_visit_destroy(struct kiln_visit **visit)
 }
 
 enum kiln_status kiln_visit_send(struct kiln_visit *visit,
-                                 bool (*run)(struct kiln_errand *, struct kiln_store *))
+                                 enum kiln_errand_next (*run)(struct kiln_errand *,
+                                                              struct kiln_store *))
 {
     struct kiln_exchange *exchange = visit->exchange;
     if (!exchange->is_accepted && kiln_exchange_accept(exchange) != KILN_OK)
@@ -54,4 +56,10 @@ enum kiln_status kiln_visit_send(struct kiln_visit *visit,
 bool kiln_visit_ok(struct kiln_visit *visit)
 {
     return kiln_stored_review(visit->stored, &visit->exchange->error) == KILN_OK;
+}
+
+bool kiln_visit_may_wait(const struct kiln_visit *visit, uint64_t until_ns)
+{
+    return kiln_now_ns() < until_ns && visit->stored->server->state == KILN_SERVER_SERVING &&
+           poll(&(struct pollfd){visit->waiting.socket, POLLRDHUP}, 1, 0) <= 0;
 }
