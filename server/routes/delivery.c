@@ -1,7 +1,5 @@
 #include "server/routes/delivery.h"
 
-#include "server/stored/ticker.h"
-
 #include <string.h>
 
 /* A job shows as ended just before its run lets go of the result, so even a request without `wait`

@@ -1,5 +1,6 @@
 #include "server/store/sqlite.h"
 
+#include "core/base/system.h"
 #include "server/store/sqlite_schema.h"
 
 #include <assert.h>
@@ -170,8 +171,7 @@ static bool take_lock(struct kiln_sqlite *self)
     if (flock(self->lock_fd, LOCK_EX | LOCK_NB) == 0) {
         /* Made here, so that the tenants' images are private whatever the umask. */
         int fd = open(self->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        if (fd >= 0)
-            close(fd);
+        kiln_fd_close(&fd);
         return true;
     }
     (void)flock(self->lock_fd, LOCK_SH);
@@ -186,9 +186,7 @@ static void disconnect(struct kiln_sqlite *self)
     memset(self->prepared, 0, sizeof self->prepared);
     (void)sqlite3_close(self->db);
     self->db = NULL;
-    if (self->lock_fd >= 0)
-        close(self->lock_fd);
-    self->lock_fd = -1;
+    kiln_fd_close(&self->lock_fd);
 }
 
 static void set_up(struct kiln_sqlite *self)

@@ -1,5 +1,6 @@
 #include "server/stored/clerks.h"
 
+#include "core/base/system.h"
 #include "server/stored/ticker.h"
 
 #include <inttypes.h>
@@ -113,11 +114,9 @@ enum kiln_status kiln_clerks_start(struct kiln_stored *stored, struct kiln_error
     for (; clerks->started < CLERK_COUNT; clerks->started++) {
         struct clerk *clerk = &clerks->members[clerks->started];
         clerk->team = clerks;
-        if (kiln_store_create(&stored->options, &clerk->store, err) != KILN_OK)
+        if (kiln_store_create(&stored->options, &clerk->store, err) != KILN_OK ||
+            kiln_thread_start(&clerk->thread, run_clerk, clerk, err) != KILN_OK)
             return err->status;
-        int cause = pthread_create(&clerk->thread, NULL, run_clerk, clerk);
-        if (cause != 0)
-            return kiln_fail(err, KILN_INTERNAL, "Cannot start a thread: %s.", strerror(cause));
     }
     return KILN_OK;
 }

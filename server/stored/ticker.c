@@ -1,6 +1,6 @@
 #include "server/stored/ticker.h"
 
-#include <string.h>
+#include "core/base/system.h"
 
 void kiln_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns)
 {
@@ -29,11 +29,9 @@ enum kiln_status kiln_ticker_start(struct kiln_ticker *ticker, struct kiln_error
 {
     ticker->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     ticker->changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    int cause = pthread_create(&ticker->thread, NULL, run, ticker);
-    ticker->is_started = cause == 0;
-    if (cause != 0)
-        return kiln_fail(err, KILN_INTERNAL, "Cannot start a thread: %s.", strerror(cause));
-    return KILN_OK;
+    enum kiln_status status = kiln_thread_start(&ticker->thread, run, ticker, err);
+    ticker->is_started = status == KILN_OK;
+    return status;
 }
 
 static void raise_flag(struct kiln_ticker *ticker, bool *flag)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import Server, list_devices
+from stores import Redis
 
 BACKENDS = ("cuda", "opencl", "cpu")
 
@@ -58,6 +59,12 @@ def start_server():
     """Starts a Server of the test's own (on cpu:0 unless told), and stops it afterwards."""
     with contextlib.ExitStack() as servers:
         yield lambda *flags, **options: servers.enter_context(Server(*flags, **options))
+
+
+@pytest.fixture
+def redis(tmp_path):
+    with Redis(tmp_path) as started:
+        yield started
 
 
 @pytest.fixture(scope="session")

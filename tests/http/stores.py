@@ -6,16 +6,19 @@ import os
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 from urllib.parse import quote
 
 import pytest
 
 from harness import noise, to_npy, wait_until
-from wire import ADMIN_KEY, TINY, send_job, total, wait_for_metric
+from harness.control import contexts, wait_for_new_host
+from wire import ADMIN_KEY, TINY, Wire, head, send_job, total, wait_for_metric
 
 ASYNC = {"Prefer": "respond-async"}
 PASSWORD = "redis-secret"
+CLAIM_WITHIN_S = 15  # of its replica's death; a matter of time, so only the long forms require it
 
 
 class Redis:
@@ -39,7 +42,12 @@ class Redis:
 
     def start(self):
         flags = ["--bind", "127.0.0.1", "--port", str(self.port), "--requirepass", PASSWORD]
-        flags += ["--dir", str(self.folder), "--save", "", "--appendonly", "yes", *self.flags]
+        flags += ["--dir", str(self.folder), "--save", "", "--appendonly", "yes"]
+        flags += [
+            "--appendfsync",
+            "no",
+            *self.flags,
+        ]  # the default can put a write off, past a kill
         self.process = subprocess.Popen(["redis-server", *flags], stdout=subprocess.DEVNULL)
         wait_until(self._answers, "Redis to start")
 
@@ -59,28 +67,37 @@ class Redis:
             return self.command("DBSIZE").startswith(":")
 
 
-def slow_job(side):
-    """The path and body of a job that takes many seconds with a side of 4000."""
-    steps = [{"op": "resize", "width": side + i % 2} for i in range(32)]
+def slow_job():
+    """The path and body of a job that takes many seconds."""
+    steps = [{"op": "resize", "width": 4000 + i % 2} for i in range(32)]
     path = f"/v1/pipeline?ops={quote(json.dumps(steps))}&timeout_ms=600000"
     return path, to_npy(noise(8, 8, 4, "u16"))
+
+
+def end_abandoned_jobs(server):
+    """The CPU would finish them regardless."""
+    admin = server.with_key(ADMIN_KEY)
+    (context,) = contexts(admin)
+    os.kill(context["pid"], signal.SIGKILL)
+    wait_for_new_host(admin, context["pid"])
 
 
 @contextlib.contextmanager
 def occupied(server, jobs=1):
     """Keeps the only worker busy with direct jobs of many seconds each, as long as the block."""
-    (context,) = server.with_key(ADMIN_KEY).get("/v1/contexts").json()["contexts"]
     abandoned = total(server, "kiln_requests_total", code="client_closed") + jobs
     with contextlib.ExitStack() as requests:
         for _ in range(jobs):
-            requests.enter_context(send_job(server, *slow_job(4000), ADMIN_KEY))
+            requests.enter_context(send_job(server, *slow_job(), ADMIN_KEY))
         wait_for_metric(server, "kiln_running_jobs", 1)
         wait_for_metric(server, "kiln_queued_jobs", jobs - 1)
         yield
     if server.process.poll() is None:
-        wait_for_metric(server, "kiln_requests_total", abandoned, code="client_closed")
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(context["pid"], signal.SIGKILL)
+        wait_until(
+            lambda: total(server, "kiln_requests_total", code="client_closed") >= abandoned,
+            "the jobs to be abandoned",
+        )
+        end_abandoned_jobs(server)
 
 
 def send(client, image=TINY, op="flip", key=None, **params):
@@ -99,3 +116,24 @@ def result(client, path):
 
 def state(client, path, wait=0):
     return client.get(f"{path}?wait={wait}").json()["state"]
+
+
+def wait_for_claim(client, path, attempt=1):
+    wait_until(lambda: client.get(path).json()["attempts"] == attempt, "the claim")
+    return path
+
+
+def wait_for_state(client, path, wanted):
+    wait_until(lambda: state(client, path) == wanted, f"the job to be {wanted}")
+
+
+def wait_for_sweep(folder):
+    """Until a SQLite store has no piece that is not some job's."""
+    strays = "SELECT content FROM pieces EXCEPT SELECT content FROM jobs"
+    with contextlib.closing(sqlite3.connect(folder / "jobs.db", timeout=30)) as database:
+        wait_until(lambda: not database.execute(strays).fetchall(), "the sweep")
+
+
+def long_poll(client, path):
+    """Sends the request, and leaves its reply for later."""
+    return Wire(client, head(f"{path}?wait=60", key=client.key, method="GET"))

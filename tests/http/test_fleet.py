@@ -18,14 +18,13 @@ import yaml
 from deployment import DEPLOY, free_port, needs
 from harness import Client, Server, encode, photo, wait_until
 from harness.control import SteadyLoad
-from stores import Redis
+from stores import CLAIM_WITHIN_S, Redis
 from wire import ADMIN_KEY, config, tenant, total
 
 pytestmark = needs("haproxy", "redis-server")
 
 IMAGE = encode(photo(320, 240), "jpeg")
 KEY = "shop-secret"
-CLAIM_WITHIN_S = 15
 
 
 @contextlib.contextmanager

@@ -1,9 +1,6 @@
-"""Stored jobs through kills, restarts, a full disk and a lost Redis, and across replicas."""
+"""Stored jobs with a store that is full, lost, hung, set up wrongly or of another format."""
 
 import contextlib
-import http.client
-import itertools
-import random
 import resource
 import signal
 import sqlite3
@@ -15,121 +12,24 @@ from pathlib import Path
 import pytest
 
 from harness import noise, run_kiln, to_npy, wait_until
-from stores import ASYNC, PASSWORD, Redis, occupied, result, send, slow_job, state, submit
-from wire import ADMIN_KEY, TINY, Wire, config, events, head, tenant, total, wait_for_metric
-
-
-@pytest.fixture
-def redis(tmp_path):
-    with Redis(tmp_path) as server:
-        yield server
+from stores import (
+    PASSWORD,
+    Redis,
+    long_poll,
+    occupied,
+    result,
+    send,
+    state,
+    submit,
+    wait_for_claim,
+)
+from wire import ADMIN_KEY, TINY, config, events, send_job, tenant, total, wait_for_metric
 
 
 def refusal(*flags):
     ended = run_kiln("serve", "--listen", "127.0.0.1:0", "--devices", "cpu:0", *flags)
     assert ended.returncode == 2
     return ended.stderr
-
-
-def picture(number):
-    return noise(160, 120, seed=number)
-
-
-def submit_until_killed(server, numbers, accepted):
-    """Returns the number of the job whose fate is unknown."""
-    for number in numbers:
-        try:
-            accepted[number] = submit(server, picture(number), key=str(number))
-        except (OSError, http.client.HTTPException):
-            break
-    return number
-
-
-def kill_under_load(server, numbers, accepted, after_s):
-    with ThreadPoolExecutor(3) as pool:
-        clients = [pool.submit(submit_until_killed, server, numbers, accepted) for _ in range(3)]
-        time.sleep(after_s)
-        server.kill()
-    return [client.result() for client in clients]
-
-
-def check_every_job(server, accepted, unsure):
-    for number in unsure:
-        accepted[number] = submit(server, picture(number), key=str(number))
-    for number, path in accepted.items():
-        assert (result(server, path).array() == picture(number)[:, ::-1]).all()
-    jobs, cursor = [], ""
-    while cursor is not None:
-        page = server.get(f"/v1/jobs?limit=1000&cursor={cursor}").json()
-        jobs, cursor = jobs + page["jobs"], page["next_cursor"]
-    assert len(jobs) == len(accepted) > len(unsure)
-    print(f"{len(jobs)} jobs, of which {sum(job['attempts'] > 1 for job in jobs)} ran again")
-
-
-def test_kills_at_random_moments_lose_nothing_on_sqlite(start_server, tmp_path, long_run):
-    flags = ("--data-dir", str(tmp_path))
-    moments, numbers, accepted, unsure = random.Random(8), itertools.count(), {}, []
-    for _ in range(50 if long_run else 4):
-        server = start_server(*flags, ready=False)
-        unsure += kill_under_load(server, numbers, accepted, moments.uniform(0, 0.3))
-    check_every_job(start_server(*flags), accepted, unsure)
-    with contextlib.closing(sqlite3.connect(tmp_path / "jobs.db")) as database:
-        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-
-
-def submit_and_see_it_claimed(server):
-    path = submit(server)
-    wait_until(lambda: server.get(path).json()["attempts"] == 1, "the claim")
-    return path
-
-
-def test_only_a_dead_replica_loses_its_jobs(start_server, redis):
-    def start(name):
-        return start_server("--store", redis.url, "--replica", name, workers=1)
-
-    slow, accepted = start("slow"), {}
-    with occupied(slow, jobs=8):
-        kept = submit_and_see_it_claimed(slow)
-        doomed = start("doomed")
-        with occupied(doomed):
-            orphan = submit_and_see_it_claimed(doomed)
-            survivor = start("survivor")
-            unsure = kill_under_load(doomed, itertools.count(), accepted, 0.3)
-        killed = time.monotonic()
-        job = survivor.get(f"{orphan}?wait=15").json()
-        print(f"the orphan ended {time.monotonic() - killed:.1f} s after the kill")
-        assert (job["state"], job["replica"], job["attempts"]) == ("succeeded", "survivor", 2)
-        job = survivor.get(kept).json()
-        assert (job["finished_at"], job["replica"], job["attempts"]) == (None, "slow", 1)
-    for path in (kept, orphan):
-        assert result(survivor, path).body == survivor.op("flip", TINY).body
-        survivor.delete(path).expect(204)
-    check_every_job(survivor, accepted, unsure)
-
-
-def test_a_drain_answers_polls_and_gives_jobs_back(start_server, redis):
-    leaver = start_server("--store", redis.url, "--grace-ms", "1000", workers=1)
-    with occupied(leaver):
-        path = submit_and_see_it_claimed(leaver)
-        with Wire(leaver, head(f"{path}?wait=60", method="GET")) as poll:
-            wait_for_metric(leaver, "kiln_in_flight_requests", 3)
-            leaver.process.terminate()
-            assert poll.reply().json()["state"] == "queued"
-        leaver.process.wait(60)
-    assert state(start_server("--store", redis.url), path, wait=5) == "succeeded"
-
-
-def test_replicas_share_a_rate_limit(start_server, redis):
-    limits = config(tenant("acme", rate_per_second=0.01, burst=6))
-    a, b = (start_server("--store", redis.url, config=limits, key="acme-secret") for _ in "ab")
-    assert a.get("/v1/usage").headers["Kiln-Replica"].endswith(f":{a.port}")
-    for server in (a, a, a, a, b, b):
-        server.op("flip", TINY).expect()
-    spent = "EVAL \"return redis.call('HGET', 'kiln:rate:acme', 'spent') + 0.9\" 0"
-    wait_until(lambda: redis.command(spent) == ":6", "both to report")
-    time.sleep(0.5)  # and to hear from each other
-    for server in (a, b):
-        server.op("flip", TINY).problem(429, "rate_limited")
 
 
 def expect_outage(server):
@@ -151,11 +51,17 @@ def test_a_lost_or_full_redis_spares_direct_requests_and_heals(start_server, red
 
     redis.process.send_signal(signal.SIGSTOP)
     with ThreadPoolExecutor(12) as pool:
-        stuck = [pool.submit(server.get, path) for _ in range(12)]
-        server.op("flip", TINY).expect()
-        assert not any(reply.done() for reply in stuck)
-    for reply in stuck:
-        reply.result().problem(503, "store_unavailable")
+
+        def overtakes_requests_that_need_the_store():
+            stuck = [pool.submit(server.get, path) for _ in range(12)]
+            for _ in range(3):
+                server.op("flip", TINY).expect()
+            is_ahead = not any(reply.done() for reply in stuck)
+            for reply in stuck:
+                reply.result().problem(503, "store_unavailable")
+            return is_ahead
+
+        wait_until(overtakes_requests_that_need_the_store, "direct requests to get ahead")
     redis.kill()
     redis.start()
     result(server, path).expect()
@@ -175,8 +81,9 @@ def test_a_job_and_its_long_poll_outlast_a_restart_of_redis(start_server, redis)
     server = start_server("--store", redis.url, workers=1)
     with contextlib.ExitStack() as stack:
         with occupied(server):
-            path = submit_and_see_it_claimed(server)
-            poll = stack.enter_context(Wire(server, head(f"{path}/result?wait=60", method="GET")))
+            path = wait_for_claim(server, submit(server))
+            poll = stack.enter_context(long_poll(server, f"{path}/result"))
+            wait_for_metric(server, "kiln_in_flight_requests", 3)
             assert state(server, path, wait=0.5) == "queued"
             redis.kill()
         wait_until(lambda: total(server, "kiln_store_errors_total") > 3, "the poll to notice")
@@ -184,20 +91,24 @@ def test_a_job_and_its_long_poll_outlast_a_restart_of_redis(start_server, redis)
         assert poll.reply().expect().body == server.op("flip", TINY).body
 
 
-def test_writes_that_fail_lose_nothing_and_heal(start_server):
-    server = start_server("--log-requests=false")
-    done = submit(server)
-    result(server, done).expect()
-    pending = server.post(*slow_job(200), ASYNC).expect(202).headers["Location"]
-    wait_until(lambda: state(server, pending) != "queued", "the job to start")
-    before = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (4096, before[1]))
-    wait_for_metric(server, "kiln_running_jobs", 0)
-    expect_outage(server)
-    result(server, done).expect()
-    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, before)
-    assert result(server, pending).array().shape == (201, 201, 4)
-    result(server, submit(server)).expect()
+@pytest.mark.parametrize("kind", ["sqlite", "redis"])
+def test_a_hung_store_does_not_hold_up_a_stop(start_server, request, tmp_path, kind):
+    redis = request.getfixturevalue("redis") if kind == "redis" else None
+    flags = ("--store", redis.url if redis else "sqlite", "--data-dir", str(tmp_path))
+    server = start_server(*flags, "--grace-ms", "0", workers=1)
+    with occupied(server), contextlib.ExitStack() as stack:
+        wait_for_claim(server, submit(server))
+        if redis:
+            redis.process.send_signal(signal.SIGSTOP)
+        else:
+            database = contextlib.closing(sqlite3.connect(tmp_path / "jobs.db", timeout=30))
+            stack.enter_context(database).execute("BEGIN IMMEDIATE")
+        image = to_npy(noise(1000, 800))
+        stack.enter_context(send_job(server, body=image, Prefer="respond-async"))
+        started_s = time.monotonic()
+        server.process.terminate()
+        server.process.wait(25)  # less than any wait that is not cut short
+        print(f"it stopped in {time.monotonic() - started_s:.1f} s")
 
 
 def limit_files(server, size):
@@ -207,6 +118,22 @@ def limit_files(server, size):
 
 def submit_with_result_of_3_mb(client):
     return submit(client, noise(8, 8), "resize", width=1000, height=1000)
+
+
+def test_writes_that_fail_lose_nothing_and_heal(start_server):
+    server = start_server("--log-requests=false")
+    done = submit(server)
+    result(server, done).expect()
+    limit_files(server, 2**21)
+    pending = submit_with_result_of_3_mb(server)
+    wait_until(lambda: total(server, "kiln_store_errors_total") > 0, "the write to fail")
+    limit_files(server, 4096)
+    expect_outage(server)
+    result(server, done).expect()
+    limit_files(server, None)
+    assert result(server, pending).array().shape == (1000, 1000, 3)
+    assert server.get(pending).json()["attempts"] == 1
+    result(server, submit(server)).expect()
 
 
 def test_a_result_that_cannot_be_written_spares_its_tenants_direct_requests(start_server):
@@ -237,7 +164,7 @@ def test_results_that_cannot_be_written_spare_other_tenants_jobs(start_server, t
     client = busy.with_key("c-secret")
     with occupied(busy):
         paths = [submit(client) for _ in range(2)]
-        assert any(state(client, path, wait=5) == "succeeded" for path in reversed(paths))
+        wait_until(lambda: "succeeded" in [state(client, path) for path in paths], "one to end")
 
 
 @pytest.fixture

@@ -1,31 +1,52 @@
 """Prefer: respond-async and /v1/jobs, as a client sees them. Each test runs on both stores."""
 
 import contextlib
-import os
+import http.client
 import re
-import signal
-from concurrent.futures import ThreadPoolExecutor
+import socket
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+from statistics import median
 
 import pytest
 
 from harness import Server, encode, noise, photo, to_npy, wait_until
-from stores import ASYNC, Redis, occupied, result, send, slow_job, state, submit
+from stores import (
+    ASYNC,
+    Redis,
+    end_abandoned_jobs,
+    long_poll,
+    occupied,
+    result,
+    send,
+    slow_job,
+    state,
+    submit,
+    wait_for_state,
+    wait_for_sweep,
+)
 from wire import (
     ADMIN_KEY,
+    FLIP,
     TINY,
     Wire,
     config,
     head,
+    logged,
     send_job,
     tenant,
+    total,
     wait_for_metric,
     wait_for_rest,
 )
 
+MIB = 2**20
 TENANTS = [
     *map(tenant, ["acme", "other", "pager", "keyed"]),
     tenant("small", max_stored_bytes=30_000),
     tenant("narrow", max_queued=1, max_requests=2),
+    tenant("tight", max_bytes_in_flight=2 * MIB),
 ]
 
 
@@ -102,7 +123,7 @@ def test_a_job_is_its_tenants_alone(kiln):
 def test_pages_hold_each_job_once_while_more_arrive(kiln):
     client = kiln.with_key("pager-secret")
     paths = [submit(client, TINY[:-9] if i == 0 else TINY) for i in range(104)]
-    assert state(client, paths[-1], wait=60) == "succeeded"
+    assert [state(client, paths[i], wait=60) for i in (0, -1)] == ["failed", "succeeded"]
     seen, cursor = [], ""
     while cursor is not None:
         page = client.get(f"/v1/jobs?limit=52&cursor={cursor}").json()
@@ -141,13 +162,13 @@ def test_the_quota_counts_requests_and_results(kiln):
 
 def test_waiting_cancelling_and_the_tenants_limits(kiln):
     client = kiln.with_key("narrow-secret")
+    wait_for_rest(kiln)
     with contextlib.ExitStack() as stack:
         with occupied(kiln):
             doomed, patient = submit(client), submit(client, timeout_ms=1000)
             wait_for_metric(kiln, "kiln_queued_jobs", 1)
             assert "queued" in client.get(f"{doomed}/result").problem(409, "conflict")["detail"]
-            poll = head(f"{doomed}?wait=60", key=client.key, method="GET")
-            polls = [stack.enter_context(Wire(kiln, poll)) for _ in range(2)]
+            polls = [stack.enter_context(long_poll(client, doomed)) for _ in range(2)]
             wait_for_metric(kiln, "kiln_in_flight_requests", 4)  # with the two jobs in the pool
             wait_until(lambda: client.get(doomed).status == 429, "the polls to use up the limit")
             polls[1].close()
@@ -165,30 +186,93 @@ def test_waiting_cancelling_and_the_tenants_limits(kiln):
     wait_for_rest(kiln)
 
 
-def test_direct_requests_overtake_stored_jobs_and_a_running_job_is_cancelled(kiln):
+def test_direct_requests_overtake_a_backlog_and_a_running_job_is_cancelled(kiln):
     with contextlib.ExitStack() as stack:
         with occupied(kiln):
-            slow = kiln.post(*slow_job(4000), ASYNC).expect(202)
+            slow = kiln.post(*slow_job(), ASYNC).expect(202).headers["Location"]
             wait_for_metric(kiln, "kiln_queued_jobs", 1)
             direct = stack.enter_context(send_job(kiln, key=kiln.key))
             wait_for_metric(kiln, "kiln_queued_jobs", 2)
         direct.reply().expect()
-    path = slow.headers["Location"]
-    wait_until(lambda: state(kiln, path) == "running", "the job to start")
-    assert kiln.delete(path).json()["state"] == "cancelled"
-    wait_for_metric(kiln, "kiln_in_flight_requests", 0)
-    (context,) = kiln.with_key(ADMIN_KEY).get("/v1/contexts").json()["contexts"]
-    os.kill(context["pid"], signal.SIGKILL)  # the CPU would finish the job regardless
+    wait_for_state(kiln, slow, "running")
+    waiting = [submit(kiln) for _ in range(3)]
+    wait_for_metric(kiln, "kiln_stored_backlog_jobs", 4)
+    assert kiln.delete(slow).json()["state"] == "cancelled"
+    wait_until(lambda: total(kiln, "kiln_in_flight_requests") < 2, "the job to be called off")
+    end_abandoned_jobs(kiln)
+    wait_for_metric(kiln, "kiln_stored_backlog_jobs", 0)
+    assert [state(kiln, path) for path in (slow, *waiting)] == ["cancelled"] + ["succeeded"] * 3
     wait_for_rest(kiln)
-    assert state(kiln, path) == "cancelled"
+
+
+def test_a_job_of_several_pieces_and_its_resend(kiln):
+    image = noise(1000, 800)
+    path = submit(kiln, image, key="large")
+    assert submit(kiln, image, key="large") == path
+    assert (result(kiln, path).array() == image[:, ::-1]).all()
+    kiln.delete(path).expect(204)
+    wait_for_rest(kiln)
+
+
+def test_a_result_beyond_its_tenants_memory_is_sent_a_piece_at_a_time(kiln, store):
+    client = kiln.with_key("tight-secret")
+    path = submit(client, op="resize", width=2400, height=1800, filter="nearest")
+    assert result(client, path).array().shape == (1800, 2400, 3)
+    wait_for_rest(kiln)
+    request = head(f"{path}/result", key=client.key, method="GET", X_Request_Id="cut")
+    with Wire(kiln, request, receive_buffer=65536) as stalled:
+        stalled.socket.recv(1, socket.MSG_PEEK)
+        assert total(kiln, "kiln_tenant_in_flight_bytes", tenant="tight") == MIB
+        client.op("flip", TINY).expect()
+        client.delete(path).expect(204)
+        if store == "sqlite":
+            wait_for_sweep(kiln.folder / "state/kiln")
+        with pytest.raises(http.client.IncompleteRead):  # as the rest was still in the store
+            stalled.reply()
+    assert logged(kiln, "cut")["code"] == "not_found"
+    wait_for_rest(kiln)
+
+
+def test_a_long_poll_waits_for_room_for_its_result(kiln):
+    client = kiln.with_key("tight-secret")
+    path = submit(client)
+    wanted = result(client, path).expect().body
+    wait_for_rest(kiln)
+    with Wire(kiln, head(FLIP, 2 * MIB, client.key)) as upload:
+        wait_for_metric(kiln, "kiln_tenant_in_flight_bytes", 2 * MIB, tenant="tight")
+        with long_poll(client, f"{path}/result") as poll:
+            client.get(f"{path}/result").problem(429, "queue_full")
+            upload.close()
+            assert poll.reply().expect().body == wanted
+
+
+def heap_bytes(server):
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return int(re.search(r"RssAnon:\s*(\d+)", status)[1]) * 1024
 
 
 @pytest.mark.long
-def test_a_job_of_a_hundred_megabytes(kiln):
-    image = noise(6000, 6000)
-    path = submit(kiln.with_key(ADMIN_KEY), image)
-    assert (result(kiln.with_key(ADMIN_KEY), path).array() == image[:, ::-1]).all()
-    kiln.with_key(ADMIN_KEY).delete(path).expect(204)
+def test_a_job_of_a_hundred_megabytes_beside_small_ones(kiln):
+    admin, pixels = kiln.with_key(ADMIN_KEY), noise(6000, 6000)
+    image, started_s, heaps, waits_s = to_npy(pixels), time.monotonic(), [heap_bytes(kiln)], []
+
+    def run_large():
+        path = submit(admin, image)
+        return path, result(admin, path), time.monotonic() - started_s
+
+    with ThreadPoolExecutor(1) as pool:
+        large = pool.submit(run_large)
+        while not wait([large], 0.02).done:
+            sent_s = time.monotonic()
+            result(kiln, submit(kiln)).expect()
+            waits_s.append(time.monotonic() - sent_s)
+            heaps.append(heap_bytes(kiln))
+    path, reply, took_s = large.result()
+    assert (reply.array() == pixels[:, ::-1]).all()
+    assert admin.get(path).json()["attempts"] == 1
+    admin.delete(path).expect(204)
+    print(f"it took {took_s:.1f} s, and the heap grew by {(max(heaps) - heaps[0]) / MIB:.0f} MiB")
+    print(f"{len(waits_s)} small jobs took {median(waits_s):.3f} s, and {max(waits_s):.3f} at most")
 
 
 def test_jobs_expire_and_free_their_quota(start_server, store):
