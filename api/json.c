@@ -2,6 +2,7 @@
 
 #include "core/base/suggest.h"
 
+#include <ctype.h>
 #include <float.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,6 +75,22 @@ static bool starts_with(struct kiln_span text, const char *prefix)
     return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
 }
 
+/* Jansson says what it expected, which does not name the slips that people make. `token` is what
+ * it found, and `end` the offset after that. */
+static const char *advise(struct kiln_span text, const char *token, size_t end)
+{
+    if (*token == '/' || *token == '#')
+        return " JSON has no comments.";
+    if (*token == '\'' || isalpha((unsigned char)*token))
+        return " Put text in double quotes.";
+    if ((*token != '}' && *token != ']') || end < 2 || end > text.size)
+        return "";
+    size_t before = end - 2;
+    while (before > 0 && isspace(text.data[before]))
+        before--;
+    return text.data[before] == ',' ? " Remove the comma before it." : "";
+}
+
 enum kiln_status kiln_json_parse(struct kiln_span text, const char *subject, json_t **out,
                                  struct kiln_error *err)
 {
@@ -92,10 +109,13 @@ enum kiln_status kiln_json_parse(struct kiln_span text, const char *subject, jso
     if (json_error_code(&fault) == json_error_out_of_memory)
         return kiln_fail_memory(err);
     char *quotation = strstr(fault.text, " near '");
-    if (quotation)
+    const char *advice = "";
+    if (quotation) {
+        advice = advise(text, quotation + strlen(" near '"), (size_t)fault.position);
         *quotation = '\0';
-    return kiln_fail(err, KILN_INVALID_REQUEST, "%s is not valid JSON: %s at line %d, column %d.",
-                     subject, fault.text, fault.line, fault.column);
+    }
+    return kiln_fail(err, KILN_INVALID_REQUEST, "%s is not valid JSON: %s at line %d, column %d.%s",
+                     subject, fault.text, fault.line, fault.column, advice);
 }
 
 static int append_piece(const char *piece, size_t size, void *out)

@@ -162,8 +162,8 @@ static bool take_headers(struct kiln_span *text, struct kiln_form_part *part)
         struct kiln_span value;
         if (find_attribute(line, "name", &value))
             memcpy(part->name, value.data, KILN_MIN(value.size, sizeof part->name - 1));
-        part->is_file =
-            find_attribute(line, "filename", &value) || find_attribute(line, "filename*", &value);
+        part->is_file = (find_attribute(line, "filename", &value) && value.size > 0) ||
+                        find_attribute(line, "filename*", &value);
     }
     return false;
 }

@@ -9,7 +9,7 @@
 
 struct kiln_form_part {
     char name[64];            /* cut if longer; empty if the part has none */
-    bool is_file;             /* it has a file name */
+    bool is_file;             /* it has a file name that is not empty */
     struct kiln_span content; /* within the body */
 };
 

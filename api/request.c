@@ -187,10 +187,12 @@ static enum kiln_status fail_stray_file(const char *name, struct kiln_error *err
                            name, kiln_suggestion_advice(&suggestion));
 }
 
-/* A browser sends an empty part for each input that was left alone. An empty flag means true. */
+/* A browser sends an empty part, with no file name, for each input that was left alone. An empty
+ * flag means true. */
 static bool is_left_blank(const struct reader *reader, const struct kiln_form_part *item)
 {
-    if (item->content.size > 0 || strcmp(item->name, kiln_part_name(KILN_PART_IMAGE)) == 0)
+    if (item->content.size > 0 || item->is_file ||
+        strcmp(item->name, kiln_part_name(KILN_PART_IMAGE)) == 0)
         return false;
     const struct kiln_param *param = kiln_params_find(reader->op_params, item->name);
     if (!param)

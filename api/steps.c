@@ -137,6 +137,6 @@ enum kiln_status kiln_steps_read(struct kiln_span json, uint32_t max_steps,
         status = read_list(root, KILN_MIN(max_steps, KILN_MAX_STEPS), spec, err);
     json_decref(root);
     if (status != KILN_OK && !err->param[0])
-        (void)snprintf(err->param, sizeof err->param, "ops");
+        (void)kiln_error_blame(err, "ops");
     return status;
 }

@@ -25,6 +25,7 @@ static void dialects(void **state)
         {TYPE, HEAD("name=a; filename=f") "x" END, "x", true},
         {TYPE, HEAD("name=a; filename*=utf-8''f") "x" END, "x", true},
         {TYPE, HEAD("filename=\"; name=z \\\"; name=y\"; NAME = \"a\"") "x" END, "x", true},
+        {TYPE, HEAD("name=a; filename=\"\"") END, ""},
         {TYPE, HEAD("name=a") END, ""},
         {TYPE, HEAD("name=a") "--b--", ""},
         {TYPE, HEAD("name=a") "\r\n\r" END, "\r\n\r"},

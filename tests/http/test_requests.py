@@ -320,6 +320,13 @@ def test_python_requests(server):
             assert np.array_equal(decode(reply.content), MIRRORED)
 
 
+@pytest.mark.parametrize("part", ["mask", "points"])
+def test_an_empty_file_is_not_taken_for_an_absent_one(server, part):
+    reply = server.op("track", PNG, parts={"next": PNG, part: b""})
+    assert 400 <= reply.status < 500
+    assert json.loads(reply.body)["param"] == part
+
+
 def test_a_browsers_form_data(server):
     """A Blob is named "blob", and an input that was left alone still sends its part."""
     boundary = b"----WebKitFormBoundary7MA4YWxkTrZu0gW"
