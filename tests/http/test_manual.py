@@ -105,6 +105,12 @@ def test_the_calls_for_migrants_run(start_server):
         server.job(f"/v1/ops/{call}", image, parts={part: image} if part else None).expect()
 
 
+def test_the_manual_has_every_flag():
+    flags = re.findall(r"^  (--\S+)", run_kiln("--help").stdout, re.MULTILINE)
+    page = (ROOT / "docs/configuration.md").read_text()
+    assert set(re.findall(r"`(--[a-z-]+)`", page)) == set(flags)
+
+
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs cmake")
 def test_the_man_page_has_every_command_and_flag(tmp_path):
     output = tmp_path / "kiln.1"

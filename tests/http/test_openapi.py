@@ -103,7 +103,9 @@ def test_other_replies_have_the_described_fields(server, document):
     server.get(f"/v1/jobs/{job['id']}/result?wait=60").expect()
     for path in ("ops", "jobs", "tenants", "devices", "contexts"):
         reply = document["paths"][f"/v1/{path}"]["get"]["responses"]["200"]
-        check(server.get(f"/v1/{path}").json(), reply["content"]["application/json"]["schema"], path)
+        check(
+            server.get(f"/v1/{path}").json(), reply["content"]["application/json"]["schema"], path
+        )
 
 
 def test_the_manual_has_the_documents_errors(document):
