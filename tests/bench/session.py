@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from harness import Server
+from harness import Server, wait_until
 from jobs import JOBS
 from load import Exchange, Measurement, measure
 from options import start_server
@@ -13,6 +13,18 @@ from report import Report, UnavailableError, cpu_time, ratio
 from samples import Sample
 
 WARM_UP_S = 0.5
+ADMIN_KEY = "admin-key-of-the-benchmark"  # for a server that has keys
+
+
+def wait_until_idle(server: Server) -> None:
+    """wrk hangs up on its last requests, and those that have started would slow the next run."""
+    admin = server.with_key(ADMIN_KEY if server.key else None)
+
+    def is_idle() -> bool:
+        usages = [tenant["usage"] for tenant in admin.get("/v1/tenants").json()["tenants"]]
+        return not any(usage["queued"] or usage["running"] for usage in usages)
+
+    wait_until(is_idle, "the server to finish its jobs", 120)
 
 
 class Session:
@@ -72,6 +84,7 @@ class Session:
     ) -> Measurement:
         options = self.options
         connections = connections or options.connections
+        wait_until_idle(server)
         return measure(
             server, exchanges, options.seconds, connections, options.threads, per_second=per_second
         )

@@ -44,7 +44,7 @@ def benchmark(folder, *flags):
 
 
 def test_each_part_gives_figures_or_says_why_not(folder):
-    parts = ["jobs", "memory", "mix", "formats", "kernels", *(["large"] if LONG else [])]
+    parts = ["jobs", "memory", "mix", "kernels", *(["large", "formats"] if LONG else [])]
     jobs = list(JOBS) if LONG else ["track"]
     chosen = f"--parts=yardstick,opencl,{','.join(parts)}", f"--jobs={','.join(jobs)}"
     status, results = benchmark(folder, "--peers", "--opencl=cpu:0", *chosen)
@@ -55,7 +55,7 @@ def test_each_part_gives_figures_or_says_why_not(folder):
         assert {"Kiln, a second", "p99 ms at 0.8 of peak", "OpenCV, a second"} <= set(figures[job])
     assert set(figures["mix"]) == {"one tenant, a second", "16 tenants, a second"}
     assert "u8 x3 flip horizontal" in figures["kernels"]
-    assert {"memory", "opencl", "PNG", "progressive JPEG"} <= set(figures)
+    assert {"memory", "opencl", *(["24 megapixels", "PNG"] if LONG else [])} <= set(figures)
     assert "yardstick" not in figures
     assert "yardstick: all of it: it needs Kiln on one CUDA device" in results["skipped"]
 

@@ -18,7 +18,7 @@ from peers import LIBVIPS, PEERS
 from report import UnavailableError, at_most, cpu_time, ratio
 from run_suites import opencl_environment
 from samples import QUALITY, converted, mosaic
-from session import Session
+from session import ADMIN_KEY, Session, wait_until_idle
 
 TIMES_THE_YARDSTICK = {"thumbnail": 1.5, "corners": 1.0, "segments": 0.6, "track": 0.4}
 LONE_MEDIAN_MS = {"thumbnail": 3, "corners": 4, "segments": 5, "track": 6}
@@ -92,7 +92,8 @@ def weigh_memory(session: Session) -> None:
                 device_mib.append(device_memory_mib() if session.is_on("cuda") else None)
                 time.sleep(0.1)
             loading.result()
-        time.sleep(min(session.options.seconds, 1))  # for abandoned requests to end
+        wait_until_idle(server)
+        time.sleep(min(session.options.seconds, 1))  # for the last connections to close
         before_s = server_cpu_s(server)
         time.sleep(session.options.seconds)
         idle_percent = [100 * (server_cpu_s(server) - before_s) / session.options.seconds]
@@ -124,7 +125,8 @@ def time_mix(session: Session) -> None:
     sizes = [(math.ceil(width * scale), math.ceil(height * scale)) for scale in MIX_SCALES]
     keys = [f"key-of-benchmark-tenant-{number:02}" for number in range(TENANTS)]
     tenants = [{"id": f"tenant-{number}", "keys": [key]} for number, key in enumerate(keys)]
-    with session.serve(config={"tenants": tenants}, key=keys[0]) as server:
+    config = {"admin_keys": [ADMIN_KEY], "tenants": tenants}
+    with session.serve(config=config, key=keys[0]) as server:
         work = session.exchanges(server, "thumbnail", [mosaic(session.photos, s) for s in sizes])
         for job in session.options.jobs:
             work += session.exchanges(server, job)
