@@ -110,7 +110,8 @@ def big_tiff(pages: list[Array], order: str) -> bytes:
 
 
 def tiff_file(tags: dict[int, Any], data: bytes, order: str = "<") -> bytes:
-    """`data` lies at offset 8. A tag is a list of numbers, bytes, or a raw (type, count, value)."""
+    """`data` lies at offset 8. A tag is bytes, a list of numbers or of pairs for fractions, or
+    a raw (type, count, value)."""
     directory_offset = 8 + len(data) + len(data) % 2
     values_offset = directory_offset + 2 + 12 * len(tags) + 4
     entries, values = [], b""
@@ -119,9 +120,12 @@ def tiff_file(tags: dict[int, Any], data: bytes, order: str = "<") -> bytes:
             entries.append(struct.pack(order + "HHII", tag, *value))
             continue
         kind, code = (7, "B") if isinstance(value, bytes) else (4, "I")
-        if kind == 4 and max(value) < 1 << 16:
+        numbers = value
+        if isinstance(value[0], tuple):
+            kind, numbers = 5, sum(value, ())
+        elif kind == 4 and max(value) < 1 << 16:
             kind, code = 3, "H"
-        packed = struct.pack(f"{order}{len(value)}{code}", *value)
+        packed = struct.pack(f"{order}{len(numbers)}{code}", *numbers)
         field = packed.ljust(4, b"\0")
         if len(packed) > 4:
             field = struct.pack(order + "I", values_offset + len(values))

@@ -19,7 +19,14 @@ struct reader {
     uint8_t *inks;    /* a row of CMYK, then a row of RGB */
     struct kiln_ink *ink;
     struct kiln_palette palette;
+    struct kiln_tiff_lab lab;
 };
+
+/* The index in a stored pixel of one of the used samples. */
+static uint16_t stored_index(const struct kiln_tiff_layout *layout, size_t used_index)
+{
+    return used_index < layout->colors ? (uint16_t)used_index : layout->alpha_sample;
+}
 
 static void unpack_sample(const struct kiln_tiff_layout *layout, const uint8_t *row, size_t index,
                           uint8_t *to)
@@ -57,7 +64,7 @@ static void unpack_row(const struct reader *reader, uint32_t y, uint32_t width, 
     for (size_t s = 0; s < used; s++)
         for (size_t x = 0; x < width; x++)
             unpack_sample(layout, layout->planar ? row + s * plane_bytes : row,
-                          layout->planar ? x : x * layout->samples + s,
+                          layout->planar ? x : x * layout->samples + stored_index(layout, s),
                           to + (x * used + s) * reader->sample_bytes);
 }
 
@@ -110,7 +117,8 @@ static void convert_inks(const struct reader *reader, uint32_t width, uint8_t *t
 static void convert_row(const struct reader *reader, uint32_t y, uint32_t width, uint8_t *to)
 {
     uint16_t photometric = reader->layout->photometric;
-    bool is_direct = photometric != PHOTOMETRIC_PALETTE && photometric != PHOTOMETRIC_SEPARATED;
+    bool is_direct = photometric != PHOTOMETRIC_PALETTE && photometric != PHOTOMETRIC_SEPARATED &&
+                     !kiln_tiff_is_lab(reader->layout);
     unpack_row(reader, y, width, is_direct ? to : reader->samples);
     if (photometric == PHOTOMETRIC_MINISWHITE)
         invert_grey(reader->layout->shape, width, to);
@@ -118,6 +126,8 @@ static void convert_row(const struct reader *reader, uint32_t y, uint32_t width,
         look_up_colors(reader, width, to);
     else if (photometric == PHOTOMETRIC_SEPARATED)
         convert_inks(reader, width, to);
+    else if (kiln_tiff_is_lab(reader->layout))
+        kiln_tiff_lab_to_rgb(&reader->lab, reader->layout, reader->samples, width, to);
 }
 
 static bool read_block(const struct reader *reader, uint32_t left, uint32_t top)
@@ -130,11 +140,12 @@ static bool read_block(const struct reader *reader, uint32_t left, uint32_t top)
     uint16_t planes = reader->layout->planar ? reader->layout->used_samples : 1;
     for (uint16_t plane = 0; plane < planes; plane++) {
         uint8_t *to = reader->blocks + plane * plane_bytes;
+        uint16_t sample = stored_index(reader->layout, plane);
         tmsize_t size =
             TIFFIsTiled(handle)
-                ? TIFFReadEncodedTile(handle, TIFFComputeTile(handle, left, top, 0, plane), to,
+                ? TIFFReadEncodedTile(handle, TIFFComputeTile(handle, left, top, 0, sample), to,
                                       (tmsize_t)plane_bytes)
-                : TIFFReadEncodedStrip(handle, TIFFComputeStrip(handle, top, plane), to,
+                : TIFFReadEncodedStrip(handle, TIFFComputeStrip(handle, top, sample), to,
                                        (tmsize_t)plane_bytes);
         if (size < (tmsize_t)(height * reader->block_row_bytes) || reader->tiff->problem[0])
             return false;
@@ -190,6 +201,8 @@ static enum kiln_status prepare(struct reader *reader, struct kiln_error *err)
         return kiln_fail_damaged(err, KILN_FORMAT_TIFF, "its strips or tiles have no valid size");
     if (layout->photometric == PHOTOMETRIC_PALETTE && !read_palette(reader))
         return kiln_fail_damaged(err, KILN_FORMAT_TIFF, "its palette is missing");
+    if (kiln_tiff_is_lab(layout))
+        kiln_tiff_lab_prepare(reader->tiff->handle, &reader->lab);
 
     /* Zeroed, so that no decoder's lapse can show what the heap held. */
     size_t planes = layout->planar ? layout->used_samples : 1;

@@ -23,8 +23,10 @@ static enum kiln_status choose_depth(struct kiln_tiff_layout *layout, struct kil
         layout->sample_format == SAMPLEFORMAT_UINT || layout->sample_format == SAMPLEFORMAT_VOID;
     bool is_palette = layout->photometric == PHOTOMETRIC_PALETTE;
     bool is_light = !is_palette && layout->photometric != PHOTOMETRIC_SEPARATED;
+    bool is_lab = kiln_tiff_is_lab(layout); /* writers disagree on whether to call it signed */
 
-    if (is_unsigned && bits >= 1 && bits <= (is_palette ? 8 : 16)) {
+    if (is_lab ? (is_unsigned || is_signed) && (bits == 8 || bits == 16)
+               : is_unsigned && bits >= 1 && bits <= (is_palette ? 8 : 16)) {
         layout->shape.depth = bits <= 8 ? KILN_U8 : KILN_U16;
     } else if (is_signed && is_light && bits == 16 && !layout->premultiplied) {
         layout->shape.depth = KILN_S16;
@@ -37,12 +39,29 @@ static enum kiln_status choose_depth(struct kiln_tiff_layout *layout, struct kil
                        : is_signed   ? "signed"
                        : is_unsigned ? "unsigned"
                                      : "complex",
-                       is_light     ? "samples"
+                       is_lab       ? "Lab samples"
+                       : is_light   ? "samples"
                        : is_palette ? "palette indices"
                                     : "inks");
         return kiln_fail_unsupported(err, kind);
     }
     return KILN_OK;
+}
+
+/* Finds the first sample that is labelled as alpha. Returns whether any sample has a label. */
+static bool find_alpha(TIFF *handle, struct kiln_tiff_layout *layout)
+{
+    uint16_t count = 0;
+    const uint16_t *labels = NULL;
+    if (!TIFFGetField(handle, TIFFTAG_EXTRASAMPLES, &count, &labels) || count > layout->samples)
+        return false;
+    for (uint16_t i = 0; i < count && layout->alpha_sample == 0; i++) {
+        if (labels[i] != EXTRASAMPLE_UNSPECIFIED) {
+            layout->alpha_sample = layout->samples - count + i;
+            layout->premultiplied = labels[i] == EXTRASAMPLE_ASSOCALPHA;
+        }
+    }
+    return count > 0;
 }
 
 /* Zero for a colour space that is not read sample by sample. */
@@ -51,7 +70,9 @@ static uint16_t count_colors(TIFF *handle, const struct kiln_tiff_layout *layout
     uint16_t inks = INKSET_CMYK;
     switch (layout->photometric) {
     case PHOTOMETRIC_MINISBLACK: /* scientific tools label any stack of bands so */
-        return layout->samples >= 3 ? 3 : 1;
+    case PHOTOMETRIC_CIELAB:     /* may be lightness alone */
+    case PHOTOMETRIC_ICCLAB:
+        return (layout->alpha_sample ? layout->alpha_sample : layout->samples) >= 3 ? 3 : 1;
     case PHOTOMETRIC_MINISWHITE:
     case PHOTOMETRIC_PALETTE:
         return 1;
@@ -73,6 +94,7 @@ static uint16_t count_colors(TIFF *handle, const struct kiln_tiff_layout *layout
 static enum kiln_status choose_channels(TIFF *handle, struct kiln_tiff_layout *layout,
                                         struct kiln_error *err)
 {
+    bool has_labels = find_alpha(handle, layout);
     uint16_t colors = count_colors(handle, layout);
     if (colors == 0) {
         char cause[1024]; /* the size that libtiff requires */
@@ -85,17 +107,19 @@ static enum kiln_status choose_channels(TIFF *handle, struct kiln_tiff_layout *l
     if (layout->samples < colors)
         return kiln_fail_damaged(err, KILN_FORMAT_TIFF, "it has too few samples for its colours");
 
-    uint16_t extra_count = 0;
-    const uint16_t *extras = NULL;
-    (void)TIFFGetField(handle, TIFFTAG_EXTRASAMPLES, &extra_count, &extras);
-    int index = extra_count - (layout->samples - colors); /* of the sample after the colours */
-    uint16_t extra = index >= 0 && index < extra_count ? extras[index] : EXTRASAMPLE_UNSPECIFIED;
-    /* Many writers leave a lone alpha sample unlabelled. Beside inks, that is a spot colour. */
-    bool has_alpha =
-        extra != EXTRASAMPLE_UNSPECIFIED || (layout->samples == colors + 1 && colors < 4);
-    layout->premultiplied = extra == EXTRASAMPLE_ASSOCALPHA;
+    /* Many writers leave out the label of a lone alpha sample. Beside inks, that is a spot colour.
+     */
+    if (!has_labels && layout->samples == colors + 1 && colors < 4)
+        layout->alpha_sample = colors;
+    if (layout->alpha_sample < colors)
+        layout->alpha_sample = 0;
+    bool has_alpha = layout->alpha_sample > 0;
+    /* Lab has no zero to scale towards. */
+    layout->premultiplied &= has_alpha && !kiln_tiff_is_lab(layout);
+    layout->colors = colors;
     layout->used_samples = (uint16_t)(colors + has_alpha);
-    bool is_grey = colors == 1 && layout->photometric != PHOTOMETRIC_PALETTE;
+    bool is_grey =
+        colors == 1 && layout->photometric != PHOTOMETRIC_PALETTE && !kiln_tiff_is_lab(layout);
     layout->shape.channels = (is_grey ? 1U : 3U) + has_alpha;
     return choose_depth(layout, err);
 }
@@ -159,7 +183,8 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
         header->orientation = kiln_orientation_from_tag(orientation);
         header->shape = layout.shape;
         header->working_bytes = working_bytes(tiff.handle, &layout);
-        status = kiln_header_set_icc(header, layout.icc, err);
+        if (!kiln_tiff_is_lab(&layout)) /* which becomes sRGB, whatever it was made from */
+            status = kiln_header_set_icc(header, layout.icc, err);
     }
     kiln_tiff_close(&tiff);
     return status;

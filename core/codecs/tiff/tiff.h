@@ -35,12 +35,31 @@ struct kiln_tiff_layout {
     uint16_t bits;
     uint16_t sample_format;
     uint16_t samples;      /* of a stored pixel */
-    uint16_t used_samples; /* the first so many: colour, then any alpha */
+    uint16_t colors;       /* the first so many */
+    uint16_t alpha_sample; /* its index, or 0 without one */
+    uint16_t used_samples; /* the colours and any alpha */
     bool planar;
     bool premultiplied;
     bool needs_rgba_reader; /* a colour space that only libtiff's 8-bit converter knows */
     struct kiln_span icc;   /* owned by the handle */
 };
+
+static inline bool kiln_tiff_is_lab(const struct kiln_tiff_layout *layout)
+{
+    return layout->photometric == PHOTOMETRIC_CIELAB || layout->photometric == PHOTOMETRIC_ICCLAB;
+}
+
+/* From X, Y and Z, as fractions of the file's white, to linear red, green and blue. */
+struct kiln_tiff_lab {
+    double weights[3][3];
+};
+
+/* White is D50, as in Photoshop, unless the file names a plausible one. */
+void kiln_tiff_lab_prepare(TIFF *handle, struct kiln_tiff_lab *lab);
+
+/* From pixels of the used samples to those of the layout's shape, at the same depth. */
+void kiln_tiff_lab_to_rgb(const struct kiln_tiff_lab *lab, const struct kiln_tiff_layout *layout,
+                          const uint8_t *from, uint32_t count, uint8_t *to);
 
 KILN_MUST_CHECK enum kiln_status kiln_tiff_decode(struct kiln_tiff *tiff,
                                                   const struct kiln_tiff_layout *layout,
