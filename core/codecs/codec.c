@@ -86,7 +86,7 @@ enum kiln_status kiln_decode(struct kiln_span file, const struct kiln_header *he
 
     enum kiln_status status = codec->screen ? codec->screen(file, header, err) : KILN_OK;
     if (status == KILN_OK)
-        status = kiln_bitmap_create(shape, out, err);
+        status = kiln_decode_target_create(header, shape, out, err);
     if (status == KILN_OK)
         status = codec->decode(file, options, out, err);
     if (status != KILN_OK)

@@ -26,6 +26,7 @@ struct kiln_header {
     bool has_luma;          /* a YCbCr JPEG, whose Y plane can be decoded alone */
     struct kiln_bytes icc;  /* the profile of the decoded pixels, or empty */
     uint64_t working_bytes; /* about what `decode` needs beside the pixels */
+    uint32_t spare_rows;    /* that `decode` works in, after the bitmap's last */
 };
 
 struct kiln_decode_options {
@@ -61,7 +62,7 @@ struct kiln_codec {
     enum kiln_status (*screen)(struct kiln_span file, const struct kiln_header *header,
                                struct kiln_error *err);
 
-    /* Writes every pixel of `pixels`, which the caller made from the header's shape, or fails. */
+    /* Writes every pixel of `pixels`, which has the header's shape and spare rows, or fails. */
     enum kiln_status (*decode)(struct kiln_span file, const struct kiln_decode_options *options,
                                const struct kiln_bitmap *pixels, struct kiln_error *err);
 

@@ -1,4 +1,4 @@
-/* What the codecs share. Nothing outside this folder includes it. */
+/* What the codecs share. Outside this folder, only tests include it. */
 #ifndef KILN_CORE_CODECS_COMMON_H
 #define KILN_CORE_CODECS_COMMON_H
 
@@ -42,6 +42,12 @@ enum kiln_status kiln_check_icc_size(uint64_t bytes, struct kiln_error *err);
 enum kiln_status kiln_check_metadata(uint64_t bytes, uint64_t blocks, struct kiln_error *err);
 enum kiln_status kiln_check_writable_side(enum kiln_format format, struct kiln_shape shape,
                                           uint32_t max_side, struct kiln_error *err);
+
+/* A bitmap for a codec's `decode`: of this shape, and followed by the header's spare rows. */
+KILN_MUST_CHECK enum kiln_status kiln_decode_target_create(const struct kiln_header *header,
+                                                           struct kiln_shape shape,
+                                                           struct kiln_bitmap *out,
+                                                           struct kiln_error *err);
 
 /* Copies a profile into the header. */
 enum kiln_status kiln_header_set_icc(struct kiln_header *header, struct kiln_span icc,

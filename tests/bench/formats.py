@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-import format_bombs
+from format_bombs import MIB, bombs
 from harness import Server, encode, photo, psnr_db
 from load import server_cpu_s
+from options import make_parser, parse, start_server
 
-MIB = 1 << 20
 MAX_REFUSAL_MS = 100
 SPARE_MEMORY_BYTES = 64 * MIB
 MAX_GROWTH = 1.5  # of the cost of a megapixel, from one size to the next
@@ -34,15 +34,15 @@ def memory_bytes(pid: int, field: str) -> int:
     return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) << 10
 
 
-def refuse_bombs(device: str) -> bool:
+def refuse_bombs(options: argparse.Namespace) -> bool:
     print(f"Bombs, with {SPARE_MEMORY_BYTES // MIB} MiB to spare in the host (median of 5):")
     within_target = True
-    with Server(devices=[device], workers=1) as server:
+    with start_server(options, workers=1) as server:
         server.op("resize", encode(photo(256, 256), "JPEG"), width=64).expect()
         pid = host_pid(server)
         cap = memory_bytes(pid, "VmData") + SPARE_MEMORY_BYTES
         resource.prlimit(pid, resource.RLIMIT_DATA, (cap, cap))
-        for name, data in format_bombs.bombs().items():
+        for name, data in bombs().items():
             times_ms = []
             for _ in range(5):
                 start = time.perf_counter()
@@ -67,9 +67,9 @@ def tiled_photo(width: int, height: int) -> bytes:
     return file.getvalue()
 
 
-def thumbnail_cost(device: str, data: bytes) -> tuple[float, float, int]:
+def thumbnail_cost(options: argparse.Namespace, data: bytes) -> tuple[float, float, int]:
     """Seconds, CPU seconds and the host's growth in bytes, for an exact, checked thumbnail."""
-    with Server(devices=[device], workers=1) as server:
+    with start_server(options, workers=1) as server:
         params = {"width": 408, "exact": True, "format": "npy", "timeout_ms": 120_000}
         server.op("resize", encode(photo(512, 512), "JPEG"), **params).expect()
         pid = host_pid(server)
@@ -89,14 +89,14 @@ def thumbnail_cost(device: str, data: bytes) -> tuple[float, float, int]:
     return seconds, cpu_s, growth_bytes
 
 
-def grow(device: str) -> bool:
+def grow(options: argparse.Namespace) -> bool:
     print("A JPEG decoded whole and shrunk to 408 pixels:")
     Image.MAX_IMAGE_PIXELS = None
     unit_costs = []
     for width, height in SIZES:
         megapixels = width * height / 1e6
         data = tiled_photo(width, height)
-        seconds, cpu_s, growth_bytes = thumbnail_cost(device, data)
+        seconds, cpu_s, growth_bytes = thumbnail_cost(options, data)
         unit_costs.append((cpu_s / megapixels, growth_bytes / megapixels))
         print(
             f"  {megapixels:4.0f} megapixels, {len(data) / 1e6:5.1f} MB: {seconds * 1e3:6.0f} ms,"
@@ -107,10 +107,10 @@ def grow(device: str) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="cpu:0")
-    device = parser.parse_args().device
-    results = {"refusals": refuse_bombs(device), "linear growth": grow(device)}
+    parser = make_parser("formats.py", __doc__)
+    parser.set_defaults(devices="cpu:0")
+    options = parse(parser)
+    results = {"refusals": refuse_bombs(options), "linear growth": grow(options)}
     for target, met in results.items():
         print(f"{target}: {'met' if met else 'MISSED'}")
     return 0 if all(results.values()) else 1

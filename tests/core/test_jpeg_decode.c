@@ -1,6 +1,4 @@
 /* Valid files: the kernels must take them, trust them, and give libjpeg-turbo's pixels. */
-#include <stdlib.h>
-
 #include "support/jpeg_files.h"
 
 static void assert_decodes(struct kiln_stream *stream, struct test_jpeg recipe, bool luma_only)
@@ -43,7 +41,7 @@ static void small_sizes(void **state)
 static void random_files(void **state)
 {
     struct kiln_stream *stream = test_jpeg_stream(state);
-    uint32_t count = test_small_inputs() ? 8 : getenv("KILN_TEST_LONG") ? 5000 : 250;
+    uint32_t count = test_small_inputs() ? 8 : test_long_run() ? 5000 : 250;
     uint64_t seed = 1;
     for (uint32_t i = 0; i < count; i++)
         assert_decodes(stream, test_jpeg_random(test_small_inputs() ? 40 : 300, &seed), i % 4 == 3);
@@ -116,7 +114,7 @@ static void stubborn_scans(void **state)
 static void an_open_seam_is_stitched(void **state)
 {
     struct kiln_stream *stream = test_jpeg_stream(state);
-    if (test_small_inputs() && !getenv("KILN_TEST_LONG"))
+    if (test_small_inputs() && !test_long_run())
         skip();
     struct test_jpeg checks = {640, 400, TEST_JPEG_420, TEST_JPEG_OPTIMISED, TEST_JPEG_CHECKS, 85};
     assert_decodes(stream, checks, true);
@@ -125,7 +123,7 @@ static void an_open_seam_is_stitched(void **state)
 static void long_stubborn_scans_are_given_up(void **state)
 {
     struct kiln_stream *stream = test_jpeg_stream(state);
-    if (test_small_inputs() || !getenv("KILN_TEST_LONG"))
+    if (test_small_inputs() || !test_long_run())
         skip();
     struct kiln_bytes file = test_jpeg_make(
         (struct test_jpeg){6144, 4096, TEST_JPEG_420, TEST_JPEG_OPTIMISED, TEST_JPEG_CHECKS, 50});
@@ -153,7 +151,7 @@ static void very_many_slices(void **state)
 static void hundreds_of_megapixels(void **state)
 {
     struct kiln_stream *stream = test_jpeg_stream(state);
-    if (test_small_inputs() || !getenv("KILN_TEST_LONG"))
+    if (test_small_inputs() || !test_long_run())
         skip();
     struct test_jpeg recipe = {20000, 12801, TEST_JPEG_420, .quality = 85};
     assert_decodes(stream, recipe, false);

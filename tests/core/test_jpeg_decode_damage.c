@@ -1,5 +1,4 @@
 /* Damaged and odd files: whatever the kernels trust, the CPU codec must decode alike. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/codecs/jpeg/baseline.h"
@@ -200,7 +199,7 @@ static void mutations(void **state)
 {
     struct kiln_stream *stream = test_jpeg_stream(state);
     bool small = test_small_inputs();
-    uint32_t count = getenv("KILN_TEST_LONG") ? (small ? 3000 : 100000) : (small ? 30 : 4000);
+    uint32_t count = test_long_run() ? (small ? 3000 : 100000) : (small ? 30 : 4000);
     uint32_t outcomes[TEST_JPEG_TRUSTED + 1] = {0};
     for (uint32_t i = 0; i < count; i++) {
         uint64_t seed = i;
@@ -221,7 +220,7 @@ static void mutations(void **state)
 static void mutations_of_several_groups(void **state)
 {
     struct kiln_stream *stream = test_jpeg_stream(state);
-    if (test_small_inputs() && !getenv("KILN_TEST_LONG"))
+    if (test_small_inputs() && !test_long_run())
         skip();
     uint32_t doubted = 0;
     for (uint32_t i = 0; i < (test_small_inputs() ? 6 : 60); i++) {

@@ -1,7 +1,6 @@
 /* The JPEG encoder's kernels must write the very file that libjpeg-turbo does. */
-#include <stdlib.h>
-
 #include "core/codecs/jpeg/device_encode.h"
+#include "support/jobs.h"
 #include "support/support.h"
 
 struct layout {
@@ -227,7 +226,7 @@ static void test_longest_sides(void **state)
 static void test_scan_beyond_32_bits(void **state)
 {
     struct test_device *test = device_with_kernels(state);
-    if (!getenv("KILN_TEST_LONG") || test_small_inputs())
+    if (!test_long_run() || test_small_inputs())
         skip();
     /* This takes over 32 bits a pixel. */
     check_scene(test, (struct scene){12000, 11500, HARSH_NOISE, 100}, &layouts[2]);
@@ -259,14 +258,7 @@ static void test_profiles(void **state)
 static struct kiln_bitmap read_photo(const char *path)
 {
     struct kiln_bytes file = test_read_image_file(path);
-    const struct kiln_decode_options options = {0};
-    struct kiln_header header;
-    struct kiln_bitmap bitmap;
-    struct kiln_error err;
-    assert_int_equal(kiln_header_read(kiln_bytes_span(&file), &header, &err), KILN_OK);
-    assert_int_equal(kiln_decode(kiln_bytes_span(&file), &header, &options, &bitmap, &err),
-                     KILN_OK);
-    kiln_header_destroy(&header);
+    struct kiln_bitmap bitmap = test_decode(kiln_bytes_span(&file));
     kiln_bytes_free(&file);
     return bitmap;
 }

@@ -2,27 +2,44 @@
  * differ in their seeds. */
 #include "fuzz/fuzz.h"
 
+#include <endian.h>
+#include <libdeflate.h>
+
 #include "core/codecs/common.h"
 #include "core/codecs/heif/survey.h"
 #include "core/codecs/icc.h"
+#include "core/codecs/jpeg/cpu.h"
 #include "core/codecs/jpeg/decode_upload.h"
-#include "support/jpeg_files.h"
+#include "core/codecs/png/png.h"
+#include "support/jpeg_scans.h"
 
 #define EXIF "Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0"
 #define MPF "II*\0\x08\0\0\0\x01\0\x01\xB0\x04\0\x01\0\0\0\x02\0\0\0"
 
 static const struct kiln_limits limits = {.max_pixels = 1 << 16, .max_side = 4096};
 
-static void require_every_pixel_written(struct kiln_span file, const struct kiln_header *header,
-                                        const struct kiln_bitmap *first)
+/* By the library alone, where Kiln has a faster way of its own. */
+static enum kiln_status decode_again(struct kiln_span file, enum kiln_format format,
+                                     const struct kiln_bitmap *pixels)
+{
+    struct kiln_error err;
+    if (format == KILN_FORMAT_JPEG)
+        return kiln_jpeg_cpu_decode_with(KILN_JPEG_ENTROPY_LIBJPEG, file, 0, pixels, &err);
+    if (format == KILN_FORMAT_PNG)
+        return kiln_png_decode_general(file, pixels, &err);
+    return kiln_codec_get(format)->decode(file, &(struct kiln_decode_options){0}, pixels, &err);
+}
+
+/* Starts from the opposite of each byte, so that one left unwritten shows. */
+static void require_same_pixels(struct kiln_span file, const struct kiln_header *header,
+                                const struct kiln_bitmap *first)
 {
     struct kiln_bitmap second;
     struct kiln_error err;
-    FUZZ_REQUIRE(kiln_bitmap_create(header->shape, &second, &err) == KILN_OK);
+    FUZZ_REQUIRE(kiln_decode_target_create(header, header->shape, &second, &err) == KILN_OK);
     for (size_t i = 0; i < kiln_shape_bytes(header->shape); i++)
         second.pixels[i] = (uint8_t)~first->pixels[i];
-    FUZZ_REQUIRE(kiln_codec_get(header->format)
-                     ->decode(file, &(struct kiln_decode_options){0}, &second, &err) == KILN_OK);
+    FUZZ_REQUIRE(decode_again(file, header->format, &second) == KILN_OK);
     for (uint32_t y = 0; y < header->shape.height; y++)
         FUZZ_REQUIRE(memcmp(kiln_bitmap_row(first, y), kiln_bitmap_row(&second, y),
                             kiln_row_bytes(header->shape)) == 0);
@@ -43,7 +60,7 @@ static bool decode(struct kiln_span file)
     if (status == KILN_OK)
         status = kiln_decode(file, &header, &(struct kiln_decode_options){0}, &pixels, &err);
     if (status == KILN_OK)
-        require_every_pixel_written(file, &header, &pixels);
+        require_same_pixels(file, &header, &pixels);
     else
         fuzz_require_client_error(status, &err);
     kiln_bitmap_destroy(&pixels);
@@ -105,6 +122,18 @@ static void seed_jpeg(struct fuzz_corpus *corpus)
     seed_written(corpus, KILN_FORMAT_JPEG);
 }
 
+static void seed_every_jpeg(struct fuzz_corpus *corpus)
+{
+    seed_jpeg(corpus);
+    uint64_t seed = 2;
+    for (size_t i = 0; i < 24; i++) {
+        struct kiln_span baseline = kiln_bytes_span(&corpus->seeds[i]);
+        struct test_jpeg_scans scans = {i % TEST_JPEG_SCRIPT_COUNT, .arithmetic = i % 7 == 0,
+                                        .restart_mcus = i % 3 ? 0 : 1 + test_random(&seed) % 4};
+        *fuzz_corpus_add(corpus) = test_jpeg_recode(baseline, scans);
+    }
+}
+
 /* Also the host's half of the GPU decoder, into a buffer of just the size that it asks for. */
 static bool decode_jpeg(struct kiln_span file)
 {
@@ -137,6 +166,22 @@ static bool decode_with_kernels(struct kiln_span file)
 static void seed_png(struct fuzz_corpus *corpus)
 {
     seed_written(corpus, KILN_FORMAT_PNG);
+}
+
+/* Mends the chunks' checksums first, or hardly any change would get past them. */
+static bool decode_png(struct kiln_span file)
+{
+    uint8_t *mended = malloc(KILN_MAX(file.size, 1));
+    FUZZ_REQUIRE(mended);
+    memcpy(mended, file.data, file.size);
+    struct kiln_span rest = kiln_span_after(file, KILN_PNG_SIGNATURE_BYTES);
+    for (struct kiln_png_chunk chunk; kiln_png_take_chunk(&rest, &chunk);) {
+        uint32_t checksum = htobe32(libdeflate_crc32(0, chunk.name, 4 + chunk.content.size));
+        memcpy(mended + file.size - rest.size - sizeof checksum, &checksum, sizeof checksum);
+    }
+    bool accepted = decode((struct kiln_span){mended, file.size});
+    free(mended);
+    return accepted;
 }
 
 static void seed_npy(struct fuzz_corpus *corpus)
@@ -220,8 +265,8 @@ static void seed_bmp(struct fuzz_corpus *corpus)
 
 const struct fuzz_target fuzz_sniff = {"sniff", seed_sniff, decode, 20000};
 const struct fuzz_target fuzz_exif = {"exif", seed_exif, read_exif, 20000};
-const struct fuzz_target fuzz_jpeg = {"jpeg", seed_jpeg, decode_jpeg, 3000};
-const struct fuzz_target fuzz_png = {"png", seed_png, decode, 3000};
+const struct fuzz_target fuzz_jpeg = {"jpeg", seed_every_jpeg, decode_jpeg, 8000};
+const struct fuzz_target fuzz_png = {"png", seed_png, decode_png, 3000};
 const struct fuzz_target fuzz_npy = {"npy", seed_npy, decode, 10000};
 const struct fuzz_target fuzz_bmp = {"bmp", seed_bmp, decode, 10000};
 const struct fuzz_target fuzz_gif = {"gif", seed_gif, decode, 3000};

@@ -1,46 +1,17 @@
 """Every kind of file is read as the pixels that it holds, and written back as well as it can be."""
 
 import io
-import shutil
 import struct
-import subprocess
 
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
 import format_files as files
+from format_checks import assert_near, assert_same, cjpeg, indices, read, run_tool
 from harness import DTYPES, encode, noise, photo, psnr_db
 
 PHOTO = photo(75, 50)
-
-
-def read(server, data, **params):
-    return server.op("convert", data, format="npy", **params).array()
-
-
-def assert_same(actual, expected):
-    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-    np.testing.assert_array_equal(actual, expected)
-
-
-def assert_near(actual, expected, levels):
-    assert actual.shape == expected.shape
-    assert np.abs(actual.astype(int) - expected).max() <= levels
-
-
-def indices(bits, width=21, height=18):
-    return (noise(width, height, 1, "u16") >> 16 - bits).astype(np.uint16 if bits > 8 else np.uint8)
-
-
-def run_tool(name, *arguments, stdin=None):
-    if not shutil.which(name):
-        pytest.skip(f"needs the program {name}")
-    return subprocess.run([name, *arguments], input=stdin, capture_output=True, check=True).stdout
-
-
-def cjpeg(pixels, *flags):
-    return run_tool("cjpeg", *flags, stdin=encode(pixels, "PPM"))
 
 
 @pytest.mark.parametrize("sampling", ["1x1", "2x2", "1x2", "4x1", "3x2"])
@@ -94,42 +65,26 @@ def test_png_types(server, bits, interlaced):
             check(pixels, color_type, pixels)
 
 
+def test_png_quirks_change_nothing(server):
+    lines = b"".join(b"\0" + row.tobytes() for row in PHOTO)
+    data = files.png(PHOTO, 8, 2)
+    bad_text = files.png_chunk(b"tEXt", b"a\0b")[:-4] + bytes(4)
+    for variant in (
+        data[:-12],
+        data + b"trailing data",
+        data[:33] + files.png_chunk(b"IDAT") + data[33:],
+        files.png(PHOTO, 8, 2, chunks=bad_text),
+        files.png(PHOTO, 8, 2, chunks=files.png_chunk(b"PLTE", bytes(30))),
+        files.png_file(75, 50, 8, 2, lines + bytes(300)),
+    ):
+        assert_same(read(server, variant), PHOTO)
+
+
 def test_every_16_bit_value_survives_a_flip(server):
     values = np.arange(65536, dtype=np.uint16).reshape(256, 256)
     reply = server.op_everywhere("flip", files.png(values, 16, 0))
     assert reply.body[24:26] == bytes([16, 0])  # bits, and grey
     np.testing.assert_array_equal(reply.array(), values[:, ::-1])
-
-
-@pytest.mark.parametrize("depth", DTYPES)
-@pytest.mark.parametrize("order", "<>")
-def test_tiff_layouts(server, depth, order):
-    for channels, photometric in ((1, 1), (2, 1), (3, 1), (3, 2), (4, 2)):
-        pixels = noise(37, 21, channels, depth)
-        for planar, tiled in ((False, False), (False, True), (True, False), (True, True)):
-            data = files.tiff(pixels, photometric, planar=planar, tiled=tiled, order=order)
-            assert_same(read(server, data), pixels)
-
-
-@pytest.mark.parametrize("bits", [1, 2, 4, 8, 12])
-def test_tiff_packed_samples(server, bits):
-    stored = indices(bits)
-    full = np.iinfo(stored.dtype).max
-    scaled = np.rint(stored * (full / (2**bits - 1))).astype(stored.dtype)
-    assert_same(read(server, files.tiff(stored, 1, bits=bits)), scaled)
-    assert_same(read(server, files.tiff(stored, 0, bits=bits, tiled=True)), full - scaled)
-    if bits <= 8:
-        colors = noise(2**bits, 1)[0]
-        table = {320: (colors.T.ravel().astype(int) * 257).tolist()}
-        assert_same(read(server, files.tiff(stored, 3, bits=bits, tags=table)), colors[stored])
-
-
-def test_tiff_other_floats_and_premultiplied_alpha(server):
-    for dtype in (np.float16, np.float64):
-        pixels = (noise(9, 7, 3, "f32") - 0.5).astype(dtype)
-        assert_same(read(server, files.tiff(pixels, 2, order=">")), pixels.astype(np.float32))
-    data = files.tiff(np.uint8([[[51, 20, 0, 51], [0, 0, 0, 0]]]), 2, tags={338: [1]})
-    assert read(server, data).tolist() == [[[255, 100, 0, 51], [0, 0, 0, 0]]]
 
 
 @pytest.mark.parametrize(
@@ -336,14 +291,6 @@ def test_the_frames_of_an_animated_avif_are_counted(server):
     assert server.op("info", still + track).json()["frames"] == 7
 
 
-@pytest.mark.parametrize("order", "<>")
-def test_big_tiff(server, order):
-    pages = [PHOTO[:20, :30, channel] for channel in range(3)]
-    data = files.big_tiff(pages, order)
-    np.testing.assert_array_equal(read(server, data), pages[0])
-    assert server.op("info", data).json()["frames"] == 3
-
-
 def reference_pixels(path, like, folder):
     """From Pillow, unless it lacks the format or would lose depth."""
     if like.dtype != np.uint8 or path.suffix in (".avif", ".heic"):
@@ -368,10 +315,7 @@ def test_every_public_image(server, images, tmp_path):
                 )
                 assert "12-bit JPEG" in problem["detail"]
             continue
-        # npy cannot carry a profile, so it would get these converted.
-        not_srgb = path.stem.startswith(("adobe_rgb", "display_p3", "p3", "Landscape"))
-        reply = server.op_everywhere("convert", data, format="tiff" if not_srgb else "npy")
-        actual = reply.array()
+        actual = server.op_everywhere("convert", data, format="npy").array()
         expected = reference_pixels(path, actual, tmp_path)
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), path
         assert np.array_equal(actual, expected), path

@@ -1,7 +1,6 @@
 """What is not a whole, supported image is refused, in words that say what it is."""
 
 import base64
-import concurrent.futures
 import gzip
 import json
 import re
@@ -15,15 +14,11 @@ from PIL import Image
 
 import format_bombs
 import format_files as files
+from format_checks import refusal
 from harness import encode, noise, photo, to_npy
 
 PHOTO = photo(160, 120)
 JPEG = encode(PHOTO, "JPEG")
-CODES = {400: "invalid_request", 413: "too_large", 415: "unsupported_format", 422: "invalid_image"}
-
-
-def refusal(server, data, status, **params):
-    return server.op("convert", data, **params).problem(status, CODES[status])["detail"]
 
 
 def jpeg_frame(marker, precision):
@@ -70,55 +65,6 @@ NOT_IMAGES = [
 )
 def test_the_refusal_names_what_was_sent(server, status, words, data):
     assert words in refusal(server, data, status)
-
-
-@pytest.mark.parametrize("name", ["jpeg", "png", "webp", "tiff", "avif", "npy", "GIF", "BMP"])
-def test_a_file_that_lacks_pixels_is_refused(server, name):
-    data = server.op("convert", PHOTO, format=name).body if name.islower() else encode(PHOTO, name)
-    server.op("convert", data, format="npy").expect()
-    for size in (20, len(data) // 10, len(data) // 2, len(data) - 200):
-        refusal(server, data[:size], 422)
-
-
-@pytest.mark.parametrize("compression", ["jpeg", "group4", "tiff_lzw"])
-def test_a_tiff_whose_strip_is_short_is_refused(server, compression):
-    image = Image.fromarray(PHOTO).convert("1" if compression == "group4" else "RGB")
-    data = files.save(image, "TIFF", compression=compression)
-    (size,) = files.opened(data).tag_v2[279]
-    entry = struct.pack("<HHI", 279, 4, 1)
-    refusal(server, data.replace(entry + struct.pack("<I", size), entry + b"\0\2\0\0"), 422)
-
-
-@pytest.mark.parametrize("options", [{}, {"progressive": True}], ids=["baseline", "progressive"])
-def test_half_a_jpeg_never_shows_the_previous_photo(server, device, options):
-    other = encode(photo(160, 120, seed=1), "JPEG", **options)
-    half = other[: len(other) * 6 // 10]
-    for damaged in (half, half + b"\xff\xd9"):
-        server.op("convert", JPEG, device=device).expect()
-        assert "cut off" in refusal(server, damaged, 422, device=device)
-
-
-def test_a_progressive_jpeg_cut_between_scans_is_refused(server):
-    data = encode(PHOTO, "JPEG", progressive=True)
-    for scan in re.finditer(b"\xff\xda", data):
-        refusal(server, data[: scan.start()], 422)
-
-
-def test_a_damaged_file_fails_alone(server, device):
-    stripes = np.resize(np.uint8([[255, 0, 0], [0, 255, 255]]), (17, 33, 3))
-    good = [
-        encode(pixels, "JPEG", progressive=progressive, subsampling=sampling)
-        for pixels, sampling in ((stripes, 0), (stripes, 2), (stripes[..., 0], 0))
-        for progressive in (False, True)
-    ]
-    with concurrent.futures.ThreadPoolExecutor(len(good) + 1) as clients:
-        damaged, *replies = clients.map(
-            lambda data: server.op("convert", data, format="npy", device=device),
-            [good[0][:-100], *good],
-        )
-    damaged.problem(422, "invalid_image")
-    for data, reply in zip(good, replies, strict=True):
-        np.testing.assert_array_equal(reply.array(), np.array(files.opened(data)))
 
 
 def test_a_size_that_the_output_format_cannot_hold(server):

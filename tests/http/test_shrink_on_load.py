@@ -1,12 +1,10 @@
 """The CPU decodes a JPEG at a half, a quarter or an eighth when a resize has pixels to spare."""
 
-import io
-
 import numpy as np
 import pytest
 from PIL import Image
 
-from harness import photo, psnr_db
+from harness import encode, photo, psnr_db
 
 EXIF_ORIENTATION = 0x0112
 
@@ -14,9 +12,7 @@ EXIF_ORIENTATION = 0x0112
 def jpeg_of(pixels, orientation=1):
     exif = Image.Exif()
     exif[EXIF_ORIENTATION] = orientation
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "JPEG", quality=95, subsampling=0, exif=exif)
-    return file.getvalue()
+    return encode(pixels, "JPEG", quality=95, subsampling=0, exif=exif)
 
 
 def thumbnail(server, jpeg, **params):

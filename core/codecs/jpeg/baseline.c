@@ -2,25 +2,12 @@
 
 #include <string.h>
 
-#include "core/codecs/jpeg/cpu.h"
+#include "core/codecs/common.h"
+#include "core/codecs/jpeg/syntax.h"
 
 #define MAX_SAMPLING 4
 #define MAX_MCU_BLOCKS 10
 #define TABLE_IDS 4
-
-enum marker {
-    MARKER_BASELINE_FRAME = 0xc0,
-    MARKER_EXTENDED_FRAME = 0xc1, /* with 8-bit samples, only allows more and coarser tables */
-    MARKER_HUFFMAN = 0xc4,
-    MARKER_START = 0xd8,
-    MARKER_SCAN = 0xda,
-    MARKER_QUANTISERS = 0xdb,
-    MARKER_RESTART_INTERVAL = 0xdd,
-    MARKER_APP0 = 0xe0,
-    MARKER_APP14 = 0xee,
-    MARKER_APP15 = 0xef,
-    MARKER_COMMENT = 0xfe,
-};
 
 /* What the segments before the scan have defined. */
 struct definitions {
@@ -82,29 +69,30 @@ static bool define_huffman(struct kiln_span body, struct definitions *defined)
 static bool define(uint8_t marker, struct kiln_span body, struct definitions *defined)
 {
     switch (marker) {
-    case MARKER_BASELINE_FRAME:
-    case MARKER_EXTENDED_FRAME:
+    case KILN_MARKER_SOF0:
+    case KILN_MARKER_SOF1:
         if (defined->frame.data)
             return false;
         defined->frame = body;
         return true;
-    case MARKER_QUANTISERS:
+    case KILN_MARKER_DQT:
         return define_quantisers(body, defined);
-    case MARKER_HUFFMAN:
+    case KILN_MARKER_DHT:
         return define_huffman(body, defined);
-    case MARKER_RESTART_INTERVAL:
+    case KILN_MARKER_DRI:
         if (body.size != 2)
             return false;
         defined->restart_mcus = kiln_load_be16(body.data);
         return true;
-    case MARKER_APP0: /* libjpeg warns of any JFIF version but 1 */
+    case KILN_MARKER_APP0: /* libjpeg warns of any JFIF version but 1 */
         return body.size < 6 || memcmp(body.data, "JFIF", 5) != 0 || body.data[5] == 1;
-    case MARKER_APP14:
+    case KILN_MARKER_APP14:
         if (body.size >= 12 && memcmp(body.data, "Adobe", 5) == 0 && body.data[11] != 1)
             defined->adobe_not_ycc = true;
         return true;
     default:
-        return (marker > MARKER_APP0 && marker <= MARKER_APP15) || marker == MARKER_COMMENT;
+        return (marker > KILN_MARKER_APP0 && marker <= KILN_MARKER_APP15) ||
+               marker == KILN_MARKER_COM;
     }
 }
 
@@ -191,13 +179,13 @@ static bool read_frame_and_scan(struct kiln_span scan, const struct definitions 
 bool kiln_jpeg_baseline_parse(struct kiln_span file, struct kiln_jpeg_baseline *out)
 {
     struct kiln_span body;
-    if (!take(&file, 2, &body) || body.data[0] != 0xff || body.data[1] != MARKER_START)
+    if (!take(&file, 2, &body) || body.data[0] != 0xff || body.data[1] != KILN_MARKER_SOI)
         return false;
 
     struct definitions defined = {0};
     uint8_t marker = 0;
     while (take_segment(&file, &marker, &body)) {
-        if (marker == MARKER_SCAN) {
+        if (marker == KILN_MARKER_SOS) {
             *out = (struct kiln_jpeg_baseline){.scan = file};
             return read_frame_and_scan(body, &defined, out);
         }

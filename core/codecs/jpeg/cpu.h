@@ -3,6 +3,7 @@
 #define KILN_CORE_CODECS_JPEG_CPU_H
 
 #include "core/codecs/common.h"
+#include "core/codecs/jpeg/syntax.h"
 
 /* Leaves the file's own profile in the header, even a CMYK one. */
 enum kiln_status kiln_jpeg_read_header(struct kiln_span file, struct kiln_header *header,
@@ -14,6 +15,19 @@ enum kiln_status kiln_jpeg_screen(struct kiln_span file, const struct kiln_heade
 /* `rest` starts at the first scan's data. */
 enum kiln_status kiln_jpeg_check_scan_count(struct kiln_span rest, struct kiln_error *err);
 
+/* Who decodes Huffman scans. Like the GPU's decoder, Kiln's fails on whatever is not plainly valid,
+ * and otherwise gives libjpeg's pixels. */
+enum kiln_jpeg_entropy {
+    KILN_JPEG_ENTROPY_KILN,
+    KILN_JPEG_ENTROPY_LIBJPEG,
+};
+
+/* Gives luma alone if `pixels` has one channel. */
+enum kiln_status kiln_jpeg_cpu_decode_with(enum kiln_jpeg_entropy entropy, struct kiln_span file,
+                                           uint32_t halvings, const struct kiln_bitmap *pixels,
+                                           struct kiln_error *err);
+
+/* Tries both, in that order. */
 enum kiln_status kiln_jpeg_cpu_decode(struct kiln_span file,
                                       const struct kiln_decode_options *options,
                                       const struct kiln_bitmap *pixels, struct kiln_error *err);
@@ -21,8 +35,5 @@ enum kiln_status kiln_jpeg_cpu_decode(struct kiln_span file,
 enum kiln_status kiln_jpeg_cpu_encode(const struct kiln_bitmap *pixels,
                                       const struct kiln_encode_options *options,
                                       struct kiln_bytes *out, struct kiln_error *err);
-
-/* libjpeg's limit, a little under the format's. */
-#define KILN_JPEG_MAX_SIDE 65500U
 
 #endif

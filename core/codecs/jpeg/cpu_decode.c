@@ -1,10 +1,5 @@
 /* Decodes with libjpeg-turbo, which thereby decides what a damaged or unusual JPEG means. */
-#include "core/codecs/jpeg/cpu.h"
-
-#include <setjmp.h>
-#include <stdio.h>
-
-#include <jpeglib.h>
+#include "core/codecs/jpeg/cpu_decoder.h"
 
 #include <jerror.h>
 
@@ -14,19 +9,9 @@ enum {
     ROWS_PER_CALL = 16
 };
 
-struct decoder {
-    struct jpeg_decompress_struct jpeg;
-    struct jpeg_error_mgr errors;
-    struct jpeg_source_mgr source;
-    jmp_buf escape;
-    struct kiln_error *err;
-    struct kiln_ink *ink;
-    bool ran_out; /* the file ended without its end marker */
-};
-
 static _Noreturn void on_error(j_common_ptr jpeg)
 {
-    struct decoder *decoder = jpeg->client_data;
+    struct kiln_jpeg_decoder *decoder = jpeg->client_data;
     char message[JMSG_LENGTH_MAX];
     jpeg->err->format_message(jpeg, message);
     if (jpeg->err->msg_code == JERR_OUT_OF_MEMORY)
@@ -59,11 +44,8 @@ static void do_nothing(j_decompress_ptr jpeg)
 static boolean supply_end_marker(j_decompress_ptr jpeg)
 {
     static const JOCTET end_marker[] = {0xFF, JPEG_EOI};
-    struct decoder *decoder = jpeg->client_data;
+    struct kiln_jpeg_decoder *decoder = jpeg->client_data;
     decoder->ran_out = true;
-    /* The arithmetic decoder takes any marker for a run of zeros, without a warning. */
-    if (jpeg->arith_code && jpeg->input_iMCU_row + 1 < jpeg->total_iMCU_rows)
-        ERREXIT(jpeg, JERR_INPUT_EOF);
     jpeg->src->next_input_byte = end_marker;
     jpeg->src->bytes_in_buffer = sizeof end_marker;
     return TRUE;
@@ -76,19 +58,36 @@ static void skip_bytes(j_decompress_ptr jpeg, long count)
     jpeg->src->bytes_in_buffer -= skipped;
 }
 
+static void start_scan(j_decompress_ptr jpeg)
+{
+    struct kiln_jpeg_decoder *decoder = jpeg->client_data;
+    decoder->start_libjpeg_scan(jpeg);
+    decoder->take_scan(decoder);
+}
+
+/* libjpeg makes its entropy decoder and starts the first scan in one call, but reports progress
+ * before it reads any of that scan. */
+static void on_progress(j_common_ptr jpeg)
+{
+    struct kiln_jpeg_decoder *decoder = jpeg->client_data;
+    if (decoder->start_libjpeg_scan || !decoder->take_scan)
+        return;
+    decoder->start_libjpeg_scan = decoder->jpeg.entropy->start_pass;
+    decoder->jpeg.entropy->start_pass = start_scan;
+    decoder->take_scan(decoder);
+}
+
 /* A file that is cut between two scans draws no warning. A progression may stop early by design,
- * but then the end marker follows it. */
-static bool lacks_scans(const struct decoder *decoder)
+ * once every block has its mean, but then the end marker follows it. */
+static bool lacks_scans(const struct kiln_jpeg_decoder *decoder)
 {
     const struct jpeg_decompress_struct *jpeg = &decoder->jpeg;
     for (int c = 0; c < jpeg->num_components; c++) {
-        if (!jpeg->comp_info[c].quant_table) /* set by the component's first scan */
+        if (!jpeg->comp_info[c].quant_table || /* set by the component's first scan */
+            (jpeg->progressive_mode && jpeg->coef_bits[c][0] < 0))
             return true;
-        for (int k = 0; jpeg->progressive_mode && decoder->ran_out && k < DCTSIZE2; k++)
-            if (jpeg->coef_bits[c][k] != 0)
-                return true;
     }
-    return false;
+    return decoder->ran_out && !kiln_jpeg_is_fully_refined(jpeg);
 }
 
 static void read_rows(struct jpeg_decompress_struct *jpeg, const struct kiln_bitmap *pixels)
@@ -102,7 +101,7 @@ static void read_rows(struct jpeg_decompress_struct *jpeg, const struct kiln_bit
     }
 }
 
-static enum kiln_status read_ink_rows(struct decoder *decoder, struct kiln_span file,
+static enum kiln_status read_ink_rows(struct kiln_jpeg_decoder *decoder, struct kiln_span file,
                                       const struct kiln_bitmap *pixels)
 {
     struct kiln_header header = {0};
@@ -127,7 +126,8 @@ static enum kiln_status read_ink_rows(struct decoder *decoder, struct kiln_span 
 }
 
 /* Whatever follows the last pixel is never read, so it cannot fail the file. */
-static enum kiln_status decode(struct decoder *decoder, struct kiln_span file, uint32_t halvings,
+static enum kiln_status decode(struct kiln_jpeg_decoder *decoder, struct kiln_span file,
+                               uint32_t halvings, enum kiln_jpeg_entropy entropy,
                                const struct kiln_bitmap *pixels)
 {
     if (setjmp(decoder->escape))
@@ -135,6 +135,7 @@ static enum kiln_status decode(struct decoder *decoder, struct kiln_span file, u
     struct jpeg_decompress_struct *jpeg = &decoder->jpeg;
     jpeg_create_decompress(jpeg);
     jpeg->src = &decoder->source;
+    jpeg->progress = &decoder->progress;
     jpeg_read_header(jpeg, TRUE);
     jpeg->scale_denom = 1U << halvings;
     jpeg_calc_output_dimensions(jpeg);
@@ -143,6 +144,10 @@ static enum kiln_status decode(struct decoder *decoder, struct kiln_span file, u
     struct kiln_span rest = {jpeg->src->next_input_byte, jpeg->src->bytes_in_buffer};
     if (jpeg_has_multiple_scans(jpeg) && kiln_jpeg_check_scan_count(rest, decoder->err) != KILN_OK)
         return decoder->err->status;
+    if (jpeg->arith_code)
+        decoder->take_scan = kiln_jpeg_watch_arithmetic_scan;
+    else if (entropy == KILN_JPEG_ENTROPY_KILN)
+        decoder->take_scan = kiln_jpeg_take_huffman_scan;
 
     bool is_ink = jpeg->num_components == 4 && pixels->shape.channels == 3;
     jpeg->out_color_space = is_ink                        ? JCS_CMYK
@@ -159,11 +164,11 @@ static enum kiln_status decode(struct decoder *decoder, struct kiln_span file, u
     return KILN_OK;
 }
 
-enum kiln_status kiln_jpeg_cpu_decode(struct kiln_span file,
-                                      const struct kiln_decode_options *options,
-                                      const struct kiln_bitmap *pixels, struct kiln_error *err)
+enum kiln_status kiln_jpeg_cpu_decode_with(enum kiln_jpeg_entropy entropy, struct kiln_span file,
+                                           uint32_t halvings, const struct kiln_bitmap *pixels,
+                                           struct kiln_error *err)
 {
-    struct decoder decoder = {
+    struct kiln_jpeg_decoder decoder = {
         .source = {.next_input_byte = file.data,
                    .bytes_in_buffer = file.size,
                    .init_source = do_nothing,
@@ -171,6 +176,7 @@ enum kiln_status kiln_jpeg_cpu_decode(struct kiln_span file,
                    .skip_input_data = skip_bytes,
                    .resync_to_restart = jpeg_resync_to_restart,
                    .term_source = do_nothing},
+        .progress.progress_monitor = on_progress,
         .err = err,
     };
     decoder.jpeg.client_data = &decoder;
@@ -178,8 +184,20 @@ enum kiln_status kiln_jpeg_cpu_decode(struct kiln_span file,
     decoder.errors.error_exit = on_error;
     decoder.errors.emit_message = on_message;
 
-    enum kiln_status status = decode(&decoder, file, options->halvings, pixels);
+    enum kiln_status status = decode(&decoder, file, halvings, entropy, pixels);
     jpeg_destroy_decompress(&decoder.jpeg);
     kiln_ink_destroy(&decoder.ink);
     return status;
+}
+
+enum kiln_status kiln_jpeg_cpu_decode(struct kiln_span file,
+                                      const struct kiln_decode_options *options,
+                                      const struct kiln_bitmap *pixels, struct kiln_error *err)
+{
+    struct kiln_error doubt;
+    if (kiln_jpeg_cpu_decode_with(KILN_JPEG_ENTROPY_KILN, file, options->halvings, pixels,
+                                  &doubt) == KILN_OK)
+        return KILN_OK;
+    return kiln_jpeg_cpu_decode_with(KILN_JPEG_ENTROPY_LIBJPEG, file, options->halvings, pixels,
+                                     err);
 }

@@ -3,21 +3,6 @@
 #include "core/codecs/jpeg/cpu.h"
 
 enum {
-    MARKER_TEM = 0x01,
-    MARKER_SOF0 = 0xC0,
-    MARKER_DHT = 0xC4,
-    MARKER_DAC = 0xCC,
-    MARKER_SOF15 = 0xCF,
-    MARKER_RST0 = 0xD0,
-    MARKER_SOI = 0xD8,
-    MARKER_EOI = 0xD9,
-    MARKER_SOS = 0xDA,
-    MARKER_APP0 = 0xE0,
-    MARKER_APP1 = 0xE1,
-    MARKER_APP2 = 0xE2,
-    MARKER_APP14 = 0xEE,
-    MARKER_JPEG_LS = 0xF7,
-
     /* Bits of a frame marker. */
     FRAME_MODE_MASK = 3,
     FRAME_PROGRESSIVE = 2,
@@ -63,11 +48,11 @@ static bool take_segment(struct kiln_span *rest, size_t max_skipped, struct segm
         if (end - at < 2)
             return false;
         uint8_t marker = at[1];
-        if (marker <= MARKER_TEM || marker == 0xFF ||
-            (marker >= MARKER_RST0 && marker <= MARKER_SOI))
+        if (marker <= KILN_MARKER_TEM || marker == 0xFF ||
+            (marker >= KILN_MARKER_RST0 && marker <= KILN_MARKER_SOI))
             continue;
         *segment = (struct segment){marker, {at + 2, 0}};
-        if (marker != MARKER_EOI) {
+        if (marker != KILN_MARKER_EOI) {
             if (end - at < 4 || kiln_load_be16(at + 2) > (size_t)(end - at - 2))
                 return false;
             segment->payload = (struct kiln_span){at + 4, KILN_MAX(kiln_load_be16(at + 2), 2) - 2};
@@ -81,8 +66,9 @@ static bool take_segment(struct kiln_span *rest, size_t max_skipped, struct segm
 
 static bool is_frame(uint8_t marker)
 {
-    return marker == MARKER_JPEG_LS || (marker >= MARKER_SOF0 && marker <= MARKER_SOF15 &&
-                                        marker != MARKER_DHT && marker != MARKER_DAC);
+    return marker == KILN_MARKER_JPEG_LS ||
+           (marker >= KILN_MARKER_SOF0 && marker <= KILN_MARKER_SOF15 &&
+            marker != KILN_MARKER_DHT && marker != KILN_MARKER_DAC);
 }
 
 static void note_segment(struct preamble *preamble, struct segment segment)
@@ -90,19 +76,19 @@ static void note_segment(struct preamble *preamble, struct segment segment)
     struct kiln_span payload = segment.payload;
     if (is_frame(segment.marker) && !preamble->frame.marker) {
         preamble->frame = segment;
-    } else if (segment.marker == MARKER_APP0 && payload.size >= 14) {
+    } else if (segment.marker == KILN_MARKER_APP0 && payload.size >= 14) {
         preamble->has_jfif |= KILN_SPAN_HAS(payload, 0, "JFIF\0");
-    } else if (segment.marker == MARKER_APP1 && KILN_SPAN_HAS(payload, 0, "Exif\0")) {
+    } else if (segment.marker == KILN_MARKER_APP1 && KILN_SPAN_HAS(payload, 0, "Exif\0")) {
         if (!preamble->exif.data)
             preamble->exif = payload;
-    } else if (segment.marker == MARKER_APP2 && KILN_SPAN_HAS(payload, 0, "MPF\0")) {
+    } else if (segment.marker == KILN_MARKER_APP2 && KILN_SPAN_HAS(payload, 0, "MPF\0")) {
         preamble->mpf = kiln_span_after(payload, 4);
-    } else if (segment.marker == MARKER_APP2 && KILN_SPAN_HAS(payload, 0, "ICC_PROFILE\0")) {
+    } else if (segment.marker == KILN_MARKER_APP2 && KILN_SPAN_HAS(payload, 0, "ICC_PROFILE\0")) {
         if (payload.size >= ICC_PREFIX_BYTES && payload.data[12] > 0) {
             preamble->icc_pieces[payload.data[12] - 1] = kiln_span_after(payload, ICC_PREFIX_BYTES);
             preamble->icc_piece_count = KILN_MAX(preamble->icc_piece_count, payload.data[12]);
         }
-    } else if (segment.marker == MARKER_APP14 && payload.size >= 12 &&
+    } else if (segment.marker == KILN_MARKER_APP14 && payload.size >= 12 &&
                KILN_SPAN_HAS(payload, 0, "Adobe")) {
         preamble->has_adobe = true;
         preamble->adobe_transform = payload.data[11];
@@ -114,7 +100,7 @@ static enum kiln_status check_frame(struct segment frame, struct kiln_error *err
     if (frame.payload.size < FRAME_FIXED_BYTES ||
         frame.payload.size != FRAME_FIXED_BYTES + 3U * frame.payload.data[5])
         return kiln_fail_damaged(err, KILN_FORMAT_JPEG, "it has no valid frame header");
-    if (frame.marker == MARKER_JPEG_LS)
+    if (frame.marker == KILN_MARKER_JPEG_LS)
         return kiln_fail_unsupported(err, "a JPEG-LS image");
     if ((frame.marker & FRAME_MODE_MASK) == FRAME_LOSSLESS)
         return kiln_fail_unsupported(err, "a lossless JPEG");
@@ -141,13 +127,13 @@ static enum kiln_status read_preamble(struct kiln_span file, struct preamble *pr
         struct segment segment;
         if (stray_bytes >= MAX_STRAY_BYTES ||
             !take_segment(&preamble->rest, MAX_STRAY_BYTES - stray_bytes, &segment) ||
-            segment.marker == MARKER_EOI)
+            segment.marker == KILN_MARKER_EOI)
             return kiln_fail_cut_off(err, KILN_FORMAT_JPEG);
         stray_bytes += (size_t)(segment.payload.data - start);
         enum kiln_status status = kiln_check_metadata(file.size - preamble->rest.size, count, err);
         if (status != KILN_OK)
             return status;
-        if (segment.marker == MARKER_SOS) {
+        if (segment.marker == KILN_MARKER_SOS) {
             preamble->interleaved =
                 segment.payload.size > 0 &&
                 kiln_span_has(preamble->frame.payload, 5, segment.payload.data, 1);
@@ -176,7 +162,8 @@ static bool has_several_scans(const struct preamble *preamble)
            !preamble->interleaved;
 }
 
-/* Between scans, libjpeg keeps a coefficient for each sample, even when it scales down. */
+/* Between scans there is a coefficient for each sample, even when scaling down, and a bit that
+ * says whether it is zero. */
 static uint64_t coefficient_bytes(struct kiln_span frame, struct kiln_shape shape)
 {
     uint32_t blocks = 0;
@@ -189,7 +176,7 @@ static uint64_t coefficient_bytes(struct kiln_span frame, struct kiln_shape shap
         most_across = KILN_MAX(most_across, across);
         most_down = KILN_MAX(most_down, down);
     }
-    return sizeof(int16_t) * kiln_shape_pixels(shape) * blocks / most_across / most_down;
+    return (16 + 1) * kiln_shape_pixels(shape) * blocks / most_across / most_down / 8;
 }
 
 /* A profile with a piece missing is no profile. */
@@ -236,8 +223,8 @@ enum kiln_status kiln_jpeg_check_scan_count(struct kiln_span rest, struct kiln_e
 {
     uint32_t scans = 1;
     struct segment segment;
-    while (take_segment(&rest, SIZE_MAX, &segment) && segment.marker != MARKER_EOI) {
-        if (segment.marker == MARKER_SOS && ++scans > MAX_SCANS)
+    while (take_segment(&rest, SIZE_MAX, &segment) && segment.marker != KILN_MARKER_EOI) {
+        if (segment.marker == KILN_MARKER_SOS && ++scans > MAX_SCANS)
             return kiln_fail(err, KILN_INVALID_IMAGE,
                              "The JPEG has more than %d scans, where encoders write about ten. "
                              "Save it again as an ordinary JPEG.",

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#define MAX_CODE_BITS 16U
-#define CODE_SPACE (1U << MAX_CODE_BITS)
+#include "core/codecs/jpeg/syntax.h"
+
+#define CODE_SPACE (1U << KILN_JPEG_MAX_CODE_BITS)
 #define MAX_DC_VALUE_BITS 11
 #define MAX_AC_VALUE_BITS 10
-#define SIXTEEN_ZEROS 0xf0
 
 /* Symbols that 8-bit JPEG gives no meaning may be in a table, but are doubted in a scan. */
 static uint32_t symbol_make(uint32_t byte, uint32_t code_bits, bool is_ac)
@@ -17,7 +17,7 @@ static uint32_t symbol_make(uint32_t byte, uint32_t code_bits, bool is_ac)
                                                : KILN_JPEG_SYMBOL_INVALID;
     if (byte == 0)
         return KILN_JPEG_SYMBOL(code_bits, 0U, KILN_JPEG_STEP_END_OF_BLOCK);
-    if (value_bits > MAX_AC_VALUE_BITS || (value_bits == 0 && byte != SIXTEEN_ZEROS))
+    if (value_bits > MAX_AC_VALUE_BITS || (value_bits == 0 && byte != KILN_JPEG_SIXTEEN_ZEROS))
         return KILN_JPEG_SYMBOL_INVALID;
     return KILN_JPEG_SYMBOL(code_bits, value_bits, (byte >> 4) + 1);
 }
@@ -35,10 +35,10 @@ static void lookup_fill(uint16_t *lookup, uint32_t first, uint32_t end, uint32_t
 
 static bool table_build(struct kiln_span table, bool is_ac, struct kiln_jpeg_huffman *out)
 {
-    const uint8_t *symbols = table.data + MAX_CODE_BITS;
+    const uint8_t *symbols = table.data + KILN_JPEG_MAX_CODE_BITS;
     uint32_t code = 0; /* left-aligned */
     uint32_t count = 0;
-    for (uint32_t bits = 1; bits <= MAX_CODE_BITS; bits++) {
+    for (uint32_t bits = 1; bits <= KILN_JPEG_MAX_CODE_BITS; bits++) {
         for (uint32_t i = 0; i < table.data[bits - 1]; i++, count++) {
             uint32_t next = code + (CODE_SPACE >> bits);
             /* No code may be all ones, which pad the end of an interval. */
@@ -94,14 +94,14 @@ bool kiln_jpeg_huffman_build(struct kiln_span dc_table, struct kiln_span ac_tabl
         return false;
     struct kiln_jpeg_huffman *leaps = &out[KILN_JPEG_TABLE_LEAPS];
     *leaps = out[KILN_JPEG_TABLE_AC];
-    leaps_fill(leaps->lookup, MAX_CODE_BITS - KILN_JPEG_COARSE_SHIFT, 0, leaps->codes);
+    leaps_fill(leaps->lookup, KILN_JPEG_MAX_CODE_BITS - KILN_JPEG_COARSE_SHIFT, 0, leaps->codes);
     return true;
 }
 
 uint32_t kiln_jpeg_zero_symbol_bits(struct kiln_span table)
 {
-    const uint8_t *symbol = table.data + MAX_CODE_BITS;
-    for (uint32_t bits = 1; bits <= MAX_CODE_BITS; bits++)
+    const uint8_t *symbol = table.data + KILN_JPEG_MAX_CODE_BITS;
+    for (uint32_t bits = 1; bits <= KILN_JPEG_MAX_CODE_BITS; bits++)
         for (uint32_t i = 0; i < table.data[bits - 1]; i++)
             if (*symbol++ == 0)
                 return bits;
@@ -112,18 +112,13 @@ bool kiln_jpeg_dequantise_build(struct kiln_span quantisers, uint32_t out[KILN_J
 {
     const uint8_t *next = quantisers.data;
     bool wide = quantisers.size > KILN_JPEG_COEFFICIENTS;
-
-    /* Zigzag order runs up the even diagonals and down the odd ones. */
-    for (uint32_t diagonal = 0; diagonal < 15; diagonal++) {
-        for (uint32_t i = diagonal < 8 ? 0 : diagonal - 7; i <= KILN_MIN(diagonal, 7); i++) {
-            uint32_t row = diagonal % 2 ? i : diagonal - i;
-            uint32_t quantiser = *next++;
-            if (wide)
-                quantiser = quantiser << 8 | *next++;
-            if (quantiser == 0)
-                return false;
-            *out++ = quantiser << 8 | (8 * row + diagonal - row);
-        }
+    for (uint32_t place = 0; place < KILN_JPEG_COEFFICIENTS; place++) {
+        uint32_t quantiser = *next++;
+        if (wide)
+            quantiser = quantiser << 8 | *next++;
+        if (quantiser == 0)
+            return false;
+        out[place] = quantiser << 8 | kiln_jpeg_natural_of_zigzag[place];
     }
     return true;
 }

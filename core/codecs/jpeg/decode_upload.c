@@ -3,10 +3,9 @@
 #include <string.h>
 
 #include "core/codecs/jpeg/decode_tables.h"
+#include "core/codecs/jpeg/syntax.h"
 
 #define MAX_UPLOAD_BYTES (500 * KILN_MIB)
-#define MARKER_RESTART_0 0xd0
-#define MARKER_END 0xd9
 
 /* Short slices give more threads less to do, but a wrong state needs some MCUs to fall into step,
  * and a group's lead-in should be long enough for that. */
@@ -117,7 +116,7 @@ static bool write_scan(struct kiln_span scan, struct kiln_jpeg_upload *upload, u
     uint8_t *next = target + upload->scan_offset_bytes;
     for (uint32_t i = 0; i < count; i++) {
         const uint8_t *start = next;
-        uint32_t expected = i + 1 < count ? MARKER_RESTART_0 + i % 8 : MARKER_END;
+        uint32_t expected = i + 1 < count ? KILN_MARKER_RST0 + i % 8 : KILN_MARKER_EOI;
         if (copy_to_marker(&source, scan.data + scan.size, &next) != expected || next == start)
             return false;
         intervals[i].start_bit = 8 * (uint32_t)(start - target);

@@ -5,8 +5,7 @@
 
 #include "core/codecs/jpeg/encode_tables.h"
 #include "core/codecs/jpeg/file_writer.h"
-
-#define MAX_SIDE 65500 /* libjpeg's limit */
+#include "core/codecs/jpeg/syntax.h"
 
 /* As many as a multiprocessor runs at once. Larger images give each group more tiles. */
 #define GROUPS_PER_COMPUTE_UNIT 8
@@ -33,7 +32,7 @@ static bool kernels_take(const struct kiln_device *device, struct kiln_shape sha
     return device->runs_gpu_kernels && device->max_group_threads >= KILN_JPEG_ENCODE_THREADS &&
            shape.depth == KILN_U8 && (shape.channels == 1 || shape.channels == 3) &&
            KILN_MIN(shape.width, shape.height) >= 1 &&
-           KILN_MAX(shape.width, shape.height) <= MAX_SIDE && options->quality >= 1 &&
+           KILN_MAX(shape.width, shape.height) <= KILN_JPEG_MAX_SIDE && options->quality >= 1 &&
            options->quality <= 100 && options->icc.size <= KILN_JPEG_MAX_ICC_BYTES;
 }
 

@@ -2,9 +2,8 @@
 
 #include <string.h>
 
+#include "core/codecs/jpeg/syntax.h"
 #include "kernels/jpeg_encode/jpeg_encode.h"
-
-#define MAX_CODE_BITS 16
 
 /* ITU-T T.81, tables K.1 to K.6: luma, then chroma. libjpeg gives out its copies only through a
  * compressor, which every job would have to allocate. */
@@ -18,12 +17,12 @@ static const uint8_t standard_steps[2][64] = {
      99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99},
 };
 
-static const uint8_t standard_dc[2][MAX_CODE_BITS + 12] = {
+static const uint8_t standard_dc[2][KILN_JPEG_MAX_CODE_BITS + 12] = {
     {0, 1, 5, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11},
     {0, 3, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11},
 };
 
-static const uint8_t standard_ac[2][MAX_CODE_BITS + 162] = {
+static const uint8_t standard_ac[2][KILN_JPEG_MAX_CODE_BITS + 162] = {
     {0,    2,    1,    3,    3,    2,    4,    3,    5,    5,    4,    4,    0,    0,    1,
      125,  0x01, 0x02, 0x03, 0x00, 0x04, 0x11, 0x05, 0x12, 0x21, 0x31, 0x41, 0x06, 0x13, 0x51,
      0x61, 0x07, 0x22, 0x71, 0x14, 0x32, 0x81, 0x91, 0xa1, 0x08, 0x23, 0x42, 0xb1, 0xc1, 0x15,
@@ -77,27 +76,11 @@ struct kiln_span kiln_jpeg_ac_huffman_table(bool chroma)
 /* T.81, annex C. A symbol is a run and a size, four bits each; a DC symbol has no run. */
 static void assign_codes(struct kiln_span table, uint32_t *codes)
 {
-    const uint8_t *symbol = table.data + MAX_CODE_BITS;
+    const uint8_t *symbol = table.data + KILN_JPEG_MAX_CODE_BITS;
     uint32_t code = 0;
-    for (uint32_t length = 1; length <= MAX_CODE_BITS; length++, code <<= 1) {
+    for (uint32_t length = 1; length <= KILN_JPEG_MAX_CODE_BITS; length++, code <<= 1) {
         for (uint32_t i = 0; i < table.data[length - 1]; i++, symbol++, code++)
             codes[*symbol / 16 * KILN_JPEG_AC_SIZES + *symbol % 16] = code << 8 | length;
-    }
-}
-
-/* The zigzag walks the block's diagonals, up and down in turn. */
-static void fill_orders(struct kiln_jpeg_encode_tables *tables)
-{
-    uint32_t zigzag = 0;
-    for (uint32_t diagonal = 0; diagonal < 15; diagonal++) {
-        for (uint32_t along = 0; along <= diagonal; along++) {
-            uint32_t y = diagonal % 2 ? along : diagonal - along;
-            uint32_t x = diagonal - y;
-            if (x < 8 && y < 8) {
-                tables->zigzag_of_natural[8 * y + x] = zigzag;
-                tables->natural_of_zigzag[zigzag++] = 8 * y + x;
-            }
-        }
     }
 }
 
@@ -106,7 +89,10 @@ static void fill_tables(const void *key, void *table)
     const int *quality = key;
     struct kiln_jpeg_encode_tables *tables = table;
     memset(tables, 0, sizeof *tables);
-    fill_orders(tables);
+    for (uint32_t place = 0; place < 64; place++) {
+        tables->natural_of_zigzag[place] = kiln_jpeg_natural_of_zigzag[place];
+        tables->zigzag_of_natural[kiln_jpeg_natural_of_zigzag[place]] = place;
+    }
     for (int chroma = 0; chroma < 2; chroma++) {
         struct kiln_jpeg_component_tables *component = &tables->components[chroma];
         assign_codes(kiln_jpeg_dc_huffman_table(chroma), component->dc_codes);

@@ -3,17 +3,7 @@
 #include <string.h>
 
 #include "core/codecs/jpeg/encode_tables.h"
-
-enum marker {
-    MARKER_SOF0 = 0xc0,
-    MARKER_DHT = 0xc4,
-    MARKER_SOI = 0xd8,
-    MARKER_EOI = 0xd9,
-    MARKER_SOS = 0xda,
-    MARKER_DQT = 0xdb,
-    MARKER_APP0 = 0xe0,
-    MARKER_APP2 = 0xe2,
-};
+#include "core/codecs/jpeg/syntax.h"
 
 #define STUFFING_CHUNK_BYTES ((size_t)8192)
 
@@ -21,7 +11,7 @@ enum marker {
     kiln_bytes_append(out, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
 #define BIG_ENDIAN_16(value) (uint8_t)((value) >> 8), (uint8_t)(value)
 
-static void start_segment(struct kiln_bytes *out, enum marker marker, size_t payload_bytes)
+static void start_segment(struct kiln_bytes *out, enum kiln_marker marker, size_t payload_bytes)
 {
     APPEND(out, 0xff, marker, BIG_ENDIAN_16(payload_bytes + 2));
 }
@@ -30,7 +20,7 @@ static void start_segment(struct kiln_bytes *out, enum marker marker, size_t pay
 static void write_jfif(struct kiln_bytes *out)
 {
     static const uint8_t jfif[] = {'J', 'F', 'I', 'F', 0, 1, 1, 0, 0, 1, 0, 1, 0, 0};
-    start_segment(out, MARKER_APP0, sizeof jfif);
+    start_segment(out, KILN_MARKER_APP0, sizeof jfif);
     kiln_bytes_append(out, jfif, sizeof jfif);
 }
 
@@ -41,14 +31,15 @@ static void write_icc(struct kiln_bytes *out, struct kiln_span icc)
     for (size_t i = 0; i < count; i++) {
         size_t offset = i * KILN_JPEG_ICC_SEGMENT_BYTES;
         size_t size = KILN_MIN(icc.size - offset, KILN_JPEG_ICC_SEGMENT_BYTES);
-        start_segment(out, MARKER_APP2, sizeof tag + 2 + size);
+        start_segment(out, KILN_MARKER_APP2, sizeof tag + 2 + size);
         kiln_bytes_append(out, tag, sizeof tag);
         APPEND(out, (uint8_t)(i + 1), (uint8_t)count);
         kiln_bytes_append(out, icc.data + offset, size);
     }
 }
 
-static void write_table(struct kiln_bytes *out, enum marker marker, int id, struct kiln_span table)
+static void write_table(struct kiln_bytes *out, enum kiln_marker marker, int id,
+                        struct kiln_span table)
 {
     start_segment(out, marker, 1 + table.size);
     APPEND(out, (uint8_t)id);
@@ -58,7 +49,7 @@ static void write_table(struct kiln_bytes *out, enum marker marker, int id, stru
 static void write_frame_header(struct kiln_bytes *out, const struct kiln_jpeg_encode_params *frame)
 {
     struct kiln_shape shape = frame->shape;
-    start_segment(out, MARKER_SOF0, 6 + (size_t)3 * shape.channels);
+    start_segment(out, KILN_MARKER_SOF0, 6 + (size_t)3 * shape.channels);
     APPEND(out, 8, BIG_ENDIAN_16(shape.height), BIG_ENDIAN_16(shape.width),
            (uint8_t)shape.channels);
     /* Each component's id, sampling factors and quantisation table. */
@@ -69,7 +60,7 @@ static void write_frame_header(struct kiln_bytes *out, const struct kiln_jpeg_en
 
 static void write_scan_header(struct kiln_bytes *out, uint32_t components)
 {
-    start_segment(out, MARKER_SOS, 4 + (size_t)2 * components);
+    start_segment(out, KILN_MARKER_SOS, 4 + (size_t)2 * components);
     /* Each component's id and Huffman tables, then coefficients 0 to 63 at full precision. */
     APPEND(out, (uint8_t)components, 1, 0x00);
     if (components == 3)
@@ -118,7 +109,7 @@ void kiln_jpeg_write_file(const struct kiln_jpeg_encode_params *frame,
                                      2 * STUFFING_CHUNK_BYTES))
         return;
 
-    APPEND(out, 0xff, MARKER_SOI);
+    APPEND(out, 0xff, KILN_MARKER_SOI);
     write_jfif(out);
     write_icc(out, options->icc);
 
@@ -126,14 +117,14 @@ void kiln_jpeg_write_file(const struct kiln_jpeg_encode_params *frame,
     for (int chroma = 0; chroma < table_count; chroma++) {
         uint8_t steps[64];
         kiln_jpeg_quantiser_steps(options->quality, chroma, steps);
-        write_table(out, MARKER_DQT, chroma, (struct kiln_span){steps, sizeof steps});
+        write_table(out, KILN_MARKER_DQT, chroma, (struct kiln_span){steps, sizeof steps});
     }
     write_frame_header(out, frame);
     for (int chroma = 0; chroma < table_count; chroma++) {
-        write_table(out, MARKER_DHT, chroma, kiln_jpeg_dc_huffman_table(chroma));
-        write_table(out, MARKER_DHT, 0x10 | chroma, kiln_jpeg_ac_huffman_table(chroma));
+        write_table(out, KILN_MARKER_DHT, chroma, kiln_jpeg_dc_huffman_table(chroma));
+        write_table(out, KILN_MARKER_DHT, 0x10 | chroma, kiln_jpeg_ac_huffman_table(chroma));
     }
     write_scan_header(out, frame->shape.channels);
     write_scan(out, scan, scan_bits);
-    APPEND(out, 0xff, MARKER_EOI);
+    APPEND(out, 0xff, KILN_MARKER_EOI);
 }

@@ -1,0 +1,126 @@
+/* PNG. The header is read in place, so that text is never inflated. */
+#include "core/codecs/png/png.h"
+
+#include <zlib.h>
+
+/* A profile that does not inflate is no profile. */
+static enum kiln_status inflate_icc(struct kiln_span chunk, struct kiln_bytes *icc,
+                                    struct kiln_error *err)
+{
+    const uint8_t *name_end = memchr(chunk.data, 0, chunk.size);
+    if (!name_end)
+        return KILN_OK;
+    struct kiln_span packed = kiln_span_after(chunk, (size_t)(name_end - chunk.data) + 2);
+
+    /* A profile starts with its size. */
+    uint8_t start[4] = {0};
+    uLongf size = sizeof start;
+    if (uncompress(start, &size, packed.data, packed.size) == Z_MEM_ERROR)
+        return kiln_fail_memory(err);
+    size = kiln_load_be32(start);
+    enum kiln_status status = kiln_check_icc_size(size, err);
+    if (status != KILN_OK)
+        return status;
+    uint8_t *room = kiln_bytes_reserve(icc, size);
+    int result = room ? uncompress(room, &size, packed.data, packed.size) : Z_MEM_ERROR;
+    if (result == Z_OK || result == Z_BUF_ERROR) /* the latter for padding after the profile */
+        icc->size = size;
+    return result == Z_MEM_ERROR ? kiln_fail_memory(err) : KILN_OK;
+}
+
+static enum kiln_status read_chunks(struct kiln_span file, struct kiln_header *header,
+                                    struct kiln_error *err)
+{
+    struct kiln_span rest = kiln_span_after(file, KILN_PNG_SIGNATURE_BYTES);
+    struct kiln_span icc = {0};
+    struct kiln_png_chunk chunk;
+    bool before_pixels = true;
+    for (uint32_t count = 1; count <= KILN_PNG_MAX_CHUNKS && kiln_png_take_chunk(&rest, &chunk) &&
+                             !kiln_png_chunk_is(chunk, "IEND");
+         count++) {
+        before_pixels &= !kiln_png_chunk_is(chunk, "IDAT");
+        if (kiln_png_chunk_is(chunk, "eXIf") && header->orientation == KILN_UPRIGHT)
+            header->orientation = kiln_exif_orientation(chunk.content);
+        if (!before_pixels)
+            continue;
+        if (kiln_check_metadata(file.size - rest.size, count, err) != KILN_OK)
+            return err->status;
+        if (kiln_png_chunk_is(chunk, "tRNS") && !kiln_has_alpha(header->shape))
+            header->shape.channels++;
+        else if (kiln_png_chunk_is(chunk, "acTL") && chunk.content.size >= 4)
+            header->frames = KILN_MAX(kiln_load_be32(chunk.content.data), 1);
+        else if (kiln_png_chunk_is(chunk, "iCCP"))
+            icc = chunk.content;
+    }
+    return icc.data ? inflate_icc(icc, &header->icc, err) : KILN_OK;
+}
+
+static enum kiln_status read_header(struct kiln_span file, struct kiln_header *header,
+                                    struct kiln_error *err)
+{
+    if (KILN_SPAN_HAS(file, KILN_PNG_IHDR_OFFSET - 4, "CgBI"))
+        return kiln_fail_unsupported(err, "Apple's private variant of PNG (CgBI)");
+    if (file.size < KILN_PNG_IHDR_OFFSET + KILN_PNG_IHDR_BYTES)
+        return kiln_fail_cut_off(err, KILN_FORMAT_PNG);
+    if (!KILN_SPAN_HAS(file, KILN_PNG_IHDR_OFFSET - 4, "IHDR"))
+        return kiln_fail_damaged(err, KILN_FORMAT_PNG, "it does not start with an IHDR chunk");
+    const uint8_t *fields = file.data + KILN_PNG_IHDR_OFFSET;
+    header->shape = (struct kiln_shape){
+        .width = kiln_load_be32(fields),
+        .height = kiln_load_be32(fields + 4),
+        .channels = (fields[9] & PNG_COLOR_MASK_COLOR ? 3U : 1U) +
+                    (fields[9] & PNG_COLOR_MASK_ALPHA ? 1U : 0U),
+        .depth = fields[8] == 16 ? KILN_U16 : KILN_U8,
+    };
+    enum kiln_status status = read_chunks(file, header, err);
+    if (status == KILN_OK)
+        kiln_png_plan_plain(file, header);
+    return status;
+}
+
+static enum kiln_status screen(struct kiln_span file, const struct kiln_header *header,
+                               struct kiln_error *err)
+{
+    const uint8_t *fields = file.data + KILN_PNG_IHDR_OFFSET;
+    bool is_rgb = (fields[9] & ~PNG_COLOR_MASK_ALPHA) == PNG_COLOR_TYPE_RGB;
+    uint64_t bits = (uint64_t)header->shape.width * header->shape.height * fields[8];
+    if (bits * (is_rgb ? 3 : 1) / 8 / KILN_DEFLATE_MAX_RATIO > file.size)
+        return kiln_fail_cut_off(err, KILN_FORMAT_PNG);
+    return KILN_OK;
+}
+
+static enum kiln_status decode(struct kiln_span file, const struct kiln_decode_options *options,
+                               const struct kiln_bitmap *pixels, struct kiln_error *err)
+{
+    (void)options;
+    return kiln_png_decode_plain(file, pixels) ? KILN_OK
+                                               : kiln_png_decode_general(file, pixels, err);
+}
+
+static enum kiln_status writable_shape(struct kiln_shape shape, struct kiln_shape *writable,
+                                       struct kiln_error *err)
+{
+    (void)err;
+    *writable = shape;
+    writable->depth = shape.depth == KILN_U8 ? KILN_U8 : KILN_U16;
+    return KILN_OK;
+}
+
+/* The filtered rows, and their deflated form. */
+static uint64_t encode_working_bytes(struct kiln_shape shape)
+{
+    return 2 * kiln_shape_bytes(shape);
+}
+
+const struct kiln_codec kiln_codec_png = {
+    .name = "png",
+    .media_type = "image/png",
+    .carries_icc = true,
+    .read_header = read_header,
+    .screen = screen,
+    .decode = decode,
+    .encode_working_bytes = encode_working_bytes,
+    .writable_shape = writable_shape,
+    .encode = kiln_png_encode,
+    .encode_ns_per_sample = 20,
+};

@@ -1,0 +1,76 @@
+/* The parts of the PNG codec. */
+#ifndef KILN_CORE_CODECS_PNG_PNG_H
+#define KILN_CORE_CODECS_PNG_PNG_H
+
+#include <png.h>
+
+#include "core/codecs/common.h"
+
+enum {
+    KILN_PNG_SIGNATURE_BYTES = 8,
+    KILN_PNG_IHDR_BYTES = 13,
+    KILN_PNG_IHDR_OFFSET = KILN_PNG_SIGNATURE_BYTES + 8,
+    KILN_PNG_MAX_CHUNKS = 1 << 17, /* that Kiln walks: a gigabyte in the usual chunks of 8 KiB */
+    KILN_PNG_LINE_MARGIN_BYTES = 16,
+};
+
+/* The content follows the four letters of the name, and a checksum of both follows that. */
+struct kiln_png_chunk {
+    const uint8_t *name;
+    struct kiln_span content;
+};
+
+/* False unless a whole chunk starts *rest. */
+static inline bool kiln_png_take_chunk(struct kiln_span *rest, struct kiln_png_chunk *chunk)
+{
+    const size_t frame_bytes = 12; /* length, name and checksum */
+    if (rest->size < frame_bytes || kiln_load_be32(rest->data) > rest->size - frame_bytes)
+        return false;
+    *chunk = (struct kiln_png_chunk){rest->data + 4, {rest->data + 8, kiln_load_be32(rest->data)}};
+    *rest = kiln_span_after(*rest, frame_bytes + chunk->content.size);
+    return true;
+}
+
+static inline bool kiln_png_chunk_is(struct kiln_png_chunk chunk, const char name[4])
+{
+    return memcmp(chunk.name, name, 4) == 0;
+}
+
+/* The IHDR field for pixels that are stored as they are. */
+static inline uint8_t kiln_png_color_type(struct kiln_shape shape)
+{
+    return (shape.channels > 2 ? PNG_COLOR_MASK_COLOR : 0) |
+           (kiln_has_alpha(shape) ? PNG_COLOR_MASK_ALPHA : 0);
+}
+
+/* A plain file stores the very samples that it decodes to, row by row: it has no palette,
+ * transparent colour, packed samples or interlacing. For one, this sets the header's working bytes
+ * and spare rows. */
+void kiln_png_plan_plain(struct kiln_span file, struct kiln_header *header);
+
+/* False for any other file, for any flaw, and if memory runs out. `pixels` then holds rubbish. */
+bool kiln_png_decode_plain(struct kiln_span file, const struct kiln_bitmap *pixels);
+
+enum kiln_status kiln_png_decode_general(struct kiln_span file, const struct kiln_bitmap *pixels,
+                                         struct kiln_error *err);
+
+/* Restores a row from `line`, which starts with its filter; false if there is no such filter. Each
+ * pointer needs a margin after the row's end. `above` is all zeros for the first row. */
+bool kiln_png_unfilter(struct kiln_shape shape, const uint8_t *restrict line,
+                       const uint8_t *restrict above, uint8_t *restrict row);
+
+/* Between PNG's order of bytes in a 16-bit sample and Kiln's, either way. */
+static inline void kiln_png_swap_samples(uint8_t *row, size_t row_bytes)
+{
+    for (size_t i = 0; i < row_bytes; i += 2) {
+        uint8_t first = row[i];
+        row[i] = row[i + 1];
+        row[i + 1] = first;
+    }
+}
+
+enum kiln_status kiln_png_encode(const struct kiln_bitmap *pixels,
+                                 const struct kiln_encode_options *options, struct kiln_bytes *out,
+                                 struct kiln_error *err);
+
+#endif
