@@ -1,4 +1,4 @@
-/* A connection to Redis or Valkey, which runs one script at a time. */
+/* A connection to Redis or Valkey, which runs one command at a time. */
 #ifndef KILN_SERVER_STORE_REDIS_H
 #define KILN_SERVER_STORE_REDIS_H
 

@@ -199,13 +199,16 @@ static enum kiln_status finish(struct kiln_store *store, const struct kiln_claim
     return done_with(run_within(store, &call, ending->quota_bytes, err), err);
 }
 
+/* Not a script, which would copy and hash the piece. Finding its job has checked the format. */
 static enum kiln_status read_piece(struct kiln_store *store, const char *content, int64_t number,
                                    struct kiln_bytes *out, struct kiln_error *err)
 {
-    struct kiln_redis_call call = script(LUA_READ_PIECE);
-    kiln_redis_call_add(&call, "ti", content, number);
-    redisReply *reply = run(store, &call, err);
-    kiln_bytes_append(out, span_at(reply, 1).data, span_at(reply, 1).size);
+    char key[sizeof KILN_REDIS_CONTENT + KILN_CONTENT_NAME_BYTES];
+    (void)snprintf(key, sizeof key, KILN_REDIS_CONTENT "%s", content);
+    struct kiln_redis_call call = {0};
+    kiln_redis_call_add(&call, "tti", "HMGET", key, number);
+    redisReply *reply = kiln_redis_send(store, &call, err);
+    kiln_bytes_append(out, span_at(reply, 0).data, span_at(reply, 0).size);
     if (out->failed)
         kiln_fail_memory(err);
     return done_with(reply, err);

@@ -9,6 +9,8 @@
 
 #include "server/store/backend.h"
 
+#define KILN_REDIS_CONTENT "kiln:content:"
+
 // clang-format off
 #define LUA_START \
     "local call, FORMAT = redis.call, " KILN_STORE_NUMBER(KILN_STORE_FORMAT) "\n" \
@@ -18,7 +20,7 @@
     "if format > FORMAT then return redis.error_reply('KILNFORMAT ' .. format) end\n" \
     "local time = call('TIME')\n" \
     "local now = time[1] * 1000 + math.floor(time[2] / 1000)\n" \
-    "local function content(name) return 'kiln:content:' .. name end\n"
+    "local function content(name) return '" KILN_REDIS_CONTENT "' .. name end\n"
 
 #define LUA_JOBS LUA_START \
     "local function job(id) return 'kiln:job:' .. id end\n" \
@@ -201,8 +203,6 @@
     "if early_reply then return early_reply end\n" \
     "conclude(id, state, outcome, keep, name, size)\n" \
     "return {'ok'}"
-
-#define LUA_READ_PIECE LUA_START "return {'ok', call('HGET', content(ARGV[1]), ARGV[2])}"
 
 #define LUA_ABANDON LUA_START \
     "if call('PTTL', content(ARGV[1])) >= 0 then call('UNLINK', content(ARGV[1])) end\n" \

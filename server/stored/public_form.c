@@ -142,7 +142,7 @@ void kiln_outcome_read_error(const char *text, struct kiln_error *out)
         status++;
     kiln_fail(out, status < KILN_STATUS_COUNT ? status : KILN_INTERNAL, "%s",
               text_of(problem, "detail"));
-    (void)snprintf(out->param, sizeof out->param, "%s", text_of(problem, "param"));
+    kiln_error_blame(out, text_of(problem, "param"));
     out->limit = (uint64_t)json_integer_value(json_object_get(problem, "limit"));
     out->actual = (uint64_t)json_integer_value(json_object_get(problem, "actual"));
     json_decref(outcome);
