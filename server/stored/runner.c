@@ -9,7 +9,8 @@
 
 enum {
     POLL_MS = 100,
-    RETRY_MS = 500,
+    RETRY_MS = 500,                /* with the store down */
+    SAVE_AGAIN_MS = 1000,          /* with a result that could not be written */
     RENEW_MS = KILN_LEASE_MS / 20, /* which also brings news of a cancellation */
     BRIEF_MS = 50,                 /* a job that ends sooner never shows as running */
     SWEEP_MS = 1000,
@@ -116,7 +117,7 @@ static bool settle(struct kiln_runner *runner, struct kiln_run *run)
         return false;
     }
     kiln_stored_review(runner->stored, &err);
-    run->retry_ns = after_ms(2 * (uint64_t)RETRY_MS);
+    run->retry_ns = after_ms(SAVE_AGAIN_MS);
 
     /* A store without room for this result may still serve other jobs, so the next call decides
      * whether it is down. */
@@ -207,7 +208,8 @@ static void claim_for(struct kiln_runner *runner, const struct kiln_caller *call
     }
     run->renew_ns = after_ms(RENEW_MS);
     TAILQ_INSERT_TAIL(&runner->runs, run, link);
-    runner->has_more_to_do = true;
+    /* A job without room waits a round, or the whole backlog would be taken and given back. */
+    runner->has_more_to_do |= run->body != NULL;
 }
 
 /* Counts the jobs of the tenants that this server has, and claims one for each that can use it. */

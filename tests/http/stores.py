@@ -55,6 +55,10 @@ class Redis:
         self.process.kill()
         self.process.wait()
 
+    def hang(self):
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
+
     def command(self, line):
         """The first line of the answer."""
         with socket.create_connection(("127.0.0.1", self.port), 30) as connection:

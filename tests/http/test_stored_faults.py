@@ -2,7 +2,6 @@
 
 import contextlib
 import resource
-import signal
 import sqlite3
 import subprocess
 import time
@@ -49,7 +48,7 @@ def test_a_lost_or_full_redis_spares_direct_requests_and_heals(start_server, red
     path = submit(server)
     result(server, path).expect()
 
-    redis.process.send_signal(signal.SIGSTOP)
+    redis.hang()
     with ThreadPoolExecutor(12) as pool:
 
         def overtakes_requests_that_need_the_store():
@@ -99,7 +98,7 @@ def test_a_hung_store_does_not_hold_up_a_stop(start_server, request, tmp_path, k
     with occupied(server), contextlib.ExitStack() as stack:
         wait_for_claim(server, submit(server))
         if redis:
-            redis.process.send_signal(signal.SIGSTOP)
+            redis.hang()
         else:
             database = contextlib.closing(sqlite3.connect(tmp_path / "jobs.db", timeout=30))
             stack.enter_context(database).execute("BEGIN IMMEDIATE")
