@@ -6,24 +6,20 @@ gave, and the exit status is 1 if a target is missed.
 
 import argparse
 import json
-import os
+import math
 import re
-import shlex
-import shutil
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from harness import Server, binary_path, encode, photo
-from load import PACED_SCRIPT, Exchange, Measurement, Request, WrongReplyError, core_count, measure
+from harness import Server, encode, photo
+from load import Exchange, Measurement, Request, WrongReplyError, measure
+from options import add_selection, make_parser, parse, positive, start_server
 
 ADMIN_KEY = "admin"
 WEIGHTS = {"quiet": 1, "flood": 1, "gold": 3, "bronze": 1}
@@ -41,7 +37,7 @@ class Job:
 
 
 class Bench:
-    def __init__(self, server: Server, seconds: int | None) -> None:
+    def __init__(self, server: Server, seconds: float | None) -> None:
         self.server = server
         self.misses = 0
         attached = [item for item in self.get("/v1/devices")["devices"] if item["contexts"]]
@@ -81,7 +77,6 @@ def quiet_beside_flood(bench: Bench, job: Job, floods: Sequence[Job]) -> None:
             flooding = threads.submit(bench.load, exchange, FLOOD_CONNECTIONS, 1)
             time.sleep(0.6)
             beside = bench.load(quiet, 1)
-        assert beside.median_ms and beside.p99_ms and solo.median_ms
         ratio = beside.median_ms / solo.median_ms
         text = (
             f"beside {flooding.result().per_second:,.0f} {flood.name}s/s: median "
@@ -119,34 +114,16 @@ def shares(bench: Bench, gold_job: Job, bronze_job: Job, solo_rates: Mapping[str
     # Independent of the server's own accounts: the time that those jobs take with it to themselves.
     gold_s, bronze_s = (used(name, "jobs_done") / solo_rates[jobs[name].name] for name in jobs)
     bench.report(
-        f"{used('gold', 'jobs_done')} {gold_job.name}s against {used('bronze', 'jobs_done')} "
-        f"{bronze_job.name}s: {ratio:.2f}:1 in workers' time, {gold_s / bronze_s:.2f}:1 by each "
+        f"{used('gold', 'jobs_done')} of {gold_job.name} against {used('bronze', 'jobs_done')} of "
+        f"{bronze_job.name}: {ratio:.2f}:1 in workers' time, {gold_s / bronze_s:.2f}:1 by each "
         "job's rate alone",
         "3:1 within 10%",
         all(2.7 <= value <= 3.3 for value in (ratio, gold_s / bronze_s)),
     )
 
 
-def paced_load(bench: Bench, exchange: Exchange, pause_ms: float) -> tuple[float, float]:
-    """Returns the right replies and the refusals, per second."""
-    wrk = shutil.which("wrk", path=binary_path().parent) or "wrk"  # tests/run --pack puts it there
-    flags = [f"-t{max(core_count() // 4, 1)}", f"-c{bench.overload_connections}", "--timeout=20s"]
-    flags += [f"--duration={bench.seconds + 1}s", f"--script={PACED_SCRIPT}"]
-    with tempfile.TemporaryDirectory(prefix="kiln-load-") as folder:
-        Path(folder, "request.1").write_bytes(exchange.request.on_the_wire(bench.server, "bench-1"))
-        for number, body in enumerate(exchange.right_bodies, 1):
-            Path(folder, f"reply.1.{number}").write_bytes(body)
-        command = [wrk, *flags, bench.server.url, "--", folder, str(pause_ms)]
-        output = subprocess.check_output(command, text=True, timeout=bench.seconds + 60)
-    totals = json.loads(output.splitlines()[-1])
-    if totals["wrong"] or totals["socket_errors"]:
-        raise WrongReplyError(f"replies were wrong or missing under overload:\n{output}")
-    refused = int(re.findall(r"^refused (\d+)$", output, re.MULTILINE)[0])
-    seconds = totals["duration_us"] / 1e6
-    return (totals["replies"] - refused) / seconds, refused / seconds
-
-
 def overload(bench: Bench, job: Job) -> None:
+    """The flood ignores Retry-After, which is the worst case."""
     exchange = bench.exchange(job, "flood")
     peak = bench.load(exchange, 2 * bench.slots).per_second
     cycling = bench.overload_connections - bench.overload_queue - bench.slots
@@ -154,7 +131,14 @@ def overload(bench: Bench, job: Job) -> None:
 
     refusal_ms, health_ms, held, resident = [], [], [], []
     with ThreadPoolExecutor() as threads:
-        run = threads.submit(paced_load, bench, exchange, pause_ms)
+        run = threads.submit(
+            measure,
+            bench.server,
+            [exchange],
+            bench.seconds + 1,
+            bench.overload_connections,
+            pause_ms=pause_ms,
+        )
         while not run.done():
             time.sleep(0.1)
             start = time.perf_counter()
@@ -167,7 +151,7 @@ def overload(bench: Bench, job: Job) -> None:
             gauges = dict(re.findall(r"^(\w+) (\S+)$", text, re.MULTILINE))
             held.append(float(gauges["kiln_queued_bytes"]))
             resident.append(float(gauges["process_resident_memory_bytes"]))
-    useful, refused = run.result()
+    useful, refused = run.result().per_second, run.result().refused_per_second
 
     factor = (useful + refused) / peak
     text = (
@@ -178,7 +162,8 @@ def overload(bench: Bench, job: Job) -> None:
         text += f"; the clients aimed at {OVERLOAD_FACTOR} times"
     bench.report(text, "above 90%", useful > 0.9 * peak)
     bench.report(
-        f"  medians: refusal {statistics.median(refusal_ms or [float('nan')]):.1f} ms, health "
+        f"  medians: a newcomer's refusal {statistics.median(refusal_ms or [math.nan]):.1f} ms, "
+        f"the flood's replies {run.result().median_ms:.1f} ms, health "
         f"{statistics.median(health_ms):.1f} ms (worst {max(health_ms):.1f}); at most "
         f"{max(held) / 2**20:.0f} MiB held, {max(resident) / 2**20:.0f} MiB resident in the front",
         f"held within {OVERLOAD_BYTES >> 20} MiB",
@@ -187,55 +172,49 @@ def overload(bench: Bench, job: Job) -> None:
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="tests/bench/run tenants.py", description=__doc__)
-    add = parser.add_argument
-    add("--binary", type=Path, help="the kiln to time (KILN_BINARY, or build/kiln)")
-    add("--devices", default="auto", help="as for kiln serve (auto)")
-    add("--server-flags", default="", help="more flags, as in --server-flags='--workers 12'")
-    add("--seconds", type=int, help="of each timed run (1 on a GPU, else 5)")
-    add("--parts", default="quiet,weights,overload", help="which to run (%(default)s)")
-    return parser.parse_args()
+    parser = make_parser("tenants.py", __doc__)
+    parser.add_argument("--seconds", type=positive(float), help="of a run (1 on a GPU, else 5)")
+    add_selection(parser, "--parts", ["quiet", "weights", "overload"])
+    return parse(parser)
 
 
-def start_server(options: argparse.Namespace, tenants: Sequence[str], **settings: int) -> Server:
+def serve(options: argparse.Namespace, tenants: Sequence[str], **settings: int) -> Server:
     listed = [{"id": name, "keys": [name], "weight": WEIGHTS[name]} for name in tenants]
-    return Server(
-        *shlex.split(options.server_flags),
-        devices=[] if options.devices == "auto" else options.devices.split(","),
-        workers=None,
-        config={"admin_keys": [ADMIN_KEY], "tenants": listed, **settings},
-        key=ADMIN_KEY,
-    )
+    config = {"admin_keys": [ADMIN_KEY], "tenants": listed, **settings}
+    return start_server(options, config=config, key=ADMIN_KEY)
 
 
 def main() -> int:
     options = parse_options()
-    if options.binary:
-        os.environ["KILN_BINARY"] = str(options.binary)
     thumbnail = Job("thumbnail", THUMBNAIL, encode(photo(1920, 1080), "JPEG", quality=90))
     large = Job("12 MP thumbnail", THUMBNAIL, encode(photo(4000, 3000), "JPEG", quality=90))
+    # A GPU's charge for large images is fitted to the pair above. These show how well it carries.
+    others = [
+        Job("24 MP thumbnail", THUMBNAIL, encode(photo(6000, 4000), "JPEG", quality=90)),
+        Job("corner search", "/v1/ops/corners?max_corners=4000", thumbnail.body),
+    ]
     # Little to send and much to do, so that even a GPU can be offered ten times its capacity.
     steps = [{"op": "resize", "width": 3840}, {"op": "flip"}, {"op": "resize", "width": 320}]
     target = f"/v1/pipeline?ops={quote(json.dumps(steps))}"
     pipeline = Job("4K pipeline", target, encode(photo(320, 180), "JPEG"))
 
-    with start_server(options, list(WEIGHTS)) as server:
+    with serve(options, list(WEIGHTS)) as server:
         bench = Bench(server, options.seconds)
         print(f"{bench.title}: {bench.slots} jobs at once")
         rates = {  # also warms every worker
             job.name: bench.load(bench.exchange(job, "flood"), 3 * bench.slots, 1).per_second
-            for job in (large, thumbnail)
+            for job in (*(others if "weights" in options.parts else []), large, thumbnail)
         }
         if "quiet" in options.parts:
             quiet_beside_flood(bench, thumbnail, [thumbnail, large])
         if "weights" in options.parts:
             print("Weights 3:1, both with work waiting")
-            shares(bench, thumbnail, thumbnail, rates)
-            shares(bench, thumbnail, large, rates)
+            for job in (thumbnail, large, *others):
+                shares(bench, thumbnail, job, rates)
     if "overload" in options.parts:
         print(f"Overload, with a queue of {bench.overload_queue}")
         bounds = {"max_queued": bench.overload_queue, "max_queued_bytes": OVERLOAD_BYTES}
-        with start_server(options, ["flood"], **bounds) as bench.server:
+        with serve(options, ["flood"], **bounds) as bench.server:
             overload(bench, pipeline)
             overload(bench, thumbnail)
     return int(bench.misses > 0)
