@@ -1,4 +1,4 @@
-# The metric comes from Prometheus through its adapter: see monitoring/.
+# The metrics come from Prometheus through its adapter: see monitoring/.
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:
@@ -13,6 +13,11 @@ spec:
       pods:
         metric: {name: kiln_mean_queue_wait_seconds}
         target: {type: AverageValue, averageValue: 20m} # 20 ms
+    # Stored jobs wait in the store, where the queue's wait does not show them.
+    - type: External
+      external:
+        metric: {name: kiln_stored_backlog_jobs}
+        target: {type: AverageValue, averageValue: "100"} # for each pod
   # The wait is near zero below capacity and soars above it, so move in small steps.
   behavior:
     scaleUp:

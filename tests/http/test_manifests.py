@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from deployment import DEPLOY, needs, run
-from harness import binary_path, run_kiln
+from harness import binary_path, noise, run_kiln, wait_until
 
 FILES = ["Dockerfile", "compose.yaml", "kubernetes/deployment.yaml", "systemd/kiln.service"]
 BUILD_OPTIONS = {"KILN_CUDA", "KILN_CUDA_ARCHITECTURES", "KILN_NVCC", "KILN_TESTS"}
@@ -26,6 +26,24 @@ def test_variables_are_settings(flags, name):
     used = set(re.findall(r"KILN_[A-Z_]+", (DEPLOY / name).read_text())) - BUILD_OPTIONS
     assert used
     assert used <= flags.keys()
+
+
+def test_the_autoscaler_gets_its_metrics(start_server):
+    folder = DEPLOY / "kubernetes"
+    metrics = yaml.safe_load((folder / "autoscaler.yaml").read_text())["spec"]["metrics"]
+    wanted = {metric[metric["type"].lower()]["metric"]["name"] for metric in metrics}
+    adapter = (folder / "monitoring/adapter-values.yaml").read_text()
+    named = set(re.findall(r"kiln_\w+", adapter))
+    made = set(re.findall(r"as: (\w+)", adapter))
+    server = start_server()
+    server.op("flip", noise(8, 8)).expect()
+    assert wanted <= named
+
+    def all_are_served():
+        text = server.get("/metrics").expect().body.decode()
+        return named - made <= set(re.findall(r"^\w+", text, re.MULTILINE))
+
+    wait_until(all_are_served, f"the series {named - made}")
 
 
 def test_a_drain_ends_before_the_kill(flags):
