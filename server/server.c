@@ -7,6 +7,7 @@
 #include "server/http/front.h"
 #include "server/http/origin.h"
 #include "server/process/notify.h"
+#include "server/routes/routes.h"
 #include "server/stored/stored.h"
 
 #include <inttypes.h>
@@ -231,7 +232,8 @@ static void release(struct process *process)
 
 enum kiln_status kiln_serve(const struct kiln_invocation *invocation, struct kiln_error *err)
 {
-    struct process process = {.invocation = invocation, .listener.fd = -1};
+    struct process process = {
+        .server.router = &kiln_routes, .invocation = invocation, .listener.fd = -1};
     sigemptyset(&process.signals);
     sigaddset(&process.signals, SIGTERM);
     sigaddset(&process.signals, SIGINT);

@@ -1,7 +1,7 @@
 #include "server/http/access.h"
 
 #include "server/http/origin.h"
-#include "server/routes/routes.h"
+#include "server/http/route.h"
 
 #include <string.h>
 #include <strings.h>

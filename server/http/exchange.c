@@ -4,8 +4,7 @@
 #include "server/http/discard.h"
 #include "server/http/record.h"
 #include "server/http/reply.h"
-#include "server/routes/routes.h"
-#include "server/routes/visit.h"
+#include "server/http/route.h"
 
 #include <inttypes.h>
 #include <sodium.h>
@@ -168,7 +167,8 @@ static enum kiln_status read_framing(struct kiln_exchange *exchange, bool *knows
 
 static enum kiln_status admit(struct kiln_exchange *exchange)
 {
-    if (kiln_route_find(exchange) != KILN_OK || kiln_access_check(exchange) != KILN_OK)
+    if (exchange->server->router->find(exchange) != KILN_OK ||
+        kiln_access_check(exchange) != KILN_OK)
         return exchange->error.status;
     const struct kiln_route *route = exchange->route;
     if (route->access == KILN_ACCESS_TENANT && kiln_connection_is_spare(exchange->connection))
@@ -266,7 +266,7 @@ void kiln_exchange_finish(struct kiln_exchange *exchange, enum MHD_RequestTermin
         kiln_record(exchange, how);
     kiln_reply_release(exchange);
     kiln_task_release(&exchange->task);
-    kiln_visit_destroy(&exchange->visit);
+    exchange->server->router->release(exchange);
     kiln_body_release(&exchange->body);
     kiln_bytes_free(&exchange->upload);
     if (exchange->is_accepted)

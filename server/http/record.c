@@ -4,7 +4,7 @@
 #include "api/timing.h"
 #include "server/http/listener.h"
 #include "server/http/reply.h"
-#include "server/routes/routes.h"
+#include "server/http/route.h"
 
 #include <inttypes.h>
 

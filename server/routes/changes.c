@@ -28,10 +28,8 @@ static enum kiln_status read_body(struct kiln_exchange *exchange, const char *co
                                "This route takes no query. Its options go in a JSON body.");
     if (exchange->upload.size == 0)
         return KILN_OK;
-    if (kiln_json_parse(kiln_bytes_span(&exchange->upload), "The body", out, err) != KILN_OK) {
-        (void)snprintf(err->param, sizeof err->param, "body");
-        return err->status;
-    }
+    if (kiln_json_parse(kiln_bytes_span(&exchange->upload), "The body", out, err) != KILN_OK)
+        return kiln_error_blame(err, "body");
     if (!json_is_object(*out))
         return kiln_fail_param(err, "body", "The body must be a JSON object.");
     return kiln_json_check_keys(*out, known, err);

@@ -1,6 +1,7 @@
 #include "server/routes/routes.h"
 
 #include "core/base/suggest.h"
+#include "server/routes/visit.h"
 
 #include <string.h>
 
@@ -87,7 +88,7 @@ static enum kiln_status fail_not_found(struct kiln_exchange *exchange)
                              : "Send jobs to POST /v1/ops/{op}; GET /v1/ops lists them.");
 }
 
-enum kiln_status kiln_route_find(struct kiln_exchange *exchange)
+static enum kiln_status find(struct kiln_exchange *exchange)
 {
     const char *method = strcmp(exchange->method, "HEAD") == 0 ? "GET" : exchange->method;
     char allow[sizeof exchange->reply.allow] = "";
@@ -115,3 +116,10 @@ enum kiln_status kiln_route_find(struct kiln_exchange *exchange)
     return kiln_fail(&exchange->error, KILN_METHOD_NOT_ALLOWED, "'%.100s' takes %s, not %s.",
                      exchange->path, allow, exchange->method);
 }
+
+static void release(struct kiln_exchange *exchange)
+{
+    kiln_visit_destroy(&exchange->visit);
+}
+
+const struct kiln_router kiln_routes = {.find = find, .release = release};

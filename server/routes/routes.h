@@ -2,33 +2,9 @@
 #ifndef KILN_SERVER_ROUTES_ROUTES_H
 #define KILN_SERVER_ROUTES_ROUTES_H
 
-#include "server/http/exchange.h"
+#include "server/http/route.h"
 
-enum kiln_access {
-    KILN_ACCESS_ADMIN, /* first, so that a route that forgets to say is closed */
-    KILN_ACCESS_TENANT,
-    KILN_ACCESS_PUBLIC,
-};
-
-/* A handler fills the exchange's reply, or fails with the exchange's error. It never blocks. */
-struct kiln_route {
-    const char *method; /* GET serves HEAD too */
-    const char *path;   /* at most one {segment}, which becomes the exchange's argument */
-    enum kiln_access access;
-
-    /* Once the whole body is in. It may suspend the exchange. */
-    enum kiln_status (*handle)(struct kiln_exchange *exchange);
-
-    /* Optional: before the body is read. It must check the body's size. */
-    enum kiln_status (*admit)(struct kiln_exchange *exchange);
-
-    /* After a resume, unless the error is set or a clerk has filled in the reply. */
-    enum kiln_status (*resumed)(struct kiln_exchange *exchange);
-};
-
-/* Sets the exchange's route and argument, or fails with KILN_NOT_FOUND or
- * KILN_METHOD_NOT_ALLOWED. */
-KILN_MUST_CHECK enum kiln_status kiln_route_find(struct kiln_exchange *exchange);
+extern const struct kiln_router kiln_routes;
 
 /* jobs.c */
 enum kiln_status kiln_route_admit_job(struct kiln_exchange *exchange);
