@@ -20,8 +20,6 @@ void kiln_jpeg_window_fill(struct kiln_jpeg_window *window, struct kiln_span *so
         *source = (struct kiln_span){source->data + taken, source->size - taken};
         window->at_marker = (found && !stuffed) || source->size == 0;
     }
-    if (window->at_marker)
-        memset(window->bytes + window->size, 0, KILN_JPEG_MAX_MCU_BYTES);
 }
 
 /* `signed_code` is a code of `length` bits and the bit after it. A 0 there makes a value negative.

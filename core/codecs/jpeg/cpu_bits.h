@@ -14,7 +14,8 @@ enum {
     KILN_JPEG_PEEK_BITS = 57,
 };
 
-/* The next part of a scan, less the zero that follows each 0xFF. Zeros follow the scan's end. */
+/* The next part of a scan, less the zero that follows each 0xFF. An MCU's worth of stale bytes
+ * follows, so a reader need check for the end only after each MCU. */
 struct kiln_jpeg_window {
     size_t position_bits;
     size_t size;

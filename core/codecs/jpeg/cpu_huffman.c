@@ -98,8 +98,8 @@ static inline boolean end_mcu(j_decompress_ptr jpeg, struct scans *scans, size_t
     return TRUE;
 }
 
-/* Decodes a band for the first time, and adds those that it writes to any
- * `nonzero`. Returns the number of blocks that the last symbol ends, which may be 0. */
+/* Decodes a band for the first time, and adds the places that it fills to `nonzero`, unless that is
+ * NULL. Returns the number of blocks that the last symbol ends, which may be 0. */
 static inline __attribute__((always_inline)) uint32_t
 decode_band(j_decompress_ptr jpeg, const struct kiln_jpeg_window *window,
             const struct kiln_jpeg_code *code, struct band band, size_t *position, JCOEF *block,
