@@ -94,7 +94,7 @@ def test_a_job_and_its_long_poll_outlast_a_restart_of_redis(start_server, redis)
 def test_a_hung_store_does_not_hold_up_a_stop(start_server, request, tmp_path, kind):
     redis = request.getfixturevalue("redis") if kind == "redis" else None
     flags = ("--store", redis.url if redis else "sqlite", "--data-dir", str(tmp_path))
-    server = start_server(*flags, "--grace-ms", "0", workers=1)
+    server = start_server(*flags, "--grace-ms", "500", workers=1)
     with occupied(server), contextlib.ExitStack() as stack:
         wait_for_claim(server, submit(server))
         if redis:
@@ -104,9 +104,16 @@ def test_a_hung_store_does_not_hold_up_a_stop(start_server, request, tmp_path, k
             stack.enter_context(database).execute("BEGIN IMMEDIATE")
         image = to_npy(noise(1000, 800))
         stack.enter_context(send_job(server, body=image, Prefer="respond-async"))
+        wait_until(
+            lambda: (
+                total(server, "kiln_in_flight_requests") == 3
+                or total(server, "kiln_requests_total", code="store_unavailable")
+            ),
+            "the request to be taken on",
+        )
         started_s = time.monotonic()
         server.process.terminate()
-        server.process.wait(25)  # less than any wait that is not cut short
+        server.process.wait(25)  # SQLite alone would wait for 30 s
         print(f"it stopped in {time.monotonic() - started_s:.1f} s")
 
 

@@ -241,7 +241,7 @@ def test_a_long_poll_waits_for_room_for_its_result(kiln):
     with Wire(kiln, head(FLIP, 2 * MIB, client.key)) as upload:
         wait_for_metric(kiln, "kiln_tenant_in_flight_bytes", 2 * MIB, tenant="tight")
         with long_poll(client, f"{path}/result") as poll:
-            client.get(f"{path}/result").problem(429, "queue_full")
+            client.get(f"{path}/result?wait=1.3").problem(429, "queue_full")
             upload.close()
             assert poll.reply().expect().body == wanted
 
