@@ -98,12 +98,22 @@ static void join_team(struct host *host)
     malloc_trim(0);
 }
 
-int kiln_host_main(int socket)
+/* Before any other thread exists. */
+static void prepare_heap(void)
 {
+    /* The ceilings of glibc's own sliding thresholds. Below them it gives back a decoder's blocks
+     * after each job, and the next takes thousands of page faults. Another allocator may refuse. */
+    (void)mallopt(M_MMAP_THRESHOLD, (int)(32 * KILN_MIB));
+    (void)mallopt(M_TRIM_THRESHOLD, (int)(64 * KILN_MIB));
+
     /* Where another allocator stands in, as under a sanitizer or with jemalloc, the first trim sets
      * glibc's own up, and that crashes if two threads do it at once. */
     malloc_trim(0);
+}
 
+int kiln_host_main(int socket)
+{
+    prepare_heap();
     struct host host = {.socket = socket};
     if (!set_up(&host) || !open_driver(&host))
         return EXIT_FAILURE;
