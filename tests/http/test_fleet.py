@@ -128,6 +128,8 @@ def stored_load(fleet, first_width, may_resend=False):
             if may_resend and reply.status == 502:
                 reply = fleet.thumbnail(width, headers)
             accepted[reply.json(202)["id"]] = width
+            # Or on a slow machine the backlog would grow for as long as the test runs.
+            fleet.client.get(f"{reply.headers['Location']}?wait=2")
             if stop.wait(0.1):
                 return
 
