@@ -16,7 +16,7 @@ static struct kiln_image run_pass(struct kiln_stream *stream, struct kiln_image 
             .params = params,
             .params_bytes = sizeof *params,
             .buffers = {{image.buffer, .sampled = true}, {table}, {result.buffer}},
-            .cpu_scratch_bytes = kiln_resample_scratch_bytes(params),
+            .cpu_scratch_bytes = kiln_resample_scratch_bytes(params->source),
         });
     return result;
 }
@@ -67,6 +67,7 @@ static struct kiln_image run_tiles(struct kiln_stream *stream, struct kiln_image
                                                {down},
                                                {across},
                                                {result.buffer}},
+                                   .cpu_scratch_bytes = kiln_resample_scratch_bytes(params->source),
                                });
     return result;
 }
@@ -80,14 +81,15 @@ struct kiln_image kiln_image_resample(struct kiln_stream *stream, struct kiln_im
 
     struct kiln_shape between = kiln_resample_between(source, target.width, target.height);
     bool vertical_first = between.width == source.width && between.height == target.height;
+    bool on_gpu = kiln_stream_device(stream)->runs_gpu_kernels;
     struct kiln_resample_tile_params tiles = {
         .source = source,
         .target = target,
         .max_taps_down = max_taps(&resampling->vertical, target.height),
         .max_taps_across = max_taps(&resampling->horizontal, target.width),
-        .group_pixels = pixels_per_tile(source, resampling),
+        .group_pixels = on_gpu ? pixels_per_tile(source, resampling) : target.width,
     };
-    if (vertical_first && tiles.group_pixels > 0 && kiln_stream_device(stream)->runs_gpu_kernels)
+    if (vertical_first && tiles.group_pixels > 0)
         return run_tiles(stream, image, resampling, &tiles);
 
     bool alpha = kiln_has_alpha(source);

@@ -22,7 +22,7 @@ struct kiln_resampling {
 struct kiln_image kiln_image_resample(struct kiln_stream *stream, struct kiln_image image,
                                       const struct kiln_resampling *resampling);
 
-/* The image that lies between the two passes. */
+/* The image that lies between the two passes, unless they are made at once. */
 struct kiln_shape kiln_resample_between(struct kiln_shape source, uint32_t width, uint32_t height);
 
 #endif

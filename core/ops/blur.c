@@ -69,17 +69,6 @@ static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape 
                                args->sigma, taps, samples);
 }
 
-static struct kiln_op_cost cost(const struct kiln_op_plan *step)
-{
-    const struct blur_args *args = step->args;
-    uint64_t radius = radius_of(args->sigma);
-    uint64_t row_samples = (uint64_t)step->input.width * step->input.channels;
-    return (struct kiln_op_cost){
-        .work_ns = kiln_pass_ns(step->input) + row_samples * step->input.height * radius / 2,
-        .scratch_bytes = row_samples * KILN_MIN(2 * radius + 1, step->input.height) * sizeof(float),
-    };
-}
-
 /* As much as lets the threads fill the tile's rows in one round, or failing that in two. */
 static uint32_t group_samples_for(uint32_t reach_samples)
 {
@@ -88,18 +77,31 @@ static uint32_t group_samples_for(uint32_t reach_samples)
     return (tile - 2 * reach_samples) / 12 * 12;
 }
 
+static struct kiln_blur_params kernel_params(const struct blur_args *args, struct kiln_shape shape)
+{
+    struct kiln_blur_params blur = {.shape = shape, .radius = radius_of(args->sigma)};
+    blur.reach_samples = (uint32_t)kiln_round_up(blur.radius * shape.channels, 4);
+    blur.group_samples = group_samples_for(blur.reach_samples);
+    return blur;
+}
+
+static struct kiln_op_cost cost(const struct kiln_op_plan *step)
+{
+    struct kiln_blur_params blur = kernel_params(step->args, step->input);
+    uint64_t samples = kiln_shape_pixels(step->input) * step->input.channels;
+    return (struct kiln_op_cost){
+        .work_ns = kiln_pass_ns(step->input) + samples * blur.radius / 2,
+        .scratch_bytes = kiln_blur_scratch_bytes(&blur),
+    };
+}
+
 static struct kiln_image filter(const struct kiln_op_run *run, bool sharpen)
 {
     const struct blur_args *args = run->args;
     struct kiln_shape shape = run->input.shape;
-    struct kiln_blur_params blur = {
-        .shape = shape,
-        .radius = radius_of(args->sigma),
-        .sharpen = sharpen,
-        .amount = sharpen ? (float)args->amount : 0,
-    };
-    blur.reach_samples = (uint32_t)kiln_round_up(blur.radius * shape.channels, 4);
-    blur.group_samples = group_samples_for(blur.reach_samples);
+    struct kiln_blur_params blur = kernel_params(args, shape);
+    blur.sharpen = sharpen;
+    blur.amount = sharpen ? (float)args->amount : 0;
     uint32_t across = (uint32_t)kiln_div_up(shape.width * shape.channels, blur.group_samples);
 
     struct kiln_buffer *weights = kiln_stream_table(

@@ -112,7 +112,10 @@ static struct kiln_image apply(const struct kiln_op_run *run)
         kiln_image_window(run->stream, layer,
                           &(struct kiln_window){(int32_t)across.in_layer, (int32_t)down.in_layer,
                                                 across.length, down.length});
-    layer = kiln_image_convert(run->stream, layer, layer_channels(base), base.depth, NULL);
+    bool needs_alpha =
+        kiln_has_alpha(layer.shape) || kiln_stream_device(run->stream)->runs_gpu_kernels;
+    layer = kiln_image_convert(
+        run->stream, layer, needs_alpha ? layer_channels(base) : base.channels, base.depth, NULL);
     struct kiln_overlay_params blend = {layer.shape, base, across.in_base, down.in_base,
                                         (float)args->opacity};
     struct kiln_image result = kiln_image_copy(run->stream, run->input);

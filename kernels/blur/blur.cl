@@ -46,6 +46,12 @@ KILN_INLINE struct kiln_four sum_rows(struct kiln_blur_params p, KILN_LOCAL cons
     return sums;
 }
 
+/* With alpha, from the filtered sums of the weighed colour and of alpha. */
+KILN_INLINE float unsharp_weighed(float original, float colour, float alpha, float amount)
+{
+    return alpha > 0.0F ? kiln_unsharp(original, colour / alpha, amount) : original;
+}
+
 KILN_INLINE void write_samples(struct kiln_blur_params p, KILN_SOURCE(source),
                                KILN_GLOBAL const float *weights, KILN_LOCAL const float *tile,
                                uint32_t tile_first, uint32_t index, KILN_GLOBAL uint8_t *target)
@@ -72,7 +78,7 @@ KILN_INLINE void write_samples(struct kiln_blur_params p, KILN_SOURCE(source),
                                                 row_offset + index * kiln_sample_bytes(shape.depth),
                                                 shape.depth);
             value = is_alpha  ? original
-                    : weighed ? kiln_unsharp_weighed(original, value, alphas.value[row], p.amount)
+                    : weighed ? unsharp_weighed(original, value, alphas.value[row], p.amount)
                               : kiln_unsharp(original, value, p.amount);
         } else if (weighed) {
             value = kiln_alpha_divide(value, alphas.value[row], shape.depth);

@@ -36,10 +36,4 @@ KILN_INLINE float kiln_unsharp(float original, float blurred, float amount)
     return original + amount * (original - blurred);
 }
 
-/* With alpha, from the filtered sums of the weighed colour and of alpha. */
-KILN_INLINE float kiln_unsharp_weighed(float original, float colour, float alpha, float amount)
-{
-    return alpha > 0.0F ? kiln_unsharp(original, colour / alpha, amount) : original;
-}
-
 #endif

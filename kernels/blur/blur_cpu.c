@@ -1,109 +1,157 @@
 #include "kernels/blur/blur.h"
 
-#include <string.h>
+#include "kernels/common/strip.h"
 
-#include "kernels/common/rows.h"
-
-/* A block's sums stay in registers through all the taps. Rows are padded to whole blocks. */
-typedef float lanes __attribute__((vector_size(32), aligned(4)));
 enum {
-    LANES = sizeof(lanes) / sizeof(float),
-    BLOCK_VECTORS = 4,
-    BLOCK_FLOATS = BLOCK_VECTORS * LANES,
-    MAX_TAPS = 2 * KILN_BLUR_MAX_RADIUS + 1,
+    BAND_ROWS = 16,     /* that share the loading of a strip */
+    PIECE_PIXELS = 128, /* of a row, which are finished while they are in the fastest cache */
+    LINE_FLOATS = KILN_BUFFER_ALIGN_BYTES / sizeof(float),
+    MAX_STRIP_ROWS = BAND_ROWS + 2 * KILN_BLUR_MAX_RADIUS,
 };
 
-static size_t row_floats(struct kiln_shape shape)
+struct work {
+    float values[PIECE_PIXELS * KILN_MAX_CHANNELS];
+    float original[PIECE_PIXELS * KILN_MAX_CHANNELS];
+    float rows[]; /* the band's strip, with the rows within reach; then its column sums */
+};
+
+static size_t strip_floats(const struct kiln_blur_params *p)
 {
-    return ((size_t)shape.width * shape.channels + BLOCK_FLOATS - 1) / BLOCK_FLOATS * BLOCK_FLOATS;
+    return (size_t)(BAND_ROWS + 2 * p->radius) * KILN_STRIP_FLOATS;
 }
 
-/* The source rows within reach are kept as floats, weighed by alpha. */
-static uint32_t ring_rows(const struct kiln_blur_params *p)
+static size_t margin_floats(const struct kiln_blur_params *p)
 {
-    return 2 * p->radius + 1 < p->shape.height ? 2 * p->radius + 1 : p->shape.height;
+    return (p->reach_samples / LINE_FLOATS + 1) * LINE_FLOATS;
 }
 
-/* The ring, a row of results, and a row of column sums between its margins. */
+/* A row of column sums has a margin on each side. */
+static size_t column_row_floats(const struct kiln_blur_params *p)
+{
+    return kiln_strips_floats(p->shape) + 2 * margin_floats(p);
+}
+
+static float *column_row(const struct kiln_blur_params *p, struct work *work, size_t index)
+{
+    return work->rows + strip_floats(p) + index * column_row_floats(p) + margin_floats(p);
+}
+
+static uint32_t band_rows(struct kiln_shape shape, uint32_t top)
+{
+    return shape.height - top < BAND_ROWS ? shape.height - top : BAND_ROWS;
+}
+
 uint64_t kiln_blur_scratch_bytes(const struct kiln_blur_params *p)
 {
-    return ((ring_rows(p) + 2) * row_floats(p->shape) + 2 * p->reach_samples) * sizeof(float);
+    return sizeof(struct work) +
+           (strip_floats(p) + band_rows(p->shape, 0) * column_row_floats(p)) * sizeof(float);
 }
 
-/* `centre[d]` is the row for the tap at distance d, which may be negative. */
-static void sum_taps(const struct kiln_blur_params *p, const float *weights,
-                     const float *const *centre, float *out)
+KILN_INLINE void sum_blocks(const float *centre, ptrdiff_t step, const float *weights,
+                            ptrdiff_t radius, float *out, size_t count, struct kiln_block_form form)
 {
-    for (size_t first = 0; first < row_floats(p->shape); first += BLOCK_FLOATS) {
-        lanes sums[BLOCK_VECTORS] = {{0}};
-        for (ptrdiff_t distance = p->radius; distance > 0; distance--) {
-            // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): all taps are set
-            const lanes *a = (const lanes *)(centre[-distance] + first);
-            const lanes *b = (const lanes *)(centre[distance] + first);
-            for (size_t i = 0; i < BLOCK_VECTORS; i++)
-                sums[i] += weights[distance] * (a[i] + b[i]);
-        }
-        const lanes *middle = (const lanes *)(centre[0] + first);
-        for (size_t i = 0; i < BLOCK_VECTORS; i++)
-            ((lanes *)(out + first))[i] = sums[i] + weights[0] * middle[i];
+    for (size_t first = 0; first < count; first += form.floats) {
+        const float *at = centre + first;
+        struct kiln_block sums;
+        kiln_block_begin(&sums, form, NULL);
+        for (ptrdiff_t distance = radius; distance > 0; distance--)
+            kiln_block_add_pair(&sums, form, weights[distance], at - distance * step,
+                                at + distance * step);
+        kiln_block_add(&sums, form, weights[0], at);
+        kiln_block_put(&sums, form, out + first);
     }
 }
 
-static void load_weighed(const uint8_t *row, float *values, struct kiln_shape shape)
+/* The taps of each of `count` sums lie `step` floats apart. */
+static void sum_taps(const struct kiln_cpu_call *call, const float *centre, ptrdiff_t step,
+                     float *out, size_t count)
 {
-    kiln_row_load(row, values, shape);
-    if (kiln_has_alpha(shape))
-        kiln_row_weigh_by_alpha(values, shape);
+    const struct kiln_blur_params *p = call->params;
+    if (call->wide)
+        sum_blocks(centre, step, call->buffers[1], p->radius, out, count, kiln_block_largest(true));
+    else
+        sum_blocks(centre, step, call->buffers[1], p->radius, out, count,
+                   kiln_block_largest(false));
 }
 
-static void sharpen_row(const struct kiln_blur_params *p, const float *restrict original,
-                        float *restrict values)
+static void sum_columns(const struct kiln_blur_params *p, const struct kiln_cpu_call *call,
+                        struct work *work, uint32_t top)
 {
-    size_t channels = p->shape.channels;
-    size_t count = p->shape.width * channels;
-    if (!kiln_has_alpha(p->shape)) {
+    const struct kiln_shape shape = p->shape;
+    size_t rows = band_rows(shape, top);
+    size_t within_reach = rows + 2 * p->radius;
+    const uint8_t *sources[MAX_STRIP_ROWS];
+    for (uint32_t i = 0; i < within_reach; i++)
+        sources[i] =
+            (const uint8_t *)call->buffers[0] +
+            kiln_row_offset(shape, kiln_mirror((int32_t)(top + i - p->radius), shape.height));
+
+    for (size_t first = 0; first < kiln_strips_floats(shape); first += KILN_STRIP_FLOATS) {
+        for (size_t i = 0; i < within_reach; i++)
+            kiln_strip_load(sources[i], shape, first, kiln_has_alpha(shape),
+                            work->rows + i * KILN_STRIP_FLOATS);
+        for (size_t i = 0; i < rows; i++)
+            sum_taps(call, work->rows + (i + p->radius) * KILN_STRIP_FLOATS, KILN_STRIP_FLOATS,
+                     column_row(p, work, i) + first, KILN_STRIP_FLOATS);
+    }
+}
+
+/* From the filtered sums of the weighed colour and of alpha. Alpha itself is kept. */
+KILN_INLINE void sharpen_weighed(const float *original, float *values, size_t count,
+                                 uint32_t channels, float amount)
+{
+    for (size_t i = 0; i < count; i += 4) {
+        kiln_pixel_vector pixel = kiln_pixel_get(original + i);
+        kiln_pixel_vector sums = kiln_pixel_get(values + i);
+        kiln_pixel_vector alphas = kiln_pixel_alphas(sums, channels);
+        kiln_pixel_vector sharp = pixel + amount * (pixel - sums / alphas);
+        sharp = kiln_pixel_select(alphas > 0.0F, sharp, pixel);
+        kiln_pixel_put(values + i, kiln_pixel_with_alphas(sharp, pixel, channels));
+    }
+}
+
+static void sharpen(struct kiln_shape piece, float amount, const float *restrict original,
+                    float *restrict values)
+{
+    size_t count = kiln_row_samples(piece);
+    if (piece.channels == 2)
+        sharpen_weighed(original, values, count, 2, amount);
+    else if (piece.channels == 4)
+        sharpen_weighed(original, values, count, 4, amount);
+    else
         for (size_t i = 0; i < count; i++)
-            values[i] = kiln_unsharp(original[i], values[i], p->amount);
-        return;
-    }
-    for (size_t alpha = channels - 1; alpha < count; alpha += channels) {
-        for (size_t i = alpha + 1 - channels; i < alpha; i++)
-            values[i] = kiln_unsharp_weighed(original[i], values[i], values[alpha], p->amount);
-        values[alpha] = original[alpha];
+            values[i] = kiln_unsharp(original[i], values[i], amount);
+}
+
+static void write_row(const struct kiln_blur_params *p, const struct kiln_cpu_call *call,
+                      struct work *work, uint32_t y)
+{
+    float *columns = column_row(p, work, y % BAND_ROWS);
+    kiln_mirror_margins(columns, p->shape, (int32_t)p->radius);
+    struct kiln_shape piece = p->shape;
+    for (uint32_t x = 0; x < p->shape.width; x += PIECE_PIXELS) {
+        piece.width = (uint32_t)kiln_least((int32_t)(p->shape.width - x), PIECE_PIXELS);
+        uint64_t offset = kiln_pixel_offset(p->shape, x, y);
+        sum_taps(call, columns + (size_t)x * piece.channels, piece.channels, work->values,
+                 kiln_row_samples(piece));
+        if (p->sharpen) {
+            kiln_row_load((const uint8_t *)call->buffers[0] + offset, work->original, piece);
+            sharpen(piece, p->amount, work->original, work->values);
+        } else if (kiln_has_alpha(piece)) {
+            kiln_samples_divide_by_alpha(work->values, kiln_row_samples(piece), piece);
+        }
+        kiln_row_store((uint8_t *)call->buffers[2] + offset, work->values, piece);
     }
 }
 
 static void blur(const struct kiln_cpu_call *call)
 {
     const struct kiln_blur_params p = *(const struct kiln_blur_params *)call->params;
-    const struct kiln_shape shape = p.shape;
-    const uint8_t *source = call->buffers[0];
-    int32_t radius = (int32_t)p.radius;
-    float *ring = memset(call->scratch, 0, kiln_blur_scratch_bytes(&p));
-    float *values = ring + ring_rows(&p) * row_floats(shape);
-    float *columns = values + row_floats(shape) + p.reach_samples;
-    const float *down[MAX_TAPS];
-    const float *across[MAX_TAPS];
-    for (int32_t d = -radius; d <= radius; d++)
-        across[KILN_BLUR_MAX_RADIUS + d] = columns + (ptrdiff_t)d * shape.channels;
-
-    for (uint32_t y = 0, loaded = 0; y < shape.height; y++) {
-        for (; loaded <= y + p.radius && loaded < shape.height; loaded++)
-            load_weighed(source + kiln_row_offset(shape, loaded),
-                         ring + loaded % ring_rows(&p) * row_floats(shape), shape);
-        for (int32_t d = -radius; d <= radius; d++)
-            down[KILN_BLUR_MAX_RADIUS + d] = ring + kiln_mirror((int32_t)y + d, shape.height) %
-                                                        ring_rows(&p) * row_floats(shape);
-        sum_taps(&p, call->buffers[1], down + KILN_BLUR_MAX_RADIUS, columns);
-        kiln_mirror_margins(columns, shape, radius);
-        sum_taps(&p, call->buffers[1], across + KILN_BLUR_MAX_RADIUS, values);
-        if (p.sharpen) {
-            kiln_row_load(source + kiln_row_offset(shape, y), columns, shape);
-            sharpen_row(&p, columns, values);
-        } else if (kiln_has_alpha(shape)) {
-            kiln_row_divide_by_alpha(values, shape);
-        }
-        kiln_row_store((uint8_t *)call->buffers[2] + kiln_row_offset(shape, y), values, shape);
+    struct work *work = memset(call->scratch, 0, kiln_blur_scratch_bytes(&p));
+    for (uint32_t y = 0; y < p.shape.height; y++) {
+        if (y % BAND_ROWS == 0)
+            sum_columns(&p, call, work, y);
+        write_row(&p, call, work, y);
     }
 }
 

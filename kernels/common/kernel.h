@@ -19,6 +19,7 @@ struct kiln_cpu_call {
     const void *params;
     void *const *buffers; /* in the launch's order */
     void *scratch;        /* the launch's `cpu_scratch_bytes`, uninitialised */
+    bool wide;            /* this is the AVX2 copy, whose registers hold eight floats */
 };
 
 struct kiln_cpu_kernel {

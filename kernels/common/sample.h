@@ -6,6 +6,9 @@
 
 #define KILN_QUIET_NAN_BITS 0x7fc00000U
 
+/* Adding 1.5 * 2^23 leaves the rounded integer in the low bits, and vectorises on any CPU. */
+#define KILN_ROUNDING_BIAS 12582912.0F
+
 union kiln_float_bits {
     float value;
     uint32_t bits;
@@ -61,8 +64,7 @@ KILN_INLINE uint32_t kiln_sample_round(float value, uint32_t depth)
         return value == value ? kiln_bits_from_float(value) : KILN_QUIET_NAN_BITS;
     value = value > kiln_depth_min(depth) ? value : kiln_depth_min(depth);
     value = value < kiln_depth_max(depth) ? value : kiln_depth_max(depth);
-    /* Adding 1.5 * 2^23 leaves the rounded integer in the low bits, and vectorises on any CPU. */
-    return kiln_bits_from_float(value + 12582912.0F) & 0xffffU;
+    return kiln_bits_from_float(value + KILN_ROUNDING_BIAS) & 0xffffU;
 }
 
 KILN_INLINE uint32_t kiln_bits_load(KILN_GLOBAL const uint8_t *row, uint32_t index, uint32_t depth)
@@ -111,11 +113,15 @@ KILN_INLINE float kiln_opacity(float alpha, uint32_t depth)
     return opacity < 1.0F ? opacity : 1.0F;
 }
 
+KILN_INLINE float kiln_invisible_alpha(uint32_t depth)
+{
+    return depth == KILN_F32 ? 1e-6F : 0.5F;
+}
+
 /* A pixel whose alpha rounds to nothing has no colour to recover, and gets 0. */
 KILN_INLINE float kiln_alpha_divide(float weighted_colour, float alpha, uint32_t depth)
 {
-    float invisible = depth == KILN_F32 ? 1e-6F : 0.5F;
-    return alpha > invisible ? weighted_colour / alpha : 0.0F;
+    return alpha > kiln_invisible_alpha(depth) ? weighted_colour / alpha : 0.0F;
 }
 
 #endif

@@ -8,8 +8,9 @@
 #define KILN_OVERLAY_GROUP_X 32
 #define KILN_OVERLAY_GROUP_Y 8
 
-/* The layer lies inside the base, and has its depth and colour channels, and alpha. Buffers: the
- * layer, and the base, which is changed in place. */
+/* The layer lies inside the base, and has its depth and colour channels, and alpha. The CPU
+ * also takes a layer without alpha over a base without. Buffers: the layer, and the base, which is
+ * changed in place. */
 struct kiln_overlay_params {
     struct kiln_shape layer;
     struct kiln_shape base;
@@ -41,10 +42,15 @@ KILN_INLINE struct kiln_blend kiln_overlay_blend(struct kiln_overlay_params p, f
     return blend;
 }
 
+KILN_INLINE float kiln_overlay_mix(float over, float under, float share)
+{
+    return over * share + under * (1.0F - share);
+}
+
 /* Whichever sample cannot be seen takes no part, as it might be NaN. */
 KILN_INLINE float kiln_overlay_colour(float over, float under, float share)
 {
-    float mixed = over * share + under * (1.0F - share);
+    float mixed = kiln_overlay_mix(over, under, share);
     mixed = share < 1.0F ? mixed : over;
     return share > 0.0F ? mixed : under;
 }

@@ -1,52 +1,120 @@
 #include "kernels/overlay/overlay.h"
 
 #include "kernels/common/rows.h"
+#include "kernels/common/words.h"
 
 enum {
     RUN_PIXELS = 256,
 };
 
-/* Vectorises when `channels`, the base's, is a constant. */
-KILN_INLINE void blend_run(struct kiln_overlay_params p, const float *restrict over,
-                           float *restrict under, size_t pixels, size_t channels)
+struct run {
+    const uint8_t *layer;
+    uint8_t *base;
+    size_t pixels;
+};
+
+/* Without alpha, every sample is mixed alike. */
+KILN_INLINE void fade(const uint8_t *restrict over, uint8_t *restrict under, size_t count,
+                      float share, uint32_t depth)
 {
-    size_t colours = channels < 3 ? 1 : 3;
+    for (size_t i = 0; i < count * kiln_sample_bytes(depth); i += kiln_sample_bytes(depth)) {
+        float top = kiln_sample_load(over + i, 0, depth);
+        float bottom = kiln_sample_load(under + i, 0, depth);
+        float mean = depth == KILN_F32 ? kiln_overlay_colour(top, bottom, share)
+                                       : kiln_overlay_mix(top, bottom, share);
+        kiln_bits_store(under + i, 0, depth,
+                        depth == KILN_U8 ? kiln_word_from_mean(mean, 0)
+                                         : kiln_sum_round(mean, depth));
+    }
+}
+
+static void fade_run(struct kiln_overlay_params p, struct run run)
+{
+    size_t count = run.pixels * p.base.channels;
+    if (p.base.depth == KILN_U8)
+        fade(run.layer, run.base, count, p.opacity, KILN_U8);
+    else if (p.base.depth == KILN_U16)
+        fade(run.layer, run.base, count, p.opacity, KILN_U16);
+    else if (p.base.depth == KILN_S16)
+        fade(run.layer, run.base, count, p.opacity, KILN_S16);
+    else
+        fade(run.layer, run.base, count, p.opacity, KILN_F32);
+}
+
+KILN_INLINE void blend_bytes(struct kiln_overlay_params p, struct run run, uint32_t channels)
+{
+    const uint32_t colours = channels < 3 ? 1 : 3;
     p.base.channels = channels;
+    p.base.depth = KILN_U8;
+    uint32_t over[RUN_PIXELS];
+    uint32_t under[RUN_PIXELS];
+    kiln_words_load(run.layer, over, run.pixels, colours + 1);
+    uint32_t any = 0;
+    for (size_t x = 0; x < run.pixels; x++)
+        any |= over[x];
+    if (any >> 8 * colours == 0)
+        return; /* most of a watermark is transparent */
+
+    kiln_words_load(run.base, under, run.pixels, channels);
+    for (size_t x = 0; x < run.pixels; x++) {
+        struct kiln_blend blend = kiln_overlay_blend(p, kiln_word_byte(over[x], colours),
+                                                     kiln_word_byte(under[x], channels - 1));
+        uint32_t word = channels > colours ? kiln_word_from_mean(blend.alpha, colours) : 0;
+        for (uint32_t c = 0; c < colours; c++)
+            word |= kiln_word_from_mean(kiln_overlay_mix(kiln_word_byte(over[x], c),
+                                                         kiln_word_byte(under[x], c), blend.share),
+                                        c);
+        under[x] = word;
+    }
+    kiln_words_store(run.base, under, run.pixels, channels);
+}
+
+KILN_INLINE void blend_floats(struct kiln_overlay_params p, struct run run, uint32_t channels)
+{
+    const size_t colours = channels < 3 ? 1 : 3;
+    p.base.channels = channels;
+    p.layer.channels = colours + 1;
+    p.layer.width = p.base.width = run.pixels;
+    float over[RUN_PIXELS * KILN_MAX_CHANNELS];
+    float under[RUN_PIXELS * KILN_MAX_CHANNELS];
     float shares[RUN_PIXELS];
-    for (size_t x = 0; x < pixels; x++) {
+    kiln_row_load(run.layer, over, p.layer);
+    kiln_row_load(run.base, under, p.base);
+    for (size_t x = 0; x < run.pixels; x++) {
         float *alpha = &under[x * channels + channels - 1];
         struct kiln_blend blend = kiln_overlay_blend(p, over[x * (colours + 1) + colours], *alpha);
         shares[x] = blend.share;
         if (channels > colours)
             *alpha = blend.alpha;
     }
-    for (size_t x = 0; x < pixels; x++, over += colours + 1, under += channels)
+    for (size_t x = 0; x < run.pixels; x++)
         for (size_t c = 0; c < colours; c++)
-            under[c] = kiln_overlay_colour(over[c], under[c], shares[x]);
+            under[x * channels + c] = kiln_overlay_colour(over[x * (colours + 1) + c],
+                                                          under[x * channels + c], shares[x]);
+    kiln_row_store(run.base, under, p.base);
 }
 
-struct run_samples {
-    float over[RUN_PIXELS * KILN_MAX_CHANNELS];
-    float under[RUN_PIXELS * KILN_MAX_CHANNELS];
-};
-
-static void overlay_run(struct kiln_overlay_params p, const uint8_t *layer, uint8_t *base,
-                        uint32_t pixels, struct run_samples *samples)
+/* Vectorises when `channels`, the base's, is a constant. */
+KILN_INLINE void blend_run(struct kiln_overlay_params p, struct run run, uint32_t channels)
 {
-    float *over = samples->over;
-    float *under = samples->under;
-    p.layer.width = p.base.width = pixels;
-    kiln_row_load(layer, over, p.layer);
-    kiln_row_load(base, under, p.base);
-    if (p.base.channels == 1)
-        blend_run(p, over, under, pixels, 1);
-    else if (p.base.channels == 2)
-        blend_run(p, over, under, pixels, 2);
-    else if (p.base.channels == 3)
-        blend_run(p, over, under, pixels, 3);
+    if (p.base.depth == KILN_U8)
+        blend_bytes(p, run, channels);
     else
-        blend_run(p, over, under, pixels, 4);
-    kiln_row_store(base, under, p.base);
+        blend_floats(p, run, channels);
+}
+
+static void overlay_run(struct kiln_overlay_params p, struct run run)
+{
+    if (!kiln_has_alpha(p.layer))
+        fade_run(p, run);
+    else if (p.base.channels == 1)
+        blend_run(p, run, 1);
+    else if (p.base.channels == 2)
+        blend_run(p, run, 2);
+    else if (p.base.channels == 3)
+        blend_run(p, run, 3);
+    else
+        blend_run(p, run, 4);
 }
 
 static void overlay(const struct kiln_cpu_call *call)
@@ -54,12 +122,12 @@ static void overlay(const struct kiln_cpu_call *call)
     struct kiln_overlay_params p = *(const struct kiln_overlay_params *)call->params;
     const uint8_t *layer = call->buffers[0];
     uint8_t *base = call->buffers[1];
-    struct run_samples samples = {0};
     for (uint32_t y = 0; y < p.layer.height; y++)
         for (uint32_t x = 0; x < p.layer.width; x += RUN_PIXELS)
-            overlay_run(p, layer + kiln_pixel_offset(p.layer, x, y),
-                        base + kiln_pixel_offset(p.base, p.left + x, p.top + y),
-                        p.layer.width - x < RUN_PIXELS ? p.layer.width - x : RUN_PIXELS, &samples);
+            overlay_run(
+                p, (struct run){layer + kiln_pixel_offset(p.layer, x, y),
+                                base + kiln_pixel_offset(p.base, p.left + x, p.top + y),
+                                p.layer.width - x < RUN_PIXELS ? p.layer.width - x : RUN_PIXELS});
 }
 
 KILN_CPU_KERNEL(overlay);

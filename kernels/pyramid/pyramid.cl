@@ -52,7 +52,15 @@ KILN_INLINE void weigh_four(struct kiln_pyramid_params p, uint32_t *words, uint3
         *samples = kiln_four_weigh(*samples, p.source.channels, p.opacity_scale);
 }
 
-/* Equals kiln_pyramid_unweigh for integer depths, whose colour is 0 where opacity is. A pixel's
+/* A sample of an image with alpha, from its own weighted mean and that of the pixel's opacity. */
+KILN_INLINE float unweigh(float mean, float opacity, bool is_alpha, uint32_t depth)
+{
+    if (is_alpha)
+        return mean * kiln_depth_max(depth);
+    return opacity > 0.0F ? mean / opacity : 0.0F;
+}
+
+/* Equals unweigh for integer depths, whose colour is 0 where opacity is. A pixel's
  * channels share the reciprocal, and one correction makes the quotient exact: Brisebarre, Muller
  * and Raina, "Accelerating correctly rounded floating-point division when the divisor is known in
  * advance" (2004). */
@@ -74,7 +82,7 @@ KILN_INLINE kiln_quad finish(struct kiln_shape shape, struct kiln_four sums, flo
         bool is_alpha = i == 3 || i == shape.channels - 1;
         if (kiln_has_alpha(shape))
             mean = is_alpha || shape.depth == KILN_F32
-                       ? kiln_pyramid_unweigh(mean, opacity, is_alpha, shape.depth)
+                       ? unweigh(mean, opacity, is_alpha, shape.depth)
                        : unweigh_colour(mean, opacity);
         bits[i] = kiln_pyramid_round(mean, shape.depth);
     }
@@ -142,8 +150,8 @@ KILN_INLINE void down_rows(struct kiln_pyramid_params p, KILN_LOCAL const float 
     for (uint32_t row = 0; row < rows; row++) {
         float mean = down_mean(tile, taps, channel);
         if (kiln_has_alpha(p.source))
-            mean = kiln_pyramid_unweigh(mean, down_mean(tile, taps, channels - 1),
-                                        channel == channels - 1, p.target.depth);
+            mean = unweigh(mean, down_mean(tile, taps, channels - 1), channel == channels - 1,
+                           p.target.depth);
         kiln_bits_store(target, index, p.target.depth, kiln_pyramid_round(mean, p.target.depth));
         tile += DOWN_TILE_SAMPLES;
         target += kiln_stride_bytes(p.target);

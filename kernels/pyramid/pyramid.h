@@ -119,12 +119,4 @@ KILN_INLINE uint32_t kiln_pyramid_round(float value, uint32_t depth)
     return (uint32_t)((int32_t)(value + (0.5F - black)) + (int32_t)black);
 }
 
-/* A sample of an image with alpha, from its own weighted mean and that of the pixel's opacity. */
-KILN_INLINE float kiln_pyramid_unweigh(float mean, float opacity, bool is_alpha, uint32_t depth)
-{
-    if (is_alpha)
-        return mean * kiln_depth_max(depth);
-    return opacity > 0.0F ? mean / opacity : 0.0F;
-}
-
 #endif

@@ -4,9 +4,6 @@
 
 #include "kernels/common/rows.h"
 
-/* All channels of one pixel. Lanes past the last channel hold the next pixel, and are ignored. */
-typedef float pixel_vector __attribute__((vector_size(KILN_MAX_CHANNELS * sizeof(float))));
-
 enum {
     DOWN_TAPS = 5,
     UP_TAPS = 3,
@@ -52,32 +49,12 @@ static struct level begin(const struct kiln_cpu_call *call)
     return level;
 }
 
-KILN_INLINE void weigh(float *values, size_t width, size_t channels, float scale)
-{
-    for (size_t x = 0; x < width; x++, values += channels) {
-        float opacity = kiln_alpha_weight(values[channels - 1]) * scale;
-        for (size_t c = 0; c < channels; c++)
-            values[c] = c == channels - 1 ? opacity : values[c] * opacity;
-    }
-}
-
-KILN_INLINE void unweigh(float *values, size_t width, size_t channels, uint32_t depth)
-{
-    for (size_t x = 0; x < width; x++, values += channels) {
-        float opacity = values[channels - 1];
-        for (size_t c = 0; c < channels; c++)
-            values[c] = kiln_pyramid_unweigh(values[c], opacity, c == channels - 1, depth);
-    }
-}
-
 static void load_row(const struct level *level, uint32_t y, float *values)
 {
     struct kiln_shape shape = level->p.source;
     kiln_row_load(level->source + kiln_row_offset(shape, y), values, shape);
-    if (shape.channels == 2)
-        weigh(values, shape.width, 2, level->p.opacity_scale);
-    else if (shape.channels == 4)
-        weigh(values, shape.width, 4, level->p.opacity_scale);
+    if (kiln_has_alpha(shape))
+        kiln_samples_weigh(values, kiln_row_samples(shape), shape.channels, level->p.opacity_scale);
 }
 
 KILN_INLINE void round_row(uint8_t *restrict row, const float *restrict means, size_t count,
@@ -91,12 +68,10 @@ KILN_INLINE void round_row(uint8_t *restrict row, const float *restrict means, s
 static void store_row(const struct level *level, uint32_t y)
 {
     struct kiln_shape shape = level->p.target;
-    if (shape.channels == 2)
-        unweigh(level->out, shape.width, 2, shape.depth);
-    else if (shape.channels == 4)
-        unweigh(level->out, shape.width, 4, shape.depth);
+    size_t count = kiln_row_samples(shape);
+    if (kiln_has_alpha(shape))
+        kiln_samples_unweigh(level->out, count, shape.channels, 0.0F, kiln_depth_max(shape.depth));
     uint8_t *row = level->target + kiln_row_offset(shape, y);
-    size_t count = (size_t)shape.width * shape.channels;
     if (shape.depth == KILN_U8)
         round_row(row, level->out, count, KILN_U8);
     else if (shape.depth == KILN_U16)
@@ -107,13 +82,6 @@ static void store_row(const struct level *level, uint32_t y)
         round_row(row, level->out, count, KILN_F32);
 }
 
-static pixel_vector pixel_at(const float *values)
-{
-    pixel_vector pixel;
-    memcpy(&pixel, values, sizeof pixel);
-    return pixel;
-}
-
 /* 16-bit lanes give the same sums as floats, twice as many at a time. */
 static void down_u8_columns(const struct level *level, int32_t centre, float *restrict sums)
 {
@@ -121,7 +89,7 @@ static void down_u8_columns(const struct level *level, int32_t centre, float *re
     const uint8_t *rows[DOWN_TAPS];
     for (int32_t t = 0; t < DOWN_TAPS; t++)
         rows[t] = level->source + kiln_row_offset(shape, kiln_mirror(centre + t - 2, shape.height));
-    for (size_t i = 0; i < (size_t)shape.width * shape.channels; i++)
+    for (size_t i = 0; i < kiln_row_samples(shape); i++)
         sums[i] =
             (uint16_t)KILN_PYRAMID_DOWN(rows[0][i], rows[1][i], rows[2][i], rows[3][i], rows[4][i]);
 }
@@ -138,7 +106,7 @@ static void down_columns(struct level *level, int32_t centre, float *restrict su
         level->held[slot] = y;
         rows[t] = level->ring[slot];
     }
-    for (size_t i = 0; i < (size_t)shape.width * shape.channels; i++)
+    for (size_t i = 0; i < kiln_row_samples(shape); i++)
         sums[i] = KILN_PYRAMID_DOWN(rows[0][i], rows[1][i], rows[2][i], rows[3][i], rows[4][i]);
 }
 
@@ -153,11 +121,12 @@ static void down_across(const float *restrict in, float *restrict out, ptrdiff_t
         return;
     }
     for (ptrdiff_t x = 0; x < pixels; x++, in += 2 * step, out += step) {
-        pixel_vector mean =
-            KILN_PYRAMID_DOWN(pixel_at(in - 2 * step), pixel_at(in - step), pixel_at(in),
-                              pixel_at(in + step), pixel_at(in + 2 * step)) *
+        kiln_pixel_vector mean =
+            KILN_PYRAMID_DOWN(kiln_pixel_get(in - 2 * step), kiln_pixel_get(in - step),
+                              kiln_pixel_get(in), kiln_pixel_get(in + step),
+                              kiln_pixel_get(in + 2 * step)) *
             KILN_PYRAMID_DOWN_SCALE;
-        memcpy(out, &mean, sizeof mean);
+        kiln_pixel_put(out, mean);
     }
 }
 
@@ -191,12 +160,12 @@ static void up_across(const float *restrict in, float *restrict out, struct kiln
         return;
     }
     for (uint32_t x = 0; x < source.width; x++, in += step, out += 2 * step) {
-        pixel_vector at = pixel_at(in);
-        pixel_vector after = pixel_at(in + step);
-        pixel_vector on = KILN_PYRAMID_UP_ON(pixel_at(in - step), at, after);
-        pixel_vector between = KILN_PYRAMID_UP_BETWEEN(at, after);
-        memcpy(out, &on, sizeof on);
-        memcpy(out + step, &between, sizeof between);
+        kiln_pixel_vector at = kiln_pixel_get(in);
+        kiln_pixel_vector after = kiln_pixel_get(in + step);
+        kiln_pixel_vector on = KILN_PYRAMID_UP_ON(kiln_pixel_get(in - step), at, after);
+        kiln_pixel_vector between = KILN_PYRAMID_UP_BETWEEN(at, after);
+        kiln_pixel_put(out, on);
+        kiln_pixel_put(out + step, between);
     }
 }
 
@@ -225,7 +194,7 @@ static void pyramid_up(const struct kiln_cpu_call *call)
 {
     struct level level = begin(call);
     struct kiln_shape target = level.p.target;
-    size_t count = (size_t)target.width * target.channels;
+    size_t count = kiln_row_samples(target);
     for (uint32_t y = 0; y < target.height; y++) {
         int32_t row = (int32_t)kiln_pyramid_up_index((int32_t)y / 2, level.p.source.height);
         const float *before = up_row(&level, row - 1);

@@ -31,7 +31,8 @@ struct kiln_resample_tile_params {
     struct kiln_shape source;
     struct kiln_shape target;
     uint32_t max_taps_down, max_taps_across; /* that the tables have room for */
-    uint32_t group_pixels; /* of a target row; their taps fit the tile, from a multiple of 16 */
+    /* Of a target row. On a GPU their taps fit the tile, from a multiple of 16. */
+    uint32_t group_pixels;
 };
 
 #ifdef KILN_HOST_COMPILER
@@ -41,23 +42,10 @@ struct kiln_resample_tile_params {
 extern const struct kiln_kernel kiln_kernel_resample_vertical;
 /* A thread writes one sample. */
 extern const struct kiln_kernel kiln_kernel_resample_horizontal;
-/* Both of those, in that order. For GPUs only. */
+/* Both of those, in that order, without an image between them. */
 extern const struct kiln_kernel kiln_kernel_resample_tile;
 
-#define KILN_RESAMPLE_CPU_ROWS 4
-
-/* The CPU kernels hold rows as floats, with room to read whole vectors past their ends. */
-static inline uint64_t kiln_resample_row_floats(struct kiln_shape shape)
-{
-    return (uint64_t)shape.width * shape.channels + KILN_MAX_CHANNELS;
-}
-
-static inline uint64_t kiln_resample_scratch_bytes(const struct kiln_resample_params *p)
-{
-    return KILN_RESAMPLE_CPU_ROWS *
-           (kiln_resample_row_floats(p->source) + kiln_resample_row_floats(p->target)) *
-           sizeof(float);
-}
+uint64_t kiln_resample_scratch_bytes(struct kiln_shape source);
 #endif
 
 #endif

@@ -1,130 +1,222 @@
+/* Makes a band of the target's rows at a time. Columns are filtered a strip at a time. For the pass
+ * along the rows the band is transposed, so that a vector holds one sample of every row. */
 #include "kernels/resize/resample.h"
 
-#include <string.h>
+#include "kernels/common/strip.h"
 
-#include "kernels/common/rows.h"
-
-/* All channels of one pixel. Lanes past the last channel hold the next pixel, and are ignored. */
-typedef float pixel_vector __attribute__((vector_size(KILN_MAX_CHANNELS * sizeof(float))));
-
-struct pass {
-    struct kiln_resample_params p;
-    const uint8_t *source;
-    const struct kiln_taps *table;
-    uint8_t *target;
-    float *in[KILN_RESAMPLE_CPU_ROWS];  /* source rows */
-    float *out[KILN_RESAMPLE_CPU_ROWS]; /* target rows */
+enum {
+    BAND_ROWS = 8,
+    LOADED_ROWS = 32,  /* of the source's strip, at a time */
+    PIECE_PIXELS = 32, /* of the target, at a time; they fit a strip */
 };
 
-static struct pass begin(const struct kiln_cpu_call *call)
+struct work {
+    float loaded[LOADED_ROWS][KILN_STRIP_FLOATS];
+    float rows[BAND_ROWS][KILN_STRIP_FLOATS]; /* a strip of the band */
+    float piece[KILN_STRIP_FLOATS][BAND_ROWS];
+    float columns[][BAND_ROWS]; /* the whole band, at the source's width */
+};
+
+struct band {
+    struct kiln_resample_params p;
+    const uint8_t *source;
+    uint8_t *target;
+    struct work *work;
+    bool wide;
+    uint32_t top, rows;
+};
+
+uint64_t kiln_resample_scratch_bytes(struct kiln_shape source)
 {
-    struct pass pass = {*(const struct kiln_resample_params *)call->params, call->buffers[0],
-                        call->buffers[1], call->buffers[2]};
-    float *scratch = call->scratch;
-    memset(scratch, 0, kiln_resample_scratch_bytes(&pass.p));
-    for (size_t row = 0; row < KILN_RESAMPLE_CPU_ROWS; row++) {
-        pass.in[row] = scratch;
-        pass.out[row] = scratch + kiln_resample_row_floats(pass.p.source);
-        scratch = pass.out[row] + kiln_resample_row_floats(pass.p.target);
+    return sizeof(struct work) + kiln_strips_floats(source) * BAND_ROWS * sizeof(float);
+}
+
+static struct band begin(struct kiln_resample_params p, const struct kiln_cpu_call *call,
+                         uint8_t *target)
+{
+    return (struct band){p, call->buffers[0], target, memset(call->scratch, 0, sizeof(struct work)),
+                         call->wide};
+}
+
+/* False after the last band. */
+static bool advance(struct band *band)
+{
+    band->top += band->rows;
+    uint32_t left = band->p.target.height - band->top;
+    band->rows = left < BAND_ROWS ? left : BAND_ROWS;
+    return left > 0;
+}
+
+static void load_row(const struct band *band, uint32_t y, size_t first, float *values)
+{
+    kiln_strip_load(band->source + kiln_row_offset(band->p.source, y), band->p.source, first,
+                    band->p.weigh_by_alpha, values);
+}
+
+/* From `rows`, to the target's samples from `first` on. */
+static void store_rows(const struct band *band, size_t first, size_t count)
+{
+    struct kiln_shape shape = band->p.target;
+    uint8_t *out =
+        band->target + kiln_row_offset(shape, band->top) + first * kiln_sample_bytes(shape.depth);
+    for (uint32_t row = 0; row < band->rows; row++, out += kiln_stride_bytes(shape)) {
+        if (band->p.divide_by_alpha)
+            kiln_samples_divide_by_alpha(band->work->rows[row], count, shape);
+        kiln_samples_store(out, band->work->rows[row], count, shape.depth);
     }
-    return pass;
 }
 
-static void load_row(const struct pass *pass, uint32_t y, float *values)
+/* Adds the taps that fall on the loaded rows, which are the source's from `from` up to `to`. */
+KILN_INLINE void add_loaded(const struct band *band, const struct kiln_taps *table, uint32_t from,
+                            uint32_t to, struct kiln_block_form form)
 {
-    kiln_row_load(pass->source + kiln_row_offset(pass->p.source, y), values, pass->p.source);
-    if (pass->p.weigh_by_alpha)
-        kiln_row_weigh_by_alpha(values, pass->p.source);
+    size_t outputs = band->p.target.height;
+    for (uint32_t row = 0; row < band->rows; row++) {
+        struct kiln_taps taps = table[band->top + row];
+        size_t first = taps.first > from ? taps.first : from;
+        size_t end = taps.first + taps.count < to ? taps.first + taps.count : to;
+        for (size_t i = 0; first < end && i < KILN_STRIP_FLOATS; i += form.floats) {
+            const float *weights = (const float *)(table + outputs) + band->top + row;
+            float *values = band->work->rows[row] + i;
+            struct kiln_block sums;
+            if (first == taps.first)
+                kiln_block_begin(&sums, form, NULL);
+            else
+                kiln_block_begin(&sums, form, values);
+            for (size_t y = first; y < end; y++)
+                kiln_block_add(&sums, form, weights[(y - taps.first) * outputs],
+                               band->work->loaded[y - from] + i);
+            kiln_block_put(&sums, form, values);
+        }
+    }
 }
 
-static void store_row(const struct pass *pass, uint32_t y, float *values)
+/* From the source's strip at sample `first`, to `rows`. Rows that no tap reaches are not read. */
+static void filter_columns(const struct band *band, const struct kiln_taps *table, size_t first)
 {
-    if (pass->p.divide_by_alpha)
-        kiln_row_divide_by_alpha(values, pass->p.target);
-    kiln_row_store(pass->target + kiln_row_offset(pass->p.target, y), values, pass->p.target);
+    const struct kiln_taps *taps = table + band->top;
+    for (uint32_t row = 0; row < band->rows;) {
+        uint32_t from = taps[row].first;
+        uint32_t end = from;
+        for (; row < band->rows && taps[row].first <= end; row++)
+            end = taps[row].first + taps[row].count;
+        for (; from < end; from += LOADED_ROWS) {
+            uint32_t to = end - from < LOADED_ROWS ? end : from + LOADED_ROWS;
+            for (uint32_t y = from; y < to; y++)
+                load_row(band, y, first, band->work->loaded[y - from]);
+            if (band->wide)
+                add_loaded(band, table, from, to, kiln_block_largest(true));
+            else
+                add_loaded(band, table, from, to, kiln_block_largest(false));
+        }
+    }
 }
 
-/* Four taps to each trip through the sums, in the same order as one at a time. */
-static void add_four_u8_rows(float *restrict sums, const uint8_t *restrict row, size_t stride_bytes,
-                             const float *weights, size_t weight_step, size_t count)
+static void rows_to_columns(struct work *work, size_t first)
 {
-    float w0 = weights[0];
-    float w1 = weights[weight_step];
-    float w2 = weights[2 * weight_step];
-    float w3 = weights[3 * weight_step];
-    for (size_t i = 0; i < count; i++)
-        sums[i] = sums[i] + w0 * (float)row[i] + w1 * (float)row[stride_bytes + i] +
-                  w2 * (float)row[2 * stride_bytes + i] + w3 * (float)row[3 * stride_bytes + i];
+    for (size_t i = 0; i < KILN_STRIP_FLOATS; i += 4)
+        for (size_t row = 0; row < BAND_ROWS; row += 4)
+            kiln_transpose_four(&work->rows[row][i], KILN_STRIP_FLOATS,
+                                &work->columns[first + i][row], BAND_ROWS);
 }
 
-static void add_row(float *restrict sums, const float *restrict row, float weight, size_t count)
+static void piece_to_rows(struct work *work, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        sums[i] += weight * row[i];
+    for (size_t i = 0; i < count; i += 4)
+        for (size_t row = 0; row < BAND_ROWS; row += 4)
+            kiln_transpose_four(&work->piece[i][row], BAND_ROWS, &work->rows[row][i],
+                                KILN_STRIP_FLOATS);
+}
+
+/* From `columns` to `piece`. A block is one pixel of every row. */
+KILN_INLINE void sum_pixels(const struct band *band, const struct kiln_taps *table, size_t left,
+                            size_t right, struct kiln_block_form form)
+{
+    size_t outputs = band->p.target.width;
+    const float *columns = (const float *)band->work->columns;
+    float *out = (float *)band->work->piece;
+    for (size_t x = left; x < right; x++, out += form.floats) {
+        const float *weights = (const float *)(table + outputs) + x;
+        const float *pixels = columns + table[x].first * form.floats;
+        struct kiln_block sums;
+        kiln_block_begin(&sums, form, NULL);
+        for (size_t t = 0; t < table[x].count; t++)
+            kiln_block_add(&sums, form, weights[t * outputs], pixels + t * form.floats);
+        kiln_block_put(&sums, form, out);
+    }
+}
+
+KILN_INLINE void sum_piece(const struct band *band, const struct kiln_taps *table, size_t left,
+                           size_t right, bool wide)
+{
+    if (band->p.source.channels == 1)
+        sum_pixels(band, table, left, right, (struct kiln_block_form){wide, BAND_ROWS});
+    else if (band->p.source.channels == 2)
+        sum_pixels(band, table, left, right, (struct kiln_block_form){wide, 2 * BAND_ROWS});
+    else if (band->p.source.channels == 3)
+        sum_pixels(band, table, left, right, (struct kiln_block_form){wide, 3 * BAND_ROWS});
+    else
+        sum_pixels(band, table, left, right, (struct kiln_block_form){wide, 4 * BAND_ROWS});
+}
+
+/* From `columns` to the target. */
+static void filter_rows(const struct band *band, const struct kiln_taps *table)
+{
+    struct kiln_shape shape = band->p.target;
+    for (size_t left = 0; left < shape.width; left += PIECE_PIXELS) {
+        size_t pixels = shape.width - left < PIECE_PIXELS ? shape.width - left : PIECE_PIXELS;
+        if (band->wide)
+            sum_piece(band, table, left, left + pixels, true);
+        else
+            sum_piece(band, table, left, left + pixels, false);
+        piece_to_rows(band->work, pixels * shape.channels);
+        store_rows(band, left * shape.channels, pixels * shape.channels);
+    }
 }
 
 static void resample_vertical(const struct kiln_cpu_call *call)
 {
-    const struct pass pass = begin(call);
-    const struct kiln_shape source = pass.p.source;
-    size_t outputs = pass.p.target.height;
-    size_t count = (size_t)source.width * source.channels;
-    bool plain_u8 = source.depth == KILN_U8 && !pass.p.weigh_by_alpha;
-    for (uint32_t y = 0; y < outputs; y++) {
-        struct kiln_taps taps = pass.table[y];
-        const float *weights = (const float *)(pass.table + outputs) + y;
-        memset(pass.out[0], 0, count * sizeof(float));
-        uint32_t t = 0;
-        for (; plain_u8 && t + 4 <= taps.count; t += 4)
-            add_four_u8_rows(pass.out[0], pass.source + kiln_row_offset(source, taps.first + t),
-                             kiln_stride_bytes(source), weights + t * outputs, outputs, count);
-        for (; t < taps.count; t++) {
-            load_row(&pass, taps.first + t, pass.in[0]);
-            add_row(pass.out[0], pass.in[0], weights[t * outputs], count);
-        }
-        store_row(&pass, y, pass.out[0]);
-    }
-}
-
-/* Several rows share each weight, and their sums hide each other's latency. */
-static void filter_rows(const struct pass *pass)
-{
-    size_t outputs = pass->p.target.width;
-    size_t channels = pass->p.source.channels;
-    const float *weights = (const float *)(pass->table + outputs);
-    for (size_t x = 0; x < outputs; x++) {
-        struct kiln_taps taps = pass->table[x];
-        pixel_vector sums[KILN_RESAMPLE_CPU_ROWS] = {0};
-        for (size_t t = 0; t < taps.count; t++) {
-            for (size_t row = 0; row < KILN_RESAMPLE_CPU_ROWS; row++) {
-                pixel_vector pixel;
-                memcpy(&pixel, pass->in[row] + (taps.first + t) * channels, sizeof pixel);
-                sums[row] += weights[t * outputs + x] * pixel;
-            }
-        }
-        for (size_t row = 0; row < KILN_RESAMPLE_CPU_ROWS; row++) {
-            pixel_vector sum = sums[row];
-            memcpy(pass->out[row] + x * channels, &sum, sizeof sum);
+    const struct kiln_resample_params *p = call->params;
+    size_t samples = kiln_row_samples(p->source);
+    for (struct band band = begin(*p, call, call->buffers[2]); advance(&band);) {
+        for (size_t first = 0; first < samples; first += KILN_STRIP_FLOATS) {
+            filter_columns(&band, call->buffers[1], first);
+            store_rows(&band, first,
+                       samples - first < KILN_STRIP_FLOATS ? samples - first : KILN_STRIP_FLOATS);
         }
     }
 }
 
 static void resample_horizontal(const struct kiln_cpu_call *call)
 {
-    const struct pass pass = begin(call);
-    for (uint32_t y = 0; y < pass.p.target.height; y += KILN_RESAMPLE_CPU_ROWS) {
-        uint32_t left = pass.p.target.height - y;
-        uint32_t rows = left < KILN_RESAMPLE_CPU_ROWS ? left : KILN_RESAMPLE_CPU_ROWS;
-        for (uint32_t row = 0; row < rows; row++)
-            load_row(&pass, y + row, pass.in[row]);
-        filter_rows(&pass);
-        for (uint32_t row = 0; row < rows; row++)
-            store_row(&pass, y + row, pass.out[row]);
+    const struct kiln_resample_params *p = call->params;
+    for (struct band band = begin(*p, call, call->buffers[2]); advance(&band);) {
+        for (size_t first = 0; first < kiln_row_samples(p->source); first += KILN_STRIP_FLOATS) {
+            for (uint32_t row = 0; row < band.rows; row++)
+                load_row(&band, band.top + row, first, band.work->rows[row]);
+            rows_to_columns(band.work, first);
+        }
+        filter_rows(&band, call->buffers[1]);
+    }
+}
+
+static void resample_tile(const struct kiln_cpu_call *call)
+{
+    const struct kiln_resample_tile_params *tile = call->params;
+    bool alpha = kiln_has_alpha(tile->source);
+    struct kiln_resample_params p = {tile->source, tile->target, alpha, alpha};
+    for (struct band band = begin(p, call, call->buffers[3]); advance(&band);) {
+        for (size_t first = 0; first < kiln_row_samples(p.source); first += KILN_STRIP_FLOATS) {
+            filter_columns(&band, call->buffers[1], first);
+            rows_to_columns(band.work, first);
+        }
+        filter_rows(&band, call->buffers[2]);
     }
 }
 
 KILN_CPU_KERNEL(resample_vertical);
 KILN_CPU_KERNEL(resample_horizontal);
+KILN_CPU_KERNEL(resample_tile);
 
 extern const struct kiln_program kiln_program_resample;
 extern const struct kiln_program kiln_program_resample_tile;
@@ -140,4 +232,7 @@ const struct kiln_kernel kiln_kernel_resample_horizontal = {
     {KILN_RESAMPLE_GROUP_X, KILN_RESAMPLE_GROUP_Y},
     &resample_horizontal_cpu};
 const struct kiln_kernel kiln_kernel_resample_tile = {
-    "resample_tile", &kiln_program_resample_tile, {KILN_RESAMPLE_GROUP_X, KILN_RESAMPLE_GROUP_Y}};
+    "resample_tile",
+    &kiln_program_resample_tile,
+    {KILN_RESAMPLE_GROUP_X, KILN_RESAMPLE_GROUP_Y},
+    &resample_tile_cpu};

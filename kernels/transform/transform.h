@@ -13,7 +13,8 @@
 #define KILN_REMAP_ROWS_GROUP_Y 4
 
 /* Target pixel (x, y) is the source's at origin + x * across + y * down, or the background where
- * that lies outside. Buffers: the source, sampled, and the target. A thread writes one word. */
+ * that lies outside, which it may only if `across` is (1, 0). Each step is one pixel along an axis.
+ * Buffers: the source, sampled, and the target. A thread writes one word. */
 struct kiln_remap_params {
     struct kiln_shape source;
     struct kiln_shape target;

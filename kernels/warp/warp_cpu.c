@@ -1,127 +1,280 @@
-#include "kernels/warp/warp.h"
-
-#include <string.h>
-
+/* Locates a run of pixels, and splits it into stretches that lie inside the source, on its edge or
+ * outside. Only those on the edge check each neighbour. */
 #include "kernels/common/rows.h"
+#include "kernels/common/words.h"
+#include "kernels/warp/run.h"
 
-typedef float pixel_vector __attribute__((vector_size(KILN_MAX_CHANNELS * sizeof(float))));
-typedef int32_t pixel_integers __attribute__((vector_size(KILN_MAX_CHANNELS * sizeof(int32_t))));
-
-/* A turned row runs across the source's rows; tiles keep those in the cache. */
 enum {
-    TILE_PIXELS = 128,
+    BAND_ROWS = 4, /* a turned row runs across the source's rows; a band keeps those in the cache */
 };
 
-/* Lanes past the last channel are ignored. */
-KILN_INLINE pixel_vector weigh(pixel_vector pixel, struct kiln_shape shape)
+enum place {
+    OUTSIDE,
+    ON_EDGE,
+    INSIDE,
+};
+
+struct source {
+    const uint8_t *pixels;
+    struct kiln_shape shape;
+    kiln_pixel_vector background;
+};
+
+/* Some of a run's pixels, and where in the target they go. */
+struct stretch {
+    const int32_t *x, *y;
+    const float *across, *down;
+    size_t count;
+    uint8_t *out;
+};
+
+KILN_INLINE kiln_pixel_vector weigh(kiln_pixel_vector pixel, uint32_t channels)
 {
-    if (!kiln_has_alpha(shape))
-        return pixel;
-    float alpha = kiln_alpha_weight(shape.channels == 2 ? pixel[1] : pixel[3]);
-    pixel *= alpha;
-    if (shape.channels == 2)
-        pixel[1] = alpha;
-    else
-        pixel[3] = alpha;
-    return pixel;
+    return channels == 4   ? kiln_pixel_weigh(pixel, 4, 1.0F)
+           : channels == 2 ? kiln_pixel_weigh(pixel, 2, 1.0F)
+                           : pixel;
 }
 
-KILN_INLINE pixel_vector load_anywhere(const uint8_t *source, struct kiln_shape shape, uint32_t x,
-                                       uint32_t y, pixel_vector background)
+KILN_INLINE kiln_pixel_vector mix(kiln_pixel_vector a, kiln_pixel_vector b, float share)
 {
+    return KILN_WARP_MIX(a, b, share);
+}
+
+static void store_stretch(struct kiln_shape shape, struct stretch stretch, float *values)
+{
+    size_t count = stretch.count * shape.channels;
+    if (kiln_has_alpha(shape))
+        kiln_samples_divide_by_alpha(values, count, shape);
+    kiln_samples_store(stretch.out, values, count, shape.depth);
+}
+
+static kiln_pixel_vector load_anywhere(const struct source *source, uint32_t x, uint32_t y)
+{
+    struct kiln_shape shape = source->shape;
     if (x >= shape.width || y >= shape.height)
-        return background;
-    const uint8_t *in = source + kiln_pixel_offset(shape, x, y);
-    pixel_vector pixel = {
+        return source->background;
+    const uint8_t *in = source->pixels + kiln_pixel_offset(shape, x, y);
+    kiln_pixel_vector pixel = {
         kiln_sample_load(in, 0, shape.depth),
         shape.channels > 1 ? kiln_sample_load(in, 1, shape.depth) : 0,
         shape.channels > 2 ? kiln_sample_load(in, 2, shape.depth) : 0,
         shape.channels > 3 ? kiln_sample_load(in, 3, shape.depth) : 0,
     };
-    return weigh(pixel, shape);
+    return weigh(pixel, shape.channels);
 }
 
-/* Reads four bytes. */
-KILN_INLINE pixel_vector load_u8(const uint8_t *in, struct kiln_shape shape)
+static void sample_anywhere(const struct source *source, struct stretch s, float *values)
 {
-    int32_t word;
-    memcpy(&word, in, sizeof word);
-    pixel_integers levels = ((pixel_integers){0} + word) >> (pixel_integers){0, 8, 16, 24} & 0xff;
-    return weigh(__builtin_convertvector(levels, pixel_vector), shape);
-}
-
-KILN_INLINE pixel_vector mix(pixel_vector a, pixel_vector b, float share)
-{
-    return KILN_WARP_MIX(a, b, share);
-}
-
-KILN_INLINE pixel_vector sample(const uint8_t *source, struct kiln_shape shape,
-                                struct kiln_warp_position at, pixel_vector background)
-{
-    uint32_t x = (uint32_t)at.x;
-    uint32_t y = (uint32_t)at.y;
-    /* With one more row below, reading past a pixel stays inside the image. */
-    if (shape.depth == KILN_U8 && at.x >= 0 && at.y >= 0 && x + 1 < shape.width &&
-        y + 2 < shape.height) {
-        const uint8_t *top = source + kiln_pixel_offset(shape, x, y);
-        const uint8_t *bottom = top + kiln_stride_bytes(shape);
-        return mix(mix(load_u8(top, shape), load_u8(top + shape.channels, shape), at.across),
-                   mix(load_u8(bottom, shape), load_u8(bottom + shape.channels, shape), at.across),
-                   at.down);
+    for (size_t i = 0; i < s.count; i++) {
+        kiln_pixel_vector rows[2];
+        for (int32_t row = 0; row < 2; row++)
+            rows[row] = mix(load_anywhere(source, s.x[i], s.y[i] + row),
+                            load_anywhere(source, s.x[i] + 1, s.y[i] + row), s.across[i]);
+        kiln_pixel_put(values + i * source->shape.channels, mix(rows[0], rows[1], s.down[i]));
     }
-    return mix(mix(load_anywhere(source, shape, x, y, background),
-                   load_anywhere(source, shape, x + 1, y, background), at.across),
-               mix(load_anywhere(source, shape, x, y + 1, background),
-                   load_anywhere(source, shape, x + 1, y + 1, background), at.across),
-               at.down);
+    store_stretch(source->shape, s, values);
 }
 
-static void locate_run(const struct kiln_warp_params *params, int64_t left, int64_t y,
-                       int64_t count, struct kiln_warp_position *restrict positions)
+/* Reads four samples. */
+KILN_INLINE kiln_pixel_vector load_inside(const uint8_t *in, uint32_t channels, uint32_t depth)
 {
-    const struct kiln_warp_params p = *params;
-    for (int64_t i = 0; i < count; i++)
-        positions[i] = kiln_warp_locate(p, left + i, y);
+    if (depth == KILN_F32)
+        return weigh(kiln_pixel_get((const float *)in), channels);
+    const uint16_t *u = (const uint16_t *)in;
+    const int16_t *s = (const int16_t *)in;
+    kiln_pixel_bits levels = depth == KILN_U16 ? (kiln_pixel_bits){u[0], u[1], u[2], u[3]}
+                                               : (kiln_pixel_bits){s[0], s[1], s[2], s[3]};
+    return weigh(__builtin_convertvector(levels, kiln_pixel_vector), channels);
 }
 
-KILN_INLINE void warp_tiles(struct kiln_warp_params p, const struct kiln_cpu_call *call,
-                            uint32_t channels, uint32_t depth)
+/* A pixel at a time, with its channels side by side. */
+KILN_INLINE void sample_pixels(const struct source *source, struct stretch s, float *values,
+                               uint32_t depth)
 {
-    const struct kiln_shape shape = {p.source.width, p.source.height, channels, depth};
-    const uint8_t *source = call->buffers[0];
-    pixel_vector background;
-    memcpy(&background, p.background, sizeof background);
-    struct kiln_warp_position positions[TILE_PIXELS];
-    float values[TILE_PIXELS * KILN_MAX_CHANNELS];
-    for (uint32_t left = 0; left < p.target.width; left += TILE_PIXELS) {
-        struct kiln_shape run = shape;
-        run.width = p.target.width - left < TILE_PIXELS ? p.target.width - left : TILE_PIXELS;
-        for (uint32_t y = 0; y < p.target.height; y++) {
-            locate_run(&p, left, y, run.width, positions);
-            for (uint32_t i = 0; i < run.width; i++) {
-                pixel_vector pixel = sample(source, shape, positions[i], background);
-                memcpy(values + (size_t)i * run.channels, &pixel, sizeof pixel);
-            }
-            if (kiln_has_alpha(run))
-                kiln_row_divide_by_alpha(values, run);
-            kiln_row_store((uint8_t *)call->buffers[1] + kiln_pixel_offset(p.target, left, y),
-                           values, run);
-        }
+    uint32_t channels = source->shape.channels;
+    size_t pixel_bytes = channels * kiln_sample_bytes(depth);
+    size_t stride_bytes = kiln_stride_bytes(source->shape);
+    for (size_t i = 0; i < s.count; i++) {
+        const uint8_t *upper = source->pixels + s.y[i] * stride_bytes + s.x[i] * pixel_bytes;
+        const uint8_t *lower = upper + stride_bytes;
+        kiln_pixel_put(values + i * channels,
+                       mix(mix(load_inside(upper, channels, depth),
+                               load_inside(upper + pixel_bytes, channels, depth), s.across[i]),
+                           mix(load_inside(lower, channels, depth),
+                               load_inside(lower + pixel_bytes, channels, depth), s.across[i]),
+                           s.down[i]));
+    }
+}
+
+/* One channel of the pixel in a word, weighed by its alpha. */
+KILN_INLINE float channel_of(uint32_t word, uint32_t channel, struct kiln_shape shape)
+{
+    float value = kiln_sample_value(word >> 8 * channel, shape.depth);
+    uint32_t last = shape.channels - 1;
+    if (kiln_has_alpha(shape) && channel < last)
+        value *= kiln_sample_value(word >> 8 * last, shape.depth);
+    return value;
+}
+
+/* Integer samples are finite, so a neighbour without weight does no harm. */
+KILN_INLINE float mix_samples(float a, float b, float share, uint32_t depth)
+{
+    return depth == KILN_F32 ? KILN_WARP_MIX(a, b, share) : kiln_lerp(a, b, share);
+}
+
+/* `corners` are the upper pair and then the lower. */
+KILN_INLINE uint32_t mix_words(const uint32_t corners[4], float across, float down,
+                               struct kiln_shape shape)
+{
+    uint32_t word = 0;
+    float alpha = 0;
+#pragma GCC unroll 4
+    for (uint32_t c = shape.channels; c-- > 0;) {
+        float upper = mix_samples(channel_of(corners[0], c, shape),
+                                  channel_of(corners[1], c, shape), across, shape.depth);
+        float lower = mix_samples(channel_of(corners[2], c, shape),
+                                  channel_of(corners[3], c, shape), across, shape.depth);
+        float value = mix_samples(upper, lower, down, shape.depth);
+        if (c == shape.channels - 1)
+            alpha = value;
+        else if (kiln_has_alpha(shape))
+            value = kiln_alpha_divide(value, alpha, shape.depth);
+        word |= shape.depth == KILN_U8 ? kiln_word_from_mean(value, c)
+                                       : kiln_sample_round(value, shape.depth);
+    }
+    return word;
+}
+
+KILN_INLINE uint32_t second_pixel(const uint32_t *pair, uint32_t pixel_bytes)
+{
+    return pixel_bytes == 4   ? pair[1]
+           : pixel_bytes == 3 ? pair[0] >> 24 | pair[1] << 8
+                              : pair[0] >> 8 * pixel_bytes;
+}
+
+/* For bytes and for one float, where a pixel fits a word. Once the pairs of neighbours are fetched,
+ * many pixels are mixed side by side. */
+KILN_INLINE void sample_words(const struct source *source, struct stretch s, uint32_t channels,
+                              uint32_t depth)
+{
+    const struct kiln_shape shape = {source->shape.width, source->shape.height, channels, depth};
+    const uint32_t pixel_bytes = kiln_pixel_bytes(shape);
+    const size_t pair_words = (pixel_bytes + 1) / 2;
+    uint64_t offsets[KILN_RUN_PIXELS];
+    for (size_t i = 0; i < s.count; i++)
+        offsets[i] = kiln_row_offset(shape, (uint32_t)s.y[i]) + (uint32_t)s.x[i] * pixel_bytes;
+
+    const uint8_t *pixels = source->pixels;
+    const uint8_t *below = pixels + kiln_stride_bytes(shape);
+    uint32_t upper[2 * KILN_RUN_PIXELS];
+    uint32_t lower[2 * KILN_RUN_PIXELS];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < s.count; i++) {
+        memcpy(upper + i * pair_words, pixels + offsets[i], pair_words * sizeof *upper);
+        memcpy(lower + i * pair_words, below + offsets[i], pair_words * sizeof *lower);
+    }
+
+    uint32_t words[KILN_RUN_PIXELS];
+    for (size_t i = 0; i < s.count; i++) {
+        const uint32_t corners[4] = {
+            upper[i * pair_words], second_pixel(upper + i * pair_words, pixel_bytes),
+            lower[i * pair_words], second_pixel(lower + i * pair_words, pixel_bytes)};
+        words[i] = mix_words(corners, s.across[i], s.down[i], shape);
+    }
+    kiln_words_store(s.out, words, s.count, pixel_bytes);
+}
+
+/* Each layout gets a copy of the loops in which it is constant. */
+static void sample_inside(const struct source *source, struct stretch s, float *values)
+{
+    struct kiln_shape shape = source->shape;
+    if (shape.depth == KILN_U8 && shape.channels == 1) {
+        sample_words(source, s, 1, KILN_U8);
+    } else if (shape.depth == KILN_U8 && shape.channels == 2) {
+        sample_words(source, s, 2, KILN_U8);
+    } else if (shape.depth == KILN_U8 && shape.channels == 3) {
+        sample_words(source, s, 3, KILN_U8);
+    } else if (shape.depth == KILN_U8) {
+        sample_words(source, s, 4, KILN_U8);
+    } else if (shape.depth == KILN_F32 && shape.channels == 1) {
+        sample_words(source, s, 1, KILN_F32);
+    } else {
+        if (shape.depth == KILN_U16)
+            sample_pixels(source, s, values, KILN_U16);
+        else if (shape.depth == KILN_S16)
+            sample_pixels(source, s, values, KILN_S16);
+        else
+            sample_pixels(source, s, values, KILN_F32);
+        store_stretch(shape, s, values);
+    }
+}
+
+/* Inside, there is one more row below, so that reading past a pixel stays in the image. */
+KILN_INLINE int32_t place_of(struct kiln_shape shape, int32_t x, int32_t y)
+{
+    int32_t width = (int32_t)shape.width;
+    int32_t height = (int32_t)shape.height;
+    int32_t inside = (x >= 0) & (y >= 0) & (x < width - 1) & (y < height - 2);
+    int32_t touches = (x >= -1) & (y >= -1) & (x < width) & (y < height);
+    return OUTSIDE + touches + inside;
+}
+
+struct warper {
+    struct source source;
+    struct kiln_run run;
+    float values[KILN_RUN_PIXELS * KILN_MAX_CHANNELS];
+    uint32_t outside[KILN_RUN_PIXELS * KILN_MAX_CHANNELS]; /* a run of the background */
+};
+
+static void sample_run(struct warper *w, uint8_t *out)
+{
+    const struct kiln_run *run = &w->run;
+    const struct kiln_shape shape = w->source.shape;
+    int32_t places[KILN_RUN_PIXELS];
+    int32_t first_place = place_of(shape, run->x.whole[0], run->y.whole[0]);
+    int32_t varies = 0;
+    for (size_t i = 0; i < run->count; i++) {
+        places[i] = place_of(shape, run->x.whole[i], run->y.whole[i]);
+        varies |= places[i] ^ first_place;
+    }
+    for (size_t first = 0, end; first < run->count; first = end) {
+        for (end = varies ? first + 1 : run->count;
+             end < run->count && places[end] == places[first];)
+            end++;
+        struct stretch stretch = {
+            run->x.whole + first,    run->y.whole + first, run->x.fraction + first,
+            run->y.fraction + first, end - first,          out + first * kiln_pixel_bytes(shape)};
+        if (places[first] == INSIDE)
+            sample_inside(&w->source, stretch, w->values);
+        else if (places[first] == ON_EDGE)
+            sample_anywhere(&w->source, stretch, w->values);
+        else
+            memcpy(stretch.out, w->outside, stretch.count * kiln_pixel_bytes(shape));
     }
 }
 
 static void warp(const struct kiln_cpu_call *call)
 {
-    struct kiln_warp_params p = *(const struct kiln_warp_params *)call->params;
-    /* Common layouts get a copy of the loops in which they are constant. */
-    if (p.source.depth == KILN_U8 && p.source.channels == 1)
-        warp_tiles(p, call, 1, KILN_U8);
-    else if (p.source.depth == KILN_U8 && p.source.channels == 3)
-        warp_tiles(p, call, 3, KILN_U8);
-    else if (p.source.depth == KILN_U8 && p.source.channels == 4)
-        warp_tiles(p, call, 4, KILN_U8);
-    else
-        warp_tiles(p, call, p.source.channels, p.source.depth);
+    const struct kiln_warp_params p = *(const struct kiln_warp_params *)call->params;
+    struct warper w = {{call->buffers[0], p.source, kiln_pixel_get(p.background)}};
+    for (size_t i = 0; i < KILN_RUN_PIXELS; i++)
+        kiln_pixel_put(w.values + i * p.source.channels, w.source.background);
+    store_stretch(p.source, (struct stretch){.count = KILN_RUN_PIXELS, .out = (uint8_t *)w.outside},
+                  w.values);
+
+    struct kiln_run *run = &w.run;
+    for (uint32_t top = 0; top < p.target.height; top += BAND_ROWS) {
+        uint32_t bottom = (uint32_t)kiln_least((int32_t)top + BAND_ROWS, (int32_t)p.target.height);
+        for (run->left = 0; run->left < p.target.width; run->left += KILN_RUN_PIXELS) {
+            run->count =
+                (uint32_t)kiln_least((int32_t)(p.target.width - run->left), KILN_RUN_PIXELS);
+            for (run->row = top; run->row < bottom; run->row++) {
+                kiln_run_locate(&p, run);
+                sample_run(&w, (uint8_t *)call->buffers[1] +
+                                   kiln_pixel_offset(p.target, run->left, run->row));
+            }
+        }
+    }
 }
 
 KILN_CPU_KERNEL(warp);

@@ -145,6 +145,17 @@ static void overlays_match_the_cpu(void **state)
     }
 }
 
+/* The CPU has loops of its own for bytes and for layers without alpha, and works in runs. */
+static void wide_overlays_of_every_channel_count_match_the_cpu(void **state)
+{
+    for (uint32_t i = 0; i < (test_small_inputs() ? 1 : KILN_MAX_CHANNELS * LAYOUTS); i++) {
+        struct kiln_shape base = layout(i / KILN_MAX_CHANNELS, 530, 2);
+        struct kiln_shape layer = {513, 2, 1 + i % KILN_MAX_CHANNELS, base.depth};
+        compare_with_part(state, (struct kiln_recipe){.steps = "overlay x=3 opacity=0.7"}, base,
+                          KILN_PART_OVERLAY, layer);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest cases[] = {
@@ -156,6 +167,7 @@ int main(void)
         cmocka_unit_test(curves_match_the_cpu),
         cmocka_unit_test(histograms_match_the_cpu),
         cmocka_unit_test(overlays_match_the_cpu),
+        cmocka_unit_test(wide_overlays_of_every_channel_count_match_the_cpu),
     };
     return test_run_on_devices("image operations", cases, KILN_COUNT(cases));
 }

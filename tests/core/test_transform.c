@@ -90,7 +90,8 @@ static void every_conversion_matches_the_cpu(void **state)
 {
     const struct test_device *test = *state;
     for (uint32_t i = 0; i < 256; i += test_small_inputs() ? 7 : 1) {
-        struct kiln_bitmap input = test_noise((struct kiln_shape){37, 2, 1 + i % 4, i / 4 % 4}, i);
+        struct kiln_shape shape = {test_small_inputs() ? 37 : 257 + i % 3, 2, 1 + i % 4, i / 4 % 4};
+        struct kiln_bitmap input = test_noise(shape, i);
         struct kiln_bitmap actual = convert(test->stream, &input, 1 + i / 16 % 4, i / 64);
         struct kiln_bitmap expected = convert(test->cpu_stream, &input, 1 + i / 16 % 4, i / 64);
         test_assert_same_pixels(&actual, &expected);

@@ -76,6 +76,16 @@ def test_the_overlay_takes_the_images_depth_and_channels(server):
     assert overlay(server, noise(1, 1, 4), np.ones((1, 1), np.float32)).tolist() == [[[255] * 4]]
 
 
+@pytest.mark.parametrize("channels", range(1, 5))
+def test_a_sparse_watermark_changes_only_its_own_pixels(server, channels):
+    base = noise(600, 4, channels)
+    layer = noise(600, 4, 2 if channels < 3 else 4, seed=1)
+    layer[..., -1] = 0
+    layer[range(4), [0, 255, 256, 599], -1] = 255
+    expected = np.where(layer[..., -1:] > 0, layer[..., :channels], np.atleast_3d(base))
+    assert np.array_equal(np.atleast_3d(overlay(server, base, layer)), expected)
+
+
 def test_hidden_nan_stays_hidden(server):
     base = np.array([[np.nan, 0.25, 0.25]], np.float32)
     layer = np.array([[[0.5, 1], [np.nan, 0], [1, np.nan]]], np.float32)

@@ -134,9 +134,10 @@ static enum kiln_status launch(struct kiln_queue *queue, const struct kiln_dispa
     void *buffers[KILN_MAX_LAUNCH_BUFFERS] = {0};
     for (uint32_t i = 0; i < dispatch->buffer_count; i++)
         buffers[i] = dispatch->launch->buffers[i].buffer->memory.pointer;
-    struct kiln_cpu_call call = {dispatch->launch->params, buffers, dispatch->cpu_scratch};
     const struct kiln_cpu_kernel *kernel = dispatch->launch->kernel->cpu;
-    if (kernel->avx2 && !queue->context->options.portable_cpu)
+    struct kiln_cpu_call call = {dispatch->launch->params, buffers, dispatch->cpu_scratch,
+                                 .wide = kernel->avx2 && !queue->context->options.portable_cpu};
+    if (call.wide)
         kernel->avx2(&call);
     else
         kernel->portable(&call);
