@@ -9,7 +9,6 @@
 enum {
     MAX_HALVINGS = 3,
     LEAST_POINT_BYTES = sizeof "[0,0]", /* with its comma */
-    NS_PER_SECOND = 1000000000,
 };
 
 static bool is_frame(enum kiln_part part)
@@ -135,7 +134,7 @@ enum kiln_status kiln_job_check_work(struct kiln_job *job)
     uint64_t limit = job->spec->limits.max_work_seconds;
     uint64_t samples = kiln_shape_pixels(job->picture) * job->picture.channels;
     uint64_t encode_ns = job->writer ? samples * job->writer->encode_ns_per_sample : 0;
-    uint64_t seconds = kiln_div_up(job->cost.work_ns + encode_ns, NS_PER_SECOND);
+    uint64_t seconds = kiln_div_up(job->cost.work_ns + encode_ns, KILN_NS_PER_SECOND);
     if (limit == 0 || seconds <= limit)
         return KILN_OK;
     return kiln_fail_too_large(
