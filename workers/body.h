@@ -14,7 +14,7 @@ KILN_MUST_CHECK enum kiln_status kiln_body_create(struct kiln_pool *pool,
                                                   uint64_t expected_bytes, struct kiln_body **out,
                                                   struct kiln_error *err);
 
-/* Until the submit or the release, kiln_pool_admits counts the body as a job that is on its way. */
+/* Until the submit or the release, kiln_pool_admits counts the body as one of its tenant's jobs. */
 void kiln_body_hold_place(struct kiln_body *body);
 
 /* Grows the body if need be, which moves it, and can fail as creation does. Not after a submit. */

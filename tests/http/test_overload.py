@@ -157,6 +157,12 @@ def test_only_a_client_that_comes_straight_back_waits_for_its_refusal(start_serv
             server.stop()
 
 
+def hold_upload(stack, server, key):
+    wire = stack.enter_context(Wire(server, head(FLIP, len(TINY), key, Expect="100-continue")))
+    assert wire.socket.recv(100).startswith(b"HTTP/1.1 100")
+    return wire
+
+
 @pytest.mark.parametrize(
     ("settings", "limits", "refusal"),
     [({"max_queued": 4}, {}, (503, "overloaded")), ({}, {"max_queued": 4}, (429, "queue_full"))],
@@ -166,14 +172,8 @@ def test_uploads_hold_places_once_the_queue_is_half_full(start_server, settings,
     server = start_server(workers=1, config=tenants, key="a-secret")
     request = head(FLIP, len(TINY), server.key, Expect="100-continue")
     with contextlib.ExitStack() as stack:
-
-        def begin_upload():
-            wire = stack.enter_context(Wire(server, request))
-            assert wire.socket.recv(100).startswith(b"HTTP/1.1 100")
-            return wire
-
         with busy_worker(server):
-            uploads = [begin_upload() for _ in range(6)]
+            uploads = [hold_upload(stack, server, server.key) for _ in range(6)]
             for upload in uploads[:2]:
                 upload.send(TINY)
             wait_for_metric(server, "kiln_queued_jobs", 2)
@@ -183,12 +183,28 @@ def test_uploads_hold_places_once_the_queue_is_half_full(start_server, settings,
             for upload in uploads[3:]:
                 upload.close()
             wait_for_metric(server, "kiln_in_flight_requests", 4)
-            uploads[3:] = [begin_upload()]
+            uploads[3:] = [hold_upload(stack, server, server.key)]
             for upload in uploads[2:]:
                 upload.send(TINY)
             wait_for_metric(server, "kiln_queued_jobs", 4)
         for upload in uploads:
             upload.reply().expect()
+    wait_for_rest(server)
+
+
+def test_stalled_uploads_take_no_place_from_another_tenant(start_server):
+    tenants = config(tenant("a", max_queued=4), tenant("b"), max_queued=4)
+    server = start_server(workers=1, config=tenants)
+    with contextlib.ExitStack() as stack:
+        with busy_worker(server):
+            for _ in range(4):
+                hold_upload(stack, server, "b-secret")
+            jobs = []
+            for count in range(1, 5):
+                jobs.append(hold_upload(stack, server, "a-secret").send(TINY))
+                wait_for_metric(server, "kiln_queued_jobs", count)
+        for job in jobs:
+            job.reply().expect()
     wait_for_rest(server)
 
 

@@ -105,7 +105,6 @@ enum kiln_status kiln_body_create(struct kiln_pool *pool, const struct kiln_shar
 void kiln_body_hold_place(struct kiln_body *body)
 {
     body->holds_place = true;
-    atomic_fetch_add(&body->pool->arriving, 1);
     atomic_fetch_add(&body->account->arriving, 1);
 }
 
@@ -114,7 +113,6 @@ void kiln_body_give_up_place(struct kiln_body *body)
     if (!body->holds_place)
         return;
     body->holds_place = false;
-    atomic_fetch_sub(&body->pool->arriving, 1);
     atomic_fetch_sub(&body->account->arriving, 1);
 }
 

@@ -250,7 +250,6 @@ struct kiln_pool {
 
     atomic_bool ready;
     atomic_uint_fast64_t bytes;
-    atomic_uint arriving; /* of all accounts */
 
     pthread_mutex_t lock;
     bool supervised; /* the thread is yet to be joined */

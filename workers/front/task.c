@@ -112,7 +112,7 @@ static enum kiln_status fail_overloaded(const struct kiln_pool *pool, struct kil
 
 /* Were bodies on their way not counted, each free place would let a crowd upload, only for all but
  * one to be refused afterwards. They count once the queue is half full, so that slow uploads cannot
- * leave workers idle. */
+ * leave workers idle, and only against their own tenant, as they cannot be made to give way. */
 static uint32_t places_taken(uint32_t queued, uint32_t arriving, uint32_t bound)
 {
     return queued >= kiln_div_up(bound, 2) ? queued + arriving : queued;
@@ -142,8 +142,9 @@ static enum kiln_status admit(struct kiln_task *task, const struct kiln_share *s
     uint32_t own = task->account->queued - task->account->queued_in_background;
     uint32_t all = pool->queued;
     if (!task->body) {
-        own = places_taken(own, atomic_load(&task->account->arriving), share->max_queued);
-        all = places_taken(all, atomic_load(&pool->arriving), pool->options.max_queued);
+        uint32_t arriving = atomic_load(&task->account->arriving);
+        own = places_taken(own, arriving, share->max_queued);
+        all = places_taken(all, arriving, pool->options.max_queued);
     }
     if (share->max_queued > 0 && own >= share->max_queued)
         return kiln_fail(err, KILN_QUEUE_FULL,
