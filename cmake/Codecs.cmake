@@ -6,6 +6,17 @@ add_library(kiln_codec_libraries INTERFACE)
 pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libdeflate zlib lcms2)
 target_link_libraries(kiln_codec_libraries INTERFACE PkgConfig::CODECS m)
 
+# Every device gives libjpeg-turbo's pixels, and other libjpegs upsample in other ways.
+include(CheckSymbolExists)
+set(CMAKE_REQUIRED_INCLUDES ${CODECS_INCLUDE_DIRS})
+check_symbol_exists(LIBJPEG_TURBO_VERSION_NUMBER jconfig.h KILN_JPEG_IS_TURBO)
+unset(CMAKE_REQUIRED_INCLUDES)
+if(NOT KILN_JPEG_IS_TURBO OR CODECS_libjpeg_VERSION VERSION_LESS 2.1)
+  message(FATAL_ERROR "Kiln needs libjpeg-turbo 2.1 or later, but found another libjpeg, of version "
+                      "${CODECS_libjpeg_VERSION}. Install it, or put it first in PKG_CONFIG_PATH, "
+                      "and configure a fresh build folder.")
+endif()
+
 function(kiln_optional_codec name sources needs found)
   set(KILN_${name} AUTO CACHE STRING "Build the ${name} codec: AUTO, ON or OFF")
   set_property(CACHE KILN_${name} PROPERTY STRINGS AUTO ON OFF)

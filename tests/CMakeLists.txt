@@ -13,7 +13,7 @@ endif()
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(kiln_test_support STATIC ${support_sources})
 target_include_directories(kiln_test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(kiln_test_support PUBLIC kiln_core PkgConfig::CMOCKA)
+target_link_libraries(kiln_test_support PUBLIC kiln_core kiln_codec_libraries PkgConfig::CMOCKA)
 
 add_subdirectory(fuzz)
 

@@ -66,6 +66,32 @@ static void test_the_longest_runs_of_blocks(void **state)
     assert_every_script_is_taken(recipe, 3, false);
 }
 
+/* Fails with a libjpeg that keeps its scans to itself, where the cases above would prove nothing.
+ */
+static void test_only_libjpeg_takes_fill_bytes(void **state)
+{
+    (void)state;
+    struct kiln_bytes plain =
+        test_jpeg_make((struct test_jpeg){32, 8, TEST_JPEG_GREY, .quality = 90, .restart_mcus = 1});
+    const uint8_t *restart = memmem(plain.data, plain.size, "\xFF\xD0", 2);
+    assert_non_null(restart);
+    size_t offset = (size_t)(restart - plain.data);
+    struct kiln_bytes filled = {0};
+    kiln_bytes_append(&filled, plain.data, offset + 1);
+    kiln_bytes_append(&filled, restart, plain.size - offset);
+
+    struct kiln_span file = kiln_bytes_span(&filled);
+    struct kiln_bitmap pixels = test_noise((struct kiln_shape){32, 8, 1, KILN_U8}, 0);
+    struct kiln_error err;
+    assert_int_equal(kiln_jpeg_cpu_decode_with(KILN_JPEG_ENTROPY_KILN, file, 0, &pixels, &err),
+                     KILN_INVALID_IMAGE);
+    assert_int_equal(kiln_jpeg_cpu_decode(file, &(struct kiln_decode_options){0}, &pixels, &err),
+                     KILN_OK);
+    kiln_bitmap_destroy(&pixels);
+    kiln_bytes_free(&filled);
+    kiln_bytes_free(&plain);
+}
+
 static void append_png_bytes(png_structp png, uint8_t *data, size_t size)
 {
     kiln_bytes_append(png_get_io_ptr(png), data, size);
@@ -138,6 +164,7 @@ int main(void)
         cmocka_unit_test(test_random_jpegs),
         cmocka_unit_test(test_dense_jpegs),
         cmocka_unit_test(test_the_longest_runs_of_blocks),
+        cmocka_unit_test(test_only_libjpeg_takes_fill_bytes),
         cmocka_unit_test(test_every_png_filter_and_pixel_size),
     };
     return cmocka_run_group_tests(cases, NULL, NULL);

@@ -65,9 +65,9 @@ void kiln_jpeg_watch_arithmetic_scan(struct kiln_jpeg_decoder *decoder)
     if (!decoder->scan_state)
         decoder->scan_state = kiln_jpeg_allocate_zeros(jpeg, sizeof(struct watch));
     *(struct watch *)decoder->scan_state = (struct watch){
-        .decode_mcu = jpeg->entropy->decode_mcu,
+        .decode_mcu = kiln_jpeg_scan_methods(jpeg)->decode_mcu,
         .is_last_refinement =
             jpeg->progressive_mode && jpeg->Ah > 0 && kiln_jpeg_is_fully_refined(jpeg),
     };
-    jpeg->entropy->decode_mcu = decode_watched;
+    kiln_jpeg_scan_methods(jpeg)->decode_mcu = decode_watched;
 }

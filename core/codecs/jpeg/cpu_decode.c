@@ -6,7 +6,8 @@
 #include "core/codecs/icc.h"
 
 enum {
-    ROWS_PER_CALL = 16
+    ROWS_PER_CALL = 16,
+    FIRST_UNKNOWN_VERSION = 4000000, /* of libjpeg-turbo, whose insides may differ from then on */
 };
 
 static _Noreturn void on_error(j_common_ptr jpeg)
@@ -66,15 +67,29 @@ static void start_scan(j_decompress_ptr jpeg)
 }
 
 /* libjpeg makes its entropy decoder and starts the first scan in one call, but reports progress
- * before it reads any of that scan. */
+ * before it reads any of that scan. One that has read some already keeps the whole file. */
 static void on_progress(j_common_ptr jpeg)
 {
     struct kiln_jpeg_decoder *decoder = jpeg->client_data;
     if (decoder->start_libjpeg_scan || !decoder->take_scan)
         return;
-    decoder->start_libjpeg_scan = decoder->jpeg.entropy->start_pass;
-    decoder->jpeg.entropy->start_pass = start_scan;
+    if (decoder->source.next_input_byte != decoder->first_scan) {
+        decoder->take_scan = NULL;
+        return;
+    }
+    struct kiln_jpeg_scan_methods *methods = kiln_jpeg_scan_methods(&decoder->jpeg);
+    decoder->start_libjpeg_scan = methods->start_scan;
+    methods->start_scan = start_scan;
     decoder->take_scan(decoder);
+}
+
+static void plan_scans(struct kiln_jpeg_decoder *decoder, enum kiln_jpeg_entropy entropy)
+{
+    decoder->first_scan = decoder->source.next_input_byte;
+    if (decoder->jpeg.arith_code)
+        decoder->take_scan = kiln_jpeg_watch_arithmetic_scan;
+    else if (entropy == KILN_JPEG_ENTROPY_KILN)
+        decoder->take_scan = kiln_jpeg_take_huffman_scan;
 }
 
 /* A file that is cut between two scans draws no warning. A progression may stop early by design,
@@ -144,10 +159,8 @@ static enum kiln_status decode(struct kiln_jpeg_decoder *decoder, struct kiln_sp
     struct kiln_span rest = {jpeg->src->next_input_byte, jpeg->src->bytes_in_buffer};
     if (jpeg_has_multiple_scans(jpeg) && kiln_jpeg_check_scan_count(rest, decoder->err) != KILN_OK)
         return decoder->err->status;
-    if (jpeg->arith_code)
-        decoder->take_scan = kiln_jpeg_watch_arithmetic_scan;
-    else if (entropy == KILN_JPEG_ENTROPY_KILN)
-        decoder->take_scan = kiln_jpeg_take_huffman_scan;
+    if (LIBJPEG_TURBO_VERSION_NUMBER < FIRST_UNKNOWN_VERSION)
+        plan_scans(decoder, entropy);
 
     bool is_ink = jpeg->num_components == 4 && pixels->shape.channels == 3;
     jpeg->out_color_space = is_ink                        ? JCS_CMYK

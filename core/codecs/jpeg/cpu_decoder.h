@@ -7,10 +7,19 @@
 
 #include <jpeglib.h>
 
-/* For the two functions of its entropy decoder, which have been the same since version 6. */
-#include <jpegint.h>
-
 #include "core/codecs/jpeg/cpu.h"
+
+/* The start of libjpeg's entropy decoder. That is private, and most builds do not install its
+ * header, but it has begun with these two functions since libjpeg 6. */
+struct kiln_jpeg_scan_methods {
+    void (*start_scan)(j_decompress_ptr jpeg);
+    boolean (*decode_mcu)(j_decompress_ptr jpeg, JBLOCKROW *blocks);
+};
+
+static inline struct kiln_jpeg_scan_methods *kiln_jpeg_scan_methods(j_decompress_ptr jpeg)
+{
+    return (struct kiln_jpeg_scan_methods *)jpeg->entropy;
+}
 
 /* It is the `client_data` of its `jpeg`, and must not move. */
 struct kiln_jpeg_decoder {
@@ -23,6 +32,7 @@ struct kiln_jpeg_decoder {
     struct kiln_ink *ink;
     bool ran_out; /* the file ended without its end marker */
 
+    const JOCTET *first_scan; /* its data */
     void (*start_libjpeg_scan)(j_decompress_ptr jpeg);
     void (*take_scan)(struct kiln_jpeg_decoder *decoder); /* one of those below */
     void *scan_state; /* theirs; NULL before the first scan, and freed with `jpeg` */

@@ -297,7 +297,7 @@ void kiln_jpeg_take_huffman_scan(struct kiln_jpeg_decoder *decoder)
         build_codes(jpeg, i, scans);
     scans->mcu = scans->restarts = 0;
     start_interval(jpeg, scans);
-    jpeg->entropy->decode_mcu = !jpeg->progressive_mode ? decode_sequential
-                                : jpeg->Ah == 0         ? decode_first
-                                                        : decode_refinement;
+    kiln_jpeg_scan_methods(jpeg)->decode_mcu = !jpeg->progressive_mode ? decode_sequential
+                                               : jpeg->Ah == 0         ? decode_first
+                                                                       : decode_refinement;
 }
