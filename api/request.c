@@ -170,6 +170,11 @@ static enum kiln_status place_part(const struct reader *reader, enum kiln_part p
     struct kiln_extent *extent = &reader->out->spec.parts[part];
     if (extent->present)
         return kiln_fail_param(err, name, "The form has two parts named '%s'. Send one.", name);
+    if (content.size == 0)
+        return kiln_fail_param(err, name,
+                               "The part '%s' is empty. Send a file's bytes, as with curl -F "
+                               "%s=@FILE.",
+                               name, name);
     *extent = (struct kiln_extent){.offset = (uint64_t)(content.data - reader->call->body.data),
                                    .size = content.size,
                                    .present = true};

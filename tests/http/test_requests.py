@@ -320,11 +320,12 @@ def test_python_requests(server):
             assert np.array_equal(decode(reply.content), MIRRORED)
 
 
-@pytest.mark.parametrize("part", ["mask", "points"])
+@pytest.mark.parametrize("part", ["mask", "points", "next"])
 def test_an_empty_file_is_not_taken_for_an_absent_one(server, part):
     reply = server.op("track", PNG, parts={"next": PNG, part: b""})
-    assert 400 <= reply.status < 500
-    assert json.loads(reply.body)["param"] == part
+    problem = reply.problem(400, "invalid_request")
+    assert problem["param"] == part
+    assert f"'{part}' is empty" in problem["detail"]
 
 
 def test_a_browsers_form_data(server):
