@@ -18,15 +18,20 @@ function load(blob, alt) {
   }).finally(() => URL.revokeObjectURL(image.src));
 }
 
-/** The server converts what the browser cannot show, such as TIFF and npy. */
-async function picture(image, alt) {
-  try {
-    return await load(image, alt);
-  } catch {
-    const reply = await send({ steps: [{ op: "convert" }], options: { format: "png" }, files: { image } });
-    return load(await reply.blob(), alt);
-  }
+async function loadConverted(image, alt) {
+  const reply = await send({ steps: [{ op: "convert" }], options: { format: "png" }, files: { image } });
+  return load(await reply.blob(), alt);
 }
+
+/** The server converts what the browser cannot show, such as TIFF and npy. */
+const picture = (image, alt) => load(image, alt).catch(() => loadConverted(image, alt));
+
+/** In other formats than JPEG, a browser may ignore the orientation or play an animation. */
+const looksAlike = (file) => file.type === "image/jpeg";
+
+/** As Kiln sees it; failing that, as the browser does. */
+const inputPicture = (file, alt) =>
+  looksAlike(file) ? picture(file, alt) : loadConverted(file, alt).catch(() => load(file, alt));
 
 const size = (image) => `${image.naturalWidth} × ${image.naturalHeight}`;
 const placeholder = (text) => html("p", { class: "note" }, text);
@@ -34,18 +39,17 @@ const placeholder = (text) => html("p", { class: "note" }, text);
 export async function showInput(file) {
   if (shown.file === file) return;
   const mine = (shown = { file });
-  const image = await picture(file, "The input").catch(() => undefined);
+  const image = await inputPicture(file, "The input").catch(() => undefined);
   if (shown !== mine) return;
   if (!image) shown = {};
   byId("before").replaceChildren(image ?? placeholder("No preview"));
   byId("before-note").textContent = [image && size(image), bytes(file.size)].filter(Boolean).join(" · ");
 }
 
-/** The image that the analyses saw. It takes a second job, unless the browser is sure to show the
- * input alike: in other formats than JPEG, it may ignore the orientation or play an animation. */
+/** The image that the analyses saw. It takes a second job, unless the input will do. */
 async function analysedImage({ imageJob, files }, signal) {
   const isUnchanged = imageJob.steps.every(({ op }) => op === "convert");
-  return isUnchanged && files.image.type === "image/jpeg" ? files.image : (await send(imageJob, signal)).blob();
+  return isUnchanged && looksAlike(files.image) ? files.image : (await send(imageJob, signal)).blob();
 }
 
 /** A result may be dropped in as the next input, and then curl must not write over it. */

@@ -162,6 +162,7 @@ def test_marks_lie_on_the_image_as_kiln_turned_it(page, server):
     page.press("Remove resize")
     page.wait(lambda: re.search(r"turned\.webp(?!.*resize)", page.text("#curl"), re.S), "the job")
     assert page.text("#after-note").startswith("48 × 64")
+    page.wait_for("#before-note", "48 × 64")
 
 
 def test_keys_open_the_pool(page, start_server):
