@@ -50,11 +50,8 @@ static enum kiln_errand_next add(struct kiln_errand *errand, struct kiln_store *
 {
     struct kiln_visit *visit = (struct kiln_visit *)errand;
     struct kiln_exchange *exchange = visit->exchange;
-    if (visit->progress.pieces_done == 0) {
-        choose_id(errand->job_id);
-        if (visit->adding.idempotency_key[0])
-            kiln_request_fingerprint(&visit->adding.request, visit->adding.fingerprint);
-    }
+    if (visit->progress.pieces_done == 0 && visit->adding.idempotency_key[0])
+        kiln_request_fingerprint(&visit->adding.request, visit->adding.fingerprint);
     struct kiln_new_job wanted = {.id = errand->job_id,
                                   .tenant = visit->tenant,
                                   .request = visit->adding.request,
@@ -109,6 +106,7 @@ enum kiln_status kiln_route_store_job(struct kiln_exchange *exchange,
                                    "The job takes %" PRIu64 " bytes to store, and the limit is "
                                    "%" PRIu64 ". Send it without Prefer: " PREFERENCE ".",
                                    bytes, limit);
+    choose_id(visit->errand.job_id);
     visit->body = exchange->body;
     exchange->body = NULL;
     return kiln_visit_send(visit, add);

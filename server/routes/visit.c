@@ -11,6 +11,11 @@ static void resume(struct kiln_errand *errand, const struct kiln_error *refusal)
     kiln_exchange_resume(exchange);
 }
 
+static bool may_wait(const struct kiln_errand *errand)
+{
+    return kiln_visit_may_wait((const struct kiln_visit *)errand, errand->patient_until_ns);
+}
+
 struct kiln_visit *kiln_visit_create(struct kiln_exchange *exchange)
 {
     struct kiln_visit *visit = exchange->visit = malloc(sizeof *visit);
@@ -19,7 +24,7 @@ struct kiln_visit *kiln_visit_create(struct kiln_exchange *exchange)
         return NULL;
     }
     *visit = (struct kiln_visit){
-        .errand = {.end = resume, .tenant = exchange->caller.tenant},
+        .errand = {.may_wait = may_wait, .end = resume, .tenant = exchange->caller.tenant},
         .exchange = exchange,
         .stored = exchange->server->stored,
         .tenant = kiln_tenant_id(exchange->caller.tenant),

@@ -18,7 +18,7 @@
 
 /* The operations that every store has, as functions of the same names in its own file. */
 #define KILN_STORE_JOB_OPS                                                                         \
-    .check = check, .add = add, .get = get, .list = list, .discard = discard,                      \
+    .check = check, .add = add, .get = get, .list = list, .watch = watch, .discard = discard,      \
     .backlogs = backlogs, .claim = claim, .hold = hold, .finish = finish,                          \
     .read_piece = read_piece, .abandon = abandon, .sweep = sweep
 

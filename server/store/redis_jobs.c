@@ -143,6 +143,18 @@ static enum kiln_status list(struct kiln_store *store, const char *tenant,
     return done_with(reply, err);
 }
 
+static enum kiln_status watch(struct kiln_store *store, struct kiln_watched_job *jobs, size_t count,
+                              struct kiln_error *err)
+{
+    struct kiln_redis_call call = script(LUA_WATCH);
+    for (size_t i = 0; i < count; i++)
+        kiln_redis_call_add(&call, "t", jobs[i].id);
+    redisReply *reply = run(store, &call, err);
+    for (size_t i = 0; i < count; i++)
+        jobs[i].is_pending = number_at(reply, 1 + i) != 0;
+    return done_with(reply, err);
+}
+
 static enum kiln_status discard(struct kiln_store *store, const char *tenant, const char *id,
                                 int64_t keep_ms, struct kiln_stored_job *out,
                                 struct kiln_error *err)

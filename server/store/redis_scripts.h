@@ -140,6 +140,11 @@
     "end\n" \
     "return reply"
 
+#define LUA_WATCH LUA_JOBS \
+    "local reply = {'ok'}\n" \
+    "for i, id in ipairs(ARGV) do reply[i + 1] = call('HEXISTS', job(id), 'entry') end\n" \
+    "return reply"
+
 #define LUA_DISCARD LUA_JOBS \
     "local tenant, id, keep = unpack(ARGV)\n" \
     "if not exists(tenant, id) then return {'missing'} end\n" \

@@ -183,6 +183,16 @@ static enum kiln_status list(struct kiln_store *store, const char *tenant,
     return kiln_sqlite_end(self);
 }
 
+static enum kiln_status watch(struct kiln_store *store, struct kiln_watched_job *jobs, size_t count,
+                              struct kiln_error *err)
+{
+    struct kiln_sqlite *self = kiln_sqlite_begin(store, KILN_SQLITE_READ, err);
+    for (size_t i = 0; i < count; i++)
+        jobs[i].is_pending = kiln_sqlite_run(
+            self, "SELECT 1 FROM jobs WHERE id = ? AND due_ms IS NOT NULL", "t", jobs[i].id);
+    return kiln_sqlite_end(self);
+}
+
 static enum kiln_status discard(struct kiln_store *store, const char *tenant, const char *id,
                                 int64_t keep_ms, struct kiln_stored_job *out,
                                 struct kiln_error *err)

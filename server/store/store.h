@@ -112,6 +112,11 @@ struct kiln_job_page {
     int64_t tenant_bytes;
 };
 
+struct kiln_watched_job {
+    const char *id;
+    bool is_pending; /* the answer: it is there, and has not ended */
+};
+
 struct kiln_backlog {
     char tenant[KILN_TENANT_ID_BYTES];
     int64_t jobs; /* that have not ended */
@@ -145,6 +150,10 @@ struct kiln_store_ops {
                             struct kiln_stored_job *out, struct kiln_error *err);
     enum kiln_status (*list)(struct kiln_store *store, const char *tenant,
                              struct kiln_job_page *page, struct kiln_error *err);
+
+    /* Looks at many jobs at once, whoever's they are. */
+    enum kiln_status (*watch)(struct kiln_store *store, struct kiln_watched_job *jobs, size_t count,
+                              struct kiln_error *err);
 
     /* Cancels a job that has not ended, and keeps its record for `keep_ms`. One that has ended is
      * removed, and out->id is then empty. */

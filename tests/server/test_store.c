@@ -64,6 +64,20 @@ static void a_job_goes_from_request_to_result(void **state)
     rig_expect_content(rig, rig_large(rig, 3));
 }
 
+static void only_jobs_that_have_not_ended_are_pending(void **state)
+{
+    struct rig *rig = rig_begin(state);
+    struct kiln_watched_job jobs[] = {{"ended"}, {"claimed"}, {"cancelled"}, {"queued"}, {"none"}};
+    for (size_t i = 0; i < KILN_COUNT(jobs) - 1; i++)
+        OK(ADD(jobs[i].id));
+    OK(rig_finish(rig, rig_claim(rig, rig->a, "ended"), 3, ROOMY));
+    rig_claim(rig, rig->a, "claimed");
+    OK(rig_discard(rig, "acme", "cancelled"));
+    OK(rig->b->ops->watch(rig->b, jobs, KILN_COUNT(jobs), &rig->err));
+    for (size_t i = 0; i < KILN_COUNT(jobs); i++)
+        assert_int_equal(jobs[i].is_pending, i % 2);
+}
+
 static void only_claims_that_run_out_are_interruptions(void **state)
 {
     struct rig *rig = rig_begin(state);
@@ -240,6 +254,7 @@ int main(void)
 {
     const struct CMUnitTest cases[] = {
         RIG_CASE(a_job_goes_from_request_to_result),
+        RIG_CASE(only_jobs_that_have_not_ended_are_pending),
         RIG_CASE(only_claims_that_run_out_are_interruptions),
         RIG_CASE(a_store_that_is_told_to_give_up_does_not_wait),
         RIG_CASE(tenants_see_only_their_own),
