@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -59,12 +60,23 @@ class Redis:
         self.process.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
 
-    def command(self, line):
-        """The first line of the answer."""
+    def command(self, *words):
+        """Its answer: a string's text, or else the first line. A lone argument is split."""
+        words = words[0].split() if len(words) == 1 else words
+        request = b"AUTH %b\r\nSELECT 2\r\n*%d\r\n" % (PASSWORD.encode(), len(words))
+        for word in words:
+            data = word if isinstance(word, bytes) else str(word).encode()
+            request += b"$%d\r\n%b\r\n" % (len(data), data)
         with socket.create_connection(("127.0.0.1", self.port), 30) as connection:
-            connection.sendall(f"AUTH {PASSWORD}\r\nSELECT 2\r\n{line}\r\n".encode())
-            with connection.makefile() as answers:
-                return [answers.readline().strip() for _ in range(3)][-1]
+            connection.sendall(request)
+            with connection.makefile("rb") as answers:
+                line = [answers.readline().strip() for _ in range(3)][-1]
+                return (answers.read(int(line[1:])) if re.match(rb"\$\d", line) else line).decode()
+
+    def calls(self, name):
+        """How often the command has run, in scripts too."""
+        found = re.search(rf"cmdstat_{name}:calls=(\d+)", self.command("INFO commandstats"))
+        return int(found[1]) if found else 0
 
     def _answers(self):
         with contextlib.suppress(ConnectionError):

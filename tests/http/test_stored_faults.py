@@ -1,4 +1,4 @@
-"""Stored jobs with a store that is full, lost, hung, set up wrongly or of another format."""
+"""Stored jobs with a store that is full, lost, hung, set up wrongly or of a newer format."""
 
 import contextlib
 import resource
@@ -6,7 +6,6 @@ import sqlite3
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
@@ -208,13 +207,8 @@ def test_the_default_folder_is_made_on_demand_and_may_be_unwritable(start_server
     assert (local / "state/kiln/jobs.db").stat().st_mode & 0o077 == 0
 
 
-def test_format_1_opens_and_a_newer_one_is_refused(start_server, tmp_path):
-    with contextlib.closing(sqlite3.connect(tmp_path / "jobs.db")) as database:
-        database.executescript((Path(__file__).parent / "stored_format_1.sql").read_text())
-    with start_server("--data-dir", str(tmp_path)) as server:
-        ended, waiting = (f"/v1/jobs/{digit * 32}" for digit in "12")
-        assert result(server, ended).json() == {"width": 2}
-        assert result(server, waiting).array().ravel().tolist() == [2, 1]
+def test_a_newer_sqlite_format_stops_the_start(start_server, tmp_path):
+    start_server("--data-dir", str(tmp_path)).stop()
     with contextlib.closing(sqlite3.connect(tmp_path / "jobs.db")) as database:
         database.execute("PRAGMA user_version = 2")
     assert "have format 2" in refusal("--data-dir", str(tmp_path))

@@ -1,0 +1,146 @@
+"""Stores of format 1, written by hand as docs/stored-jobs.md says. Every release must open them."""
+
+import contextlib
+import hashlib
+import json
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from harness import noise, to_npy
+from stores import result, send, submit
+
+MIB = 2**20
+FAR_MS = 99999999999999
+ENDED, WAITING = "a" * 32, "b" * 32
+PIXELS = noise(700, 600)
+BODY = to_npy(PIXELS)  # of two pieces
+ROUTE, QUERY = b"/v1/ops/flip", b"axis=both&format=npy"
+FINGERPRINT = hashlib.blake2b(
+    b"".join(b"%d:%b" % (len(item), item) for item in (ROUTE, QUERY, BODY)), digest_size=32
+).hexdigest()
+RESULT = {
+    "content_type": "application/x-npy",
+    "bytes": len(BODY),
+    "device": "cpu:0",
+    "context": "c1",
+}
+
+SHARED = {
+    "tenant": "anonymous",
+    "route": ROUTE.decode(),
+    "created_ms": 1000,
+    "expires_ms": FAR_MS,
+    "attempts": 1,
+    "interruptions": 0,
+    "replica": "old",
+    "content_bytes": len(BODY),
+}
+JOBS = [
+    {
+        **SHARED,
+        "id": ENDED,
+        "sequence": 3,
+        "state": "succeeded",
+        "idempotency_key": "ended",
+        "fingerprint": FINGERPRINT,
+        "finished_ms": 2000,
+        "bytes": 1024 + len(BODY),
+        "content": f"{ENDED}.1",
+        "outcome": json.dumps({"result": RESULT}),
+    },
+    {
+        **SHARED,
+        "id": WAITING,
+        "sequence": 4,
+        "state": "running",
+        "is_held": 1,  # by a replica that is long gone
+        "query": QUERY.decode(),
+        "content_type": "",
+        "accept": "",
+        "idempotency_key": "waiting",
+        "fingerprint": FINGERPRINT,
+        "bytes": 1024 + len(QUERY) + len(BODY),
+        "content": f"{WAITING}.0",
+    },
+]
+PIECES = [(job["content"], n, BODY[n * MIB :][:MIB]) for job in JOBS for n in range(2)]
+
+
+def open_database(folder):
+    return contextlib.closing(sqlite3.connect(folder / "jobs.db", isolation_level=None))
+
+
+def write_sqlite(folder):
+    with open_database(folder) as database:
+        database.executescript((Path(__file__).parent / "stored_format_1.sql").read_text())
+        for job in JOBS:
+            row = {**job, "due_ms": None if "finished_ms" in job else 3000}
+            marks = ", ".join("?" * len(row))
+            database.execute(
+                f"INSERT INTO jobs ({', '.join(row)}) VALUES ({marks})", [*row.values()]
+            )
+        database.executemany("INSERT INTO pieces VALUES (?, ?, ?)", PIECES)
+
+
+def write_redis(redis):
+    queue, stored_bytes = "kiln:queue:anonymous", sum(job["bytes"] for job in JOBS)
+    commands = [
+        ("SET", "kiln:format", 1),
+        ("HSET", "kiln:tenant:anonymous", "sequence", 4, "bytes", stored_bytes),
+        ("SADD", "kiln:busy", "anonymous"),
+        ("XGROUP", "CREATE", queue, "replicas", 0, "MKSTREAM"),
+        ("XADD", queue, "1000-0", "id", WAITING),
+        ("XREADGROUP", "GROUP", "replicas", "old", "STREAMS", queue, ">"),
+        ("XCLAIM", queue, "replicas", "old", 0, "1000-0", "IDLE", 3600000, "JUSTID"),
+        ("HSET", f"kiln:job:{WAITING}", "entry", "1000-0"),
+        *[("HSET", f"kiln:content:{name}", number, data) for name, number, data in PIECES],
+    ]
+    for job in JOBS:
+        commands += [
+            ("HSET", f"kiln:job:{job['id']}", *(word for pair in job.items() for word in pair)),
+            ("HSET", "kiln:keys:anonymous", job["idempotency_key"], job["id"]),
+            ("ZADD", "kiln:jobs:anonymous", job["sequence"], job["id"]),
+            ("ZADD", "kiln:expiry", FAR_MS, job["id"]),
+        ]
+    for command in commands:
+        assert not redis.command(*command).startswith("-")
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "redis"])
+def test_format_1_opens(start_server, request, tmp_path, kind):
+    if kind == "sqlite":
+        write_sqlite(tmp_path)
+        server = start_server("--data-dir", str(tmp_path))
+        assert result(server, f"/v1/jobs/{'1' * 32}").json() == {"width": 2}
+        assert result(server, f"/v1/jobs/{'2' * 32}").array().ravel().tolist() == [2, 1]
+    else:
+        redis = request.getfixturevalue("redis")
+        write_redis(redis)
+        server = start_server("--store", redis.url)
+
+    assert result(server, f"/v1/jobs/{ENDED}").expect().body == BODY
+    assert (result(server, f"/v1/jobs/{WAITING}").array() == PIXELS[::-1, ::-1]).all()
+    resent = send(server, BODY, key="waiting", axis="both", format="npy").json(202)
+    assert (resent["id"], resent["attempts"], resent["interruptions"]) == (WAITING, 2, 1)
+
+    added = submit(server)
+    result(server, added).expect()
+    ids = [job["id"] for job in server.get("/v1/jobs").json()["jobs"]]
+    assert ids[:3] == [added[-32:], WAITING, ENDED]
+    for name in ids:
+        server.delete(f"/v1/jobs/{name}").expect(204)
+    assert server.get("/v1/jobs").json()["stored_bytes"] == 0
+
+
+def test_a_new_sqlite_store_that_says_format_1_has_its_schema(start_server, tmp_path):
+    def layout(folder):
+        with open_database(folder) as database:
+            rows = database.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")
+            schema = sorted("".join(sql.split()) for (sql,) in rows)
+            return database.execute("PRAGMA user_version").fetchone(), schema
+
+    write_sqlite(tmp_path)
+    start_server("--data-dir", str(tmp_path / "new")).stop()
+    assert layout(tmp_path / "new") == layout(tmp_path)
