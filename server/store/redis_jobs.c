@@ -194,9 +194,9 @@ static enum kiln_status hold(struct kiln_store *store, const struct kiln_claim *
                              enum kiln_hold kind, int64_t hold_ms, struct kiln_error *err)
 {
     struct kiln_redis_call call = script(LUA_HOLD);
-    kiln_redis_call_add(&call, "ttittii", held->tenant, held->id, held->attempt,
-                        store->options.replica, kiln_hold_state_name(kind),
-                        (int64_t)(kind != KILN_HOLD_GIVEN_BACK), store->options.lease_ms - hold_ms);
+    kiln_redis_call_add(&call, "ttittii", held->tenant, held->id, held->attempt, held->replica,
+                        kiln_hold_state_name(kind), (int64_t)(kind != KILN_HOLD_GIVEN_BACK),
+                        store->options.lease_ms - hold_ms);
     return done_with(run(store, &call, err), err);
 }
 
@@ -205,7 +205,7 @@ static enum kiln_status finish(struct kiln_store *store, const struct kiln_claim
                                struct kiln_error *err)
 {
     struct kiln_redis_call call = script_with_piece(LUA_FINISH, piece);
-    kiln_redis_call_add(&call, "ttittii", held->tenant, held->id, held->attempt,
+    kiln_redis_call_add(&call, "ttitttii", held->tenant, held->id, held->attempt, held->replica,
                         kiln_stored_state_name(ending->state), ending->outcome, ending->quota_bytes,
                         ending->keep_ms);
     return done_with(run_within(store, &call, ending->quota_bytes, err), err);

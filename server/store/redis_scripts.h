@@ -36,9 +36,9 @@
     "  local f = call('HMGET', job(id), 'tenant', 'expires_ms')\n" \
     "  return f[1] == tenant and tonumber(f[2]) > now\n" \
     "end\n" \
-    "local function claimed_entry(id, attempt)\n" \
-    "  local f = call('HMGET', job(id), 'attempts', 'entry')\n" \
-    "  return f[1] == attempt and f[2]\n" \
+    "local function claimed_entry(id, attempt, replica)\n" \
+    "  local f = call('HMGET', job(id), 'attempts', 'replica', 'entry')\n" \
+    "  return f[1] == attempt and f[2] == replica and f[3]\n" \
     "end\n" \
     "local function dequeue(tenant, entry)\n" \
     "  local queue = 'kiln:queue:' .. tenant\n" \
@@ -188,7 +188,7 @@
 
 #define LUA_HOLD LUA_JOBS \
     "local tenant, id, attempt, replica, state, is_held, idle = unpack(ARGV)\n" \
-    "local entry = claimed_entry(id, attempt)\n" \
+    "local entry = claimed_entry(id, attempt, replica)\n" \
     "if not entry then return {'missing'} end\n" \
     "call('XCLAIM', 'kiln:queue:' .. tenant, 'replicas', replica, 0, entry, 'IDLE', idle,\n" \
     "     'JUSTID')\n" \
@@ -196,8 +196,8 @@
     "return {'ok'}"
 
 #define LUA_FINISH LUA_PIECE \
-    "local tenant, id, attempt, state, outcome, quota, keep = unpack(ARGV, 6, 12)\n" \
-    "if not claimed_entry(id, attempt) then return {'missing'} end\n" \
+    "local tenant, id, attempt, replica, state, outcome, quota, keep = unpack(ARGV, 6, 13)\n" \
+    "if not claimed_entry(id, attempt, replica) then return {'missing'} end\n" \
     "local growth = RECORD + size - call('HGET', job(id), 'bytes')\n" \
     "if growth <= 0 then\n" \
     "  call('PEXPIRE', content(name), LOOSE_MS) -- keeps a full Redis from refusing\n" \

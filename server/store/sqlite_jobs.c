@@ -250,9 +250,10 @@ static enum kiln_status claim(struct kiln_store *store, const char *tenant,
 /* The job's bytes, if the claim stands. */
 static int64_t require_claim(struct kiln_sqlite *self, const struct kiln_claim *held)
 {
-    bool stands = kiln_sqlite_run(
-        self, "SELECT bytes FROM jobs WHERE id = ? AND attempts = ? AND due_ms IS NOT NULL", "ti",
-        held->id, held->attempt);
+    bool stands = kiln_sqlite_run(self,
+                                  "SELECT bytes FROM jobs WHERE id = ? AND attempts = ? "
+                                  "AND replica = ? AND due_ms IS NOT NULL",
+                                  "tit", held->id, held->attempt, held->replica);
     return require(self, stands) ? sqlite3_column_int64(self->row, 0) : 0;
 }
 

@@ -99,6 +99,7 @@ struct kiln_claim kiln_claim_make(const char *tenant, const struct kiln_stored_j
     struct kiln_claim claim = {.attempt = job->attempts};
     (void)snprintf(claim.tenant, sizeof claim.tenant, "%s", tenant);
     memcpy(claim.id, job->id, sizeof claim.id);
+    memcpy(claim.replica, job->replica, sizeof claim.replica);
     return claim;
 }
 

@@ -83,11 +83,13 @@ struct kiln_new_job {
     int64_t keep_ms; /* if it never ends */
 };
 
-/* The right to run a job. A later claim of the same job has a higher `attempt`, and voids this. */
+/* The right to run a job. A later claim of the same job voids this: it has a higher `attempt`, or,
+ * if the store lost this one in a crash, another `replica`. */
 struct kiln_claim {
     char tenant[KILN_TENANT_ID_BYTES];
     char id[KILN_STORED_ID_BYTES];
     int64_t attempt;
+    char replica[KILN_REPLICA_BYTES];
 };
 
 enum kiln_hold {

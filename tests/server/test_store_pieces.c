@@ -96,6 +96,29 @@ static void the_pieces_of_a_silent_writer_lapse_and_are_missed(void **state)
     assert_int_equal(count_pieces(rig, "x.0"), 2);
 }
 
+/* As when Redis comes back without its last second, while the claim's replica lives on. */
+static void a_forgotten_claim_cannot_add_to_the_next_ones_result(void **state)
+{
+    struct rig *rig = rig_begin(state);
+    OK(ADD("x"));
+    struct kiln_claim forgotten = rig_claim(rig, rig->b, "x");
+    rig_meddle(rig, "UPDATE jobs SET attempts = 0, due_ms = 0",
+               "redis.call('HSET', 'kiln:job:x', 'attempts', 0) "
+               "redis.call('XGROUP', 'SETID', 'kiln:queue:acme', 'replicas', 0) return {}");
+    struct kiln_claim held = rig_claim(rig, rig->a, "x");
+    assert_int_equal(held.attempt, forgotten.attempt);
+
+    struct kiln_progress progress = {0};
+    OK(rig_finish_piece(rig, &progress, held, sizeof rig->large, ROOMY));
+    assert_int_equal(rig_finish(rig, forgotten, 3, ROOMY), KILN_NOT_FOUND);
+    assert_int_equal(rig->b->ops->hold(rig->b, &forgotten, KILN_HOLD_GIVEN_BACK, 0, &rig->err),
+                     KILN_NOT_FOUND);
+    while (!progress.is_complete)
+        OK(rig_finish_piece(rig, &progress, held, sizeof rig->large, ROOMY));
+    OK(rig_get(rig, "x"));
+    rig_expect_content(rig, rig_large(rig, sizeof rig->large));
+}
+
 static void set_redis_memory(struct rig *rig, const char *bytes)
 {
     struct kiln_redis_call call = {0};
@@ -127,6 +150,7 @@ int main(void)
         RIG_CASE(a_job_is_not_there_until_its_last_piece),
         RIG_CASE(pieces_that_come_to_nothing_are_dropped),
         RIG_CASE(the_pieces_of_a_silent_writer_lapse_and_are_missed),
+        RIG_CASE(a_forgotten_claim_cannot_add_to_the_next_ones_result),
     };
     const struct CMUnitTest redis_cases[] = {RIG_CASE(a_full_redis_takes_a_result_that_makes_room)};
     int failures = rig_run(cases, KILN_COUNT(cases));
