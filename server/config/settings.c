@@ -73,7 +73,7 @@ static const struct setting table[] = {
      KILN_MIB, 64 * TIB},
     {FIELD(max_connections), COUNT, "N", "4096", "Most open connections", 1, 1000000},
     {FIELD(discard_bytes_per_second), BYTES, "SIZE", NULL,
-     "Reading of refused bodies (256MiB an HTTP thread)", 1024, TIB},
+     "Reading of refused bodies (32MiB an HTTP thread)", 1024, TIB},
 
     {FIELD(timeout_ms), COUNT, "MS", "30000", "Deadline of a job that sets none", 1,
      KILN_MAX_TIMEOUT_MS},

@@ -32,7 +32,7 @@ struct kiln_connection {
     struct kiln_connections *owner;
     bool is_spare;
     bool wants_linger;
-    uint64_t refused_ns;
+    uint64_t expected_ns;
     _Atomic uint64_t deadline_ns;
     _Atomic enum fate fate; /* set under the lock */
 
@@ -341,11 +341,14 @@ void kiln_connection_linger(struct kiln_connection *connection)
     connection->wants_linger = true;
 }
 
-uint64_t kiln_connection_note_refusal(struct kiln_connection *connection, uint64_t now_ns)
+void kiln_connection_expect_after(struct kiln_connection *connection, uint64_t when_ns)
 {
-    uint64_t last_ns = connection->refused_ns;
-    connection->refused_ns = now_ns;
-    return last_ns;
+    connection->expected_ns = when_ns;
+}
+
+bool kiln_connection_is_early(const struct kiln_connection *connection, uint64_t now_ns)
+{
+    return now_ns < connection->expected_ns;
 }
 
 bool kiln_connection_is_spare(const struct kiln_connection *connection)

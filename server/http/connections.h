@@ -66,8 +66,9 @@ void kiln_connection_progress(struct kiln_connection *connection, size_t bytes);
  * client that is still uploading would see that rather than its reply. */
 void kiln_connection_linger(struct kiln_connection *connection);
 
-/* Returns the instant of the last call for this connection, or 0. */
-uint64_t kiln_connection_note_refusal(struct kiln_connection *connection, uint64_t now_ns);
+/* Its client has been told to stay away until then, and is early if it does not. */
+void kiln_connection_expect_after(struct kiln_connection *connection, uint64_t when_ns);
+bool kiln_connection_is_early(const struct kiln_connection *connection, uint64_t now_ns);
 
 /* Whether it came in beyond max_connections. */
 bool kiln_connection_is_spare(const struct kiln_connection *connection);

@@ -3,7 +3,6 @@
 #define UNPACED_BYTES (KILN_MIB / 16) /* one read takes these anyway */
 #define MAX_KEPT_ALIVE_BYTES KILN_MIB
 #define MAX_EXCESS_BYTES (1024 * KILN_MIB) /* past the limit, of a body refused halfway */
-#define LEAST_RETRY_AFTER_NS KILN_NS_PER_SECOND
 
 bool kiln_discard_begin(struct kiln_exchange *exchange, bool knows_length)
 {
@@ -17,14 +16,14 @@ bool kiln_discard_begin(struct kiln_exchange *exchange, bool knows_length)
     if (exchange->declared_bytes <= UNPACED_BYTES)
         return true;
 
-    /* Every body uses up the rate, but only a client that did not heed Retry-After waits. */
+    /* Every body uses up the rate, but only a client that did not heed Retry-After waits. Closing
+     * on it would cost more than reading, as it comes straight back on a new connection. */
     uint64_t now_ns = exchange->started_ns;
-    uint64_t due_ns = 0;
-    if (!kiln_pacer_book(exchange->server->pacer, exchange->declared_bytes, now_ns, &due_ns))
-        return false;
-    uint64_t last_ns = kiln_connection_note_refusal(exchange->connection, now_ns);
-    if (last_ns > 0 && now_ns < last_ns + LEAST_RETRY_AFTER_NS)
+    uint64_t due_ns = kiln_pacer_book(exchange->server->pacer, exchange->declared_bytes, now_ns);
+    if (kiln_connection_is_early(exchange->connection, now_ns))
         exchange->discard_turn.due_ns = due_ns;
+    uint64_t refused_ns = KILN_MAX(exchange->discard_turn.due_ns, now_ns);
+    kiln_connection_expect_after(exchange->connection, refused_ns + KILN_LONGEST_TURN_NS);
     return true;
 }
 

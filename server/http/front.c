@@ -12,8 +12,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A small part of what a thread can read; eight threads together take 17 Gbit/s. */
-#define DISCARD_BYTES_PER_THREAD_SECOND (256 * KILN_MIB)
+/* Reading at this rate takes a few hundredths of a core. */
+#define DISCARD_BYTES_PER_THREAD_SECOND (32 * KILN_MIB)
 
 enum {
     MAX_DEFAULT_THREADS = 8,

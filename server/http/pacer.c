@@ -6,7 +6,6 @@
 
 enum {
     BURST_NS = 20000000, /* of reading that is saved up, so a lull or a lone refusal never waits */
-    MAX_WAIT_NS = 250000000,
     TICK_US = 500,
 };
 
@@ -59,15 +58,14 @@ struct kiln_pacer *kiln_pacer_create(uint64_t bytes_per_second)
     return NULL;
 }
 
-bool kiln_pacer_book(struct kiln_pacer *pacer, uint64_t bytes, uint64_t now_ns, uint64_t *due_ns)
+uint64_t kiln_pacer_book(struct kiln_pacer *pacer, uint64_t bytes, uint64_t now_ns)
 {
     pthread_mutex_lock(&pacer->lock);
-    *due_ns = KILN_MAX(pacer->booked_until_ns, now_ns - BURST_NS);
-    bool is_near = *due_ns <= now_ns + MAX_WAIT_NS;
-    if (is_near)
-        pacer->booked_until_ns = *due_ns + (uint64_t)((double)bytes * pacer->ns_per_byte);
+    uint64_t due_ns = KILN_MAX(pacer->booked_until_ns, now_ns - KILN_MIN(now_ns, BURST_NS));
+    due_ns = KILN_MIN(due_ns, now_ns + KILN_LONGEST_TURN_NS);
+    pacer->booked_until_ns = due_ns + (uint64_t)((double)bytes * pacer->ns_per_byte);
     pthread_mutex_unlock(&pacer->lock);
-    return is_near;
+    return due_ns;
 }
 
 void kiln_pacer_hold(struct kiln_pacer *pacer, struct kiln_turn *turn)

@@ -10,6 +10,10 @@
 
 #include <sys/queue.h>
 
+/* The least Retry-After. A longer wait would slow a client more than it was asked to slow itself.
+ */
+#define KILN_LONGEST_TURN_NS KILN_NS_PER_SECOND
+
 struct kiln_pacer;
 
 /* The caller's, until `resume` is called. */
@@ -23,8 +27,8 @@ struct kiln_turn {
 /* NULL without memory or a thread. */
 struct kiln_pacer *kiln_pacer_create(uint64_t bytes_per_second);
 
-/* Books the reading of so many bytes, and sets when it may start. False if that is too far off. */
-bool kiln_pacer_book(struct kiln_pacer *pacer, uint64_t bytes, uint64_t now_ns, uint64_t *due_ns);
+/* Books the reading of so many bytes, and returns when it may start. */
+uint64_t kiln_pacer_book(struct kiln_pacer *pacer, uint64_t bytes, uint64_t now_ns);
 
 /* Calls `resume` once, when the turn is due, on any thread. */
 void kiln_pacer_hold(struct kiln_pacer *pacer, struct kiln_turn *turn);

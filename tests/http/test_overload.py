@@ -132,29 +132,35 @@ def test_unread_replies_hold_back_only_their_own_tenant(start_server):
 
 
 def test_only_a_client_that_comes_straight_back_waits_for_its_refusal(start_server):
-    server = start_server("--discard-bytes-per-second=1MB", "--grace-ms=0")
+    server = start_server("--discard-bytes-per-second=1KiB", "--grace-ms=0")
+    request = head(f"{FLIP}?axis=up", 200_000) + bytes(200_000)
 
-    def refusable(size):
-        return head(f"{FLIP}?axis=up", size) + bytes(size)
+    def refuse(wire):
+        assert wire.send(request).reply().expect(400).headers["Connection"] != "close"
 
-    start = time.monotonic()
-    with Wire(server, refusable(100_000)) as first, Wire(server, refusable(100_000)) as second:
-        for wire in (first, second):
-            assert wire.reply().expect(400).headers["Connection"] != "close"
+    with Wire(server) as first, Wire(server) as second:
+        start = time.monotonic()
+        refuse(first)
+        refuse(second)
         assert total(server, "kiln_delayed_refusals_total") == 0
-        assert first.send(refusable(100_000)).reply().expect(400).headers["Connection"] != "close"
-        assert time.monotonic() - start > 0.17  # the first two bodies' time, less what was saved up
-        first.send(head(FLIP, len(TINY)) + TINY).reply().expect()
-    wait_for_rest(server)
+        refuse(second)
+        assert time.monotonic() - start >= 1
+        second.send(head(FLIP, len(TINY)) + TINY).reply().expect()
 
-    # The library aborts if it is stopped while a connection waits.
-    time.sleep(0.25)
-    with Wire(server, refusable(250_000)) as impatient:
-        impatient.reply().expect(400)
-        impatient.send(refusable(200_000))
-        with Wire(server, refusable(100_000)) as last:
-            last.reply().expect(400)
-            server.stop()
+        delayed = total(server, "kiln_delayed_refusals_total")
+        refuse(first)
+        assert total(server, "kiln_delayed_refusals_total") == delayed
+
+        # The library aborts if it is stopped while a connection waits.
+        def is_held():
+            if answered([first]):
+                first.reply()
+                first.send(request)
+            return total(server, "kiln_delayed_refusals_total") > delayed
+
+        first.send(request)
+        wait_until(is_held, "a refusal to be held back")
+        server.stop()
 
 
 def hold_upload(stack, server, key):

@@ -4,20 +4,18 @@
 
 #include <semaphore.h>
 
-static void bookings_keep_the_rate_and_end_at_the_longest_wait(void **state)
+static void bookings_keep_the_rate_up_to_the_longest_turn(void **state)
 {
     (void)state;
     struct kiln_pacer *pacer = kiln_pacer_create(1000000);
     assert_non_null(pacer);
-    for (uint64_t now_ns = 1000 * KILN_NS_PER_MS; now_ns <= 9000 * KILN_NS_PER_MS;
-         now_ns += 8000 * KILN_NS_PER_MS) {
-        int at_once = 0;
-        int booked = 0;
-        uint64_t due_ns = 0;
-        for (; kiln_pacer_book(pacer, 1000, now_ns, &due_ns); booked++)
-            at_once += due_ns <= now_ns;
-        assert_int_equal(at_once, 21);
-        assert_int_equal(booked, 271);
+    /* The second round finds that the excess of the first has left no debt. */
+    for (uint64_t now_ms = 1000; now_ms <= 4000; now_ms += 3000) {
+        for (uint64_t i = 0; i < 9000; i++) {
+            uint64_t due_ms = now_ms - 20 + KILN_MIN(i, 1020); /* 20 ms were saved up */
+            assert_int_equal(kiln_pacer_book(pacer, 1000, now_ms * KILN_NS_PER_MS),
+                             due_ms * KILN_NS_PER_MS);
+        }
     }
     kiln_pacer_stop(pacer);
     kiln_pacer_destroy(&pacer);
@@ -53,7 +51,7 @@ static void turns_resume_when_due_or_at_the_stop(void **state)
 int main(void)
 {
     const struct CMUnitTest cases[] = {
-        cmocka_unit_test(bookings_keep_the_rate_and_end_at_the_longest_wait),
+        cmocka_unit_test(bookings_keep_the_rate_up_to_the_longest_turn),
         cmocka_unit_test(turns_resume_when_due_or_at_the_stop),
     };
     return cmocka_run_group_tests(cases, NULL, NULL);
