@@ -15,6 +15,7 @@
 
 enum {
     TICK_MS = 25,
+    IDLE_PATROL_TICKS = 40, /* idle connections may be many, and hold little */
     BATCH = 256,
     SPARE_TIMEOUT_MS = 2000,
     /* A connection this young is probably about to be used, so it is not evicted. */
@@ -103,38 +104,54 @@ static void forget(struct kiln_connection *connection)
     free(connection);
 }
 
-static void cancel_abandoned(struct pollfd *sockets, struct kiln_connection **waiting, size_t count)
+/* The library's epoll misses a close that arrives together with data. Shutting the socket for
+ * reading loses none of that data, and wakes the library to read on to the end. */
+static void act_on_close(struct kiln_connection *connection)
+{
+    if (connection->task)
+        kiln_task_cancel(connection->task);
+    else
+        (void)shutdown(connection->fd, SHUT_RD);
+    connection->task = NULL;
+}
+
+static void find_closed(struct pollfd *sockets, struct kiln_connection **watched, size_t count)
 {
     if (count == 0 || poll(sockets, count, 0) <= 0)
         return;
     for (size_t i = 0; i < count; i++) {
-        if (sockets[i].revents) {
-            kiln_task_cancel(waiting[i]->task);
-            waiting[i]->task = NULL;
-        }
+        if (sockets[i].revents)
+            act_on_close(watched[i]);
     }
 }
 
-static void patrol(struct kiln_connections *connections, uint64_t now_ns)
+static bool is_watched(const struct kiln_connection *connection, bool includes_idle)
+{
+    if (connection->phase == KILN_PHASE_WORK || connection->phase == KILN_PHASE_DOWNLOAD)
+        return connection->task != NULL;
+    return connection->phase != KILN_PHASE_IDLE || includes_idle;
+}
+
+static void patrol(struct kiln_connections *connections, uint64_t now_ns, bool includes_idle)
 {
     struct pollfd sockets[BATCH];
-    struct kiln_connection *waiting[BATCH];
+    struct kiln_connection *watched[BATCH];
     size_t count = 0;
     struct kiln_connection *connection = NULL;
     pthread_mutex_lock(&connections->lock);
     LIST_FOREACH (connection, &connections->all, link) {
         if (connection->fate == FATE_OPEN && now_ns > connection->deadline_ns)
             end_locked(connection, FATE_TIMED_OUT);
-        if (!connection->task)
+        if (!is_watched(connection, includes_idle))
             continue;
         sockets[count] = (struct pollfd){.fd = connection->fd, .events = POLLRDHUP};
-        waiting[count++] = connection;
+        watched[count++] = connection;
         if (count == BATCH) {
-            cancel_abandoned(sockets, waiting, count);
+            find_closed(sockets, watched, count);
             count = 0;
         }
     }
-    cancel_abandoned(sockets, waiting, count);
+    find_closed(sockets, watched, count);
     pthread_mutex_unlock(&connections->lock);
 }
 
@@ -167,11 +184,11 @@ static void *run_watchdog(void *argument)
 {
     struct kiln_connections *connections = argument;
     pthread_setname_np(pthread_self(), "kiln-watchdog");
-    for (uint64_t due_ns = 0; !connections->stopping;) {
+    for (uint64_t due_ns = 0, ticks = 0; !connections->stopping;) {
         drain_lingering(connections);
         uint64_t now_ns = kiln_now_ns();
         if (now_ns >= due_ns) {
-            patrol(connections, now_ns);
+            patrol(connections, now_ns, ++ticks % IDLE_PATROL_TICKS == 0);
             due_ns = now_ns + TICK_MS * KILN_NS_PER_MS;
         }
     }

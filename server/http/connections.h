@@ -1,8 +1,8 @@
 /* Every open connection, and the watchdog thread that bounds their number and their time.
  *
- * libmicrohttpd's own timeout counts only silence, so a client that drips bytes outlives it, and it
- * does not watch a suspended connection at all. The watchdog ends a connection by shutting its
- * socket down, which the library then sees as a close. */
+ * libmicrohttpd's own timeout counts only silence, so a client that drips bytes outlives it. It
+ * does not watch a suspended connection at all, and can miss the close of any other. The watchdog
+ * ends a connection by shutting its socket down, which the library then sees as a close. */
 #ifndef KILN_SERVER_HTTP_CONNECTIONS_H
 #define KILN_SERVER_HTTP_CONNECTIONS_H
 

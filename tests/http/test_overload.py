@@ -4,6 +4,7 @@ import contextlib
 import random
 import re
 import select
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -211,6 +212,15 @@ def test_stalled_uploads_take_no_place_from_another_tenant(start_server):
                 wait_for_metric(server, "kiln_queued_jobs", count)
         for job in jobs:
             job.reply().expect()
+    wait_for_rest(server)
+
+
+def test_a_close_that_arrives_with_data_is_noticed(start_server):
+    server = start_server("--transfer-timeout-ms=3600000", "--idle-timeout-ms=3600000")
+    upload = head(FLIP, len(TINY)) + TINY
+    for data in (b"GE", upload[:30], upload[:-9], upload, head("/healthz", method="GET")) * 20:
+        with Wire(server) as wire:
+            wire.socket.send(data, socket.MSG_MORE)  # held back, to leave in the close's packet
     wait_for_rest(server)
 
 
