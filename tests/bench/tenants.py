@@ -5,9 +5,12 @@ gave, and the exit status is 1 if a target is missed.
 """
 
 import argparse
+import contextlib
 import json
 import math
 import re
+import resource
+import socket
 import statistics
 import sys
 import time
@@ -24,6 +27,7 @@ from options import add_selection, make_parser, parse, positive, start_server
 ADMIN_KEY = "admin"
 WEIGHTS = {"quiet": 1, "flood": 1, "gold": 3, "bronze": 1}
 FLOOD_CONNECTIONS = 64
+IDLE_CONNECTIONS = 3000
 OVERLOAD_FACTOR = 10
 OVERLOAD_BYTES = 128 << 20
 THUMBNAIL = "/v1/ops/resize?width=640"
@@ -171,10 +175,24 @@ def overload(bench: Bench, job: Job) -> None:
     )
 
 
+def beside_idle_connections(bench: Bench, job: Job) -> None:
+    """As a load balancer keeps them. The job is tiny, so that the HTTP threads set the rate."""
+    exchange = bench.exchange(job, "flood")
+    alone = bench.load(exchange, 6 * bench.slots).per_second
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    with contextlib.ExitStack() as stack:
+        for _ in range(IDLE_CONNECTIONS):
+            stack.enter_context(socket.create_connection(("127.0.0.1", bench.server.port)))
+        beside = bench.load(exchange, 6 * bench.slots).per_second
+    print(f"{IDLE_CONNECTIONS:,} idle connections")
+    bench.report(f"{beside:,.0f} {job.name}s/s beside them, and {alone:,.0f}/s without")
+
+
 def parse_options() -> argparse.Namespace:
     parser = make_parser("tenants.py", __doc__)
     parser.add_argument("--seconds", type=positive(float), help="of a run (1 on a GPU, else 5)")
-    add_selection(parser, "--parts", ["quiet", "weights", "overload"])
+    add_selection(parser, "--parts", ["quiet", "weights", "idle", "overload"])
     return parse(parser)
 
 
@@ -211,6 +229,9 @@ def main() -> int:
             print("Weights 3:1, both with work waiting")
             for job in (thumbnail, large, *others):
                 shares(bench, thumbnail, job, rates)
+        if "idle" in options.parts:
+            tiny = Job("tiny flip", "/v1/ops/flip", encode(photo(64, 48), "JPEG"))
+            beside_idle_connections(bench, tiny)
     if "overload" in options.parts:
         print(f"Overload, with a queue of {bench.overload_queue}")
         bounds = {"max_queued": bench.overload_queue, "max_queued_bytes": OVERLOAD_BYTES}

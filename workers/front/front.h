@@ -58,10 +58,7 @@ void kiln_task_let_go(struct kiln_task *task);
 
 /* routing.c */
 
-/* Whether the post is one that the account's jobs on those devices can count on. */
-bool kiln_post_is_home(const struct kiln_post *post, const struct kiln_account *account,
-                       uint64_t devices);
-/* KILN_NO_DEVICE, with the cause, unless some post is. */
+/* KILN_NO_DEVICE, with the cause, unless the account's jobs can count on some post. */
 KILN_MUST_CHECK enum kiln_status kiln_routing_check(const struct kiln_pool *pool,
                                                     const struct kiln_account *account,
                                                     uint64_t devices, struct kiln_error *err);

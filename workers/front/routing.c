@@ -13,8 +13,9 @@ static bool is_meant_for(const struct kiln_post *post, const struct kiln_account
            post->owner == owner_wanted(account);
 }
 
-bool kiln_post_is_home(const struct kiln_post *post, const struct kiln_account *account,
-                       uint64_t devices)
+/* Whether the post is one that the account's jobs on those devices can count on. */
+static bool is_home(const struct kiln_post *post, const struct kiln_account *account,
+                    uint64_t devices)
 {
     return is_meant_for(post, account, devices) && !post->trial && !post->failed;
 }
@@ -26,7 +27,7 @@ enum kiln_status kiln_routing_check(const struct kiln_pool *pool,
     const struct kiln_post *failed = NULL;
     const struct kiln_post *post;
     TAILQ_FOREACH (post, &pool->posts, link) {
-        if (kiln_post_is_home(post, account, devices))
+        if (is_home(post, account, devices))
             return KILN_OK;
         if (is_meant_for(post, account, devices) && !post->trial)
             failed = post;
@@ -88,7 +89,7 @@ static struct kiln_post *find_trial_post(struct kiln_pool *pool, const struct ki
     TAILQ_FOREACH (post, &pool->posts, link) {
         if (post->trial && is_meant_for(post, task->account, task->devices))
             return post;
-        if (kiln_post_is_home(post, task->account, task->devices) &&
+        if (is_home(post, task->account, task->devices) &&
             (!home || (post->devices & ~home->devices & last)))
             home = post;
     }
