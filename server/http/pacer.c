@@ -2,11 +2,9 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 enum {
     BURST_NS = 20000000, /* of reading that is saved up, so a lull or a lone refusal never waits */
-    TICK_US = 500,
 };
 
 struct kiln_pacer {
@@ -20,27 +18,29 @@ struct kiln_pacer {
     bool stopping;
 };
 
-static void *run_pacer(void *argument)
+/* Waits until the first turn is due. NULL when it is time to end. */
+static struct kiln_turn *next_turn(struct kiln_pacer *pacer)
 {
-    struct kiln_pacer *pacer = argument;
-    pthread_setname_np(pthread_self(), "kiln-pacer");
-    for (;;) {
-        pthread_mutex_lock(&pacer->lock);
-        while (STAILQ_EMPTY(&pacer->held) && !pacer->stopping)
-            pthread_cond_wait(&pacer->filled, &pacer->lock);
-        struct kiln_turn *turn = STAILQ_FIRST(&pacer->held);
-        bool is_due = turn && (pacer->stopping || turn->due_ns <= kiln_now_ns());
-        if (is_due)
-            STAILQ_REMOVE_HEAD(&pacer->held, link);
-        pthread_mutex_unlock(&pacer->lock);
-
-        if (!turn)
-            return NULL;
-        if (is_due)
-            turn->resume(turn->user);
-        else
-            (void)usleep(TICK_US);
+    pthread_mutex_lock(&pacer->lock);
+    while (STAILQ_EMPTY(&pacer->held) && !pacer->stopping)
+        pthread_cond_wait(&pacer->filled, &pacer->lock);
+    struct kiln_turn *turn = STAILQ_FIRST(&pacer->held);
+    if (turn) {
+        struct timespec due = kiln_timespec(turn->due_ns);
+        while (!pacer->stopping && kiln_now_ns() < turn->due_ns)
+            pthread_cond_clockwait(&pacer->filled, &pacer->lock, CLOCK_MONOTONIC, &due);
+        STAILQ_REMOVE_HEAD(&pacer->held, link);
     }
+    pthread_mutex_unlock(&pacer->lock);
+    return turn;
+}
+
+static void *run_pacer(void *pacer)
+{
+    pthread_setname_np(pthread_self(), "kiln-pacer");
+    for (struct kiln_turn *turn; (turn = next_turn(pacer));)
+        turn->resume(turn->user);
+    return NULL;
 }
 
 struct kiln_pacer *kiln_pacer_create(uint64_t bytes_per_second)
