@@ -3,6 +3,7 @@
 #define KILN_CORE_CODECS_CODEC_H
 
 #include "core/base/bytes.h"
+#include "core/color/label.h"
 #include "core/image/transform.h"
 
 /* Several times what the largest print profiles take. */
@@ -32,6 +33,10 @@ struct kiln_header {
     uint64_t working_bytes; /* about what `decode` needs beside the pixels */
     uint64_t extra_ns;      /* that `decode` takes beyond its codec's pace */
     uint32_t spare_rows;    /* that `decode` works in, after the bitmap's last */
+
+    /* The colour space if there is no profile. Where a format ranks its numbers above its profile,
+     * the codec leaves the profile out. */
+    struct kiln_color_label label;
 };
 
 struct kiln_decode_options {
@@ -52,6 +57,10 @@ struct kiln_encode_options {
     enum kiln_subsampling subsampling;
     struct kiln_span icc;         /* empty, or a profile that kiln_icc_fits the pixels */
     const struct kiln_stop *stop; /* as for decoding */
+
+    /* The same colour space as `icc`, if the input stated it so; all zero otherwise. An encoder
+     * writes whichever suits its format. HDR has no profile, and sRGB has neither. */
+    struct kiln_color_label label;
 };
 
 /* What an encoder takes for noise, the hardest picture. bench_codec_costs checks the figures. */
@@ -108,6 +117,7 @@ struct kiln_codec {
     uint32_t max_shrink_on_load;                  /* the most halvings that `decode` can do */
     bool is_lossy;                                /* as `encode` writes it */
     bool carries_icc;                             /* whether `encode` writes the profile */
+    bool carries_hdr; /* whether it writes an HDR label, and every reader heeds that */
     struct kiln_decode_pace decode_pace;
 
     /* Whether it may run beside other tenants' images. A job reaches the rest through calls.h. */

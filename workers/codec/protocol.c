@@ -7,6 +7,7 @@ void kiln_codec_reply_set_header(struct kiln_codec_reply *reply, const struct ki
     reply->shape = header->shape;
     reply->orientation = header->orientation;
     reply->frames = header->frames;
+    reply->label = header->label;
     reply->spare_rows = header->spare_rows;
     reply->working_bytes = header->working_bytes;
 }
@@ -16,6 +17,7 @@ void kiln_codec_reply_get_header(const struct kiln_codec_reply *reply, struct ki
     header->shape = reply->shape;
     header->orientation = reply->orientation;
     header->frames = reply->frames;
+    header->label = reply->label;
     header->spare_rows = reply->spare_rows;
     header->working_bytes = KILN_MIN(reply->working_bytes, MAX_WORKING_BYTES);
 }

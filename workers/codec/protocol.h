@@ -59,6 +59,7 @@ struct kiln_codec_reply {
     uint32_t frames;
     uint32_t spare_rows;
     uint64_t working_bytes;
+    struct kiln_color_label label;
 };
 
 void kiln_codec_reply_set_header(struct kiln_codec_reply *reply, const struct kiln_header *header);
