@@ -106,14 +106,15 @@ def summary(counts: Counter[str]) -> str:
 
 def report(result: Result, verbose: bool) -> None:
     verdict = "FAIL" if result.counts["failed"] else "ok"
-    print(f"{verdict:4} {result.seconds:6.1f} s  {result.suite.name}: {summary(result.counts)}")
+    times = f"{result.seconds:6.1f} s {result.cpu_seconds:6.1f} CPU"
+    print(f"{verdict:4} {times}  {result.suite.name}: {summary(result.counts)}")
     if verbose:
         print(result.output)
     elif result.counts["failed"]:
         print(PASSING_CASE.sub("", result.output))
     else:
         for notice in dict.fromkeys(SKIP_NOTICE.findall(result.output)):
-            print(f"{'':17}{notice}")
+            print(f"{'':28}{notice}")
     sys.stdout.flush()
 
 

@@ -48,6 +48,7 @@ class Result:
     suite: Suite
     counts: Counter[str]  # of "passed", "failed" and "skipped"
     seconds: float
+    cpu_seconds: float  # of the suite and of the processes that it waited for
     output: str
 
 
@@ -93,8 +94,8 @@ def _count_cmocka(output: str) -> Counter[str]:
     return counts
 
 
-def _execute(suite: Suite, settings: Settings) -> tuple[int, str, str]:
-    """Returns the exit status, the output and Oclgrind's log."""
+def _execute(suite: Suite, settings: Settings) -> tuple[int, float, str, str]:
+    """Returns the exit status, the CPU time, the output and Oclgrind's log."""
     environment = dict(settings.environment)
     with tempfile.TemporaryFile() as output:
         # Each new OpenCL context would empty a log file, so the log is a pipe.
@@ -113,14 +114,16 @@ def _execute(suite: Suite, settings: Settings) -> tuple[int, str, str]:
         os.close(log_writer)
         with open(log_reader, errors="replace") as log:
             findings = log.read()
-        status = process.wait()
+        _, wait_status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(wait_status)
         output.seek(0)
-        return status, output.read().decode(errors="replace"), findings
+        text = output.read().decode(errors="replace")
+        return process.returncode, usage.ru_utime + usage.ru_stime, text, findings
 
 
 def run_suite(suite: Suite, settings: Settings) -> Result:
     began = time.monotonic()
-    status, output, findings = _execute(suite, settings)
+    status, cpu_seconds, output, findings = _execute(suite, settings)
     counts = _count_pytest(output) if suite.is_python else _count_cmocka(output)
 
     fault = None
@@ -137,4 +140,4 @@ def run_suite(suite: Suite, settings: Settings) -> Result:
     if fault:
         counts["failed"] = max(counts["failed"], 1)
         output += f"\n{fault}\n"
-    return Result(suite, counts, time.monotonic() - began, output)
+    return Result(suite, counts, time.monotonic() - began, cpu_seconds, output)
