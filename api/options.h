@@ -11,9 +11,18 @@ struct kiln_job_options {
     int32_t format;
     int32_t quality;
     int32_t subsampling;
+    int32_t lossless;
+    int32_t effort;
+    int32_t palette;
+    int32_t max_bytes;
+    int32_t metadata;
+    int32_t frame;
+    int32_t alpha;
     int32_t color;
     int32_t timeout_ms;
     struct kiln_color background;
+    bool progressive;
+    bool lenient;
     bool exact;
     bool draw;
     struct kiln_text device;
@@ -31,6 +40,9 @@ struct kiln_batch_options {
 
 /* The table of struct kiln_batch_options. */
 struct kiln_params kiln_batch_option_params(void);
+
+/* Of an optional flag. */
+enum kiln_wish kiln_wish_of(int32_t flag);
 
 /* Fails if this build cannot write the format. */
 KILN_MUST_CHECK enum kiln_status kiln_job_options_apply(const struct kiln_job_options *options,

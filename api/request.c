@@ -348,6 +348,8 @@ static enum kiln_status build(struct request_reader *reader, struct kiln_error *
     out->timeout_ms = (uint32_t)defaults.options.timeout_ms;
     if (call->max_timeout_ms > 0)
         out->timeout_ms = KILN_MIN(out->timeout_ms, call->max_timeout_ms);
+    reader->builder.lenient = defaults.options.lenient;
+    reader->builder.alpha = kiln_wish_of(defaults.options.alpha);
     out->stacks = reader->batch_options.stack;
     if (out->stacks && prepare_stack(reader, &defaults.options, err) != KILN_OK)
         return err->status;

@@ -2,12 +2,12 @@
 
 #include "core/codecs/icc.h"
 
-static enum kiln_status read_header(void *user, struct kiln_span file,
+static enum kiln_status read_header(void *user, struct kiln_span file, struct kiln_reading reading,
                                     const struct kiln_limits *limits, struct kiln_header *header,
                                     struct kiln_error *err)
 {
     (void)user;
-    if (kiln_header_read(file, header, err) != KILN_OK ||
+    if (kiln_header_read_as(file, reading, header, err) != KILN_OK ||
         kiln_header_check(header, limits, err) != KILN_OK)
         return err->status;
     const struct kiln_codec *codec = kiln_codec_get(header->format);

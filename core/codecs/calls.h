@@ -16,8 +16,8 @@ enum kiln_profile_kind {
 struct kiln_codec_calls {
     void *user;
 
-    /* As kiln_header_read, and then applies the limits and the codec's `screen`. */
-    enum kiln_status (*read_header)(void *user, struct kiln_span file,
+    /* As kiln_header_read_as, and then applies the limits and the codec's `screen`. */
+    enum kiln_status (*read_header)(void *user, struct kiln_span file, struct kiln_reading reading,
                                     const struct kiln_limits *limits, struct kiln_header *header,
                                     struct kiln_error *err);
 

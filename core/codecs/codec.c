@@ -93,7 +93,13 @@ enum kiln_format kiln_format_for_reply(enum kiln_format input, uint32_t accepted
 enum kiln_status kiln_header_read(struct kiln_span file, struct kiln_header *header,
                                   struct kiln_error *err)
 {
-    *header = (struct kiln_header){.orientation = KILN_UPRIGHT, .frames = 1};
+    return kiln_header_read_as(file, (struct kiln_reading){0}, header, err);
+}
+
+enum kiln_status kiln_header_read_as(struct kiln_span file, struct kiln_reading reading,
+                                     struct kiln_header *header, struct kiln_error *err)
+{
+    *header = (struct kiln_header){.reading = reading, .orientation = KILN_UPRIGHT, .frames = 1};
     enum kiln_status status = kiln_sniff(file, &header->format, err);
     if (status != KILN_OK)
         return status;
@@ -107,6 +113,8 @@ enum kiln_status kiln_header_read(struct kiln_span file, struct kiln_header *hea
     status = codec->read_header(file, header, err);
     if (status != KILN_OK)
         return status;
+    if (header->exif.failed || header->xmp.failed)
+        return kiln_fail_memory(err);
     if (header->shape.width == 0 || header->shape.height == 0)
         return kiln_fail_damaged(err, header->format, "its width or height is zero");
     if (!kiln_icc_fits(kiln_bytes_span(&header->icc), header->shape))
@@ -117,6 +125,8 @@ enum kiln_status kiln_header_read(struct kiln_span file, struct kiln_header *hea
 void kiln_header_destroy(struct kiln_header *header)
 {
     kiln_bytes_free(&header->icc);
+    kiln_bytes_free(&header->exif);
+    kiln_bytes_free(&header->xmp);
 }
 
 enum kiln_status kiln_header_check(const struct kiln_header *header,

@@ -8,6 +8,8 @@
 
 /* Several times what the largest print profiles take. */
 #define KILN_MAX_ICC_BYTES (8 * KILN_MIB)
+/* Of an image's EXIF, and of its XMP. */
+#define KILN_MAX_KEPT_METADATA_BYTES KILN_MIB
 
 enum kiln_format {
     KILN_FORMAT_JPEG,
@@ -22,7 +24,28 @@ enum kiln_format {
     KILN_FORMAT_COUNT,
 };
 
+/* Pixels per inch along each axis, or zeros if that is unknown. */
+struct kiln_density {
+    double x, y;
+    bool is_ratio; /* without a unit: it only gives the proportions of a pixel */
+};
+
+/* How much of its input's EXIF and XMP a reply keeps. */
+enum kiln_metadata_level {
+    KILN_METADATA_NONE,
+    KILN_METADATA_COPYRIGHT,
+    KILN_METADATA_ALL, /* but for places and previews */
+};
+
+/* What is asked of a file, as far as its header depends on that. */
+struct kiln_reading {
+    uint32_t frame;      /* or page, from 0 */
+    bool lenient;        /* as for decoding */
+    bool keeps_metadata; /* the header's `exif` and `xmp` are wanted */
+};
+
 struct kiln_header {
+    struct kiln_reading reading; /* set before the codec reads the file */
     enum kiln_format format;
     struct kiln_shape shape; /* of what `decode` gives, before orientation */
     enum kiln_orientation orientation;
@@ -37,15 +60,22 @@ struct kiln_header {
     /* The colour space if there is no profile. Where a format ranks its numbers above its profile,
      * the codec leaves the profile out. */
     struct kiln_color_label label;
+
+    bool is_lossless;            /* the file's compression lost nothing */
+    struct kiln_density density; /* before orientation */
+    struct kiln_bytes exif;      /* a TIFF structure; see kiln_header_keep_exif */
+    struct kiln_bytes xmp;
 };
 
 struct kiln_decode_options {
     bool luma_only;               /* one channel; needs `has_luma` */
     uint32_t halvings;            /* of the sides as they are decoded, rounding up */
     const struct kiln_stop *stop; /* or NULL. A codec that heeds it fails with kiln_fail_stopped */
+    uint32_t frame;               /* or page, from 0 */
+    bool lenient;                 /* a damaged file gives what it has, and grey for the rest */
 };
 
-/* Of a JPEG's chroma. */
+/* Of the chroma. */
 enum kiln_subsampling {
     KILN_SUBSAMPLING_420,
     KILN_SUBSAMPLING_422,
@@ -53,8 +83,18 @@ enum kiln_subsampling {
 };
 
 struct kiln_encode_options {
-    int quality; /* 1 to 100 */
+    int quality; /* 1 to 100: the client's, or the codec's `default_quality` */
     enum kiln_subsampling subsampling;
+    bool has_subsampling; /* if not, it is 4:2:0, or the codec may choose */
+    bool has_effort;
+    int effort;         /* 0 to 9; read it through kiln_effort_or */
+    bool lossless;      /* only for a codec that `has_lossless`. `quality` is then 100 */
+    bool progressive;   /* of a JPEG */
+    bool palette;       /* of a PNG */
+    uint32_t max_bytes; /* or 0. Codecs ignore it, as their caller tries qualities */
+    struct kiln_density density;
+    struct kiln_span exif;        /* empty, or a TIFF structure to write as it is */
+    struct kiln_span xmp;         /* empty, or a packet to write as it is */
     struct kiln_span icc;         /* empty, or a profile that kiln_icc_fits the pixels */
     const struct kiln_stop *stop; /* as for decoding */
 
@@ -62,6 +102,11 @@ struct kiln_encode_options {
      * writes whichever suits its format. HDR has no profile, and sRGB has neither. */
     struct kiln_color_label label;
 };
+
+static inline int kiln_effort_or(const struct kiln_encode_options *options, int usual)
+{
+    return options->has_effort ? options->effort : usual;
+}
 
 /* What an encoder takes for noise, the hardest picture. bench_codec_costs checks the figures. */
 struct kiln_encode_cost {
@@ -115,7 +160,9 @@ struct kiln_codec {
     const char *extension;                        /* of a file's name, if it is not `name` */
     const struct kiln_device_coder *device_coder; /* or NULL */
     uint32_t max_shrink_on_load;                  /* the most halvings that `decode` can do */
-    bool is_lossy;                                /* as `encode` writes it */
+    bool is_lossy;                                /* as `encode` writes it by default */
+    bool has_lossless;                            /* whether a lossy `encode` heeds `lossless` */
+    int default_quality;                          /* of a lossy codec. All give the same look */
     bool carries_icc;                             /* whether `encode` writes the profile */
     bool carries_hdr; /* whether it writes an HDR label, and every reader heeds that */
     struct kiln_decode_pace decode_pace;
@@ -146,7 +193,7 @@ struct kiln_codec {
     enum kiln_status (*writable_shape)(struct kiln_shape shape, struct kiln_shape *writable,
                                        struct kiln_error *err);
 
-    /* Reads only the quality and the subsampling of the options. */
+    /* Reads no span of the options. */
     struct kiln_encode_cost (*encode_cost)(struct kiln_shape writable,
                                            const struct kiln_encode_options *options);
 
@@ -181,6 +228,10 @@ enum kiln_format kiln_format_for_reply(enum kiln_format input, uint32_t accepted
 /* Tells the format from the bytes, and reads the header. Destroy it whatever the outcome. */
 KILN_MUST_CHECK enum kiln_status kiln_header_read(struct kiln_span file, struct kiln_header *header,
                                                   struct kiln_error *err);
+KILN_MUST_CHECK enum kiln_status kiln_header_read_as(struct kiln_span file,
+                                                     struct kiln_reading reading,
+                                                     struct kiln_header *header,
+                                                     struct kiln_error *err);
 void kiln_header_destroy(struct kiln_header *header);
 
 /* About how long one core takes to decode a file of that size. */

@@ -105,3 +105,17 @@ enum kiln_status kiln_header_set_icc(struct kiln_header *header, struct kiln_spa
     kiln_bytes_append(&header->icc, icc.data, icc.size);
     return header->icc.failed ? kiln_fail_memory(err) : KILN_OK;
 }
+
+void kiln_header_keep_exif(struct kiln_header *header, struct kiln_span exif)
+{
+    if (KILN_SPAN_HAS(exif, 0, "Exif\0"))
+        exif = kiln_span_after(exif, 6);
+    if (header->reading.keeps_metadata && header->exif.size == 0)
+        kiln_bytes_append(&header->exif, exif.data, exif.size);
+}
+
+void kiln_header_keep_xmp(struct kiln_header *header, struct kiln_span xmp)
+{
+    if (header->reading.keeps_metadata && header->xmp.size == 0)
+        kiln_bytes_append(&header->xmp, xmp.data, xmp.size);
+}

@@ -63,6 +63,11 @@ KILN_MUST_CHECK enum kiln_status kiln_decode_target_create(const struct kiln_hea
 enum kiln_status kiln_header_set_icc(struct kiln_header *header, struct kiln_span icc,
                                      struct kiln_error *err);
 
+/* Each copies its block into the header, if the reading keeps metadata and the header has none of
+ * that kind yet. EXIF may have the "Exif" prefix. */
+void kiln_header_keep_exif(struct kiln_header *header, struct kiln_span exif);
+void kiln_header_keep_xmp(struct kiln_header *header, struct kiln_span xmp);
+
 /* From a TIFF structure, with or without the "Exif" prefix. Upright if it is absent or damaged. */
 enum kiln_orientation kiln_exif_orientation(struct kiln_span exif);
 enum kiln_orientation kiln_orientation_from_tag(uint32_t value);

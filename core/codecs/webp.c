@@ -227,6 +227,7 @@ const struct kiln_codec kiln_codec_webp = {
     .name = "webp",
     .media_type = "image/webp",
     .is_lossy = true,
+    .default_quality = 85,
     .carries_icc = true,
     .decode_pace = {.pixel_byte_ns = 2, .file_byte_ns = 45},
     .read_header = read_header,

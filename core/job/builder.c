@@ -188,6 +188,8 @@ enum kiln_status kiln_builder_finish(const struct kiln_builder *builder,
     struct kiln_job_spec head = head_of(builder);
     head.limits = *limits;
     head.exact = exact;
+    head.lenient = builder->lenient;
+    head.alpha = builder->alpha;
     struct kiln_job_spec *spec = *out = calloc(1, head.bytes);
     if (!spec)
         return kiln_fail_memory(err);

@@ -12,6 +12,8 @@ struct kiln_builder {
     uint32_t parts;      /* KILN_PART_BIT of each that was added */
     uint32_t used_parts; /* and of each that a step reads */
     struct kiln_extent extents[KILN_PART_COUNT];
+    bool lenient; /* this and the next go into the spec */
+    enum kiln_wish alpha;
     struct kiln_bytes outputs;
     struct kiln_bytes nodes;
     struct kiln_bytes args;

@@ -28,8 +28,9 @@ enum kiln_status kiln_job_read_headers(struct kiln_job *job)
             continue;
         const struct kiln_codec_calls *calls =
             kiln_job_codecs(job, kiln_file_is_trusted(input->file));
-        if (calls->read_header(calls->user, input->file, &job->spec->limits, &input->header,
-                               &job->result.error) != KILN_OK)
+        struct kiln_reading reading = {.lenient = job->spec->lenient};
+        if (calls->read_header(calls->user, input->file, reading, &job->spec->limits,
+                               &input->header, &job->result.error) != KILN_OK)
             return blame(job, input);
     }
     return KILN_OK;
@@ -106,8 +107,11 @@ static enum kiln_status decode_view(struct kiln_job *job, struct kiln_job_input 
 {
     struct kiln_error *err = &job->result.error;
     struct kiln_bitmap *bitmap = &input->views[view].bitmap;
-    struct kiln_decode_options options = {view == KILN_VIEW_LUMA, input->halvings,
-                                          kiln_stream_stop(job->stream)};
+    struct kiln_decode_options options = {.luma_only = view == KILN_VIEW_LUMA,
+                                          .halvings = input->halvings,
+                                          .stop = kiln_stream_stop(job->stream),
+                                          .frame = input->header.reading.frame,
+                                          .lenient = input->header.reading.lenient};
     struct kiln_shape room = kiln_decoded_shape(&input->header, &options);
     room.height += input->header.spare_rows;
     const struct kiln_codec_calls *owner = bitmap_owner(job, input, view);

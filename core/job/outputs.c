@@ -74,11 +74,32 @@ enum kiln_status kiln_output_plan(struct kiln_job *job, struct kiln_job_output *
     return status;
 }
 
+/* A lossless file that keeps its format stays lossless, unless the client trades looks for size. */
+static bool is_lossless(const struct kiln_job *job, const struct kiln_job_output *output)
+{
+    const struct kiln_encoding *encoding = &output->spec->encoding;
+    const struct kiln_header *source = &job->inputs[0].header;
+    if (!output->codec->has_lossless || encoding->lossless != KILN_WISH_NONE)
+        return output->codec->has_lossless && encoding->lossless == KILN_WISH_YES;
+    return source->is_lossless && source->format == output->format && !encoding->quality &&
+           !encoding->max_bytes;
+}
+
 static struct kiln_encode_options options_of(const struct kiln_job *job,
                                              const struct kiln_job_output *output)
 {
-    return (struct kiln_encode_options){.quality = output->spec->encoding.quality,
-                                        .subsampling = output->spec->encoding.subsampling,
+    const struct kiln_encoding *encoding = &output->spec->encoding;
+    bool lossless = is_lossless(job, output);
+    int quality = encoding->quality ? encoding->quality : output->codec->default_quality;
+    return (struct kiln_encode_options){.quality = lossless ? 100 : quality,
+                                        .subsampling = encoding->subsampling,
+                                        .has_subsampling = encoding->has_subsampling,
+                                        .has_effort = encoding->has_effort,
+                                        .effort = encoding->effort,
+                                        .lossless = lossless,
+                                        .progressive = encoding->progressive,
+                                        .palette = encoding->palette == KILN_WISH_YES,
+                                        .max_bytes = encoding->max_bytes,
                                         .icc = kiln_job_output_profile(job, output),
                                         .stop = kiln_stream_stop(job->stream)};
 }

@@ -56,7 +56,6 @@ enum kiln_status kiln_recipe_build(const struct kiln_recipe *recipe, struct kiln
     struct kiln_limits limits = KILN_DEFAULT_LIMITS;
     limits.max_pixels *= 2; /* room to outgrow the largest textures */
     struct kiln_encoding encoding = {.format = recipe->format,
-                                     .quality = 85,
                                      .background = {255, 255, 255, 255},
                                      .draw = recipe->draw,
                                      .lists_results = chain.count > 1};

@@ -48,13 +48,28 @@ struct kiln_node {
     uint16_t args_bytes;
 };
 
-/* How an output becomes a file. */
+/* A choice that a client may leave to the job. */
+enum kiln_wish {
+    KILN_WISH_NONE,
+    KILN_WISH_YES,
+    KILN_WISH_NO,
+};
+
+/* How an output becomes a file. Zero is the default of all but the format and the background. */
 struct kiln_encoding {
     int32_t format;            /* one that this build writes, or KILN_UNSET for the default */
-    uint32_t accepted_formats; /* as for kiln_codec_for_reply */
+    uint32_t accepted_formats; /* as for kiln_format_for_reply */
     int32_t quality;
-    int32_t subsampling;          /* enum kiln_subsampling */
+    int32_t subsampling; /* enum kiln_subsampling */
+    int32_t effort;
+    uint32_t frame;
+    uint32_t max_bytes;
+    enum kiln_wish lossless;
+    enum kiln_wish palette;
+    enum kiln_metadata_level metadata;
     struct kiln_color background; /* under alpha that the format cannot hold */
+    bool has_subsampling, has_effort, has_frame;
+    bool progressive;
     bool to_srgb;
     bool draw;
     bool lists_results; /* analyses are reported as {"results": [...]} */
@@ -75,6 +90,8 @@ struct kiln_job_spec {
     uint16_t output_count;
     uint16_t node_count;
     bool exact;
+    bool lenient;
+    enum kiln_wish alpha; /* whether the last of 2 or 4 channels of an npy is */
     struct kiln_limits limits;
 };
 

@@ -29,7 +29,10 @@ static void set_default(const struct kiln_param *param, void *field)
         *(double *)field = defaulted ? param->default_value : NAN;
         break;
     case KILN_PARAM_BOOL:
-        *(bool *)field = param->default_value != 0;
+        if (defaulted)
+            *(bool *)field = param->default_value != 0;
+        else
+            *(int32_t *)field = KILN_UNSET;
         break;
     case KILN_PARAM_COLOR:
         *(struct kiln_color *)field = color_from_rgba((uint32_t)param->default_value);
@@ -98,7 +101,7 @@ static enum kiln_status set_number(const struct kiln_param *param, void *field, 
     return KILN_OK;
 }
 
-static enum kiln_status set_bool(const struct kiln_param *param, bool *field, const char *text,
+static enum kiln_status set_bool(const struct kiln_param *param, void *field, const char *text,
                                  struct kiln_error *err)
 {
     static const struct {
@@ -108,7 +111,10 @@ static enum kiln_status set_bool(const struct kiln_param *param, bool *field, co
                  {"false", false}, {"0", false},   {"no", false}, {"off", false}};
     for (size_t i = 0; i < KILN_COUNT(words); i++) {
         if (is_word(text, words[i].word)) {
-            *field = words[i].value;
+            if (param->presence == KILN_PARAM_DEFAULTED)
+                *(bool *)field = words[i].value;
+            else
+                *(int32_t *)field = words[i].value;
             return KILN_OK;
         }
     }

@@ -13,7 +13,7 @@
 enum kiln_param_type {
     KILN_PARAM_INT,     /* int32_t */
     KILN_PARAM_FLOAT,   /* double, finite */
-    KILN_PARAM_BOOL,    /* bool */
+    KILN_PARAM_BOOL,    /* bool; int32_t if it is optional */
     KILN_PARAM_CHOICE,  /* int32_t, an index into `choices` */
     KILN_PARAM_COLOR,   /* struct kiln_color, by default 0xRRGGBBAA; or kiln_optional_color */
     KILN_PARAM_NUMBERS, /* struct kiln_numbers, each within `min` and `max` */

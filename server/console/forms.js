@@ -4,12 +4,14 @@ import { html } from "./dom.js";
 const JSON_NUMBER = /^-?\d+(\.\d+)?(e[-+]?\d+)?$/i;
 const NO_LIMIT = 2 ** 31 - 1; // the image or the server's limits bound it instead
 
+// A flag without a default has a third state, which leaves the choice to the server.
+const isCheckbox = (param) => param.type === "boolean" && param.default !== undefined;
+
 function control(param, value) {
-  if (param.type === "boolean") {
-    return html("input", { type: "checkbox", checked: value ?? param.default ?? false });
-  }
-  if (param.type === "choice") {
-    const choices = param.default === undefined ? ["", ...param.choices] : param.choices;
+  if (isCheckbox(param)) return html("input", { type: "checkbox", checked: value ?? param.default });
+  if (param.type === "choice" || param.type === "boolean") {
+    const named = param.choices ?? ["true", "false"];
+    const choices = param.default === undefined ? ["", ...named] : named;
     const option = (choice) =>
       html("option", { value: choice, selected: choice === (value ?? param.default) }, choice || "auto");
     return html("select", {}, choices.map(option));
@@ -23,7 +25,7 @@ function read(param, input) {
   const text = input.value.trim();
   const isNumber = ["integer", "number"].includes(param.type) && JSON_NUMBER.test(text);
   const typed = isNumber && Number.isFinite(Number(text)) ? Number(text) : text;
-  const value = param.type === "boolean" ? input.checked : typed;
+  const value = isCheckbox(param) ? input.checked : typed;
   return value === "" || value === param.default ? undefined : value;
 }
 

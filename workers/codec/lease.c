@@ -41,14 +41,15 @@ static enum kiln_status call(struct kiln_codec_lease *lease, struct kiln_codec_r
     return kiln_codec_link_call(lease->link, request, lease->terms.stop, reply, following, err);
 }
 
-static enum kiln_status read_header(void *user, struct kiln_span file,
+static enum kiln_status read_header(void *user, struct kiln_span file, struct kiln_reading reading,
                                     const struct kiln_limits *limits, struct kiln_header *header,
                                     struct kiln_error *err)
 {
-    *header = (struct kiln_header){0};
+    *header = (struct kiln_header){.reading = reading};
     if (kiln_sniff(file, &header->format, err) != KILN_OK)
         return err->status;
-    struct kiln_codec_request request = {KILN_CODEC_READ_HEADER, header->format, .limits = *limits};
+    struct kiln_codec_request request = {KILN_CODEC_READ_HEADER, header->format, .limits = *limits,
+                                         .reading = reading};
     struct kiln_codec_reply reply = {0};
     if (call(user, &request, file, &reply, &header->icc, err) != KILN_OK)
         return err->status;
@@ -111,6 +112,27 @@ static enum kiln_status decode(void *user, enum kiln_format format, struct kiln_
     return call_on_pixels(user, &request, file, pixels, NULL, err);
 }
 
+/* The profile, the EXIF and the XMP are the call's input, one after another. */
+static enum kiln_status call_encoder(struct kiln_codec_lease *lease, enum kiln_format format,
+                                     const struct kiln_bitmap *pixels,
+                                     const struct kiln_encode_options *options,
+                                     struct kiln_bytes *out, struct kiln_error *err)
+{
+    struct kiln_codec_request request = {KILN_CODEC_ENCODE, format, .encode = *options};
+    request.encode.stop = NULL;
+    request.encode.icc.data = request.encode.exif.data = request.encode.xmp.data = NULL;
+    struct kiln_bytes input = {0};
+    kiln_bytes_append(&input, options->icc.data, options->icc.size);
+    kiln_bytes_append(&input, options->exif.data, options->exif.size);
+    kiln_bytes_append(&input, options->xmp.data, options->xmp.size);
+    enum kiln_status status =
+        input.failed ? kiln_fail_memory(err)
+                     : call_on_pixels(lease, &request, kiln_bytes_span(&input), pixels, out, err);
+    lease->loaded = (struct kiln_span){0};
+    kiln_bytes_free(&input);
+    return status;
+}
+
 static enum kiln_status encode(void *user, enum kiln_format format,
                                const struct kiln_bitmap *pixels,
                                const struct kiln_encode_options *options, struct kiln_bytes *out,
@@ -120,10 +142,7 @@ static enum kiln_status encode(void *user, enum kiln_format format,
     if (create_bitmap(user, pixels->shape, &copy, err) != KILN_OK)
         return err->status;
     kiln_copy_pixels(pixels, &copy);
-    struct kiln_codec_request request = {KILN_CODEC_ENCODE, format, .encode = *options};
-    request.encode.stop = NULL;
-    request.encode.icc = (struct kiln_span){0};
-    enum kiln_status status = call_on_pixels(user, &request, options->icc, &copy, out, err);
+    enum kiln_status status = call_encoder(user, format, &copy, options, out, err);
     destroy_bitmap(user, &copy);
     return status;
 }

@@ -10,6 +10,10 @@ void kiln_codec_reply_set_header(struct kiln_codec_reply *reply, const struct ki
     reply->label = header->label;
     reply->spare_rows = header->spare_rows;
     reply->working_bytes = header->working_bytes;
+    reply->is_lossless = header->is_lossless;
+    reply->density_is_ratio = header->density.is_ratio;
+    reply->density_x = header->density.x;
+    reply->density_y = header->density.y;
 }
 
 void kiln_codec_reply_get_header(const struct kiln_codec_reply *reply, struct kiln_header *header)
@@ -20,6 +24,9 @@ void kiln_codec_reply_get_header(const struct kiln_codec_reply *reply, struct ki
     header->label = reply->label;
     header->spare_rows = reply->spare_rows;
     header->working_bytes = KILN_MIN(reply->working_bytes, MAX_WORKING_BYTES);
+    header->is_lossless = reply->is_lossless != 0;
+    header->density =
+        (struct kiln_density){reply->density_x, reply->density_y, reply->density_is_ratio != 0};
 }
 
 /* Any other would speak for the device or the server: a device fault, for one, ends the host. */

@@ -38,8 +38,9 @@ struct kiln_codec_request {
     uint32_t pixel_buffer;
     struct kiln_shape shape;
     struct kiln_limits limits;
+    struct kiln_reading reading;
     struct kiln_decode_options decode;
-    struct kiln_encode_options encode; /* its profile is the input */
+    struct kiln_encode_options encode; /* its spans lie in the input */
 
     /* Not 0 for each buffer that is new. Their descriptors come along, in this order. */
     uint64_t new_buffer_bytes[KILN_CODEC_BUFFER_COUNT];
@@ -59,6 +60,9 @@ struct kiln_codec_reply {
     uint32_t frames;
     uint32_t spare_rows;
     uint64_t working_bytes;
+    uint32_t is_lossless;
+    uint32_t density_is_ratio;
+    double density_x, density_y;
     struct kiln_color_label label;
 };
 

@@ -48,7 +48,8 @@ static enum kiln_status run(struct memory *memory, const struct kiln_codec_reque
     switch (request->call) {
     case KILN_CODEC_READ_HEADER: {
         struct kiln_header header;
-        enum kiln_status status = calls->read_header(NULL, input, &request->limits, &header, err);
+        enum kiln_status status =
+            calls->read_header(NULL, input, request->reading, &request->limits, &header, err);
         kiln_codec_reply_set_header(reply, &header);
         *following = header.icc;
         return status;
@@ -57,7 +58,9 @@ static enum kiln_status run(struct memory *memory, const struct kiln_codec_reque
         return calls->decode(NULL, request->format, input, &request->decode, &pixels, err);
     case KILN_CODEC_ENCODE: {
         struct kiln_encode_options options = request->encode;
-        options.icc = input;
+        options.icc.data = input.data;
+        options.exif.data = options.exif.size ? input.data + options.icc.size : NULL;
+        options.xmp.data = options.xmp.size ? input.data + input.size - options.xmp.size : NULL;
         return calls->encode(NULL, request->format, &pixels, &options, following, err);
     }
     case KILN_CODEC_JUDGE_PROFILE:

@@ -426,6 +426,7 @@ const struct kiln_codec kiln_codec_avif = {
     .name = "avif",
     .media_type = "image/avif",
     .is_lossy = true,
+    .default_quality = 85,
     .carries_icc = true,
     .preload = load_plugins,
     .decode_pace = {.pixel_byte_ns = 11, .file_byte_ns = 95},

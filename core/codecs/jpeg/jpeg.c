@@ -40,6 +40,7 @@ const struct kiln_codec kiln_codec_jpeg = {
     .name = "jpeg",
     .media_type = "image/jpeg",
     .is_lossy = true,
+    .default_quality = 85,
     .extension = "jpg",
     .device_coder = &kernels,
     .max_shrink_on_load = 3,
