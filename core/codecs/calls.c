@@ -44,6 +44,25 @@ static enum kiln_status encode(void *user, enum kiln_format format,
     return kiln_codec_get(format)->encode(pixels, options, out, err);
 }
 
+static enum kiln_status read_frame(void *user, struct kiln_frame_source *source,
+                                   const struct kiln_decode_options *options,
+                                   const struct kiln_bitmap *pixels, uint64_t *duration_us,
+                                   struct kiln_error *err)
+{
+    (void)user;
+    return kiln_frame_source_read(source, options, pixels, duration_us, err);
+}
+
+static enum kiln_status write_frame(void *user, struct kiln_frame_sink *sink,
+                                    const struct kiln_frame *frame,
+                                    const struct kiln_bitmap *pixels,
+                                    const struct kiln_encode_options *options,
+                                    struct kiln_bytes *out, struct kiln_error *err)
+{
+    (void)user;
+    return kiln_frame_sink_write(sink, frame, pixels, options, out, err);
+}
+
 static enum kiln_profile_kind recall_profile(void *user, struct kiln_span icc)
 {
     (void)user;
@@ -74,6 +93,8 @@ const struct kiln_codec_calls kiln_direct_codec_calls = {
     .destroy_bitmap = destroy_bitmap,
     .decode = decode,
     .encode = encode,
+    .read_frame = read_frame,
+    .write_frame = write_frame,
     .recall_profile = recall_profile,
     .judge_profile = judge_profile,
     .to_srgb = to_srgb,

@@ -3,7 +3,7 @@
 #ifndef KILN_CORE_CODECS_CALLS_H
 #define KILN_CORE_CODECS_CALLS_H
 
-#include "core/codecs/codec.h"
+#include "core/codecs/frames.h"
 
 enum kiln_profile_kind {
     KILN_PROFILE_UNKNOWN,
@@ -34,6 +34,18 @@ struct kiln_codec_calls {
                                const struct kiln_bitmap *pixels,
                                const struct kiln_encode_options *options, struct kiln_bytes *out,
                                struct kiln_error *err);
+
+    /* As kiln_frame_source_read and kiln_frame_sink_write. A job has one source at a time, and
+     * reads no other file between two of its frames. */
+    enum kiln_status (*read_frame)(void *user, struct kiln_frame_source *source,
+                                   const struct kiln_decode_options *options,
+                                   const struct kiln_bitmap *pixels, uint64_t *duration_us,
+                                   struct kiln_error *err);
+    enum kiln_status (*write_frame)(void *user, struct kiln_frame_sink *sink,
+                                    const struct kiln_frame *frame,
+                                    const struct kiln_bitmap *pixels,
+                                    const struct kiln_encode_options *options,
+                                    struct kiln_bytes *out, struct kiln_error *err);
 
     /* The kind if it is known at once. Otherwise `judge_profile` finds it out. */
     enum kiln_profile_kind (*recall_profile)(void *user, struct kiln_span icc);

@@ -49,7 +49,10 @@ struct kiln_header {
     enum kiln_format format;
     struct kiln_shape shape; /* of what `decode` gives, before orientation */
     enum kiln_orientation orientation;
-    uint32_t frames;
+    uint32_t frames;        /* or pages */
+    uint32_t plays;         /* how often an animation is shown in all; 0 is without end */
+    uint64_t reader_bytes;  /* about what its `frame_reader` holds beside the pixels */
+    bool has_palette;       /* the file stores indices of colours */
     bool has_luma;          /* a YCbCr JPEG, whose Y plane can be decoded alone */
     bool has_ink;           /* a CMYK JPEG, whose decoder hands its profile to lcms2 */
     struct kiln_bytes icc;  /* the profile of the decoded pixels, or empty */
@@ -154,6 +157,9 @@ struct kiln_device_coder {
                                  struct kiln_bytes *out);
 };
 
+struct kiln_frame_reader;
+struct kiln_frame_writer;
+
 struct kiln_codec {
     const char *name; /* as in the `format` parameter */
     const char *media_type;
@@ -166,6 +172,11 @@ struct kiln_codec {
     bool carries_icc;                             /* whether `encode` writes the profile */
     bool carries_hdr; /* whether it writes an HDR label, and every reader heeds that */
     struct kiln_decode_pace decode_pace;
+
+    /* For files of several pictures, as frames.h describes. Either pointer may be NULL. */
+    bool has_pages; /* and not the frames of an animation */
+    const struct kiln_frame_reader *frame_reader;
+    const struct kiln_frame_writer *frame_writer;
 
     /* Whether it may run beside other tenants' images. A job reaches the rest through calls.h. */
     bool is_trusted;

@@ -15,15 +15,22 @@ static enum kiln_status take_process(struct kiln_codec_lease *lease, struct kiln
                                    "The server could not start a codec process. Try again later.");
 }
 
+static bool is_loaded(const struct kiln_codec_lease *lease, struct kiln_span file)
+{
+    return file.data == lease->loaded.data && file.size == lease->loaded.size;
+}
+
 /* A copy, because the memory that a file arrives in holds other tenants' uploads too. One copy
  * serves for the header and the pixels. */
-static enum kiln_status load(struct kiln_codec_lease *lease, struct kiln_span input,
-                             struct kiln_error *err)
+static enum kiln_status load(struct kiln_codec_lease *lease, uint32_t buffer,
+                             struct kiln_span input, struct kiln_error *err)
 {
-    if (input.size == 0 || (input.data == lease->loaded.data && input.size == lease->loaded.size))
+    bool is_file = buffer == KILN_CODEC_FILE_BUFFER;
+    if (input.size == 0 || (is_file && is_loaded(lease, input)))
         return KILN_OK;
-    uint8_t *copy = kiln_codec_link_reserve(lease->link, KILN_CODEC_INPUT_BUFFER, input.size);
-    lease->loaded = copy ? input : (struct kiln_span){0};
+    uint8_t *copy = kiln_codec_link_reserve(lease->link, buffer, input.size);
+    if (is_file)
+        lease->loaded = copy ? input : (struct kiln_span){0};
     if (!copy)
         return kiln_fail_memory(err);
     memcpy(copy, input.data, input.size);
@@ -34,7 +41,8 @@ static enum kiln_status call(struct kiln_codec_lease *lease, struct kiln_codec_r
                              struct kiln_span input, struct kiln_codec_reply *reply,
                              struct kiln_bytes *following, struct kiln_error *err)
 {
-    if (take_process(lease, err) != KILN_OK || load(lease, input, err) != KILN_OK)
+    if (take_process(lease, err) != KILN_OK ||
+        load(lease, kiln_codec_input_buffer(request->call), input, err) != KILN_OK)
         return err->status;
     request->input_bytes = input.size;
     memcpy(request->fault, lease->fault, sizeof request->fault);
@@ -66,7 +74,8 @@ static enum kiln_status create_bitmap(void *user, struct kiln_shape shape, struc
     *out = (struct kiln_bitmap){.shape = shape};
     if (take_process(lease, err) != KILN_OK)
         return err->status;
-    uint32_t buffer = (uint32_t)__builtin_ctz(~(lease->bitmaps | 1U << KILN_CODEC_INPUT_BUFFER));
+    uint32_t buffer =
+        (uint32_t)__builtin_ctz(~lease->bitmaps & ~0U << KILN_CODEC_FIRST_PIXEL_BUFFER);
     if (buffer >= KILN_CODEC_BUFFER_COUNT)
         return kiln_fail(err, KILN_INTERNAL,
                          "The job has more bitmaps than a codec process holds.");
@@ -92,15 +101,20 @@ static void destroy_bitmap(void *user, struct kiln_bitmap *bitmap)
     bitmap->pixels = NULL;
 }
 
-static enum kiln_status call_on_pixels(struct kiln_codec_lease *lease,
-                                       struct kiln_codec_request *request, struct kiln_span input,
-                                       const struct kiln_bitmap *pixels,
-                                       struct kiln_bytes *following, struct kiln_error *err)
+static void name_pixels(const struct kiln_codec_lease *lease, struct kiln_codec_request *request,
+                        const struct kiln_bitmap *pixels)
 {
     request->pixel_buffer = buffer_of(lease, pixels);
     request->shape = pixels->shape;
+}
+
+static enum kiln_status call_on_pixels(struct kiln_codec_lease *lease,
+                                       struct kiln_codec_request *request, struct kiln_span input,
+                                       const struct kiln_bitmap *pixels, struct kiln_error *err)
+{
+    name_pixels(lease, request, pixels);
     struct kiln_codec_reply reply;
-    return call(lease, request, input, &reply, following, err);
+    return call(lease, request, input, &reply, NULL, err);
 }
 
 static enum kiln_status decode(void *user, enum kiln_format format, struct kiln_span file,
@@ -109,27 +123,52 @@ static enum kiln_status decode(void *user, enum kiln_format format, struct kiln_
 {
     struct kiln_codec_request request = {KILN_CODEC_DECODE, format, .decode = *options};
     request.decode.stop = NULL; /* the process is killed instead */
-    return call_on_pixels(user, &request, file, pixels, NULL, err);
+    return call_on_pixels(user, &request, file, pixels, err);
+}
+
+static enum kiln_status read_frame(void *user, struct kiln_frame_source *source,
+                                   const struct kiln_decode_options *options,
+                                   const struct kiln_bitmap *pixels, uint64_t *duration_us,
+                                   struct kiln_error *err)
+{
+    struct kiln_codec_lease *lease = user;
+    if (options->frame > 0 && !is_loaded(lease, source->file))
+        return kiln_fail(err, KILN_INTERNAL, "The job read another file between two frames.");
+    lease->has_frames = true;
+    struct kiln_codec_request request = {KILN_CODEC_READ_FRAME, source->format, .decode = *options};
+    request.decode.stop = NULL;
+    name_pixels(lease, &request, pixels);
+    struct kiln_codec_reply reply = {0};
+    enum kiln_status status = call(lease, &request, source->file, &reply, NULL, err);
+    *duration_us = reply.duration_us;
+    return status;
 }
 
 /* The profile, the EXIF and the XMP are the call's input, one after another. */
-static enum kiln_status call_encoder(struct kiln_codec_lease *lease, enum kiln_format format,
+static enum kiln_status call_encoder(struct kiln_codec_lease *lease,
+                                     struct kiln_codec_request *request,
                                      const struct kiln_bitmap *pixels,
-                                     const struct kiln_encode_options *options,
-                                     struct kiln_bytes *out, struct kiln_error *err)
+                                     struct kiln_codec_reply *reply, struct kiln_bytes *out,
+                                     struct kiln_error *err)
 {
-    struct kiln_codec_request request = {KILN_CODEC_ENCODE, format, .encode = *options};
-    request.encode.stop = NULL;
-    request.encode.icc.data = request.encode.exif.data = request.encode.xmp.data = NULL;
+    struct kiln_bitmap copy;
+    if (create_bitmap(lease, pixels->shape, &copy, err) != KILN_OK)
+        return err->status;
+    kiln_copy_pixels(pixels, &copy);
+    name_pixels(lease, request, &copy);
+
+    struct kiln_encode_options *options = &request->encode;
     struct kiln_bytes input = {0};
     kiln_bytes_append(&input, options->icc.data, options->icc.size);
     kiln_bytes_append(&input, options->exif.data, options->exif.size);
     kiln_bytes_append(&input, options->xmp.data, options->xmp.size);
-    enum kiln_status status =
-        input.failed ? kiln_fail_memory(err)
-                     : call_on_pixels(lease, &request, kiln_bytes_span(&input), pixels, out, err);
-    lease->loaded = (struct kiln_span){0};
+    options->stop = NULL;
+    options->icc.data = options->exif.data = options->xmp.data = NULL;
+    enum kiln_status status = input.failed
+                                  ? kiln_fail_memory(err)
+                                  : call(lease, request, kiln_bytes_span(&input), reply, out, err);
     kiln_bytes_free(&input);
+    destroy_bitmap(lease, &copy);
     return status;
 }
 
@@ -138,12 +177,26 @@ static enum kiln_status encode(void *user, enum kiln_format format,
                                const struct kiln_encode_options *options, struct kiln_bytes *out,
                                struct kiln_error *err)
 {
-    struct kiln_bitmap copy;
-    if (create_bitmap(user, pixels->shape, &copy, err) != KILN_OK)
-        return err->status;
-    kiln_copy_pixels(pixels, &copy);
-    enum kiln_status status = call_encoder(user, format, &copy, options, out, err);
-    destroy_bitmap(user, &copy);
+    struct kiln_codec_request request = {KILN_CODEC_ENCODE, format, .encode = *options};
+    struct kiln_codec_reply reply;
+    return call_encoder(user, &request, pixels, &reply, out, err);
+}
+
+static enum kiln_status write_frame(void *user, struct kiln_frame_sink *sink,
+                                    const struct kiln_frame *frame,
+                                    const struct kiln_bitmap *pixels,
+                                    const struct kiln_encode_options *options,
+                                    struct kiln_bytes *out, struct kiln_error *err)
+{
+    struct kiln_codec_lease *lease = user;
+    lease->has_frames = true;
+    struct kiln_codec_request request = {
+        KILN_CODEC_WRITE_FRAME, sink->format,         .encode = *options,
+        .frame = *frame,        .sink = sink->number, .written_bytes = sink->written_bytes};
+    struct kiln_codec_reply reply = {0};
+    out->size = 0;
+    enum kiln_status status = call_encoder(lease, &request, pixels, &reply, out, err);
+    sink->written_bytes = reply.written_bytes;
     return status;
 }
 
@@ -170,7 +223,7 @@ static enum kiln_status to_srgb(void *user, struct kiln_span icc, const struct k
                                 struct kiln_error *err)
 {
     struct kiln_codec_request request = {KILN_CODEC_TO_SRGB};
-    return call_on_pixels(user, &request, icc, pixels, NULL, err);
+    return call_on_pixels(user, &request, icc, pixels, err);
 }
 
 void kiln_codec_lease_begin(struct kiln_codec_lease *lease,
@@ -183,6 +236,8 @@ void kiln_codec_lease_begin(struct kiln_codec_lease *lease,
                   .destroy_bitmap = destroy_bitmap,
                   .decode = decode,
                   .encode = encode,
+                  .read_frame = read_frame,
+                  .write_frame = write_frame,
                   .recall_profile = recall_profile,
                   .judge_profile = judge_profile,
                   .to_srgb = to_srgb},
@@ -192,6 +247,9 @@ void kiln_codec_lease_begin(struct kiln_codec_lease *lease,
 
 void kiln_codec_lease_release(struct kiln_codec_lease *lease)
 {
+    if (lease->link && lease->has_frames)
+        kiln_codec_link_tell(lease->link, &(struct kiln_codec_request){KILN_CODEC_CLOSE_FRAMES});
+    lease->has_frames = false;
     kiln_codec_processes_give_back(lease->terms.processes, &lease->link);
     lease->loaded = (struct kiln_span){0};
 }

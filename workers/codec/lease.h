@@ -20,7 +20,8 @@ struct kiln_codec_lease {
     /* The lease's own. */
     struct kiln_codec_lease_terms terms;
     struct kiln_codec_link *link;
-    struct kiln_span loaded; /* what the input buffer holds a copy of */
+    struct kiln_span loaded; /* what the file buffer holds a copy of */
+    bool has_frames;         /* the process may hold a source or sinks */
     uint32_t bitmaps;        /* a bit for each buffer that holds one */
 };
 

@@ -136,6 +136,12 @@ static bool send_request(struct kiln_codec_link *link, struct kiln_codec_request
     return sent;
 }
 
+void kiln_codec_link_tell(struct kiln_codec_link *link, struct kiln_codec_request *request)
+{
+    if (link->socket >= 0 && !send_request(link, request))
+        kiln_fd_close(&link->socket);
+}
+
 static enum outcome receive(const struct kiln_codec_link *link, const struct kiln_stop *stop,
                             void *packet, size_t bytes)
 {
@@ -190,11 +196,11 @@ static enum kiln_status fail_crashed(struct kiln_codec_link *link,
 {
     link->crashed = true;
     const char *format = kiln_format_title(request->format);
-    if (request->call == KILN_CODEC_ENCODE)
+    if (request->call == KILN_CODEC_ENCODE || request->call == KILN_CODEC_WRITE_FRAME)
         return kiln_fail(err, KILN_INTERNAL,
                          "The %s encoder crashed: its process %s. Ask for another format.", format,
                          end);
-    if (request->call == KILN_CODEC_READ_HEADER || request->call == KILN_CODEC_DECODE)
+    if (kiln_codec_call_reads_file(request->call))
         return kiln_fail(err, KILN_INVALID_IMAGE,
                          "The %s decoder crashed on this file: its process %s. The file is "
                          "probably damaged. Save it again, or in another format.",

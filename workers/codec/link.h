@@ -44,6 +44,9 @@ uint8_t *kiln_codec_link_reserve(struct kiln_codec_link *link, uint32_t index, u
 /* Gives the buffers' pages back to the system. */
 void kiln_codec_link_trim(struct kiln_codec_link *link);
 
+/* Makes a call that has no reply, and does not wait. A process that misses it counts as ended. */
+void kiln_codec_link_tell(struct kiln_codec_link *link, struct kiln_codec_request *request);
+
 /* Makes the call, and appends what follows the reply to `following`. A process that crashes, talks
  * nonsense or is to stop has ended by the time this returns. Its buffers stay valid. */
 KILN_MUST_CHECK enum kiln_status

@@ -7,6 +7,9 @@ void kiln_codec_reply_set_header(struct kiln_codec_reply *reply, const struct ki
     reply->shape = header->shape;
     reply->orientation = header->orientation;
     reply->frames = header->frames;
+    reply->plays = header->plays;
+    reply->reader_bytes = header->reader_bytes;
+    reply->has_palette = header->has_palette;
     reply->label = header->label;
     reply->spare_rows = header->spare_rows;
     reply->working_bytes = header->working_bytes;
@@ -20,7 +23,10 @@ void kiln_codec_reply_get_header(const struct kiln_codec_reply *reply, struct ki
 {
     header->shape = reply->shape;
     header->orientation = reply->orientation;
-    header->frames = reply->frames;
+    header->frames = KILN_MAX(reply->frames, 1);
+    header->plays = reply->plays;
+    header->reader_bytes = KILN_MIN(reply->reader_bytes, MAX_WORKING_BYTES);
+    header->has_palette = reply->has_palette != 0;
     header->label = reply->label;
     header->spare_rows = reply->spare_rows;
     header->working_bytes = KILN_MIN(reply->working_bytes, MAX_WORKING_BYTES);
@@ -49,14 +55,21 @@ static bool is_sound_header(const struct kiln_codec_reply *reply, const struct k
            kiln_row_offset(shape, reply->spare_rows) <= reply->working_bytes;
 }
 
+/* No encoder doubles even noise. The rest is for the profile and the container. */
+static uint64_t max_file_bytes(const struct kiln_codec_request *request)
+{
+    return request->written_bytes + 2 * kiln_shape_bytes(request->shape) + request->input_bytes +
+           KILN_MIB;
+}
+
 static uint64_t max_following_bytes(const struct kiln_codec_request *request)
 {
     if (request->call == KILN_CODEC_READ_HEADER)
         return KILN_MAX_ICC_BYTES;
-    /* No encoder doubles even noise. The rest is for the profile and the container. */
-    if (request->call == KILN_CODEC_ENCODE)
-        return 2 * kiln_shape_bytes(request->shape) + request->input_bytes + KILN_MIB;
-    return 0;
+    bool ends_file =
+        request->call == KILN_CODEC_ENCODE ||
+        (request->call == KILN_CODEC_WRITE_FRAME && kiln_frame_is_last(&request->frame));
+    return ends_file ? max_file_bytes(request) : 0;
 }
 
 bool kiln_codec_reply_validate(struct kiln_codec_reply *reply,
@@ -68,5 +81,7 @@ bool kiln_codec_reply_validate(struct kiln_codec_reply *reply,
     if (err->status != KILN_OK)
         return is_codec_status(err->status) && reply->following_bytes == 0;
     return reply->following_bytes <= max_following_bytes(request) &&
+           reply->written_bytes <= max_file_bytes(request) &&
+           reply->duration_us <= KILN_MAX_FRAME_DURATION_US &&
            (request->call != KILN_CODEC_READ_HEADER || is_sound_header(reply, &request->limits));
 }

@@ -8,7 +8,9 @@
 #include "core/codecs/calls.h"
 
 enum {
-    KILN_CODEC_INPUT_BUFFER = 0, /* the file or the profile; the others hold pixels */
+    KILN_CODEC_FILE_BUFFER,     /* what is being decoded, which stays while its frames are read */
+    KILN_CODEC_METADATA_BUFFER, /* the input of any other call */
+    KILN_CODEC_FIRST_PIXEL_BUFFER,
     KILN_CODEC_BUFFER_COUNT = 16,
     KILN_CODEC_PACKET_BYTES = 65536,
     KILN_CODEC_FAULT_BYTES = 32,
@@ -29,7 +31,21 @@ enum kiln_codec_call {
     KILN_CODEC_ENCODE, /* the file follows the reply */
     KILN_CODEC_JUDGE_PROFILE,
     KILN_CODEC_TO_SRGB,
+    KILN_CODEC_READ_FRAME,
+    KILN_CODEC_WRITE_FRAME,  /* the file follows the last frame's reply */
+    KILN_CODEC_CLOSE_FRAMES, /* the source and every sink. It has no reply */
 };
+
+static inline bool kiln_codec_call_reads_file(enum kiln_codec_call call)
+{
+    return call == KILN_CODEC_READ_HEADER || call == KILN_CODEC_DECODE ||
+           call == KILN_CODEC_READ_FRAME;
+}
+
+static inline uint32_t kiln_codec_input_buffer(enum kiln_codec_call call)
+{
+    return kiln_codec_call_reads_file(call) ? KILN_CODEC_FILE_BUFFER : KILN_CODEC_METADATA_BUFFER;
+}
 
 struct kiln_codec_request {
     enum kiln_codec_call call;
@@ -41,6 +57,9 @@ struct kiln_codec_request {
     struct kiln_reading reading;
     struct kiln_decode_options decode;
     struct kiln_encode_options encode; /* its spans lie in the input */
+    struct kiln_frame frame;
+    uint32_t sink;
+    uint64_t written_bytes; /* of the sink's file, before this frame */
 
     /* Not 0 for each buffer that is new. Their descriptors come along, in this order. */
     uint64_t new_buffer_bytes[KILN_CODEC_BUFFER_COUNT];
@@ -53,11 +72,16 @@ struct kiln_codec_reply {
     uint64_t following_bytes;
     uint64_t heap_bytes; /* that the process keeps */
     uint32_t is_srgb;
+    uint64_t duration_us;   /* of the frame that was read */
+    uint64_t written_bytes; /* of the sink's file */
 
     /* Of a header. */
     struct kiln_shape shape;
     uint32_t orientation;
     uint32_t frames;
+    uint32_t plays;
+    uint64_t reader_bytes;
+    uint32_t has_palette;
     uint32_t spare_rows;
     uint64_t working_bytes;
     uint32_t is_lossless;

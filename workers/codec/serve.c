@@ -17,6 +17,8 @@ struct mapping {
 struct memory {
     struct mapping buffers[KILN_CODEC_BUFFER_COUNT];
     struct kiln_icc_cache colors;
+    struct kiln_frame_source source;
+    struct kiln_frame_sink sinks[KILN_MAX_FRAME_SINKS];
 };
 
 static bool map_new_buffers(struct mapping *buffers, const struct kiln_codec_request *request,
@@ -37,13 +39,31 @@ static bool map_new_buffers(struct mapping *buffers, const struct kiln_codec_req
     return true;
 }
 
+static struct kiln_encode_options encode_options(const struct kiln_codec_request *request,
+                                                 struct kiln_span input)
+{
+    struct kiln_encode_options options = request->encode;
+    options.icc.data = input.data;
+    options.exif.data = options.exif.size ? input.data + options.icc.size : NULL;
+    options.xmp.data = options.xmp.size ? input.data + input.size - options.xmp.size : NULL;
+    return options;
+}
+
+static void close_frames(struct memory *memory)
+{
+    kiln_frame_source_close(&memory->source);
+    for (uint32_t i = 0; i < KILN_MAX_FRAME_SINKS; i++)
+        kiln_frame_sink_close(&memory->sinks[i]);
+}
+
 static enum kiln_status run(struct memory *memory, const struct kiln_codec_request *request,
                             struct kiln_codec_reply *reply, struct kiln_bytes *following)
 {
     const struct kiln_codec_calls *calls = &kiln_direct_codec_calls;
     const struct mapping *buffers = memory->buffers;
     struct kiln_error *err = &reply->error;
-    struct kiln_span input = {buffers[KILN_CODEC_INPUT_BUFFER].data, request->input_bytes};
+    struct kiln_span input = {buffers[kiln_codec_input_buffer(request->call)].data,
+                              request->input_bytes};
     struct kiln_bitmap pixels = {request->shape, buffers[request->pixel_buffer].data};
     switch (request->call) {
     case KILN_CODEC_READ_HEADER: {
@@ -57,10 +77,7 @@ static enum kiln_status run(struct memory *memory, const struct kiln_codec_reque
     case KILN_CODEC_DECODE:
         return calls->decode(NULL, request->format, input, &request->decode, &pixels, err);
     case KILN_CODEC_ENCODE: {
-        struct kiln_encode_options options = request->encode;
-        options.icc.data = input.data;
-        options.exif.data = options.exif.size ? input.data + options.icc.size : NULL;
-        options.xmp.data = options.xmp.size ? input.data + input.size - options.xmp.size : NULL;
+        struct kiln_encode_options options = encode_options(request, input);
         return calls->encode(NULL, request->format, &pixels, &options, following, err);
     }
     case KILN_CODEC_JUDGE_PROFILE:
@@ -68,6 +85,24 @@ static enum kiln_status run(struct memory *memory, const struct kiln_codec_reque
         return KILN_OK;
     case KILN_CODEC_TO_SRGB:
         return kiln_icc_to_srgb(&memory->colors, input, &pixels, err);
+    case KILN_CODEC_READ_FRAME:
+        if (request->decode.frame == 0) {
+            kiln_frame_source_close(&memory->source);
+            memory->source = (struct kiln_frame_source){request->format, input};
+        }
+        return kiln_frame_source_read(&memory->source, &request->decode, &pixels,
+                                      &reply->duration_us, err);
+    case KILN_CODEC_WRITE_FRAME: {
+        struct kiln_encode_options options = encode_options(request, input);
+        struct kiln_frame_sink *sink = &memory->sinks[request->sink];
+        sink->format = request->format;
+        enum kiln_status status =
+            kiln_frame_sink_write(sink, &request->frame, &pixels, &options, following, err);
+        reply->written_bytes = status == KILN_OK ? sink->written_bytes : 0;
+        return status;
+    }
+    case KILN_CODEC_CLOSE_FRAMES:
+        break;
     }
     abort();
 }
@@ -103,8 +138,11 @@ int kiln_codec_serve(int socket)
         kiln_fds_close(&fds);
         if (!mapped)
             return KILN_CODEC_EXIT_NO_MEMORY;
-        if (!answer(socket, &memory, &request))
+        if (request.call == KILN_CODEC_CLOSE_FRAMES)
+            close_frames(&memory);
+        else if (!answer(socket, &memory, &request))
             break;
     }
+    close_frames(&memory);
     return EXIT_SUCCESS;
 }
