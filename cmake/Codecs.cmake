@@ -40,7 +40,7 @@ pkg_check_modules(TIFF QUIET IMPORTED_TARGET libtiff-4>=4.5) # for error handler
 pkg_check_modules(HEIF QUIET IMPORTED_TARGET libheif>=1.13) # for heif_init
 find_package(GIF 5.1 QUIET)
 
-kiln_optional_codec(WEBP webp.c "libwebp-dev" "${WEBP_FOUND}" PkgConfig::WEBP)
+kiln_optional_codec(WEBP webp/ "libwebp-dev" "${WEBP_FOUND}" PkgConfig::WEBP)
 kiln_optional_codec(TIFF tiff/ "libtiff-dev 4.5 or later" "${TIFF_FOUND}" PkgConfig::TIFF)
 kiln_optional_codec(HEIF heif/heif.c "libheif-dev 1.13 or later" "${HEIF_FOUND}" PkgConfig::HEIF)
 kiln_optional_codec(GIF gif.c "libgif-dev" "${GIF_FOUND}" GIF::GIF)

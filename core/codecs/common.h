@@ -25,6 +25,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "samples are stored li
 /* Enough for what any encoder writes beside the pixels and the profile. */
 #define KILN_FILE_HEADER_BYTES 1024U
 
+#define KILN_METERS_PER_INCH 0.0254
+
 /* The size of a file that holds so many bytes which deflate cannot shorten. */
 static inline uint64_t kiln_deflated_file_bytes(uint64_t bytes)
 {

@@ -58,6 +58,25 @@ void kiln_clear_around(const struct kiln_bitmap *pixels, struct kiln_rectangle f
     }
 }
 
+void kiln_fill_gray(const struct kiln_bitmap *pixels, struct kiln_rectangle area)
+{
+    /* Each depth's grey and its opaque alpha, as little-endian bits. */
+    static const uint32_t levels[KILN_DEPTH_COUNT][2] = {[KILN_U8] = {0x80, 0xFF},
+                                                         [KILN_U16] = {0x8080, 0xFFFF},
+                                                         [KILN_S16] = {0x0080, 0x7FFF},
+                                                         [KILN_F32] = {0x3F000000, 0x3F800000}};
+    struct kiln_shape shape = pixels->shape;
+    size_t sample_bytes = kiln_sample_bytes(shape.depth);
+    size_t count = (size_t)area.width * shape.channels;
+    uint8_t *first = pixels->pixels + kiln_pixel_offset(shape, area.x, area.y);
+    for (size_t i = 0; area.height > 0 && i < count; i++) {
+        bool is_alpha = kiln_has_alpha(shape) && (i + 1) % shape.channels == 0;
+        memcpy(first + i * sample_bytes, &levels[shape.depth][is_alpha], sample_bytes);
+    }
+    for (uint32_t y = 1; y < area.height; y++)
+        memcpy(first + kiln_row_offset(shape, y), first, count * sample_bytes);
+}
+
 static uint32_t divide_by_alpha(uint32_t value, uint32_t alpha, uint32_t full)
 {
     return alpha ? KILN_MIN((value * full + alpha / 2) / alpha, full) : 0;

@@ -50,6 +50,14 @@ void kiln_copy_pixels(const struct kiln_bitmap *from, const struct kiln_bitmap *
 /* Zeroes all that lies outside the frame, which must be inside the bitmap. */
 void kiln_clear_around(const struct kiln_bitmap *pixels, struct kiln_rectangle frame);
 
+/* Opaque and half way to white, for the pixels that a damaged file lacks. */
+void kiln_fill_gray(const struct kiln_bitmap *pixels, struct kiln_rectangle area);
+
+static inline struct kiln_rectangle kiln_rows_from(const struct kiln_bitmap *pixels, uint32_t top)
+{
+    return (struct kiln_rectangle){0, top, pixels->shape.width, pixels->shape.height - top};
+}
+
 /* Each makes premultiplied alpha, which follows the colours, straight. The depth is not s16. */
 void kiln_unpremultiply_pixel(void *pixel, uint32_t colors, enum kiln_depth depth);
 void kiln_unpremultiply(const struct kiln_bitmap *pixels);

@@ -27,7 +27,7 @@ static enum kiln_status decode_again(struct kiln_span file, enum kiln_format for
         return kiln_jpeg_cpu_decode_with(KILN_JPEG_ENTROPY_LIBJPEG, file,
                                          &(struct kiln_decode_options){0}, pixels, &err);
     if (format == KILN_FORMAT_PNG)
-        return kiln_png_decode_general(file, pixels, NULL, &err);
+        return kiln_png_decode_general(file, &(struct kiln_decode_options){0}, pixels, &err);
     return kiln_codec_get(format)->decode(file, &(struct kiln_decode_options){0}, pixels, &err);
 }
 

@@ -2,6 +2,10 @@
  * this runs for each request on a GPU worker's thread. */
 #include "core/codecs/jpeg/cpu.h"
 
+#include "core/codecs/exif.h"
+
+#define XMP_PREFIX "http://ns.adobe.com/xap/1.0/\0"
+
 enum {
     /* Bits of a frame marker. */
     FRAME_MODE_MASK = 3,
@@ -30,10 +34,11 @@ struct preamble {
     bool interleaved; /* the first scan has every component */
     struct kiln_span rest;
     struct kiln_span exif;
+    struct kiln_span xmp;
+    struct kiln_span jfif;
     struct kiln_span mpf;
     struct kiln_span icc_pieces[MAX_ICC_PIECES];
     uint32_t icc_piece_count;
-    bool has_jfif;
     bool has_adobe;
     uint8_t adobe_transform;
 };
@@ -77,7 +82,10 @@ static void note_segment(struct preamble *preamble, struct segment segment)
     if (is_frame(segment.marker) && !preamble->frame.marker) {
         preamble->frame = segment;
     } else if (segment.marker == KILN_MARKER_APP0 && payload.size >= 14) {
-        preamble->has_jfif |= KILN_SPAN_HAS(payload, 0, "JFIF\0");
+        if (KILN_SPAN_HAS(payload, 0, "JFIF\0"))
+            preamble->jfif = payload;
+    } else if (segment.marker == KILN_MARKER_APP1 && KILN_SPAN_HAS(payload, 0, XMP_PREFIX)) {
+        preamble->xmp = kiln_span_after(payload, sizeof XMP_PREFIX - 1);
     } else if (segment.marker == KILN_MARKER_APP1 && KILN_SPAN_HAS(payload, 0, "Exif\0")) {
         if (!preamble->exif.data)
             preamble->exif = payload;
@@ -149,7 +157,7 @@ static bool is_ycbcr(const struct preamble *preamble)
     const uint8_t *frame = preamble->frame.payload.data;
     if (frame[5] != 3)
         return false;
-    if (preamble->has_jfif)
+    if (preamble->jfif.data)
         return true;
     if (preamble->has_adobe)
         return preamble->adobe_transform != 0;
@@ -228,6 +236,17 @@ static enum kiln_status join_icc(const struct preamble *preamble, struct kiln_by
     return KILN_OK;
 }
 
+/* Cameras state it in EXIF alone. JFIF numbers its units from 0, and TIFF the same from 1. */
+static struct kiln_density read_density(const struct preamble *preamble)
+{
+    const uint8_t *jfif = preamble->jfif.data;
+    struct kiln_density in_exif = kiln_exif_density(preamble->exif);
+    if (!jfif || jfif[7] > 2 || (jfif[7] == 0 && in_exif.x > 0))
+        return in_exif;
+    return kiln_density_from_tags(kiln_load_be16(jfif + 8), kiln_load_be16(jfif + 10),
+                                  jfif[7] + 1U);
+}
+
 enum kiln_status kiln_jpeg_read_header(struct kiln_span file, struct kiln_header *header,
                                        struct kiln_error *err)
 {
@@ -247,6 +266,9 @@ enum kiln_status kiln_jpeg_read_header(struct kiln_span file, struct kiln_header
     header->has_ink = frame[5] == 4;
     header->orientation = kiln_exif_orientation(preamble.exif);
     header->frames = kiln_mpf_image_count(preamble.mpf);
+    header->density = read_density(&preamble);
+    kiln_header_keep_exif(header, preamble.exif);
+    kiln_header_keep_xmp(header, preamble.xmp);
     return join_icc(&preamble, &header->icc, err);
 }
 

@@ -1,4 +1,4 @@
-/* Decodes the commonest files with libdeflate, which is far faster than the zlib behind libpng but
+/* Decodes the commonest files with libdeflate, which is far faster than zlib but
  * only works on whole buffers. So the lines are inflated into the end of the bitmap itself, and
  * each moves up to its place as it is unfiltered. */
 #include "core/codecs/png/png.h"
@@ -24,17 +24,6 @@ static bool has_plain_fields(struct kiln_png_chunk header, struct kiln_shape sha
            KILN_SPAN_HAS(header.content, 10, "\0\0\0"); /* deflate, filters, no interlacing */
 }
 
-/* A chunk's name is four letters. A lowercase first letter means that it may be skipped. */
-static bool is_ancillary(struct kiln_png_chunk chunk)
-{
-    for (int i = 0; i < 4; i++) {
-        int small = i == 0 ? chunk.name[i] : chunk.name[i] | 0x20;
-        if (small < 'a' || small > 'z')
-            return false;
-    }
-    return true;
-}
-
 static bool make_plan(struct kiln_span file, struct kiln_shape shape, struct plan *plan)
 {
     *plan = (struct plan){0};
@@ -50,7 +39,7 @@ static bool make_plan(struct kiln_span file, struct kiln_shape shape, struct pla
         if (kiln_png_chunk_is(chunk, "IDAT")) {
             plan->data_chunk_count++;
             plan->deflated_bytes += chunk.content.size;
-        } else if (plan->data_chunk_count == 0 && is_ancillary(chunk)) {
+        } else if (plan->data_chunk_count == 0 && kiln_png_chunk_is_ancillary(chunk)) {
             plan->data_chunks = rest;
         } else {
             break;
@@ -71,18 +60,12 @@ void kiln_png_plan_plain(struct kiln_span file, struct kiln_header *header)
     header->working_bytes = plan.deflated_bytes + kiln_row_offset(header->shape, plan.spare_rows);
 }
 
-static bool is_intact(struct kiln_png_chunk chunk)
-{
-    return libdeflate_crc32(0, chunk.name, 4 + chunk.content.size) ==
-           kiln_load_be32(chunk.content.data + chunk.content.size);
-}
-
 static bool join_data(const struct plan *plan, uint8_t *to)
 {
     struct kiln_span rest = plan->data_chunks;
     for (uint32_t i = 0; i < plan->data_chunk_count; i++) {
         struct kiln_png_chunk chunk;
-        if (!kiln_png_take_chunk(&rest, &chunk) || !is_intact(chunk))
+        if (!kiln_png_take_chunk(&rest, &chunk) || !kiln_png_chunk_is_intact(chunk))
             return false;
         to = mempcpy(to, chunk.content.data, chunk.content.size);
     }
@@ -124,7 +107,7 @@ bool kiln_png_decode_plain(struct kiln_span file, const struct kiln_bitmap *pixe
 {
     struct kiln_shape shape = pixels->shape;
     struct plan plan;
-    if (!make_plan(file, shape, &plan) || !is_intact(plan.header))
+    if (!make_plan(file, shape, &plan) || !kiln_png_chunk_is_intact(plan.header))
         return false;
     size_t size = (1 + kiln_row_bytes(shape)) * shape.height;
     uint8_t *lines =

@@ -3,13 +3,32 @@
 
 #include <endian.h>
 #include <libdeflate.h>
+#include <math.h>
 #include <stdlib.h>
 #include <zlib.h>
 
 enum {
-    COMPRESSION_LEVEL = 1,
+    USUAL_EFFORT = 1,
     DEFLATE_ROOM_BYTES = 64 * 1024,
 };
+
+/* What an effort means, and what it costs for a byte of the slowest picture. */
+struct png_effort {
+    int level;      /* of libdeflate */
+    int zlib_level; /* for an image that goes a row at a time */
+    bool chooses_filters;
+    uint32_t byte_ns;
+};
+
+static const struct png_effort efforts[] = {
+    {0, 0, false, 3}, {1, 1, false, 12}, {2, 2, false, 16}, {4, 3, false, 20},  {5, 4, true, 28},
+    {6, 5, true, 36}, {7, 6, true, 60},  {8, 6, true, 120}, {10, 7, true, 200}, {12, 7, true, 400},
+};
+
+static const struct png_effort *effort_of(const struct kiln_encode_options *options)
+{
+    return &efforts[kiln_effort_or(options, USUAL_EFFORT)];
+}
 
 static inline uint8_t predict_paeth(int16_t left, int16_t above, int16_t corner)
 {
@@ -20,9 +39,8 @@ static inline uint8_t predict_paeth(int16_t left, int16_t above, int16_t corner)
     return (uint8_t)(from_left <= KILN_MIN(from_above, from_corner) ? left : other);
 }
 
-/* Paeth's filter suits photos and flat artwork alike. `above` is all zeros for the first row. */
-static void filter_row(struct kiln_shape shape, const uint8_t *restrict row,
-                       const uint8_t *restrict above, uint8_t *restrict to)
+static void filter_by_paeth(struct kiln_shape shape, const uint8_t *restrict row,
+                            const uint8_t *restrict above, uint8_t *restrict to)
 {
     size_t step = kiln_pixel_bytes(shape);
     size_t size = kiln_row_bytes(shape);
@@ -31,15 +49,66 @@ static void filter_row(struct kiln_shape shape, const uint8_t *restrict row,
         to[i] = (uint8_t)(row[i] - above[i]);
     for (size_t i = step; i < size; i++)
         to[i] = (uint8_t)(row[i] - predict_paeth(row[i - step], above[i], above[i - step]));
-    /* The filter works byte by byte, so it is not too late to make samples big-endian. */
+}
+
+/* The other filters predict from halves of the bytes to the left and above: 0, 1 or 2 of each. */
+static const uint8_t halves[][2] = {[PNG_FILTER_VALUE_NONE] = {0, 0},
+                                    [PNG_FILTER_VALUE_SUB] = {2, 0},
+                                    [PNG_FILTER_VALUE_UP] = {0, 2},
+                                    [PNG_FILTER_VALUE_AVG] = {1, 1}};
+
+static void filter_by(uint8_t filter, struct kiln_shape shape, const uint8_t *restrict row,
+                      const uint8_t *restrict above, uint8_t *restrict to)
+{
+    if (filter == PNG_FILTER_VALUE_PAETH) {
+        filter_by_paeth(shape, row, above, to);
+        return;
+    }
+    size_t step = kiln_pixel_bytes(shape);
+    size_t size = kiln_row_bytes(shape);
+    uint8_t of_left = halves[filter][0];
+    uint8_t of_above = halves[filter][1];
+    *to++ = filter;
+    for (size_t i = 0; i < step; i++)
+        to[i] = (uint8_t)(row[i] - of_above * above[i] / 2);
+    for (size_t i = step; i < size; i++)
+        to[i] = (uint8_t)(row[i] - (of_left * row[i - step] + of_above * above[i]) / 2);
+}
+
+/* The filter that leaves the smallest differences, as PNG's specification advises. */
+static uint8_t choose_filter(struct kiln_shape shape, const uint8_t *row, const uint8_t *above,
+                             uint8_t *scratch)
+{
+    size_t size = kiln_row_bytes(shape);
+    uint8_t best = 0;
+    uint32_t least = UINT32_MAX;
+    for (uint8_t filter = 0; filter <= PNG_FILTER_VALUE_PAETH; filter++) {
+        filter_by(filter, shape, row, above, scratch);
+        uint32_t sum = 0;
+        for (size_t i = 1; i <= size; i++)
+            sum += (uint32_t)abs((int8_t)scratch[i]);
+        best = sum < least ? filter : best;
+        least = KILN_MIN(least, sum);
+    }
+    return best;
+}
+
+/* Paeth's filter suits photos and flat artwork alike. `above` is all zeros for the first row. */
+static void filter_row(const struct png_effort *effort, struct kiln_shape shape, const uint8_t *row,
+                       const uint8_t *above, uint8_t *to)
+{
+    uint8_t usual = effort->level > 0 ? PNG_FILTER_VALUE_PAETH : PNG_FILTER_VALUE_NONE;
+    filter_by(effort->chooses_filters ? choose_filter(shape, row, above, to) : usual, shape, row,
+              above, to);
+    /* Filters work byte by byte, so it is not too late to make samples big-endian. */
     if (shape.depth == KILN_U16)
-        kiln_png_swap_samples(to, size);
+        kiln_png_swap_samples(to + 1, kiln_row_bytes(shape));
 }
 
 /* Appends a zlib stream. libdeflate makes one in under half the time that zlib takes. */
-static void append_deflated(struct kiln_bytes *out, const uint8_t *data, size_t size)
+static void append_deflated(struct kiln_bytes *out, const uint8_t *data, size_t size, int level)
 {
-    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(level);
     size_t bound = libdeflate_zlib_compress_bound(compressor, size);
     uint8_t *room = compressor ? kiln_bytes_reserve(out, bound) : NULL;
     if (room)
@@ -49,7 +118,8 @@ static void append_deflated(struct kiln_bytes *out, const uint8_t *data, size_t 
     libdeflate_free_compressor(compressor);
 }
 
-static void append_pixels(struct kiln_bytes *out, const struct kiln_bitmap *pixels)
+static void append_pixels(struct kiln_bytes *out, const struct kiln_bitmap *pixels,
+                          const struct png_effort *effort)
 {
     size_t line_bytes = 1 + kiln_row_bytes(pixels->shape);
     size_t size = line_bytes * pixels->shape.height;
@@ -60,10 +130,11 @@ static void append_pixels(struct kiln_bytes *out, const struct kiln_bitmap *pixe
     }
     const uint8_t *above = memset(filtered + size, 0, line_bytes);
     for (uint32_t y = 0; y < pixels->shape.height; y++) {
-        filter_row(pixels->shape, kiln_bitmap_row(pixels, y), above, filtered + y * line_bytes);
+        filter_row(effort, pixels->shape, kiln_bitmap_row(pixels, y), above,
+                   filtered + y * line_bytes);
         above = kiln_bitmap_row(pixels, y);
     }
-    append_deflated(out, filtered, size);
+    append_deflated(out, filtered, size, effort->level);
     free(filtered);
 }
 
@@ -81,15 +152,15 @@ static void append_piece(struct kiln_bytes *out, z_stream *zlib, int flush)
 }
 
 static void append_pixels_by_rows(struct kiln_bytes *out, const struct kiln_bitmap *pixels,
-                                  const struct kiln_stop *stop)
+                                  const struct png_effort *effort, const struct kiln_stop *stop)
 {
     struct kiln_shape shape = pixels->shape;
     size_t line_bytes = 1 + kiln_row_bytes(shape);
     uint8_t *line = calloc(2, line_bytes); /* and the zeros above the first row */
     z_stream zlib = {0};
-    out->failed |= !line || deflateInit(&zlib, COMPRESSION_LEVEL) != Z_OK;
+    out->failed |= !line || deflateInit(&zlib, effort->zlib_level) != Z_OK;
     for (uint32_t y = 0; line && !out->failed && y < shape.height && !kiln_should_stop(stop); y++) {
-        filter_row(shape, kiln_bitmap_row(pixels, y),
+        filter_row(effort, shape, kiln_bitmap_row(pixels, y),
                    y > 0 ? kiln_bitmap_row(pixels, y - 1) : line + line_bytes, line);
         zlib.next_in = line;
         zlib.avail_in = (uInt)line_bytes;
@@ -121,23 +192,72 @@ static void append_header(struct kiln_bytes *out, struct kiln_shape shape)
     append_chunk(out, "IHDR", fields, sizeof fields);
 }
 
+static void append_density(struct kiln_bytes *out, struct kiln_density density)
+{
+    double scale = density.is_ratio ? 1 : 1 / KILN_METERS_PER_INCH;
+    uint32_t axes[] = {htobe32((uint32_t)lround(density.x * scale)),
+                       htobe32((uint32_t)lround(density.y * scale))};
+    uint8_t fields[KILN_PNG_PHYS_BYTES] = {[8] = !density.is_ratio};
+    memcpy(fields, axes, sizeof axes);
+    append_chunk(out, "pHYs", fields, sizeof fields);
+}
+
+static void append_metadata(struct kiln_bytes *out, const struct kiln_encode_options *options)
+{
+    static const char xmp_head[] = KILN_PNG_XMP_KEYWORD "\0\0\0"; /* plain, and in no language */
+    if (options->density.x > 0)
+        append_density(out, options->density);
+    if (options->exif.size > 0)
+        append_chunk(out, "eXIf", options->exif.data, options->exif.size);
+    if (options->xmp.size == 0)
+        return;
+    struct kiln_bytes text = {0};
+    kiln_bytes_append(&text, xmp_head, sizeof xmp_head);
+    kiln_bytes_append(&text, options->xmp.data, options->xmp.size);
+    append_chunk(out, "iTXt", text.data, text.size);
+    out->failed |= text.failed;
+    kiln_bytes_free(&text);
+}
+
+/* The filtered rows are freed before their deflated form is copied into the file. */
+struct kiln_encode_cost kiln_png_encode_cost(struct kiln_shape shape,
+                                             const struct kiln_encode_options *options)
+{
+    const struct png_effort *effort = effort_of(options);
+    uint64_t bytes = kiln_shape_bytes(shape) + shape.height;
+    uint64_t compressor_bytes = effort->level >= 10 ? 10 * KILN_MIB : 0;
+    return (struct kiln_encode_cost){.work_ns = effort->byte_ns * bytes,
+                                     .working_bytes = bytes + compressor_bytes,
+                                     .file_bytes = kiln_deflated_file_bytes(bytes)};
+}
+
+/* libdeflate cannot be stopped, so at no effort does it get more work than at the usual one. */
+static bool is_quick(struct kiln_shape shape, const struct png_effort *effort)
+{
+    return kiln_shape_bytes(shape) * effort->byte_ns <=
+           KILN_PNG_MAX_WHOLE_BYTES * efforts[USUAL_EFFORT].byte_ns;
+}
+
 enum kiln_status kiln_png_encode(const struct kiln_bitmap *pixels,
                                  const struct kiln_encode_options *options, struct kiln_bytes *out,
                                  struct kiln_error *err)
 {
+    const struct png_effort *effort = effort_of(options);
     struct kiln_bytes packed = {0};
     append_header(out, pixels->shape);
     if (options->icc.size > 0) {
         static const char name_and_method[] = "ICC profile\0";
         kiln_bytes_append(&packed, name_and_method, sizeof name_and_method);
-        append_deflated(&packed, options->icc.data, kiln_load_be32(options->icc.data));
+        append_deflated(&packed, options->icc.data, kiln_load_be32(options->icc.data),
+                        effort->level);
         append_chunk(out, "iCCP", packed.data, packed.size);
         packed.size = 0;
     }
-    if (kiln_shape_bytes(pixels->shape) <= KILN_PNG_MAX_WHOLE_BYTES)
-        append_pixels(&packed, pixels);
+    append_metadata(out, options);
+    if (is_quick(pixels->shape, effort))
+        append_pixels(&packed, pixels, effort);
     else
-        append_pixels_by_rows(&packed, pixels, options->stop);
+        append_pixels_by_rows(&packed, pixels, effort, options->stop);
     for (size_t at = 0; at < packed.size && !kiln_should_stop(options->stop); at += KILN_MIB)
         append_chunk(out, "IDAT", packed.data + at, KILN_MIN(packed.size - at, KILN_MIB));
     append_chunk(out, "IEND", "", 0);

@@ -1,4 +1,4 @@
-/* PNG. The header is read in place, so that text is never inflated. */
+/* PNG. The header is read in place, and no text is inflated but XMP that is to be kept. */
 #include "core/codecs/png/png.h"
 
 #include <zlib.h>
@@ -41,6 +41,47 @@ static uint64_t inflated_header_bytes(struct kiln_span file)
     return KILN_MIN(packed_bytes * KILN_DEFLATE_MAX_RATIO, KILN_MAX_ICC_BYTES);
 }
 
+/* The keyword is followed by a flag for compression, its method, and two texts to skip. */
+static void keep_xmp(struct kiln_span text, struct kiln_header *header)
+{
+    const size_t keyword_bytes = sizeof KILN_PNG_XMP_KEYWORD - 1;
+    bool is_packed = KILN_SPAN_HAS(text, keyword_bytes, "\1");
+    text = kiln_span_after(text, keyword_bytes + 2);
+    for (int i = 0; i < 2; i++)
+        text = kiln_span_after(text, strnlen((const char *)text.data, text.size) + 1);
+    if (!is_packed) {
+        kiln_header_keep_xmp(header, text);
+        return;
+    }
+    uLongf size = KILN_MAX_KEPT_METADATA_BYTES + 1; /* enough to show that it is too much */
+    uint8_t *room = kiln_bytes_reserve(&header->xmp, size);
+    if (room && uncompress(room, &size, text.data, text.size) != Z_DATA_ERROR)
+        header->xmp.size = size;
+}
+
+static struct kiln_density read_density(const uint8_t *fields)
+{
+    bool per_meter = fields[8] == 1;
+    double scale = per_meter ? KILN_METERS_PER_INCH : 1;
+    return (struct kiln_density){scale * kiln_load_be32(fields), scale * kiln_load_be32(fields + 4),
+                                 !per_meter};
+}
+
+/* Of the chunks that may also follow the pixels. */
+static void note_metadata(struct kiln_png_chunk chunk, struct kiln_header *header)
+{
+    if (kiln_png_chunk_is(chunk, "eXIf") && header->orientation == KILN_UPRIGHT) {
+        header->orientation = kiln_exif_orientation(chunk.content);
+        kiln_header_keep_exif(header, chunk.content);
+    } else if (kiln_png_chunk_is(chunk, "pHYs") && chunk.content.size == KILN_PNG_PHYS_BYTES) {
+        header->density = read_density(chunk.content.data);
+    } else if (header->reading.keeps_metadata && !header->xmp.data &&
+               kiln_png_chunk_is(chunk, "iTXt") &&
+               KILN_SPAN_HAS(chunk.content, 0, KILN_PNG_XMP_KEYWORD)) {
+        keep_xmp(chunk.content, header);
+    }
+}
+
 static enum kiln_status read_chunks(struct kiln_span file, struct kiln_header *header,
                                     struct kiln_error *err)
 {
@@ -52,8 +93,7 @@ static enum kiln_status read_chunks(struct kiln_span file, struct kiln_header *h
                              !kiln_png_chunk_is(chunk, "IEND");
          count++) {
         before_pixels &= !kiln_png_chunk_is(chunk, "IDAT");
-        if (kiln_png_chunk_is(chunk, "eXIf") && header->orientation == KILN_UPRIGHT)
-            header->orientation = kiln_exif_orientation(chunk.content);
+        note_metadata(chunk, header);
         if (!before_pixels)
             continue;
         if (kiln_check_metadata(file.size - rest.size, count, err) != KILN_OK)
@@ -85,6 +125,7 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
                     (fields[9] & PNG_COLOR_MASK_ALPHA ? 1U : 0U),
         .depth = fields[8] == 16 ? KILN_U16 : KILN_U8,
     };
+    header->is_lossless = true;
     enum kiln_status status = read_chunks(file, header, err);
     if (status == KILN_OK)
         kiln_png_plan_plain(file, header);
@@ -107,7 +148,7 @@ static enum kiln_status decode(struct kiln_span file, const struct kiln_decode_o
 {
     return kiln_png_decode_plain(file, pixels)
                ? KILN_OK
-               : kiln_png_decode_general(file, pixels, options->stop, err);
+               : kiln_png_decode_general(file, options, pixels, err);
 }
 
 static enum kiln_status writable_shape(struct kiln_shape shape, struct kiln_shape *writable,
@@ -117,17 +158,6 @@ static enum kiln_status writable_shape(struct kiln_shape shape, struct kiln_shap
     *writable = shape;
     writable->depth = shape.depth == KILN_U8 ? KILN_U8 : KILN_U16;
     return KILN_OK;
-}
-
-/* The filtered rows are freed before their deflated form is copied into the file. */
-static struct kiln_encode_cost encode_cost(struct kiln_shape shape,
-                                           const struct kiln_encode_options *options)
-{
-    (void)options;
-    uint64_t bytes = kiln_shape_bytes(shape) + shape.height;
-    return (struct kiln_encode_cost){.work_ns = 12 * bytes,
-                                     .working_bytes = bytes,
-                                     .file_bytes = kiln_deflated_file_bytes(bytes)};
 }
 
 const struct kiln_codec kiln_codec_png = {
@@ -140,7 +170,7 @@ const struct kiln_codec kiln_codec_png = {
     .read_header = read_header,
     .screen = screen,
     .decode = decode,
-    .encode_cost = encode_cost,
+    .encode_cost = kiln_png_encode_cost,
     .writable_shape = writable_shape,
     .encode = kiln_png_encode,
 };

@@ -9,6 +9,7 @@
 enum {
     KILN_PNG_SIGNATURE_BYTES = 8,
     KILN_PNG_IHDR_BYTES = 13,
+    KILN_PNG_PHYS_BYTES = 9,
     KILN_PNG_IHDR_OFFSET = KILN_PNG_SIGNATURE_BYTES + 8,
     KILN_PNG_MAX_CHUNKS = 1 << 17, /* that Kiln walks: a gigabyte in the usual chunks of 8 KiB */
     KILN_PNG_LINE_MARGIN_BYTES = 16,
@@ -36,6 +37,13 @@ static inline bool kiln_png_chunk_is(struct kiln_png_chunk chunk, const char nam
     return memcmp(chunk.name, name, 4) == 0;
 }
 
+bool kiln_png_chunk_is_intact(struct kiln_png_chunk chunk);
+
+/* Whether its name is four letters, the first in lower case, so that a decoder may skip it. */
+bool kiln_png_chunk_is_ancillary(struct kiln_png_chunk chunk);
+
+#define KILN_PNG_XMP_KEYWORD "XML:com.adobe.xmp\0"
+
 /* The IHDR field for pixels that are stored as they are. */
 static inline uint8_t kiln_png_color_type(struct kiln_shape shape)
 {
@@ -55,8 +63,9 @@ void kiln_png_plan_plain(struct kiln_span file, struct kiln_header *header);
 /* False for any other file, for any flaw, and if memory runs out. `pixels` then holds rubbish. */
 bool kiln_png_decode_plain(struct kiln_span file, const struct kiln_bitmap *pixels);
 
-enum kiln_status kiln_png_decode_general(struct kiln_span file, const struct kiln_bitmap *pixels,
-                                         const struct kiln_stop *stop, struct kiln_error *err);
+enum kiln_status kiln_png_decode_general(struct kiln_span file,
+                                         const struct kiln_decode_options *options,
+                                         const struct kiln_bitmap *pixels, struct kiln_error *err);
 
 /* Restores a row from `line`, which starts with its filter; false if there is no such filter. Each
  * pointer needs a margin after the row's end. `above` is all zeros for the first row. */
@@ -73,6 +82,8 @@ static inline void kiln_png_swap_samples(uint8_t *row, size_t row_bytes)
     }
 }
 
+struct kiln_encode_cost kiln_png_encode_cost(struct kiln_shape shape,
+                                             const struct kiln_encode_options *options);
 enum kiln_status kiln_png_encode(const struct kiln_bitmap *pixels,
                                  const struct kiln_encode_options *options, struct kiln_bytes *out,
                                  struct kiln_error *err);

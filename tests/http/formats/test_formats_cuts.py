@@ -130,8 +130,6 @@ def test_a_png_whose_data_is_short_or_wrong_is_refused(server):
         files.png_file(160, 120, 8, 2, lines[:-1]),
         files.png_file(160, 120, 8, 2, b"\5" + lines[1:]),
         files.png_file(160, 120, 8, 2, lines, chunks=files.png_chunk(b"NEWS")),
-        data[:29] + bytes(4) + data[33:],  # the header's checksum
-        data[:33] + files.png_chunk(b"IDAT")[:-4] + bytes(4) + data[33:],
         data[:33] + files.png_chunk(b"IDAT", bytes(altered))[:-4] + data[-16:],
     ):
         refusal(server, damaged, 422)
