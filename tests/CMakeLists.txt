@@ -46,7 +46,7 @@ endforeach()
 # The scheduler's suites share a simulation, with no process, socket or clock.
 add_library(kiln_test_sim STATIC workers/sim.c)
 target_link_libraries(kiln_test_sim PUBLIC kiln_test_support kiln_workers)
-foreach(name IN ITEMS admission deadlines fairness grants placement replies retries spares)
+foreach(name IN ITEMS admission deadlines eviction fairness grants placement replies retries spares)
   target_link_libraries(test_${name} PRIVATE kiln_test_sim)
 endforeach()
 

@@ -24,6 +24,7 @@ struct kiln_device_counters {
     uint64_t retries;  /* jobs that were tried again after a fault */
     uint64_t recycles; /* contexts rebuilt on request, or for their jobs or age */
     uint64_t start_failures;
+    uint64_t evictions;      /* jobs that were stopped because another tenant needed their memory */
     uint64_t memory_retries; /* jobs that ran again after the pools were trimmed */
 };
 

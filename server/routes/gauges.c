@@ -47,6 +47,8 @@ static struct reading read_device(const struct kiln_device_view *view, size_t in
          (double)counters->start_failures},
         {"kiln_device_memory_retries_total", "Jobs tried again after trimming the pools.",
          (double)counters->memory_retries},
+        {"kiln_device_evictions_total", "Jobs stopped because another tenant needed their memory.",
+         (double)counters->evictions},
         {0},
     };
     return readings[index];

@@ -71,6 +71,16 @@ static void a_small_job_runs_whatever_another_tenant_holds_and_wants(void **stat
     assert_null(sim_where(waiting));
 }
 
+static void no_tenant_fills_the_reserve(void **state)
+{
+    struct sim *sim = start(state);
+    send_needing(sim, "a", MOST);
+    assert_int_equal(held_bytes(send_needing(sim, "a", 1)), 0);
+    assert_int_equal(held_bytes(send_needing(sim, "b", RESERVE * 3 / 4 + 1)), 0);
+    assert_int_equal(held_bytes(send_needing(sim, "c", RESERVE * 3 / 4)), RESERVE * 3 / 4);
+    assert_int_equal(held_bytes(send_needing(sim, "d", RESERVE / 4)), RESERVE / 4);
+}
+
 static void others_pass_a_waiting_task_only_with_what_it_will_not_need(void **state)
 {
     struct sim *sim = start(state);
@@ -196,6 +206,7 @@ int main(void)
         SIM_CASE(allowances_come_from_what_is_free),
         SIM_CASE(a_task_waits_in_the_queue_and_pays_nothing_for_it),
         SIM_CASE(a_small_job_runs_whatever_another_tenant_holds_and_wants),
+        SIM_CASE(no_tenant_fills_the_reserve),
         SIM_CASE(others_pass_a_waiting_task_only_with_what_it_will_not_need),
         SIM_CASE(a_request_beyond_the_bound_fails_at_once),
         SIM_CASE(a_second_request_gives_the_first_grant_back),

@@ -180,6 +180,27 @@ static void out_of_memory_is_retried_once_after_every_trim(void **state)
     assert_false(run_out_of_memory(sim, cancelled));
 }
 
+static void a_trim_that_did_not_help_is_not_repeated_for_a_minute(void **state)
+{
+    struct sim *sim = start(state);
+    struct sim_context *context = &sim->contexts[0];
+    const struct {
+        const char *tenant;
+        uint64_t pause_s;
+        uint32_t trims;
+    } rounds[] = {{"a", 0, 1}, {"a", 59, 1}, {"b", 0, 2}, {"a", 60, 3}};
+    for (size_t i = 0; i < KILN_COUNT(rounds); i++) {
+        sim_advance(sim, rounds[i].pause_s * SIM_SECOND);
+        struct sim_task *task = sim_send(sim, rounds[i].tenant);
+        assert_true(run_out_of_memory(sim, task));
+        assert_int_equal(context->trims, rounds[i].trims);
+        kiln_scheduler_trimmed(sim->scheduler, &context->worker);
+        sim_settle(sim);
+        assert_false(run_out_of_memory(sim, task));
+        sim_finish(sim, task);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest cases[] = {
@@ -192,6 +213,7 @@ int main(void)
         SIM_CASE(a_slowed_tenant_runs_in_the_trial_host_for_a_while),
         cmocka_unit_test(slowing_doubles_with_each_strike_and_strikes_lapse),
         SIM_CASE(out_of_memory_is_retried_once_after_every_trim),
+        SIM_CASE(a_trim_that_did_not_help_is_not_repeated_for_a_minute),
     };
     return cmocka_run_group_tests(cases, NULL, NULL);
 }

@@ -46,7 +46,10 @@ static enum kiln_status call(struct kiln_codec_lease *lease, struct kiln_codec_r
         return err->status;
     request->input_bytes = input.size;
     memcpy(request->fault, lease->fault, sizeof request->fault);
-    return kiln_codec_link_call(lease->link, request, lease->terms.stop, reply, following, err);
+    enum kiln_status status =
+        kiln_codec_link_call(lease->link, request, lease->terms.stop, reply, following, err);
+    lease->lacked_memory |= status == KILN_OUT_OF_MEMORY;
+    return status;
 }
 
 static enum kiln_status read_header(void *user, struct kiln_span file, struct kiln_reading reading,

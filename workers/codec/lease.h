@@ -16,6 +16,7 @@ struct kiln_codec_lease_terms {
 struct kiln_codec_lease {
     struct kiln_codec_calls calls; /* for the job */
     char fault[KILN_CODEC_FAULT_BYTES];
+    bool lacked_memory; /* a call failed for that reason, or so its process says */
 
     /* The lease's own. */
     struct kiln_codec_lease_terms terms;

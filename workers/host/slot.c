@@ -120,6 +120,7 @@ static void end(struct kiln_slot *slot, struct kiln_worker_event *event)
     event->kind = KILN_WORKER_EVENT_RESULT;
     event->pixel_bytes = slot->job ? kiln_job_memory_bytes(slot->job) : 0;
     event->codec_crashed = kiln_codec_lease_crashed(&slot->lease);
+    event->codec_lacked_memory = slot->lease.lacked_memory;
     struct kiln_fds fds = {0};
     if (event->result.error.status == KILN_DEVICE_FAULT) {
         event->kind = KILN_WORKER_EVENT_LOST;

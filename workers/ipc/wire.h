@@ -74,10 +74,11 @@ enum kiln_worker_event_kind {
 struct kiln_worker_event {
     enum kiln_worker_event_kind kind;
     uint32_t slot;
-    uint64_t bytes;         /* needed, or of the reply */
-    uint64_t reply_bytes;   /* that a job in need plans */
-    uint64_t pixel_bytes;   /* that the job planned for */
-    uint32_t codec_crashed; /* not 0 if that is why the job failed */
+    uint64_t bytes;               /* needed, or of the reply */
+    uint64_t reply_bytes;         /* that a job in need plans */
+    uint64_t pixel_bytes;         /* that the job planned for */
+    uint32_t codec_crashed;       /* not 0 if that is why the job failed */
+    uint32_t codec_lacked_memory; /* likewise */
     struct kiln_job_usage usage;
     struct kiln_device_context_stats stats;
     struct kiln_job_result result;

@@ -148,6 +148,18 @@ static void take_reply(struct kiln_task *task, const struct kiln_worker_event *e
     kiln_bytes_add_reply(&task->pool->bytes, &task->sched.tenant->bytes, outcome->reply.size);
 }
 
+/* An evicted job that ended before it could be stopped keeps its reply. A codec process runs into a
+ * limit of its own, so trimming the pools, which slows every tenant, would not help it. */
+static bool run_again(struct kiln_pool *pool, struct kiln_task *task,
+                      const struct kiln_worker_event *event, uint64_t now_ns)
+{
+    enum kiln_status status = event->result.error.status;
+    if (status != KILN_OK && kiln_scheduler_put_back(pool->scheduler, &task->sched, now_ns))
+        return true;
+    return status == KILN_OUT_OF_MEMORY && !event->codec_lacked_memory &&
+           kiln_scheduler_retry_after_trim(pool->scheduler, &task->sched, now_ns);
+}
+
 static void on_result(struct kiln_pool *pool, struct kiln_task *task,
                       const struct kiln_message *message, uint64_t now_ns)
 {
@@ -156,10 +168,7 @@ static void on_result(struct kiln_pool *pool, struct kiln_task *task,
     if (event->codec_crashed)
         kiln_pool_log(&pool->options, KILN_LOG_WARNING, "codec_crashed", "%s",
                       event->result.error.detail);
-    bool runs_again = kiln_scheduler_put_back(pool->scheduler, &task->sched, now_ns) ||
-                      (status == KILN_OUT_OF_MEMORY &&
-                       kiln_scheduler_retry_after_trim(pool->scheduler, &task->sched, now_ns));
-    if (!runs_again) {
+    if (!run_again(pool, task, event, now_ns)) {
         if (!kiln_task_is_answered(&task->sched))
             take_reply(task, event, &message->fds);
         kiln_supervisor_count_job(pool->supervisor, task->sched.attempt.worker);

@@ -12,6 +12,7 @@ struct kiln_job_counters {
     uint64_t done;
     uint64_t retries;
     uint64_t memory_retries;
+    uint64_t evictions;
 };
 
 struct kiln_scheduler {
@@ -27,6 +28,7 @@ struct kiln_scheduler {
     struct kiln_job_counters counters[KILN_MAX_DEVICES];
     uint32_t trims_pending;
     uint64_t long_tasks_charged_ns; /* when that was last done */
+    uint64_t promise_ends_ns;       /* of `memory.promised` */
     bool has_unsent; /* some worker may have a cancel, a grant or a trim to be sent */
     bool stopping;
 };
@@ -48,8 +50,18 @@ void kiln_scheduler_start(struct kiln_scheduler *scheduler, struct kiln_sched_ta
 /* Charges long tasks for their time so far, or their tenants would keep the turn until they end. */
 void kiln_scheduler_charge_long_tasks(struct kiln_scheduler *scheduler, uint64_t now_ns);
 
+/* Stops a running task for the sake of its memory. It runs again, unless this was once too often.
+ */
+void kiln_scheduler_evict(struct kiln_scheduler *scheduler, struct kiln_sched_task *task,
+                          uint64_t now_ns);
+
 /* Records that the task ended a host. */
 void kiln_scheduler_strike(struct kiln_scheduler *scheduler, const struct kiln_sched_task *task,
                            uint64_t now_ns);
+
+/* pressure.c */
+
+/* Evicts tasks for those that have waited too long for memory. */
+void kiln_scheduler_review_memory(struct kiln_scheduler *scheduler, uint64_t now_ns);
 
 #endif

@@ -1,11 +1,16 @@
 /* A task's moves between the queue, a worker and its end. */
 #include "workers/log.h"
+#include "workers/scheduler/eviction.h"
 #include "workers/scheduler/internal.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* A task is charged as it runs once it is this old. */
 #define LONG_TASK_NS (20 * KILN_NS_PER_MS)
+
+/* A trim costs every tenant its warm buffers. One that did not help is not repeated for so long. */
+#define TRIM_PAUSE_NS (60 * KILN_NS_PER_SECOND)
 
 static void transition(struct kiln_sched_task *task, enum kiln_task_event event)
 {
@@ -64,6 +69,7 @@ void kiln_scheduler_start(struct kiln_scheduler *scheduler, struct kiln_sched_ta
     task->attempt.started_ns = now_ns;
     task->attempt.queued_ns = 0;
     task->attempt.is_recalled = false;
+    task->attempt.is_evicted = false;
     task->attempt.hung_ns = now_ns + kiln_scheduler_hang_timeout_ns(scheduler);
 
     if (task->attempt.load.work_ns > 0)
@@ -86,16 +92,14 @@ void kiln_scheduler_charge_long_tasks(struct kiln_scheduler *scheduler, uint64_t
     if (now_ns < scheduler->long_tasks_charged_ns + KILN_NS_PER_MS)
         return;
     scheduler->long_tasks_charged_ns = now_ns;
-    const struct kiln_worker *worker;
-    TAILQ_FOREACH (worker, &scheduler->placement.workers, link) {
-        for (uint32_t slot = 0; slot < worker->streams; slot++) {
-            struct kiln_sched_task *task = worker->slots[slot];
-            if (!task || now_ns < task->attempt.started_ns + LONG_TASK_NS)
-                continue;
-            uint64_t cost_ns = cost_so_far_ns(scheduler, task, now_ns);
-            if (cost_ns > task->attempt.charged_ns)
-                kiln_queue_revise(&scheduler->queue, task, cost_ns);
-        }
+    struct kiln_sched_task *task;
+    for (struct kiln_running_walk walk = kiln_running_walk(&scheduler->placement);
+         (task = kiln_running_next(&walk));) {
+        if (now_ns < task->attempt.started_ns + LONG_TASK_NS)
+            continue;
+        uint64_t cost_ns = cost_so_far_ns(scheduler, task, now_ns);
+        if (cost_ns > task->attempt.charged_ns)
+            kiln_queue_revise(&scheduler->queue, task, cost_ns);
     }
 }
 
@@ -160,6 +164,8 @@ void kiln_scheduler_abort(struct kiln_scheduler *scheduler, struct kiln_sched_ta
 {
     if (task->state == KILN_TASK_CANCELLING || task->state == KILN_TASK_DONE)
         return;
+    if (task == scheduler->memory.promised)
+        kiln_memory_promise(&scheduler->memory, NULL);
     if (kiln_task_is_waiting(task))
         kiln_queue_remove(&scheduler->queue, task);
     else
@@ -171,9 +177,9 @@ bool kiln_scheduler_request_memory(struct kiln_scheduler *scheduler, struct kiln
                                    uint64_t bytes, uint64_t reply_bytes, uint64_t now_ns)
 {
     struct kiln_attempt *attempt = &task->attempt;
-    if (bytes == 0 || attempt->is_recalled)
+    if (bytes == 0 || (attempt->is_recalled && !attempt->is_evicted))
         return false;
-    if (task->state == KILN_TASK_CANCELLING)
+    if (task->state == KILN_TASK_CANCELLING || attempt->is_evicted)
         return true; /* the request crossed a cancel, which ends the worker's wait */
     kiln_replies_want(scheduler->setup.bytes, task, reply_bytes);
     struct kiln_error err;
@@ -191,7 +197,28 @@ bool kiln_scheduler_request_memory(struct kiln_scheduler *scheduler, struct kiln
     return true;
 }
 
-/* It counts as never having started, but for the moment that it held its slot. */
+void kiln_scheduler_evict(struct kiln_scheduler *scheduler, struct kiln_sched_task *task,
+                          uint64_t now_ns)
+{
+    struct kiln_attempt *attempt = &task->attempt;
+    attempt->is_evicted = true;
+    scheduler->counters[attempt->device].evictions++;
+    if (task->evictions + 1 < KILN_MAX_EVICTIONS) {
+        task->evictions++;
+        attempt->is_recalled = true;
+        send_cancel(scheduler, attempt);
+        return;
+    }
+    struct kiln_error err;
+    kiln_fail(&err, KILN_OUT_OF_MEMORY,
+              "The job was stopped %d times, because your jobs held more than your share of the "
+              "memory while other tenants waited for it. It took %" PRIu64 " bytes. Send smaller "
+              "or fewer jobs, or try again when the server is less busy.",
+              KILN_MAX_EVICTIONS, attempt->granted_bytes);
+    kiln_scheduler_abort(scheduler, task, &err, now_ns);
+}
+
+/* It counts as never having started, but its tenant's turn pays for the time that it ran. */
 bool kiln_scheduler_put_back(struct kiln_scheduler *scheduler, struct kiln_sched_task *task,
                              uint64_t now_ns)
 {
@@ -224,13 +251,16 @@ static void trim_device(struct kiln_scheduler *scheduler, uint32_t device)
 bool kiln_scheduler_retry_after_trim(struct kiln_scheduler *scheduler, struct kiln_sched_task *task,
                                      uint64_t now_ns)
 {
+    if (task->memory_failures > 0)
+        task->tenant->trims_again_ns = now_ns + TRIM_PAUSE_NS;
     if (task->memory_failures > 0 || kiln_task_is_answered(task))
         return false;
     task->memory_failures++;
     scheduler->counters[task->attempt.device].memory_retries++;
     end_attempt(scheduler, task, NULL, now_ns);
     kiln_scheduler_enqueue(scheduler, task);
-    trim_device(scheduler, task->attempt.device);
+    if (now_ns >= task->tenant->trims_again_ns)
+        trim_device(scheduler, task->attempt.device);
     kiln_alarm_mark_dirty(scheduler->setup.alarm); /* its target may be leaving by now */
     return true;
 }

@@ -187,6 +187,18 @@ void kiln_placement_unassign(struct kiln_placement *placement, struct kiln_sched
     task->attempt.worker = NULL;
 }
 
+struct kiln_sched_task *kiln_running_next(struct kiln_running_walk *walk)
+{
+    for (; walk->worker; *walk = (struct kiln_running_walk){TAILQ_NEXT(walk->worker, link)}) {
+        while (walk->slot < walk->worker->streams) {
+            struct kiln_sched_task *task = walk->worker->slots[walk->slot++];
+            if (task)
+                return task;
+        }
+    }
+    return NULL;
+}
+
 void kiln_placement_drop_load(struct kiln_placement *placement, struct kiln_sched_task *task)
 {
     kiln_device_load_remove(&placement->loads[task->attempt.device], &task->attempt.load);

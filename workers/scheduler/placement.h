@@ -73,6 +73,20 @@ void kiln_placement_assign(struct kiln_placement *placement, struct kiln_sched_t
                            struct kiln_choice choice, uint64_t now_ns);
 void kiln_placement_unassign(struct kiln_placement *placement, struct kiln_sched_task *task);
 
+/* A walk over the tasks that are on workers. */
+struct kiln_running_walk {
+    const struct kiln_worker *worker;
+    uint32_t slot;
+};
+
+static inline struct kiln_running_walk kiln_running_walk(const struct kiln_placement *placement)
+{
+    return (struct kiln_running_walk){TAILQ_FIRST(&placement->workers)};
+}
+
+/* NULL after the last. */
+struct kiln_sched_task *kiln_running_next(struct kiln_running_walk *walk);
+
 /* Stops counting a running task in its device's load. */
 void kiln_placement_drop_load(struct kiln_placement *placement, struct kiln_sched_task *task);
 

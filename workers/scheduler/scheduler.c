@@ -164,6 +164,7 @@ void kiln_scheduler_view(const struct kiln_scheduler *scheduler, struct kiln_sna
         struct kiln_device_counters *counters = &snapshot->devices[i].counters;
         counters->jobs_done = scheduler->counters[i].done;
         counters->retries = scheduler->counters[i].retries;
+        counters->evictions = scheduler->counters[i].evictions;
         counters->memory_retries = scheduler->counters[i].memory_retries;
     }
     const struct kiln_tenant_queue *tenant;

@@ -79,8 +79,8 @@ KILN_MUST_CHECK bool kiln_scheduler_request_memory(struct kiln_scheduler *schedu
                                                    struct kiln_sched_task *task, uint64_t bytes,
                                                    uint64_t reply_bytes, uint64_t now_ns);
 
-/* True if the task ended only because it must wait for room, and is now back in the queue. If not,
- * the caller finishes it. */
+/* The task has ended without a reply. True if that is because it must wait for room or was evicted,
+ * and it is now back in the queue. If not, the caller finishes it. */
 KILN_MUST_CHECK bool kiln_scheduler_put_back(struct kiln_scheduler *scheduler,
                                              struct kiln_sched_task *task, uint64_t now_ns);
 
@@ -89,7 +89,8 @@ void kiln_scheduler_finish(struct kiln_scheduler *scheduler, struct kiln_sched_t
                            const struct kiln_measurement *measured, uint64_t now_ns);
 
 /* The task ran out of device memory. True if it will run again once the device's pools have been
- * trimmed; if not, the caller finishes it. */
+ * trimmed; if not, the caller finishes it. A tenant whose task ran out even after a trim causes no
+ * other for a minute. */
 KILN_MUST_CHECK bool kiln_scheduler_retry_after_trim(struct kiln_scheduler *scheduler,
                                                      struct kiln_sched_task *task, uint64_t now_ns);
 

@@ -56,7 +56,13 @@ struct kiln_attempt {
     struct kiln_device_load load; /* this task's share of its device's estimated load */
     uint64_t granted_bytes;
     enum kiln_grant_source grant_source;
+    bool is_long;     /* it has held its grant for KILN_LONG_GRANT_NS */
     bool is_recalled; /* it must wait for room, so it goes back to the queue once it has stopped */
+    bool is_evicted;  /* it must stop because another task needs its memory */
+
+    /* Valid only while eviction.c chooses, and for the list that it returns. */
+    bool is_chosen;
+    struct kiln_sched_task *next_victim;
 };
 
 /* A task's claim on the bounds on bytes. See replies.h. */
@@ -89,6 +95,8 @@ struct kiln_sched_task {
     uint32_t crashes;         /* attempts during which the host crashed */
     uint32_t memory_failures; /* attempts that ran out of device memory */
     uint64_t needed_bytes;    /* of memory; 0 unless it has asked for more than its allowance */
+    uint64_t waits_since_ns;  /* for that memory, as its tenant's next task; otherwise 0 */
+    uint32_t evictions;
     bool was_put_back;
     uint64_t queue_deadline_ns; /* of a background task, from before its start */
     struct kiln_attempt attempt;

@@ -25,7 +25,13 @@ struct kiln_tenant_queue {
     bool dedicated; /* its jobs run only in contexts of its own */
     uint32_t pins;  /* reasons to stay dedicated even without a context */
 
-    bool uses_reserve;              /* memory.c */
+    /* memory.c */
+    uint64_t granted_bytes;
+    uint32_t long_grants;
+    bool uses_reserve;
+
+    uint64_t staying_bytes;         /* eviction.c, while it chooses */
+    uint64_t trims_again_ns;        /* lifecycle.c; until then its tasks cause no trim */
     struct kiln_byte_count bytes;   /* bytes.c */
     struct kiln_tenant_usage usage; /* accounting.c */
     struct kiln_strikes strikes;    /* blame.c */

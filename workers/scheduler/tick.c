@@ -1,6 +1,9 @@
 /* Goes over every task when the alarm is due: deadlines, hangs, and targets that came or went. */
 #include "workers/scheduler/internal.h"
 
+/* While a task waits for memory, time alone can change what it may have. */
+#define MEMORY_REVIEW_NS (100 * KILN_NS_PER_MS)
+
 static void abort_with(struct kiln_scheduler *scheduler, struct kiln_sched_task *task,
                        enum kiln_status status, const char *detail, uint64_t now_ns)
 {
@@ -82,6 +85,8 @@ static void check_waiting(struct kiln_scheduler *scheduler, struct kiln_task_lis
                        now_ns);
         } else {
             kiln_alarm_set_by(scheduler->setup.alarm, task->deadline_ns);
+            if (task->needed_bytes > 0)
+                kiln_alarm_set_by(scheduler->setup.alarm, now_ns + MEMORY_REVIEW_NS);
             check_targets(scheduler, task, trial, now_ns);
         }
     }
@@ -89,13 +94,10 @@ static void check_waiting(struct kiln_scheduler *scheduler, struct kiln_task_lis
 
 struct kiln_trial_request kiln_scheduler_tick(struct kiln_scheduler *scheduler, uint64_t now_ns)
 {
-    struct kiln_worker *worker;
-    TAILQ_FOREACH (worker, &scheduler->placement.workers, link) {
-        for (uint32_t slot = 0; slot < worker->streams; slot++) {
-            if (worker->slots[slot])
-                check_running(scheduler, worker->slots[slot], now_ns);
-        }
-    }
+    struct kiln_sched_task *task;
+    for (struct kiln_running_walk walk = kiln_running_walk(&scheduler->placement);
+         (task = kiln_running_next(&walk));)
+        check_running(scheduler, task, now_ns);
 
     struct kiln_trial_request trial = {0};
     kiln_placement_forget_needs(&scheduler->placement);
@@ -107,6 +109,7 @@ struct kiln_trial_request kiln_scheduler_tick(struct kiln_scheduler *scheduler, 
         check_waiting(scheduler, &tenant->tasks, &trial, now_ns);
     }
     check_waiting(scheduler, &scheduler->queue.deferred, &trial, now_ns);
+    kiln_scheduler_review_memory(scheduler, now_ns);
     return trial;
 }
 

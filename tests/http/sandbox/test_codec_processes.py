@@ -23,6 +23,7 @@ from wire import (
     reload,
     send_job,
     tenant,
+    total,
 )
 
 PIXELS = photo(64, 48)
@@ -161,6 +162,7 @@ def test_a_process_cannot_allocate_far_beyond_the_bound(start_server, shared):
         pytest.skip("a sanitizer's own memory allows no such limit")
     bounded = start_server("--max-decoded-bytes=64MiB")
     with_codec_fault(bounded, "decode", "hog").problem(503, "overloaded")
+    assert total(bounded, "kiln_device_memory_retries_total") == 0  # so no pool was trimmed
     assert_decodes(bounded)
     with_codec_fault(start_server("--max-decoded-bytes=4GiB"), "decode", "hog").expect()
 

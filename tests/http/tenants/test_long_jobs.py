@@ -6,9 +6,11 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
+import numpy as np
 import pytest
 
-from harness import noise, to_npy, wait_until
+from harness import multipart, noise, to_npy, wait_until
+from harness.client import with_query
 from harness.control import contexts
 from wire import (
     ADMIN_KEY,
@@ -24,6 +26,7 @@ from wire import (
 
 SMALL = to_npy(noise(16, 9, 3, "f32"))
 STEPS = [{"op": "resize", "width": 3700}] + 8 * [{"op": "blur", "sigma": 50}]
+FRAME_4K = np.full((2160, 3840, 3), 77, np.uint8)
 LONG = f"/v1/pipeline?ops={quote(json.dumps(STEPS))}"
 
 
@@ -70,6 +73,35 @@ def test_a_quiet_tenant_runs_while_long_jobs_hold_every_worker(shared):
             shared.with_key(key_of("b")).op("flip", TINY).expect()
         assert total(shared, "kiln_tenant_running_jobs", tenant="a") == 2
         assert total(shared, "kiln_queued_jobs") == 1
+
+
+@pytest.mark.parametrize("kind", ["direct", "stored", "batch"])
+def test_a_long_job_that_holds_the_memory_gives_way_and_starts_again(start_server, kind):
+    tenants = config(tenant("a"), tenant("b"))
+    server = start_server(
+        "--max-decoded-bytes=200MiB", devices=["cpu:0"], workers=2, config=tenants
+    )
+    steps = [*STEPS, {"op": "crop", "width": 8, "height": 8}]
+    path, body, headers = with_query("/v1/pipeline", {"ops": json.dumps(steps)}), SMALL, {}
+    if kind == "stored":
+        headers["Prefer"] = "respond-async"
+    elif kind == "batch":
+        path = "/v1/batch"
+        body, headers["Content_Type"] = multipart({"image": SMALL, "ops": steps})
+
+    def holds_most():
+        return total(server, "kiln_decoded_bytes") > 160 << 20
+
+    with send_job(server, path, body, key_of("a"), **headers) as wire:
+        wait_until(holds_most, "the long job to get its memory")
+        flipped = server.with_key(key_of("b")).op("flip", FRAME_4K).array()
+        assert np.array_equal(flipped, FRAME_4K)
+        assert total(server, "kiln_device_evictions_total") == 1
+        wait_until(holds_most, "the long job to start again")
+        if kind == "stored":
+            job = wire.reply().expect(202).headers["Location"]
+            assert server.with_key(key_of("a")).delete(job).status < 300
+    wait_for_rest(server)
 
 
 def test_a_deadline_beyond_the_cap_is_shortened(start_server):
