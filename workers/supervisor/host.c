@@ -87,13 +87,18 @@ void kiln_endpoint_close(const struct kiln_supervisor_shared *shared,
     kiln_fd_close(&endpoint->socket);
 }
 
+void kiln_endpoint_lose(const struct kiln_supervisor_shared *shared,
+                        const struct kiln_endpoint *endpoint, uint64_t now_ns)
+{
+    kiln_host_lose(shared, endpoint->host, KILN_LOSS_UNKNOWN, now_ns, "stopped taking requests");
+}
+
 void kiln_endpoint_send(const struct kiln_supervisor_shared *shared,
                         const struct kiln_endpoint *endpoint, const struct kiln_packet *packet,
                         uint64_t now_ns)
 {
     if (kiln_host_is_alive(endpoint->host) && !kiln_wire_send(endpoint->socket, packet))
-        kiln_host_lose(shared, endpoint->host, KILN_LOSS_UNKNOWN, now_ns,
-                       "stopped taking requests");
+        kiln_endpoint_lose(shared, endpoint, now_ns);
 }
 
 void kiln_endpoint_heard(const struct kiln_endpoint *endpoint)

@@ -109,6 +109,10 @@ KILN_MUST_CHECK enum kiln_status kiln_host_add_channel(const struct kiln_supervi
 void kiln_host_remove_channel(const struct kiln_supervisor_shared *shared,
                               struct kiln_channel *channel);
 
+/* Loses the host, after a packet could not be sent to it. */
+void kiln_endpoint_lose(const struct kiln_supervisor_shared *shared,
+                        const struct kiln_endpoint *endpoint, uint64_t now_ns);
+
 /* A host that cannot be reached is lost. */
 void kiln_endpoint_send(const struct kiln_supervisor_shared *shared,
                         const struct kiln_endpoint *endpoint, const struct kiln_packet *packet,

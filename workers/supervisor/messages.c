@@ -21,8 +21,7 @@ void kiln_supervisor_send(struct kiln_supervisor *supervisor, struct kiln_worker
 void kiln_supervisor_lose_worker(struct kiln_supervisor *supervisor, struct kiln_worker *worker,
                                  uint64_t now_ns)
 {
-    kiln_host_lose(&supervisor->shared, ((struct kiln_channel *)worker)->endpoint.host,
-                   KILN_LOSS_UNKNOWN, now_ns, "stopped taking requests");
+    kiln_endpoint_lose(&supervisor->shared, &((struct kiln_channel *)worker)->endpoint, now_ns);
 }
 
 void kiln_supervisor_count_job(struct kiln_supervisor *supervisor, struct kiln_worker *worker)
