@@ -81,6 +81,11 @@ static const struct kiln_param batch_params[] = {
      .offset = offsetof(struct kiln_batch_options, stack),
      .type = KILN_PARAM_BOOL,
      .help = "Answer with one npy array, with the images along a new first axis"},
+    {.name = "transforms",
+     .offset = offsetof(struct kiln_batch_options, transforms),
+     .type = KILN_PARAM_BOOL,
+     .help = "Add each file's Kiln-Transform to a tar, as .transforms.json, or to a stack, as a "
+             "second array"},
 };
 
 struct kiln_params kiln_batch_option_params(void)

@@ -36,6 +36,7 @@ struct kiln_params kiln_output_option_params(void);
 
 struct kiln_batch_options {
     bool stack;
+    bool transforms;
 };
 
 /* The table of struct kiln_batch_options. */

@@ -1,5 +1,7 @@
 #include "api/package.h"
 
+#include "api/batch/names.h"
+
 #include <archive.h>
 #include <archive_entry.h>
 #include <sodium.h>
@@ -171,6 +173,23 @@ struct kiln_member kiln_member_of(const struct kiln_file *file)
                                 .content = file->content};
 }
 
+static void add_named_files(struct kiln_package *package, const struct kiln_job_spec *spec,
+                            const struct kiln_file *files)
+{
+    struct kiln_file_names names = {0};
+    kiln_file_names_begin(&names, NULL);
+    for (uint32_t i = 0; i < spec->output_count; i++) {
+        char file_name[KILN_FILE_NAME_BYTES];
+        struct kiln_member member = kiln_member_of(&files[i]);
+        member.name = kiln_spec_outputs(spec)[i].name;
+        member.file_name = file_name;
+        kiln_file_names_take(&names, "", member.name, kiln_file_extension(&files[i]), file_name);
+        kiln_package_add(package, &member);
+    }
+    kiln_file_names_destroy(&names);
+    package->framing.failed |= names.failed;
+}
+
 enum kiln_status kiln_package_reply(struct kiln_package *package, enum kiln_packaging packaging,
                                     const struct kiln_job_spec *spec, struct kiln_span reply,
                                     struct kiln_error *err)
@@ -179,16 +198,11 @@ enum kiln_status kiln_package_reply(struct kiln_package *package, enum kiln_pack
     if (kiln_files_read(reply, spec->output_count, files, err) != KILN_OK)
         return err->status;
     kiln_package_begin(package, packaging);
-    for (uint32_t i = 0; i < spec->output_count; i++) {
-        const char *name = kiln_spec_outputs(spec)[i].name;
-        char file_name[KILN_OUTPUT_NAME_BYTES + 8] = "";
-        if (packaging != KILN_PACKAGING_NONE)
-            (void)snprintf(file_name, sizeof file_name, "%s.%s", name,
-                           kiln_file_extension(&files[i]));
-        struct kiln_member member = kiln_member_of(&files[i]);
-        member.name = name;
-        member.file_name = file_name;
+    if (packaging == KILN_PACKAGING_NONE) {
+        struct kiln_member member = kiln_member_of(&files[0]);
         kiln_package_add(package, &member);
+    } else {
+        add_named_files(package, spec, files);
     }
     return kiln_package_end(package, err);
 }

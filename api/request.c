@@ -351,6 +351,7 @@ static enum kiln_status build(struct request_reader *reader, struct kiln_error *
     reader->builder.lenient = defaults.options.lenient;
     reader->builder.alpha = kiln_wish_of(defaults.options.alpha);
     out->stacks = reader->batch_options.stack;
+    out->lists_transforms = reader->batch_options.transforms;
     if (out->stacks && prepare_stack(reader, &defaults.options, err) != KILN_OK)
         return err->status;
     if (reader->outputs || (call->is_batch && !out->stacks))

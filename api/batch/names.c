@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unicase.h>
 #include <unictype.h>
 #include <unistr.h>
@@ -85,7 +86,7 @@ static json_int_t want(struct kiln_file_names *names, const char *name, size_t l
 void kiln_file_names_begin(struct kiln_file_names *names, const struct kiln_uploads *uploads)
 {
     names->taken = json_object();
-    for (uint32_t i = 0; i < uploads->count; i++) {
+    for (uint32_t i = 0; uploads && i < uploads->count; i++) {
         char stem[KILN_STEM_BYTES];
         kiln_file_stem(uploads, i, stem);
         for (const char *slash = stem; (slash = strchr(slash, '/')); slash++)
@@ -93,10 +94,31 @@ void kiln_file_names_begin(struct kiln_file_names *names, const struct kiln_uplo
     }
 }
 
+/* The output's own extension, if that is a spelling of the file's; else NULL. */
+static const char *own_extension(const char *output, const char *extension)
+{
+    static const struct {
+        const char *usual;
+        const char *other;
+    } spellings[] = {{"jpg", "jpeg"}, {"tiff", "tif"}, {"heic", "heif"}};
+    const char *dot = strrchr(output, '.');
+    if (!dot)
+        return NULL;
+    for (size_t i = 0; i < KILN_COUNT(spellings); i++)
+        if (strcmp(extension, spellings[i].usual) == 0 &&
+            strcasecmp(dot + 1, spellings[i].other) == 0)
+            return dot + 1;
+    return strcasecmp(dot + 1, extension) == 0 ? dot + 1 : NULL;
+}
+
 void kiln_file_names_take(struct kiln_file_names *names, const char *stem, const char *output,
                           const char *extension, char out[KILN_FILE_NAME_BYTES])
 {
-    int base = snprintf(out, KILN_FILE_NAME_BYTES, "%s%s%s", stem, output[0] ? "-" : "", output);
+    const char *own = own_extension(output, extension);
+    int output_length = own ? (int)(own - 1 - output) : (int)strlen(output);
+    int base = snprintf(out, KILN_FILE_NAME_BYTES, "%s%s%.*s", stem,
+                        stem[0] && output[0] ? "-" : "", output_length, output);
+    extension = own ? own : extension;
     size_t room = KILN_FILE_NAME_BYTES - (size_t)base;
     json_int_t count;
     do {

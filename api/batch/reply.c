@@ -1,6 +1,7 @@
 #include "api/batch/reply.h"
 
 #include "api/batch/names.h"
+#include "api/batch/transforms.h"
 #include "api/problem.h"
 #include "core/codecs/npy.h"
 
@@ -13,6 +14,8 @@ struct batch_packer {
     struct kiln_batch_replies replies;
     const char *request_id;
     struct kiln_file_names names;
+    bool lists_transforms;
+    struct kiln_bytes transforms;
 };
 
 static enum kiln_status blame(uint32_t index, struct kiln_error *err)
@@ -42,6 +45,8 @@ static void add_member(struct batch_packer *packer, uint32_t index, const char *
     member.name = name;
     member.file_name = file_name;
     kiln_package_add(packer->package, &member);
+    if (packer->lists_transforms)
+        kiln_transforms_json_add(&packer->transforms, &member);
 }
 
 static void add_problem(struct batch_packer *packer, uint32_t index, const char *stem,
@@ -80,16 +85,18 @@ static enum kiln_status add_images(struct batch_packer *packer, struct kiln_erro
     for (uint32_t i = 0; i < packer->request->uploads.count; i++)
         add_image(packer, i);
     kiln_file_names_destroy(&packer->names);
+    if (packer->lists_transforms)
+        kiln_transforms_json_end(&packer->transforms);
     return packer->names.failed ? kiln_fail_memory(err) : KILN_OK;
 }
 
 static enum kiln_status get_array(const struct batch_packer *packer, uint32_t index,
-                                  struct kiln_npy_array *array, struct kiln_error *err)
+                                  struct kiln_file *file, struct kiln_npy_array *array,
+                                  struct kiln_error *err)
 {
-    struct kiln_file file = {0};
-    if (get_files(packer, index, &file, err) != KILN_OK)
+    if (get_files(packer, index, file, err) != KILN_OK)
         return kiln_error_prefix(err, "Image %u: ", index);
-    if (!kiln_npy_read_own(file.content, array))
+    if (!kiln_npy_read_own(file->content, array))
         return kiln_fail(err, KILN_INTERNAL, "A worker sent a malformed array.");
     return KILN_OK;
 }
@@ -108,13 +115,14 @@ static enum kiln_status check_alike(const struct kiln_npy_array *first,
     return blame(index, err);
 }
 
-/* A full batch's first array is copied behind the header, so that the reply has no more spans than
- * one system call can send. */
-static enum kiln_status add_stack(const struct batch_packer *packer, struct kiln_error *err)
+/* The header and the transforms take a span each. A full batch's first arrays are copied behind the
+ * header, so that the reply has no more spans than one system call can send. */
+static enum kiln_status add_stack(struct batch_packer *packer, struct kiln_error *err)
 {
     uint32_t count = packer->request->uploads.count;
+    struct kiln_file file = {0};
     struct kiln_npy_array first = {0};
-    if (get_array(packer, 0, &first, err) != KILN_OK)
+    if (get_array(packer, 0, &file, &first, err) != KILN_OK)
         return err->status;
     struct kiln_bytes header = {0};
     kiln_npy_write_stack_header(&header, &first, count);
@@ -125,16 +133,34 @@ static enum kiln_status add_stack(const struct batch_packer *packer, struct kiln
     enum kiln_status status = header.failed ? kiln_fail_memory(err) : KILN_OK;
     kiln_bytes_free(&header);
 
+    if (packer->lists_transforms)
+        kiln_transforms_npy_begin(&packer->transforms, count);
     for (uint32_t i = 0; i < count && status == KILN_OK; i++) {
         struct kiln_npy_array array = {0};
-        if (get_array(packer, i, &array, err) != KILN_OK ||
+        if (get_array(packer, i, &file, &array, err) != KILN_OK ||
             check_alike(&first, &array, i, err) != KILN_OK)
             return err->status;
         member.content = array.samples;
-        member.is_copied = i == 0 && count == KILN_MAX_BATCH_IMAGES;
+        member.is_copied = count - i > KILN_MAX_BATCH_IMAGES - 2;
         kiln_package_add(packer->package, &member);
+        if (packer->lists_transforms)
+            kiln_transforms_npy_add(&packer->transforms, kiln_member_of(&file).map);
     }
     return status;
+}
+
+static enum kiln_status add_transforms(const struct batch_packer *packer, struct kiln_error *err)
+{
+    if (packer->transforms.failed)
+        return kiln_fail_memory(err);
+    struct kiln_member member = {.file_name = KILN_TRANSFORMS_FILE_NAME,
+                                 .media_type = packer->request->stacks
+                                                   ? kiln_codec_get(KILN_FORMAT_NPY)->media_type
+                                                   : "application/json",
+                                 .content = kiln_bytes_span(&packer->transforms),
+                                 .is_copied = true};
+    kiln_package_add(packer->package, &member);
+    return KILN_OK;
 }
 
 enum kiln_status kiln_package_batch(struct kiln_package *package,
@@ -143,8 +169,14 @@ enum kiln_status kiln_package_batch(struct kiln_package *package,
                                     struct kiln_error *err)
 {
     struct batch_packer packer = {package, request, replies, request_id};
+    /* Each part of a form has its own header. */
+    packer.lists_transforms =
+        request->lists_transforms && request->packaging != KILN_PACKAGING_FORM;
     kiln_package_begin(package, request->packaging);
     package->is_batch = true;
     enum kiln_status status = request->stacks ? add_stack(&packer, err) : add_images(&packer, err);
+    if (status == KILN_OK && packer.lists_transforms)
+        status = add_transforms(&packer, err);
+    kiln_bytes_free(&packer.transforms);
     return status == KILN_OK ? kiln_package_end(package, err) : status;
 }

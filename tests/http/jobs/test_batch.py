@@ -1,5 +1,6 @@
 """POST /v1/batch: its replies, its stacks and its stored form."""
 
+import io
 import json
 
 import numpy as np
@@ -87,6 +88,48 @@ def test_a_stack_holds_each_images_tensor(server, device):
     assert reply.headers["Content-Type"] == "application/x-npy"
     expected = np.stack([server.pipeline_everywhere(MODEL_INPUT, it).array() for it in IMAGES])
     assert reply.body == to_npy(expected)
+
+
+def own_transforms(server, ops, images):
+    headers = [server.pipeline(ops, image).headers["Kiln-Transform"] for image in images]
+    return [[float(number) for number in header.split(",")] for header in headers]
+
+
+LETTERBOX = [{"op": "resize", "width": 32, "height": 32, "fit": "pad"}, {"op": "tensor"}]
+
+
+@pytest.mark.parametrize("repeats", [1, 512])
+def test_a_stack_can_end_with_each_images_transform(server, repeats):
+    images = [noise(9, 4), noise(3, 7)]
+    reply = server.batch(LETTERBOX, images * repeats, stack=True, transforms=True)
+    arrays = io.BytesIO(reply.expect().body)
+    tensors, matrices = np.load(arrays), np.load(arrays)
+    assert (arrays.read(), reply.headers["Content-Type"]) == (b"", "application/x-npy")
+    assert np.array_equal(
+        tensors, [server.pipeline(LETTERBOX, it).array() for it in images] * repeats
+    )
+    assert matrices.shape == (2 * repeats, 3, 3)
+    expected = own_transforms(server, LETTERBOX, images) * repeats
+    assert np.allclose(matrices.reshape(-1, 9), expected, rtol=0, atol=1e-9)
+
+
+def test_a_stack_has_nan_for_no_transform(server):
+    ops = [{"op": "histogram", "draw": True}]
+    arrays = io.BytesIO(server.batch(ops, [JPEG], stack=True, transforms=True).expect().body)
+    _, matrices = np.load(arrays), np.load(arrays)
+    assert np.isnan(matrices).sum() == 9
+
+
+def test_a_tar_can_end_with_each_files_transform(server):
+    images = [noise(9, 4), b"text", noise(3, 7)]
+    files = tar_files(server.batch(LETTERBOX, images, headers=TAR, transforms=True))
+    first, _, last, listing = files
+    assert listing == ".transforms.json"
+    expected = own_transforms(server, LETTERBOX, images[::2])
+    assert json.loads(files[listing]) == dict(zip([first, last], expected, strict=True))
+    failed = tar_files(server.batch(LETTERBOX, [b"text"], headers=TAR, transforms=True))
+    assert json.loads(failed[listing]) == {}
+    assert list(form_parts(server.batch(LETTERBOX, images, transforms=True))) == ["0", "1", "2"]
 
 
 def test_a_stack_of_large_pictures_needs_no_format(server, device):

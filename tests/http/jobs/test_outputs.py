@@ -65,6 +65,17 @@ def test_each_output_equals_its_own_request(server, device, source, shared):
         assert part.transform == expected.headers["Kiln-Transform"]
 
 
+def test_a_name_that_ends_in_its_extension_gets_no_second(server):
+    formats = {"a.webp": "webp", "a": "webp", "b.JPEG": "jpeg", "c.tif": "tiff", "d.png": "webp"}
+    outputs = [{"name": name, "format": kind} for name, kind in formats.items()]
+    expected = ["a.webp", "a-2.webp", "b.JPEG", "c.tif", "d.png.webp"]
+    parts = form_parts(send(server, outputs))
+    assert (list(parts), [it.file_name for it in parts.values()]) == (list(formats), expected)
+    assert list(tar_files(send(server, outputs, headers=TAR))) == expected
+    batch = tar_files(server.batch(None, [JPEG], {"outputs": outputs}, headers=TAR))
+    assert [name.partition("-")[2] for name in batch] == expected
+
+
 def test_only_the_outputs_that_use_a_part_see_it(server, device):
     outputs = [
         {"name": "moved", "ops": [{"op": "track", "max_corners": 20}]},
