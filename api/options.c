@@ -15,12 +15,8 @@ static const char *const subsamplings[] = {[KILN_SUBSAMPLING_420] = "420",
                                            [KILN_SUBSAMPLING_444] = "444",
                                            NULL};
 
-enum color {
-    COLOR_KEEP,
-    COLOR_SRGB,
-};
-
-static const char *const colors[] = {[COLOR_KEEP] = "keep", [COLOR_SRGB] = "srgb", NULL};
+static const char *const colors[] = {
+    [KILN_COLOR_KEEP] = "keep", [KILN_COLOR_SRGB] = "srgb", [KILN_COLOR_IGNORE] = "ignore", NULL};
 
 static const char *const metadata_levels[] = {[KILN_METADATA_NONE] = "none",
                                               [KILN_METADATA_COPYRIGHT] = "copyright",
@@ -54,7 +50,8 @@ static const struct kiln_param params[] = {
     {OPTION(background), .type = KILN_PARAM_COLOR, .default_value = 0xffffffff,
      .help = "The colour under transparency that the reply's format cannot hold"},
     {OPTION(color), .type = KILN_PARAM_CHOICE, .choices = colors,
-     .help = "Keep the ICC profile, or convert the pixels to sRGB"},
+     .help = "Keep the image's colour space where the reply can state it, convert to sRGB, or "
+             "ignore it and take the samples as sRGB"},
     {OPTION(draw), .type = KILN_PARAM_BOOL, .help = "Answer an analysis with a picture"},
     /* Those of the whole job come last. */
     {OPTION(exact), .type = KILN_PARAM_BOOL,
@@ -135,7 +132,7 @@ enum kiln_status kiln_job_options_apply(const struct kiln_job_options *options,
     encoding->metadata = (enum kiln_metadata_level)options->metadata;
     encoding->progressive = options->progressive;
     encoding->background = options->background;
-    encoding->to_srgb = options->color == COLOR_SRGB;
+    encoding->color = (enum kiln_color_mode)options->color;
     encoding->draw = options->draw;
     return KILN_OK;
 }

@@ -1,6 +1,6 @@
 #include "core/codecs/calls.h"
 
-#include "core/codecs/icc.h"
+#include "core/color/describe.h"
 
 static enum kiln_status read_header(void *user, struct kiln_span file, struct kiln_reading reading,
                                     const struct kiln_limits *limits, struct kiln_header *header,
@@ -63,27 +63,24 @@ static enum kiln_status write_frame(void *user, struct kiln_frame_sink *sink,
     return kiln_frame_sink_write(sink, frame, pixels, options, out, err);
 }
 
-static enum kiln_profile_kind recall_profile(void *user, struct kiln_span icc)
+static struct kiln_color_space *recall_space(void *user,
+                                             const struct kiln_color_statement *statement)
 {
     (void)user;
-    return kiln_icc_is_srgb(icc) ? KILN_PROFILE_SRGB : KILN_PROFILE_OTHER;
+    (void)statement;
+    return NULL;
 }
 
-static enum kiln_status judge_profile(void *user, struct kiln_span icc,
-                                      enum kiln_profile_kind *kind, struct kiln_error *err)
-{
-    (void)err;
-    *kind = recall_profile(user, icc);
-    return KILN_OK;
-}
-
-static enum kiln_status to_srgb(void *user, struct kiln_span icc, const struct kiln_bitmap *pixels,
-                                struct kiln_error *err)
+static enum kiln_status describe_space(void *user, const struct kiln_color_statement *statement,
+                                       struct kiln_color_space **out, struct kiln_error *err)
 {
     (void)user;
-    struct kiln_icc_cache once = {0};
-    enum kiln_status status = kiln_icc_to_srgb(&once, icc, pixels, err);
-    kiln_icc_cache_free(&once);
+    struct kiln_bytes description = {0};
+    kiln_color_describe(statement, &description);
+    enum kiln_status status =
+        description.failed ? kiln_fail_memory(err)
+                           : kiln_color_space_create(kiln_bytes_span(&description), out, err);
+    kiln_bytes_free(&description);
     return status;
 }
 
@@ -95,7 +92,6 @@ const struct kiln_codec_calls kiln_direct_codec_calls = {
     .encode = encode,
     .read_frame = read_frame,
     .write_frame = write_frame,
-    .recall_profile = recall_profile,
-    .judge_profile = judge_profile,
-    .to_srgb = to_srgb,
+    .recall_space = recall_space,
+    .describe_space = describe_space,
 };

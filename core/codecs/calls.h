@@ -4,15 +4,10 @@
 #define KILN_CORE_CODECS_CALLS_H
 
 #include "core/codecs/frames.h"
-
-enum kiln_profile_kind {
-    KILN_PROFILE_UNKNOWN,
-    KILN_PROFILE_SRGB,
-    KILN_PROFILE_OTHER,
-};
+#include "core/color/space.h"
 
 /* One thread at a time calls these. All may take long, but for `destroy_bitmap` and
- * `recall_profile`. The bytes of each file and profile must not change until the job ends. */
+ * `recall_space`. The bytes of each file and profile must not change until the job ends. */
 struct kiln_codec_calls {
     void *user;
 
@@ -21,7 +16,7 @@ struct kiln_codec_calls {
                                     const struct kiln_limits *limits, struct kiln_header *header,
                                     struct kiln_error *err);
 
-    /* Pixels for `decode` and `to_srgb`, which take no others. Any decoder may write them. */
+    /* Pixels for `decode`, which takes no others. Any decoder may write them. */
     enum kiln_status (*create_bitmap)(void *user, struct kiln_shape shape, struct kiln_bitmap *out,
                                       struct kiln_error *err);
     void (*destroy_bitmap)(void *user, struct kiln_bitmap *bitmap);
@@ -47,14 +42,12 @@ struct kiln_codec_calls {
                                     const struct kiln_encode_options *options,
                                     struct kiln_bytes *out, struct kiln_error *err);
 
-    /* The kind if it is known at once. Otherwise `judge_profile` finds it out. */
-    enum kiln_profile_kind (*recall_profile)(void *user, struct kiln_span icc);
-    enum kiln_status (*judge_profile)(void *user, struct kiln_span icc,
-                                      enum kiln_profile_kind *kind, struct kiln_error *err);
-
-    /* As kiln_icc_to_srgb. */
-    enum kiln_status (*to_srgb)(void *user, struct kiln_span icc, const struct kiln_bitmap *pixels,
-                                struct kiln_error *err);
+    /* Each gives the caller a reference: the first to a space that is known at once, or else NULL,
+     * and the second to one that lcms2 describes. */
+    struct kiln_color_space *(*recall_space)(void *user,
+                                             const struct kiln_color_statement *statement);
+    enum kiln_status (*describe_space)(void *user, const struct kiln_color_statement *statement,
+                                       struct kiln_color_space **out, struct kiln_error *err);
 };
 
 /* Runs everything on the calling thread. */

@@ -170,6 +170,7 @@ struct kiln_codec {
     bool has_lossless;                            /* whether a lossy `encode` heeds `lossless` */
     int default_quality;                          /* of a lossy codec. All give the same look */
     bool carries_icc;                             /* whether `encode` writes the profile */
+    bool is_array;    /* it holds numbers, so a colour space that it cannot state is no loss */
     bool carries_hdr; /* whether it writes an HDR label, and every reader heeds that */
     struct kiln_decode_pace decode_pace;
 

@@ -8,6 +8,9 @@ enum {
     TAG_X_RESOLUTION = 0x011A,
     TAG_Y_RESOLUTION = 0x011B,
     TAG_RESOLUTION_UNIT = 0x0128,
+    TAG_COLOR_SPACE = 0xA001,
+    TAG_INTEROPERABILITY_DIRECTORY = 0xA005,
+    TAG_INTEROPERABILITY_INDEX = 0x0001,
     TAG_MPF_IMAGE_COUNT = 0xB001,
     TYPE_SHORT = 3,
     TYPE_LONG = 4,
@@ -15,6 +18,8 @@ enum {
     TYPE_DIRECTORY = 13,
     UNIT_NONE = 1,
     UNIT_CENTIMETER = 3,
+    COLOR_SPACE_ADOBE_RGB = 2,
+    COLOR_SPACE_UNCALIBRATED = 0xFFFF,
 };
 
 static uint32_t load16(const struct kiln_exif_directory *directory, const uint8_t *bytes)
@@ -123,6 +128,23 @@ enum kiln_orientation kiln_exif_orientation(struct kiln_span exif)
 {
     struct kiln_exif_directory first = kiln_exif_first_directory(exif);
     return kiln_orientation_from_tag(kiln_exif_number(&first, TAG_ORIENTATION));
+}
+
+/* The DCF standard has "uncalibrated" with the index R03. Some cameras write 2 instead. */
+struct kiln_color_label kiln_exif_label(struct kiln_span exif)
+{
+    static const struct kiln_color_label adobe_rgb = {
+        .gamma = 45471, /* 256 / 563 */
+        .chromaticities = {{31270, 32900}, {64000, 33000}, {21000, 71000}, {15000, 6000}}};
+    struct kiln_exif_directory first = kiln_exif_first_directory(exif);
+    struct kiln_exif_directory photo = kiln_exif_child(&first, KILN_TAG_EXIF_DIRECTORY);
+    uint32_t space = kiln_exif_number(&photo, TAG_COLOR_SPACE);
+    struct kiln_exif_directory rules = kiln_exif_child(&photo, TAG_INTEROPERABILITY_DIRECTORY);
+    bool is_adobe_rgb =
+        space == COLOR_SPACE_ADOBE_RGB ||
+        (space == COLOR_SPACE_UNCALIBRATED &&
+         KILN_SPAN_HAS(kiln_exif_find(&rules, TAG_INTEROPERABILITY_INDEX).value, 0, "R03"));
+    return is_adobe_rgb ? adobe_rgb : (struct kiln_color_label){0};
 }
 
 uint32_t kiln_mpf_image_count(struct kiln_span mpf)

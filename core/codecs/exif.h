@@ -37,6 +37,9 @@ uint32_t kiln_exif_number(const struct kiln_exif_directory *directory, uint32_t 
 
 struct kiln_density kiln_exif_density(struct kiln_span exif);
 
+/* Adobe RGB if a camera says so, which it does without a profile; else sRGB. */
+struct kiln_color_label kiln_exif_label(struct kiln_span exif);
+
 /* `unit` is a value of TIFF's ResolutionUnit: 1 for none, 2 for the inch, 3 for the centimetre. */
 struct kiln_density kiln_density_from_tags(double x, double y, uint32_t unit);
 

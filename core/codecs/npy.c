@@ -327,6 +327,7 @@ static struct kiln_encode_cost encode_cost(struct kiln_shape shape,
 const struct kiln_codec kiln_codec_npy = {
     .name = "npy",
     .media_type = "application/x-npy",
+    .is_array = true,
     .is_trusted = true,
     .decode_pace = {.pixel_byte_ns = 0, .file_byte_ns = 1},
     .read_header = read_header,

@@ -20,6 +20,11 @@ enum {
 /* `gamma` and the chromaticities are multiplied by this, as in PNG. */
 #define KILN_LABEL_UNIT 100000U
 
+/* The white of paper or of graphics in an HDR picture (ITU-R BT.2408). */
+#define KILN_SDR_WHITE_NITS 203
+/* The peak of HLG's reference display, and of a PQ picture that states none. */
+#define KILN_HDR_PEAK_NITS 1000
+
 struct kiln_chromaticities {
     uint32_t white[2], red[2], green[2], blue[2]; /* CIE x and y */
 };
@@ -38,5 +43,29 @@ static inline bool kiln_label_is_hdr(const struct kiln_color_label *label)
 {
     return label->transfer == KILN_TRANSFER_PQ || label->transfer == KILN_TRANSFER_HLG;
 }
+
+bool kiln_cicp_is_known(uint8_t primaries, uint8_t transfer);
+
+/* The label with only what Kiln knows and what bears on such pixels, so that sRGB is all zero. It
+ * has either `primaries` and `transfer`, or else no `primaries`. */
+struct kiln_color_label kiln_label_normalize(struct kiln_color_label label, bool is_gray);
+
+/* The rest take a normalised label. */
+
+bool kiln_label_is_srgb(const struct kiln_color_label *label);
+bool kiln_label_has_srgb_primaries(const struct kiln_color_label *label);
+struct kiln_chromaticities kiln_label_chromaticities(const struct kiln_color_label *label);
+
+/* Light is (a x + b) ^ g for a sample x from d on, and c x below that, as in an ICC profile. */
+struct kiln_transfer_curve {
+    double g, a, b, c, d;
+};
+
+/* Linear for HDR, whose curves are not of this form. */
+struct kiln_transfer_curve kiln_label_curve(const struct kiln_color_label *label);
+
+/* An HDR sample from 0 to 1, as light in which SDR's white is 1. For HLG that is the scene's light,
+ * which kernels/color/color.h takes to the display's. */
+double kiln_label_hdr_light(const struct kiln_color_label *label, double sample);
 
 #endif

@@ -9,12 +9,21 @@ static float depth_range(uint32_t depth)
     return kiln_depth_max(depth) - kiln_depth_min(depth);
 }
 
+void kiln_color_levels(struct kiln_color color, enum kiln_depth depth, float levels[3])
+{
+    const uint8_t whole[] = {color.red, color.green, color.blue};
+    float fraction = depth == KILN_U8 ? 0 : 1.0F / KILN_COLOR_FRACTIONS;
+    for (size_t c = 0; c < KILN_COUNT(whole); c++)
+        levels[c] = (float)whole[c] + (float)color.fractions[c] * fraction;
+}
+
 void kiln_color_samples(struct kiln_color color, struct kiln_shape shape,
                         float samples[KILN_MAX_CHANNELS])
 {
-    float levels[KILN_MAX_CHANNELS] = {color.red, color.green, color.blue};
-    if (shape.channels < 3)
-        levels[0] = kiln_luma(levels[0], levels[1], levels[2], KILN_U8);
+    float levels[KILN_MAX_CHANNELS] = {0};
+    kiln_color_levels(color, shape.depth, levels);
+    if (shape.channels < 3 && !kiln_color_is_gray(color))
+        levels[0] = kiln_luma(color.red, color.green, color.blue, KILN_U8);
     for (uint32_t c = 0; c < KILN_MAX_CHANNELS; c++)
         samples[c] = levels[c] * depth_range(shape.depth) / 255.0F + kiln_depth_min(shape.depth);
     if (kiln_has_alpha(shape))

@@ -17,9 +17,13 @@ enum kiln_orientation {
     KILN_TURN_270_CLOCKWISE,
 };
 
-/* sRGB, 0 to 255, whatever the image's depth. */
+#define KILN_COLOR_FRACTIONS 128
+
+/* 0 to 255, whatever the image's depth. A client gives it in sRGB, and the job converts it to the
+ * image's colour space before an operation sees it. */
 struct kiln_color {
     uint8_t red, green, blue, alpha;
+    int8_t fractions[3]; /* of a level, that converting left over; deep images need them */
 };
 
 static inline bool kiln_color_is_gray(struct kiln_color color)
@@ -38,6 +42,9 @@ struct kiln_image kiln_image_orient(struct kiln_stream *stream, struct kiln_imag
 
 /* Always a new image, which the caller may write. */
 struct kiln_image kiln_image_copy(struct kiln_stream *stream, struct kiln_image image);
+
+/* Red, green and blue from 0 to 255, as finely as the depth holds them. */
+void kiln_color_levels(struct kiln_color color, enum kiln_depth depth, float levels[3]);
 
 /* The colour as a pixel of this shape, in the depth's own units. */
 void kiln_color_samples(struct kiln_color color, struct kiln_shape shape,

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "core/job/job_state.h"
+#include "core/ops/color/to_srgb.h"
 
 static struct kiln_value *view_of(struct kiln_job *job, struct kiln_job_input *input,
                                   enum kiln_view view)
@@ -14,6 +15,8 @@ static struct kiln_value *view_of(struct kiln_job *job, struct kiln_job_input *i
             (*value)->shape = kiln_shape_orient(input->header.shape, input->header.orientation);
         if (view == KILN_VIEW_LUMA)
             (*value)->shape.channels = 1;
+        else
+            (*value)->space = input->space;
     }
     return *value;
 }
@@ -29,31 +32,75 @@ static struct kiln_value *read_by(struct kiln_job *job, const struct kiln_value 
                                                             : value;
 }
 
-void kiln_job_bind(struct kiln_job *job, bool in_srgb)
+/* Such an analysis describes the file from its header. */
+static bool reads_no_pixels(const struct kiln_value *value)
+{
+    return kiln_op_is_analysis(value->op) && !value->op->analyse;
+}
+
+static struct kiln_value *in_srgb(struct kiln_job *job, struct kiln_value *value)
+{
+    static const struct kiln_node node = {.kind = KILN_NODE_APPLY, .output = KILN_ABSENT};
+    if (!value || !value->space)
+        return value;
+    if (!value->in_srgb) {
+        value->in_srgb = &job->values[job->value_count++];
+        *value->in_srgb = (struct kiln_value){
+            .node = &node, .op = &kiln_op_to_srgb, .edges[KILN_PART_IMAGE] = value};
+    }
+    return value->in_srgb;
+}
+
+/* A conversion comes as late as it can without gaining pixels. `kept` is the node's planned value
+ * with its colours kept. */
+static bool needs_srgb(const struct kiln_value *kept)
+{
+    bool grows =
+        kiln_value_is(kept, KILN_NODE_APPLY) &&
+        kiln_shape_pixels(kept->shape) > kiln_shape_pixels(kept->edges[KILN_PART_IMAGE]->shape);
+    return !reads_no_pixels(kept) && (grows || !kiln_value_only_moves_pixels(kept));
+}
+
+/* The node's value in this mode, which is the one with colours kept unless the mode changes it. */
+static struct kiln_value *bind_node(struct kiln_job *job, enum kiln_color_mode mode, uint32_t index)
+{
+    const struct kiln_node *node = &kiln_spec_nodes(job->spec)[index];
+    struct kiln_value value = {.node = node,
+                               .op = kiln_op_at(node->op),
+                               .args = kiln_spec_args(job->spec, node),
+                               .args_bytes = node->args_bytes};
+    struct kiln_value **edges = value.edges;
+    for (uint32_t edge = 0; edge < KILN_EDGE_COUNT; edge++)
+        if (node->edges[edge] != KILN_ABSENT)
+            edges[edge] = read_by(job, &value, job->by_number[mode][node->edges[edge]]);
+
+    if (mode != KILN_COLOR_KEEP) {
+        struct kiln_value *kept = job->by_number[KILN_COLOR_KEEP][job->spec->input_count + index];
+        if (mode == KILN_COLOR_SRGB && needs_srgb(kept)) {
+            edges[KILN_PART_IMAGE] = in_srgb(job, edges[KILN_PART_IMAGE]);
+            edges[KILN_PART_NEXT] = in_srgb(job, edges[KILN_PART_NEXT]);
+        }
+        if (memcmp(kept->edges, edges, sizeof kept->edges) == 0 &&
+            !(mode == KILN_COLOR_IGNORE && kiln_value_paints(kept)))
+            return kept;
+    }
+    value.ignores_space = mode == KILN_COLOR_IGNORE;
+    value.space = edges[KILN_PART_IMAGE]->space;
+    job->values[job->value_count] = value;
+    return &job->values[job->value_count++];
+}
+
+void kiln_job_bind(struct kiln_job *job, enum kiln_color_mode mode)
 {
     const struct kiln_job_spec *spec = job->spec;
-    struct kiln_value **values = job->by_number[in_srgb];
+    struct kiln_value **values = job->by_number[mode];
     for (uint32_t i = 0; i < spec->input_count; i++)
-        values[i] =
-            view_of(job, &job->inputs[i], kiln_job_color_view(job, &job->inputs[i], in_srgb));
-
-    for (uint32_t i = 0; i < spec->node_count; i++) {
-        const struct kiln_node *node = &kiln_spec_nodes(spec)[i];
-        struct kiln_value value = {
-            .node = node, .op = kiln_op_at(node->op), .args = kiln_spec_args(spec, node)};
-        for (uint32_t edge = 0; edge < KILN_EDGE_COUNT; edge++)
-            if (node->edges[edge] != KILN_ABSENT)
-                value.edges[edge] = read_by(job, &value, values[node->edges[edge]]);
-
-        uint32_t number = spec->input_count + i;
-        struct kiln_value *stored = in_srgb ? job->by_number[false][number] : NULL;
-        if (stored && memcmp(stored->edges, value.edges, sizeof value.edges) == 0) {
-            values[number] = stored;
-        } else {
-            values[number] = &job->values[job->value_count++];
-            *values[number] = value;
-        }
-    }
+        values[i] = view_of(job, &job->inputs[i], KILN_VIEW_STORED);
+    for (uint32_t i = 0; i < spec->node_count; i++)
+        values[spec->input_count + i] = bind_node(job, mode, i);
+    KILN_FOREACH_OUTPUT (output, job)
+        if (mode == KILN_COLOR_SRGB && output->color == mode && kiln_output_shows_image(output))
+            values[output->spec->image] = in_srgb(job, values[output->spec->image]);
 }
 
 void kiln_job_unbind(struct kiln_job *job)
@@ -64,13 +111,8 @@ void kiln_job_unbind(struct kiln_job *job)
         input->coder = NULL;
     }
     KILN_FOREACH_OUTPUT (output, job)
-        *output = (struct kiln_job_output){.spec = output->spec, .values = job->by_number[false]};
-}
-
-/* Such an analysis describes the file from its header. */
-static bool reads_no_pixels(const struct kiln_value *value)
-{
-    return kiln_op_is_analysis(value->op) && !value->op->analyse;
+        *output = (struct kiln_job_output){.spec = output->spec,
+                                           .values = job->by_number[KILN_COLOR_KEEP]};
 }
 
 void kiln_job_mark_needed(struct kiln_job *job)

@@ -1,5 +1,4 @@
 /* Brings a request's images to the device, upright, through whichever decoder takes them. */
-#include "core/codecs/samples.h"
 #include "core/job/job_state.h"
 #include "core/ops/points.h"
 
@@ -64,8 +63,7 @@ void kiln_job_choose_decoders(struct kiln_job *job)
         if (input->part == KILN_PART_POINTS)
             continue;
         input->halvings = plan_halvings(job, input);
-        if (!is_needed(input, KILN_VIEW_SRGB))
-            input->coder = kiln_codec_on_device(kiln_codec_get(input->header.format), job->stream);
+        input->coder = kiln_codec_on_device(kiln_codec_get(input->header.format), job->stream);
     }
 }
 
@@ -95,13 +93,6 @@ static bool has_trusted_decoder(const struct kiln_job_input *input)
     return kiln_codec_get(input->header.format)->is_trusted && !input->header.has_ink;
 }
 
-/* Pixels that lcms2 will convert are decoded straight into memory that it can reach. */
-static const struct kiln_codec_calls *
-bitmap_owner(const struct kiln_job *job, const struct kiln_job_input *input, enum kiln_view view)
-{
-    return kiln_job_codecs(job, has_trusted_decoder(input) && view != KILN_VIEW_SRGB);
-}
-
 static enum kiln_status decode_view(struct kiln_job *job, struct kiln_job_input *input,
                                     enum kiln_view view)
 {
@@ -114,22 +105,12 @@ static enum kiln_status decode_view(struct kiln_job *job, struct kiln_job_input 
                                           .lenient = input->header.reading.lenient};
     struct kiln_shape room = kiln_decoded_shape(&input->header, &options);
     room.height += input->header.spare_rows;
-    const struct kiln_codec_calls *owner = bitmap_owner(job, input, view);
-    enum kiln_status status = owner->create_bitmap(owner->user, room, bitmap, err);
+    const struct kiln_codec_calls *calls = kiln_job_codecs(job, has_trusted_decoder(input));
+    enum kiln_status status = calls->create_bitmap(calls->user, room, bitmap, err);
     if (status != KILN_OK)
         return status;
     bitmap->shape.height -= input->header.spare_rows;
-
-    const struct kiln_bitmap *stored = &input->views[KILN_VIEW_STORED].bitmap;
-    const struct kiln_codec_calls *calls = kiln_job_codecs(job, has_trusted_decoder(input));
-    if (view == KILN_VIEW_SRGB && stored->pixels)
-        kiln_copy_pixels(stored, bitmap);
-    else
-        status =
-            calls->decode(calls->user, input->header.format, input->file, &options, bitmap, err);
-    if (status == KILN_OK && view == KILN_VIEW_SRGB)
-        status = owner->to_srgb(owner->user, kiln_bytes_span(&input->header.icc), bitmap, err);
-    return status;
+    return calls->decode(calls->user, input->header.format, input->file, &options, bitmap, err);
 }
 
 static enum kiln_status decode_views(struct kiln_job *job, struct kiln_job_input *input)
@@ -203,7 +184,7 @@ void kiln_job_free_pixels(struct kiln_job *job)
         for (enum kiln_view view = 0; view < KILN_VIEW_COUNT; view++) {
             if (!input->views[view].bitmap.pixels)
                 continue;
-            const struct kiln_codec_calls *owner = bitmap_owner(job, input, view);
+            const struct kiln_codec_calls *owner = kiln_job_codecs(job, has_trusted_decoder(input));
             owner->destroy_bitmap(owner->user, &input->views[view].bitmap);
         }
     }

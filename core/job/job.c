@@ -18,7 +18,6 @@
 #define CPU_WORK_AT_ONCE_NS (100 * KILN_NS_PER_MS)
 
 static enum kiln_job_next submit(struct kiln_job *job);
-static enum kiln_job_next judge_profiles(struct kiln_job *job);
 
 static enum kiln_job_next go(struct kiln_job *job,
                              enum kiln_job_next (*stage)(struct kiln_job *job),
@@ -195,32 +194,40 @@ static enum kiln_job_next submit(struct kiln_job *job)
 }
 
 /* Everything that can be refused is refused here, before any pixel is allocated. */
-static enum kiln_job_next plan_after(struct kiln_job *job,
-                                     enum kiln_status (*prepare)(struct kiln_job *job))
+static enum kiln_job_next plan(struct kiln_job *job)
 {
     uint64_t start_ns = kiln_now_ns();
-    enum kiln_status status = prepare(job);
-    bool is_prepared = status == KILN_OK;
-    if (is_prepared)
-        status = kiln_job_plan(job);
+    enum kiln_status status = kiln_job_plan(job);
     job->result.decode_ns += kiln_now_ns() - start_ns;
-    if (is_prepared && kiln_job_guessed_profiles(job))
-        return go(job, judge_profiles, KILN_JOB_ON_ANY_THREAD);
     if (status != KILN_OK)
         return fail(job);
     estimate(job);
     return is_allowed(job) ? begin(job) : ask(job, begin);
 }
 
-static enum kiln_job_next judge_profiles(struct kiln_job *job)
+static enum kiln_job_next find_spaces(struct kiln_job *job)
 {
-    kiln_job_unbind(job);
-    return plan_after(job, kiln_job_judge_profiles);
+    uint64_t start_ns = kiln_now_ns();
+    enum kiln_status status = kiln_job_find_spaces(job);
+    job->result.decode_ns += kiln_now_ns() - start_ns;
+    return status == KILN_OK ? plan(job) : fail(job);
 }
 
-static enum kiln_job_next plan(struct kiln_job *job)
+static enum kiln_job_next seek_spaces(struct kiln_job *job)
 {
-    return plan_after(job, kiln_job_read_headers);
+    uint64_t memory_bytes = kiln_job_estimate_header_memory(job) + kiln_job_find_spaces_bytes(job);
+    job->memory_bytes = KILN_MAX(job->memory_bytes, memory_bytes);
+    return is_allowed(job) ? go(job, find_spaces, KILN_JOB_ON_ANY_THREAD) : ask(job, seek_spaces);
+}
+
+static enum kiln_job_next read_headers(struct kiln_job *job)
+{
+    uint64_t start_ns = kiln_now_ns();
+    enum kiln_status status = kiln_job_read_headers(job);
+    job->result.decode_ns += kiln_now_ns() - start_ns;
+    if (status != KILN_OK)
+        return fail(job);
+    return kiln_job_recall_spaces(job) ? plan(job) : seek_spaces(job);
 }
 
 static enum kiln_job_next start(struct kiln_job *job)
@@ -228,7 +235,8 @@ static enum kiln_job_next start(struct kiln_job *job)
     job->memory_bytes = kiln_job_estimate_header_memory(job);
     if (!is_allowed(job))
         return ask(job, start);
-    return kiln_job_headers_are_trusted(job) ? plan(job) : go(job, plan, KILN_JOB_ON_ANY_THREAD);
+    return kiln_job_headers_are_trusted(job) ? read_headers(job)
+                                             : go(job, read_headers, KILN_JOB_ON_ANY_THREAD);
 }
 
 /* The values are left uncleared, as most jobs use few of them. */
@@ -236,16 +244,18 @@ static bool allocate_graph(struct kiln_job *job)
 {
     const struct kiln_job_spec *spec = job->spec;
     size_t numbers = (size_t)spec->input_count + spec->node_count;
-    size_t most_values =
-        (size_t)spec->input_count * KILN_VIEW_COUNT + spec->node_count * KILN_COUNT(job->by_number);
+    size_t conversions = numbers;
+    size_t most_values = (size_t)spec->input_count * KILN_VIEW_COUNT +
+                         spec->node_count * KILN_COUNT(job->by_number) + conversions;
     job->inputs = calloc(spec->input_count, sizeof job->inputs[0]);
     job->outputs = calloc(spec->output_count, sizeof job->outputs[0]);
     job->entries = calloc(spec->output_count, sizeof job->entries[0]);
     job->values = malloc(most_values * sizeof job->values[0]);
-    job->by_number[false] = calloc(numbers, sizeof(struct kiln_value *));
-    job->by_number[true] = calloc(numbers, sizeof(struct kiln_value *));
-    return job->inputs && job->outputs && job->entries && job->values && job->by_number[false] &&
-           job->by_number[true];
+    struct kiln_value **lists =
+        calloc(numbers * KILN_COLOR_MODE_COUNT, sizeof(struct kiln_value *));
+    for (size_t mode = 0; lists && mode < KILN_COLOR_MODE_COUNT; mode++)
+        job->by_number[mode] = lists + mode * numbers;
+    return job->inputs && job->outputs && job->entries && job->values && lists;
 }
 
 static void free_graph(struct kiln_job *job)
@@ -254,8 +264,7 @@ static void free_graph(struct kiln_job *job)
     free(job->outputs);
     free(job->entries);
     free(job->values);
-    free(job->by_number[false]);
-    free(job->by_number[true]);
+    free(job->by_number[0]);
     free(job);
 }
 
@@ -285,7 +294,7 @@ enum kiln_status kiln_job_create(struct kiln_stream *stream, const struct kiln_c
     }
     for (uint32_t i = 0; i < spec->output_count; i++) {
         job->outputs[i].spec = &kiln_spec_outputs(spec)[i];
-        job->outputs[i].values = job->by_number[false];
+        job->outputs[i].values = job->by_number[KILN_COLOR_KEEP];
     }
     *out = job;
     return KILN_OK;
@@ -340,6 +349,7 @@ void kiln_job_destroy(struct kiln_job **job_pointer)
     kiln_job_free_pixels(job);
     KILN_FOREACH_INPUT (input, job) {
         kiln_header_destroy(&input->header);
+        kiln_color_space_unref(&input->space);
         free(input->points);
     }
     KILN_FOREACH_VALUE (value, job) {

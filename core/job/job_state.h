@@ -9,7 +9,6 @@
 /* The forms in which an input can be decoded. A job may need several. */
 enum kiln_view {
     KILN_VIEW_STORED, /* the file's own samples */
-    KILN_VIEW_SRGB,
     KILN_VIEW_LUMA,
     KILN_VIEW_COUNT,
 };
@@ -20,8 +19,7 @@ struct kiln_job_input {
     struct kiln_points *points; /* of the part `points`, once it is read */
 
     struct kiln_header header;
-    enum kiln_profile_kind profile_kind;
-    bool profile_kind_wanted;              /* by a plan, which had to guess it */
+    struct kiln_color_space *space;        /* NULL for sRGB */
     const struct kiln_device_coder *coder; /* NULL if the CPU decodes it */
     uint32_t halvings;                     /* if the CPU decodes it */
     struct kiln_input_view {
@@ -31,17 +29,22 @@ struct kiln_job_input {
     } views[KILN_VIEW_COUNT];
 };
 
-/* A view of an input, or the result of a node. A node has two values if some outputs want it from
- * the stored colours and others from sRGB. */
+/* A view of an input, the result of a node, or one of those converted to sRGB. A node has several
+ * values if the outputs that want it treat colour differently. */
 struct kiln_value {
     struct kiln_job_input *input; /* or NULL, and then: */
     const struct kiln_node *node;
     const struct kiln_op *op; /* the node's, until a measurement replaces both */
     const void *args;
+    size_t args_bytes;
     struct kiln_value *edges[KILN_EDGE_COUNT];
+
+    bool ignores_space;         /* of its image, for the colours that it adds */
+    struct kiln_value *in_srgb; /* its conversion, if it has one */
 
     /* The plan. */
     struct kiln_shape shape;
+    const struct kiln_color_space *space;
     struct kiln_op_cost cost;
     bool has_map;
     struct kiln_map map; /* from the coordinates of the upright input that it is made from */
@@ -59,7 +62,7 @@ struct kiln_value {
 
 struct kiln_job_output {
     const struct kiln_output *spec;
-    bool in_srgb;               /* its file carries no profile */
+    enum kiln_color_mode color;
     struct kiln_value **values; /* by their numbers in the spec */
 
     /* The plan. */
@@ -99,8 +102,8 @@ struct kiln_job {
     struct kiln_job_output *outputs;
     struct kiln_file_entry *entries; /* one for each output */
     uint32_t value_count;
-    struct kiln_value *values;        /* each after those that it reads */
-    struct kiln_value **by_number[2]; /* the spec's values: from stored colours, and from sRGB */
+    struct kiln_value *values;                            /* each after those that it reads */
+    struct kiln_value **by_number[KILN_COLOR_MODE_COUNT]; /* the spec's values, in each mode */
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot have them
@@ -148,8 +151,8 @@ static inline bool kiln_output_shows_image(const struct kiln_job_output *output)
 
 /* graph.c: from the spec's nodes to the job's values */
 
-/* Fills in `by_number[in_srgb]`, after that of the stored colours. */
-void kiln_job_bind(struct kiln_job *job, bool in_srgb);
+/* Fills in `by_number[mode]`. Any other mode comes after KILN_COLOR_KEEP is bound and planned. */
+void kiln_job_bind(struct kiln_job *job, enum kiln_color_mode mode);
 /* Forgets every value, so that the job can be planned again. */
 void kiln_job_unbind(struct kiln_job *job);
 /* Marks the values that the outputs need, and counts the uses that each has left. */
@@ -157,16 +160,25 @@ void kiln_job_mark_needed(struct kiln_job *job);
 
 /* color.c */
 
-/* Never waits, so it guesses where the kind of a profile is not known yet. */
-enum kiln_view kiln_job_color_view(const struct kiln_job *job, struct kiln_job_input *input,
-                                   bool in_srgb);
-bool kiln_job_guessed_profiles(const struct kiln_job *job);
-/* On any thread: finds out the kinds that were guessed. */
-enum kiln_status kiln_job_judge_profiles(struct kiln_job *job);
-/* Once the output is planned. */
-bool kiln_job_output_needs_srgb(const struct kiln_job *job, const struct kiln_job_output *output);
-struct kiln_span kiln_job_output_profile(const struct kiln_job *job,
-                                         const struct kiln_job_output *output);
+/* Once the headers are read, either of these gives every input its space. The first never waits,
+ * and is false if a space is new. The second is for any thread, and takes so many bytes. */
+bool kiln_job_recall_spaces(struct kiln_job *job);
+enum kiln_status kiln_job_find_spaces(struct kiln_job *job);
+uint64_t kiln_job_find_spaces_bytes(const struct kiln_job *job);
+
+/* Of a node's value. It paints if it adds colours that must be converted to its image's space. */
+bool kiln_value_only_moves_pixels(const struct kiln_value *value);
+bool kiln_value_paints(const struct kiln_value *value);
+/* Fills the empty `args` with its arguments, the colours among them converted. */
+void kiln_value_convert_args(const struct kiln_value *value, struct kiln_bytes *args);
+
+/* Once the output is planned with its colours kept. */
+enum kiln_color_mode kiln_output_color_mode(const struct kiln_job *job,
+                                            const struct kiln_job_output *output);
+/* These two once it is planned in its own mode: the space of its image, and what its file says. */
+const struct kiln_color_space *kiln_output_space(const struct kiln_job_output *output);
+void kiln_output_state_color(const struct kiln_job *job, const struct kiln_job_output *output,
+                             struct kiln_encode_options *options);
 
 /* plan.c */
 
@@ -206,6 +218,9 @@ void kiln_job_free_pixels(struct kiln_job *job);
 
 /* nodes.c */
 
+/* The colour space of each part, as a node's operation is to see it. */
+void kiln_value_spaces(const struct kiln_value *value,
+                       const struct kiln_color_space *spaces[KILN_IMAGE_PART_COUNT]);
 /* What a node's functions are called with. */
 struct kiln_op_run kiln_value_run(const struct kiln_job *job, const struct kiln_value *value);
 /* Before it is enqueued: gives it a clear state. False if the stream has failed. */

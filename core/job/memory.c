@@ -8,7 +8,7 @@
 /* For the job's own records, small tables, and the libraries' rows and state. */
 #define FIXED_BYTES (KILN_MIB / 2)
 
-/* lcms2 samples a profile's tables into its own. */
+/* lcms2 samples a CMYK profile's tables into its own. */
 #define COLOR_TRANSFORM_BYTES KILN_MIB
 
 enum {
@@ -77,7 +77,7 @@ static void count_cpu_decoding(struct tally *tally, const struct kiln_job *job,
     }
     tally->host_bytes += bitmap_bytes(view);
     reach(tally, input->header.working_bytes, 0);
-    if (view == input->views[KILN_VIEW_SRGB].value || input->header.has_ink)
+    if (input->header.has_ink)
         reach(tally, COLOR_TRANSFORM_BYTES + PROFILE_COPIES * input->header.icc.size, 0);
 }
 
@@ -151,6 +151,8 @@ static void count_output(struct tally *tally, const struct kiln_job *job,
     if (output->spec->encoding.draw) {
         tally->device_bytes += kiln_shape_bytes(output->picture);
         layer_bytes = kiln_shape_pixels(output->picture) * sizeof(uint32_t);
+        /* The canvas comes from a copy in sRGB, which is gone before the layer is made. */
+        tally->device_bytes += kiln_color_space_bytes(kiln_output_space(output));
     }
     for (uint32_t i = 0; i < output->spec->report_count; i++) {
         count_node(tally, kiln_output_report(output, i));
@@ -234,7 +236,8 @@ uint64_t kiln_job_estimate_memory(struct kiln_job *job)
                           .host_bytes = FIXED_BYTES,
                           .device_bytes = device->unified_memory ? 0 : FIXED_BYTES};
     KILN_FOREACH_INPUT (input, job)
-        tally.host_bytes += input->header.icc.size + copied_file_bytes(input);
+        tally.host_bytes += input->header.icc.size + kiln_color_space_bytes(input->space) +
+                            copied_file_bytes(input);
     KILN_FOREACH_VALUE (value, job)
         if (value->needed && value->input)
             count_cpu_decoding(&tally, job, value);

@@ -21,6 +21,17 @@ static struct kiln_shrinkage shrinkage_of(const struct kiln_value *value)
     };
 }
 
+void kiln_value_spaces(const struct kiln_value *value,
+                       const struct kiln_color_space *spaces[KILN_IMAGE_PART_COUNT])
+{
+    const struct kiln_color_space *own = value->edges[KILN_PART_IMAGE]->space;
+    for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++) {
+        const struct kiln_color_space *space =
+            value->edges[part] ? value->edges[part]->space : NULL;
+        spaces[part] = value->ignores_space && space == own ? NULL : space;
+    }
+}
+
 struct kiln_op_run kiln_value_run(const struct kiln_job *job, const struct kiln_value *value)
 {
     const struct kiln_value *points = value->edges[KILN_PART_POINTS];
@@ -34,19 +45,24 @@ struct kiln_op_run kiln_value_run(const struct kiln_job *job, const struct kiln_
     for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++)
         if (value->edges[part])
             run.parts[part] = value->edges[part]->image;
+    kiln_value_spaces(value, run.spaces);
     run.input = run.parts[KILN_PART_IMAGE];
     return run;
+}
+
+static void fail_memory(const struct kiln_job *job)
+{
+    struct kiln_error err;
+    kiln_fail_memory(&err);
+    kiln_stream_fail(job->stream, &err);
 }
 
 bool kiln_value_begin(const struct kiln_job *job, struct kiln_value *value)
 {
     free(value->state);
     value->state = value->op->state_bytes ? calloc(1, value->op->state_bytes) : NULL;
-    if (value->op->state_bytes && !value->state) {
-        struct kiln_error err;
-        kiln_fail_memory(&err);
-        kiln_stream_fail(job->stream, &err);
-    }
+    if (value->op->state_bytes && !value->state)
+        fail_memory(job);
     return !kiln_stream_failed(job->stream);
 }
 
@@ -81,11 +97,12 @@ static struct kiln_value *crop_to_fold(const struct kiln_job *job, const struct 
     return NULL;
 }
 
-void kiln_value_enqueue(const struct kiln_job *job, struct kiln_value *value)
+static void enqueue_with(const struct kiln_job *job, struct kiln_value *value, const void *args)
 {
     if (!kiln_value_begin(job, value))
         return;
     struct kiln_op_run run = kiln_value_run(job, value);
+    run.args = args;
     uint64_t mark = kiln_stream_mark(job->stream);
     struct kiln_value *crop = crop_to_fold(job, value);
     if (kiln_value_is(value, KILN_NODE_MEASURE)) {
@@ -100,4 +117,15 @@ void kiln_value_enqueue(const struct kiln_job *job, struct kiln_value *value)
     kiln_value_end(job, value);
     if (crop)
         kiln_value_end(job, crop);
+}
+
+void kiln_value_enqueue(const struct kiln_job *job, struct kiln_value *value)
+{
+    struct kiln_bytes converted = {0};
+    if (kiln_value_paints(value))
+        kiln_value_convert_args(value, &converted);
+    if (converted.failed)
+        fail_memory(job);
+    enqueue_with(job, value, converted.data ? converted.data : value->args);
+    kiln_bytes_free(&converted);
 }

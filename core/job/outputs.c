@@ -91,17 +91,18 @@ static struct kiln_encode_options options_of(const struct kiln_job *job,
     const struct kiln_encoding *encoding = &output->spec->encoding;
     bool lossless = is_lossless(job, output);
     int quality = encoding->quality ? encoding->quality : output->codec->default_quality;
-    return (struct kiln_encode_options){.quality = lossless ? 100 : quality,
-                                        .subsampling = encoding->subsampling,
-                                        .has_subsampling = encoding->has_subsampling,
-                                        .has_effort = encoding->has_effort,
-                                        .effort = encoding->effort,
-                                        .lossless = lossless,
-                                        .progressive = encoding->progressive,
-                                        .palette = encoding->palette == KILN_WISH_YES,
-                                        .max_bytes = encoding->max_bytes,
-                                        .icc = kiln_job_output_profile(job, output),
-                                        .stop = kiln_stream_stop(job->stream)};
+    struct kiln_encode_options options = {.quality = lossless ? 100 : quality,
+                                          .subsampling = encoding->subsampling,
+                                          .has_subsampling = encoding->has_subsampling,
+                                          .has_effort = encoding->has_effort,
+                                          .effort = encoding->effort,
+                                          .lossless = lossless,
+                                          .progressive = encoding->progressive,
+                                          .palette = encoding->palette == KILN_WISH_YES,
+                                          .max_bytes = encoding->max_bytes,
+                                          .stop = kiln_stream_stop(job->stream)};
+    kiln_output_state_color(job, output, &options);
+    return options;
 }
 
 void kiln_output_plan_cost(const struct kiln_job *job, struct kiln_job_output *output)
@@ -131,12 +132,16 @@ const struct kiln_value *kiln_output_last_value(const struct kiln_job_output *ou
     return last;
 }
 
+/* Marks are in sRGB, and so is the canvas. */
 static struct kiln_image create_canvas(struct kiln_stream *stream,
                                        const struct kiln_job_output *output)
 {
     struct kiln_image image = kiln_output_image(output)->image;
-    struct kiln_image canvas =
-        kiln_image_convert(stream, image, 3, KILN_U8, &output->spec->encoding.background);
+    uint64_t mark = kiln_stream_mark(stream);
+    struct kiln_color_conversion to_srgb = {kiln_output_space(output), NULL};
+    struct kiln_image canvas = kiln_image_convert_colors(stream, image, to_srgb, KILN_U8);
+    canvas = kiln_image_convert(stream, canvas, 3, KILN_U8, &output->spec->encoding.background);
+    kiln_stream_release_since(stream, mark, canvas.buffer);
     return canvas.buffer == image.buffer ? kiln_image_copy(stream, image) : canvas;
 }
 
@@ -170,8 +175,10 @@ static void enqueue_picture(struct kiln_job *job, struct kiln_job_output *output
                             struct kiln_image picture)
 {
     const struct kiln_encoding *encoding = &output->spec->encoding;
+    struct kiln_color background = kiln_color_in_space(
+        encoding->background, encoding->draw ? NULL : kiln_output_space(output));
     picture = kiln_image_convert(job->stream, picture, output->written.channels,
-                                 output->written.depth, &encoding->background);
+                                 output->written.depth, &background);
     output->options = options_of(job, output);
     const struct kiln_device_coder *coder = kiln_codec_on_device(output->codec, job->stream);
     output->encoding = coder ? coder->encode(job->stream, picture, &output->options) : NULL;

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "core/job/job_state.h"
+#include "core/ops/color/to_srgb.h"
 
 enum {
     LEAST_POINT_BYTES = sizeof "[0,0]", /* with its comma */
@@ -13,6 +14,7 @@ static struct kiln_op_plan describe(const struct kiln_job *job, const struct kil
     for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++)
         if (value->edges[part])
             plan.parts[part] = value->edges[part]->shape;
+    kiln_value_spaces(value, plan.spaces);
     plan.input = plan.parts[KILN_PART_IMAGE];
     const struct kiln_value *points = value->edges[KILN_PART_POINTS];
     plan.has_points = points != NULL;
@@ -61,6 +63,10 @@ static enum kiln_status plan_value(struct kiln_job *job, struct kiln_value *valu
     if (status == KILN_OK)
         status = kiln_limits_check(plan.limits, value->shape.width, value->shape.height,
                                    "The result", err);
+    /* A space of colour says nothing of the grey that a step makes from it. */
+    bool turns_gray = plan.input.channels >= 3 && value->shape.channels < 3;
+    value->space =
+        turns_gray || value->op == &kiln_op_to_srgb ? NULL : value->edges[KILN_PART_IMAGE]->space;
     if (status == KILN_OK) {
         value->cost = cost_of(value, &plan);
         plan_map(value, &plan);
@@ -92,9 +98,7 @@ static uint64_t value_work_ns(const struct kiln_value *value)
     const struct kiln_job_input *input = value->input;
     if (!input || input->part == KILN_PART_POINTS)
         return value->cost.work_ns;
-    bool is_converted = value == input->views[KILN_VIEW_SRGB].value;
-    return kiln_decode_ns(&input->header, input->file.size) +
-           (is_converted ? kiln_pass_ns(value->shape) : 0);
+    return kiln_decode_ns(&input->header, input->file.size);
 }
 
 /* One step on a device cannot be stopped, and a job holds its memory for as long as it runs. */
@@ -124,24 +128,29 @@ static enum kiln_status check_costs(struct kiln_job *job)
     return status == KILN_OK ? kiln_job_check_reply(job) : status;
 }
 
-/* Whether an output needs sRGB follows from its shape and format, so those are planned first. */
+/* How an output treats colour follows from its shape and format, so those are planned first. */
 static enum kiln_status plan_color(struct kiln_job *job)
 {
-    bool any_in_srgb = false;
+    bool has_space = false;
+    KILN_FOREACH_INPUT (input, job)
+        has_space |= input->space != NULL;
+    bool is_used[KILN_COLOR_MODE_COUNT] = {false};
     KILN_FOREACH_OUTPUT (output, job) {
-        output->in_srgb = kiln_job_output_needs_srgb(job, output);
-        output->values = job->by_number[output->in_srgb];
-        any_in_srgb |= output->in_srgb;
+        output->color = has_space ? kiln_output_color_mode(job, output) : KILN_COLOR_KEEP;
+        output->values = job->by_number[output->color];
+        is_used[output->color] = true;
     }
-    if (!any_in_srgb)
-        return KILN_OK;
-    kiln_job_bind(job, true);
-    return plan_graph(job, false);
+    if (is_used[KILN_COLOR_SRGB])
+        kiln_job_bind(job, KILN_COLOR_SRGB);
+    if (is_used[KILN_COLOR_IGNORE])
+        kiln_job_bind(job, KILN_COLOR_IGNORE);
+    return is_used[KILN_COLOR_SRGB] || is_used[KILN_COLOR_IGNORE] ? plan_graph(job, false)
+                                                                  : KILN_OK;
 }
 
 enum kiln_status kiln_job_plan(struct kiln_job *job)
 {
-    kiln_job_bind(job, false);
+    kiln_job_bind(job, KILN_COLOR_KEEP);
     enum kiln_status status = plan_graph(job, false);
     if (status == KILN_OK)
         status = plan_color(job);
@@ -165,6 +174,7 @@ static enum kiln_status resolve(struct kiln_job *job, struct kiln_value *measure
             value->edges[KILN_EDGE_MEASUREMENT] = NULL;
             value->op = op->becomes;
             value->args = args->data;
+            value->args_bytes = args->size;
         }
     }
     return status;

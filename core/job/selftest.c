@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "core/color/trial.h"
 #include "core/job/recipe.h"
 #include "kernels/common/sample.h"
 
@@ -21,7 +22,24 @@ static float scene_level(uint32_t x, uint32_t y, uint32_t channel)
     return (float)(tile % 2 * 150 + (tile + channel) % 3 * 40 + noise) / 255.0F;
 }
 
-/* The scene, moved by `shift` pixels each way, as a file. */
+/* The scene, moved by `shift` pixels each way. On success the caller owns *out. */
+static enum kiln_status create_scene(struct kiln_shape shape, uint32_t shift,
+                                     struct kiln_bitmap *out, struct kiln_error *err)
+{
+    enum kiln_status status = kiln_bitmap_create(shape, out, err);
+    if (status != KILN_OK)
+        return status;
+    float black = kiln_depth_min(shape.depth);
+    float range = kiln_depth_max(shape.depth) - black;
+    for (uint32_t y = 0; y < shape.height; y++) {
+        for (uint32_t i = 0; i < shape.width * shape.channels; i++) {
+            float level = scene_level(i / shape.channels + shift, y + shift, i % shape.channels);
+            kiln_sample_store(kiln_bitmap_row(out, y), i, shape.depth, black + level * range);
+        }
+    }
+    return KILN_OK;
+}
+
 static enum kiln_status write_scene(const struct kiln_known_answer *known, uint32_t shift,
                                     struct kiln_bytes *file, struct kiln_error *err)
 {
@@ -32,17 +50,9 @@ static enum kiln_status write_scene(const struct kiln_known_answer *known, uint3
         options.quality = LARGE_JPEG_QUALITY;
     }
     struct kiln_bitmap bitmap;
-    enum kiln_status status = kiln_bitmap_create(shape, &bitmap, err);
+    enum kiln_status status = create_scene(shape, shift, &bitmap, err);
     if (status != KILN_OK)
         return status;
-    float black = kiln_depth_min(shape.depth);
-    float range = kiln_depth_max(shape.depth) - black;
-    for (uint32_t y = 0; y < shape.height; y++) {
-        for (uint32_t i = 0; i < shape.width * shape.channels; i++) {
-            float level = scene_level(i / shape.channels + shift, y + shift, i % shape.channels);
-            kiln_sample_store(kiln_bitmap_row(&bitmap, y), i, shape.depth, black + level * range);
-        }
-    }
     const struct kiln_codec *codec =
         kiln_codec_get(known->jpeg ? KILN_FORMAT_JPEG : KILN_FORMAT_NPY);
     status = codec->encode(&bitmap, &options, file, err);
@@ -59,6 +69,16 @@ static uint64_t hash_of(struct kiln_span bytes)
     return hash;
 }
 
+static enum kiln_status check_hash(const struct kiln_known_answer *known, uint64_t hash,
+                                   struct kiln_error *err)
+{
+    if (hash == known->reply_hash)
+        return KILN_OK;
+    return kiln_fail(err, KILN_DEVICE_FAULT,
+                     "Its reply hashes to 0x%016" PRIx64 ", not 0x%016" PRIx64 ".", hash,
+                     known->reply_hash);
+}
+
 static enum kiln_status check_reply(struct kiln_stream *stream,
                                     const struct kiln_known_answer *known,
                                     const struct kiln_recipe *recipe, struct kiln_error *err)
@@ -69,12 +89,8 @@ static enum kiln_status check_reply(struct kiln_stream *stream,
     uint64_t hash = hash_of(kiln_bytes_span(&reply));
     kiln_bytes_free(&reply);
     *err = result.error;
-    if (status != KILN_OK)
-        return status;
-    if (hash != known->reply_hash)
-        return kiln_fail(err, KILN_DEVICE_FAULT,
-                         "Its reply hashes to 0x%016" PRIx64 ", not 0x%016" PRIx64 ".", hash,
-                         known->reply_hash);
+    if (status != KILN_OK || check_hash(known, hash, err) != KILN_OK)
+        return err->status;
     /* The fallback would otherwise hide a decoder that doubts every file. */
     if (known->jpeg && kiln_stream_device(stream)->runs_gpu_kernels &&
         result.decoder != KILN_CODER_DEVICE)
@@ -82,17 +98,43 @@ static enum kiln_status check_reply(struct kiln_stream *stream,
     return KILN_OK;
 }
 
+/* No step names the conversion of colours, so it has a case of its own. Its rows have no padding.
+ */
+static const struct kiln_known_answer color_answer = {"colors f32 rgba", NULL, 4, KILN_F32,
+                                                      0x9b30cbec57a0873c};
+
+static enum kiln_status check_colors(struct kiln_stream *stream, struct kiln_error *err)
+{
+    struct kiln_shape shape = {SCENE_WIDTH, SCENE_HEIGHT, color_answer.channels,
+                               color_answer.depth};
+    struct kiln_bitmap scene;
+    if (create_scene(shape, 0, &scene, err) != KILN_OK)
+        return err->status;
+    struct kiln_bitmap result =
+        kiln_image_download(stream, kiln_color_trial(stream, kiln_image_upload(stream, &scene)));
+    enum kiln_status status = kiln_stream_wait(stream, err);
+    if (status == KILN_OK)
+        status =
+            check_hash(&color_answer,
+                       hash_of((struct kiln_span){result.pixels, kiln_shape_bytes(shape)}), err);
+    kiln_stream_reset(stream);
+    kiln_bitmap_destroy(&scene);
+    return status;
+}
+
 uint32_t kiln_selftest_count(void)
 {
-    size_t count = 0;
+    size_t count = 1; /* for the colours */
     for (uint32_t op = 0; op < kiln_op_count(); op++)
         count += kiln_op_at(op)->answers.count;
     return (uint32_t)count;
 }
 
-/* Cases are numbered through the operations, in the registry's order. */
+/* Cases are numbered through the operations, in the registry's order. The colours come last. */
 static const struct kiln_known_answer *answer_at(size_t index)
 {
+    if (index + 1 == kiln_selftest_count())
+        return &color_answer;
     uint32_t op = 0;
     for (; index >= kiln_op_at(op)->answers.count; op++)
         index -= kiln_op_at(op)->answers.count;
@@ -104,10 +146,9 @@ const char *kiln_selftest_name(uint32_t index)
     return answer_at(index)->name;
 }
 
-enum kiln_status kiln_selftest_case(struct kiln_stream *stream, uint32_t index,
-                                    struct kiln_error *err)
+static enum kiln_status check_job(struct kiln_stream *stream, const struct kiln_known_answer *known,
+                                  struct kiln_error *err)
 {
-    const struct kiln_known_answer *known = answer_at(index);
     struct kiln_bytes scene = {0};
     struct kiln_bytes moved = {0};
     enum kiln_status status = write_scene(known, 0, &scene, err);
@@ -126,6 +167,15 @@ enum kiln_status kiln_selftest_case(struct kiln_stream *stream, uint32_t index,
     }
     kiln_bytes_free(&scene);
     kiln_bytes_free(&moved);
+    return status;
+}
+
+enum kiln_status kiln_selftest_case(struct kiln_stream *stream, uint32_t index,
+                                    struct kiln_error *err)
+{
+    const struct kiln_known_answer *known = answer_at(index);
+    enum kiln_status status =
+        known == &color_answer ? check_colors(stream, err) : check_job(stream, known, err);
     if (status == KILN_OK)
         return KILN_OK;
     const struct kiln_device *device = kiln_stream_device(stream);

@@ -55,6 +55,14 @@ enum kiln_wish {
     KILN_WISH_NO,
 };
 
+/* What becomes of the colour space that the image states. */
+enum kiln_color_mode {
+    KILN_COLOR_KEEP,   /* the samples stay, and the colours that steps add are converted */
+    KILN_COLOR_SRGB,   /* the samples are converted */
+    KILN_COLOR_IGNORE, /* the samples count as sRGB */
+    KILN_COLOR_MODE_COUNT,
+};
+
 /* How an output becomes a file. Zero is the default of all but the format and the background. */
 struct kiln_encoding {
     int32_t format;            /* one that this build writes, or KILN_UNSET for the default */
@@ -70,7 +78,7 @@ struct kiln_encoding {
     struct kiln_color background; /* under alpha that the format cannot hold */
     bool has_subsampling, has_effort, has_frame;
     bool progressive;
-    bool to_srgb;
+    enum kiln_color_mode color;
     bool draw;
     bool lists_results; /* analyses are reported as {"results": [...]} */
 };

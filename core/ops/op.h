@@ -3,6 +3,7 @@
 #define KILN_CORE_OPS_OP_H
 
 #include "core/codecs/codec.h"
+#include "core/color/convert.h"
 #include "core/image/transform.h"
 #include "core/ops/answer.h"
 #include "core/ops/field.h"
@@ -33,6 +34,7 @@ struct kiln_op_plan {
     const struct kiln_limits *limits;
     struct kiln_shape input;
     struct kiln_shape parts[KILN_IMAGE_PART_COUNT]; /* upright; the width is 0 if absent */
+    const struct kiln_color_space *spaces[KILN_IMAGE_PART_COUNT]; /* of the parts */
     bool has_points;
     uint32_t most_points; /* that the part has room for */
 };
@@ -64,6 +66,8 @@ struct kiln_op_run {
     struct kiln_image input;
     struct kiln_shrinkage shrinkage;
     struct kiln_image parts[KILN_IMAGE_PART_COUNT];
+    /* Of the parts. The colours in `args` are already in the image's. */
+    const struct kiln_color_space *spaces[KILN_IMAGE_PART_COUNT];
     const struct kiln_points *points; /* NULL if absent */
     struct kiln_shape output;         /* as planned; set even where an analysis needs no pixels */
     struct kiln_color background;     /* the reply's, for an analysis or a step that writes it */
@@ -100,6 +104,10 @@ struct kiln_op {
 
     /* Optional: how often the decoder may halve the input before this operation sees it. */
     uint32_t (*max_shrink_on_load)(const void *args, struct kiln_shape input);
+
+    /* Optional: whether it adds no colour of its own, and only moves or averages pixels. A
+     * conversion to sRGB may then come after it, where there are fewer pixels to convert. */
+    bool (*only_moves_pixels)(const void *args);
 
     /* Optional: rules that need the number of points, once the part is read. On any thread. */
     enum kiln_status (*check_points)(const void *args, uint32_t count, struct kiln_error *err);
@@ -141,6 +149,13 @@ struct kiln_op {
     void (*report)(const struct kiln_op_run *run, struct kiln_bytes *json);
     struct kiln_image (*draw)(const struct kiln_op_run *run, struct kiln_image canvas);
 };
+
+/* For `only_moves_pixels`. */
+static inline bool kiln_for_any_args(const void *args)
+{
+    (void)args;
+    return true;
+}
 
 /* The input's shape before any shrinking on load. */
 static inline struct kiln_shape kiln_planned_input(const struct kiln_op_run *run)

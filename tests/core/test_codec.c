@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "core/codecs/codec.h"
-#include "core/codecs/icc.h"
 #include "core/codecs/samples.h"
 #include "support/support.h"
 
@@ -148,23 +147,6 @@ static void test_luma_is_the_stored_plane(void **state)
     kiln_bitmap_destroy(&pixels);
 }
 
-static void test_srgb_is_told_from_other_spaces(void **state)
-{
-    (void)state;
-    const struct kiln_primaries spaces[] = {
-        {{0.64, 0.33}, {0.30, 0.60}, {0.15, 0.06}, {0.3127, 0.3290}},
-        {{0.64, 0.33}, {0.29, 0.60}, {0.15, 0.06}, {0.3127, 0.3290}}, /* PAL, its nearest kin */
-    };
-    for (size_t i = 0; i < KILN_COUNT(spaces); i++) {
-        struct kiln_bytes icc = {0};
-        kiln_icc_from_primaries(&spaces[i], &icc);
-        assert_true(kiln_icc_fits(kiln_bytes_span(&icc), (struct kiln_shape){.channels = 4}));
-        assert_false(kiln_icc_fits(kiln_bytes_span(&icc), (struct kiln_shape){.channels = 2}));
-        assert_int_equal(kiln_icc_is_srgb(kiln_bytes_span(&icc)), i == 0);
-        kiln_bytes_free(&icc);
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest cases[] = {
@@ -172,7 +154,6 @@ int main(void)
         cmocka_unit_test(test_a_file_is_appended_and_holds_no_padding),
         cmocka_unit_test(test_no_cut_makes_pixels_up),
         cmocka_unit_test(test_luma_is_the_stored_plane),
-        cmocka_unit_test(test_srgb_is_told_from_other_spaces),
     };
     return cmocka_run_group_tests(cases, NULL, NULL);
 }

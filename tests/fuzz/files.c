@@ -7,10 +7,10 @@
 
 #include "core/codecs/common.h"
 #include "core/codecs/heif/survey.h"
-#include "core/codecs/icc.h"
 #include "core/codecs/jpeg/cpu.h"
 #include "core/codecs/jpeg/decode_upload.h"
 #include "core/codecs/png/png.h"
+#include "core/color/describe.h"
 #include "support/jpeg_scans.h"
 
 #define EXIF "Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0"
@@ -105,8 +105,8 @@ static void seed_written(struct fuzz_corpus *corpus, enum kiln_format format)
         fuzz_encode(format, (struct kiln_shape){5 + kind, 7, 4 - kind, kind}, (struct kiln_span){0},
                     fuzz_corpus_add(corpus));
     struct kiln_bytes icc = {0};
-    kiln_icc_from_primaries(
-        &(struct kiln_primaries){{0.7, 0.3}, {0.2, 0.7}, {0.15, 0.05}, {0.31, 0.33}}, &icc);
+    kiln_label_make_profile(
+        &(struct kiln_color_label){KILN_PRIMARIES_DISPLAY_P3, KILN_TRANSFER_SRGB}, false, &icc);
     fuzz_encode(format, (struct kiln_shape){3, 2, 3, KILN_U8}, kiln_bytes_span(&icc),
                 fuzz_corpus_add(corpus));
     kiln_bytes_free(&icc);

@@ -60,8 +60,10 @@ static void only_so_much_may_follow(void **state)
     assert_true(passes(reply, KILN_CODEC_READ_HEADER));
     assert_true(passes(reply, KILN_CODEC_ENCODE));
     assert_false(passes(reply, KILN_CODEC_DECODE));
-    assert_false(passes(reply, KILN_CODEC_JUDGE_PROFILE));
-    assert_false(passes(reply, KILN_CODEC_TO_SRGB));
+    reply.following_bytes = KILN_MAX_DESCRIPTION_BYTES;
+    assert_true(passes(reply, KILN_CODEC_DESCRIBE_SPACE));
+    reply.following_bytes++;
+    assert_false(passes(reply, KILN_CODEC_DESCRIBE_SPACE));
     reply.following_bytes = KILN_MAX_ICC_BYTES + 1;
     assert_false(passes(reply, KILN_CODEC_READ_HEADER));
     assert_false(passes(reply, KILN_CODEC_ENCODE));

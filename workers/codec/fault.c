@@ -41,10 +41,9 @@ static void provoke(const char *name, struct kiln_codec_reply *reply)
 void kiln_fault_in_codec(const struct kiln_codec_request *request, struct kiln_codec_reply *reply)
 {
     static const char prefixes[][16] = {
-        [KILN_CODEC_READ_HEADER] = "header:",      [KILN_CODEC_DECODE] = "decode:",
-        [KILN_CODEC_ENCODE] = "encode:",           [KILN_CODEC_JUDGE_PROFILE] = "profile:",
-        [KILN_CODEC_TO_SRGB] = "color:",           [KILN_CODEC_READ_FRAME] = "read_frame:",
-        [KILN_CODEC_WRITE_FRAME] = "write_frame:",
+        [KILN_CODEC_READ_HEADER] = "header:",    [KILN_CODEC_DECODE] = "decode:",
+        [KILN_CODEC_ENCODE] = "encode:",         [KILN_CODEC_DESCRIBE_SPACE] = "profile:",
+        [KILN_CODEC_READ_FRAME] = "read_frame:", [KILN_CODEC_WRITE_FRAME] = "write_frame:",
     };
     const char *prefix = prefixes[request->call];
     if (strncmp(request->fault, prefix, strlen(prefix)) == 0)

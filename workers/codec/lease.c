@@ -203,30 +203,28 @@ static enum kiln_status write_frame(void *user, struct kiln_frame_sink *sink,
     return status;
 }
 
-static enum kiln_profile_kind recall_profile(void *user, struct kiln_span icc)
+static struct kiln_color_space *recall_space(void *user,
+                                             const struct kiln_color_statement *statement)
 {
     const struct kiln_codec_lease *lease = user;
-    return kiln_profile_cache_find(lease->terms.profiles, lease->terms.tenant, icc);
+    return kiln_profile_cache_find(lease->terms.profiles, lease->terms.tenant, statement);
 }
 
-static enum kiln_status judge_profile(void *user, struct kiln_span icc,
-                                      enum kiln_profile_kind *kind, struct kiln_error *err)
+static enum kiln_status describe_space(void *user, const struct kiln_color_statement *statement,
+                                       struct kiln_color_space **out, struct kiln_error *err)
 {
     struct kiln_codec_lease *lease = user;
-    struct kiln_codec_request request = {KILN_CODEC_JUDGE_PROFILE};
+    struct kiln_codec_request request = {KILN_CODEC_DESCRIBE_SPACE, .statement = *statement};
+    request.statement.icc.data = NULL;
     struct kiln_codec_reply reply = {0};
-    if (call(lease, &request, icc, &reply, NULL, err) != KILN_OK)
-        return err->status;
-    *kind = reply.is_srgb ? KILN_PROFILE_SRGB : KILN_PROFILE_OTHER;
-    kiln_profile_cache_add(lease->terms.profiles, lease->terms.tenant, icc, *kind);
-    return KILN_OK;
-}
-
-static enum kiln_status to_srgb(void *user, struct kiln_span icc, const struct kiln_bitmap *pixels,
-                                struct kiln_error *err)
-{
-    struct kiln_codec_request request = {KILN_CODEC_TO_SRGB};
-    return call_on_pixels(user, &request, icc, pixels, err);
+    struct kiln_bytes description = {0};
+    enum kiln_status status = call(lease, &request, statement->icc, &reply, &description, err);
+    if (status == KILN_OK)
+        status = kiln_color_space_create(kiln_bytes_span(&description), out, err);
+    if (status == KILN_OK)
+        kiln_profile_cache_add(lease->terms.profiles, lease->terms.tenant, statement, *out);
+    kiln_bytes_free(&description);
+    return status;
 }
 
 void kiln_codec_lease_begin(struct kiln_codec_lease *lease,
@@ -241,9 +239,8 @@ void kiln_codec_lease_begin(struct kiln_codec_lease *lease,
                   .encode = encode,
                   .read_frame = read_frame,
                   .write_frame = write_frame,
-                  .recall_profile = recall_profile,
-                  .judge_profile = judge_profile,
-                  .to_srgb = to_srgb},
+                  .recall_space = recall_space,
+                  .describe_space = describe_space},
         .terms = *terms,
     };
 }

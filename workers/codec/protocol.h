@@ -28,9 +28,8 @@ struct kiln_template_setup {
 enum kiln_codec_call {
     KILN_CODEC_READ_HEADER, /* a profile follows the reply */
     KILN_CODEC_DECODE,
-    KILN_CODEC_ENCODE, /* the file follows the reply */
-    KILN_CODEC_JUDGE_PROFILE,
-    KILN_CODEC_TO_SRGB,
+    KILN_CODEC_ENCODE,         /* the file follows the reply */
+    KILN_CODEC_DESCRIBE_SPACE, /* a description follows the reply */
     KILN_CODEC_READ_FRAME,
     KILN_CODEC_WRITE_FRAME,  /* the file follows the last frame's reply */
     KILN_CODEC_CLOSE_FRAMES, /* the source and every sink. It has no reply */
@@ -56,7 +55,8 @@ struct kiln_codec_request {
     struct kiln_limits limits;
     struct kiln_reading reading;
     struct kiln_decode_options decode;
-    struct kiln_encode_options encode; /* its spans lie in the input */
+    struct kiln_encode_options encode;     /* its spans lie in the input */
+    struct kiln_color_statement statement; /* its profile is the input */
     struct kiln_frame frame;
     uint32_t sink;
     uint64_t written_bytes; /* of the sink's file, before this frame */
@@ -70,8 +70,7 @@ struct kiln_codec_request {
 struct kiln_codec_reply {
     struct kiln_error error;
     uint64_t following_bytes;
-    uint64_t heap_bytes; /* that the process keeps */
-    uint32_t is_srgb;
+    uint64_t heap_bytes;    /* that the process keeps */
     uint64_t duration_us;   /* of the frame that was read */
     uint64_t written_bytes; /* of the sink's file */
 

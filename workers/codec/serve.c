@@ -1,6 +1,6 @@
 #include "workers/codec/serve.h"
 
-#include "core/codecs/icc.h"
+#include "core/color/describe.h"
 #include "workers/codec/fault.h"
 #include "workers/ipc/wire.h"
 
@@ -16,7 +16,6 @@ struct mapping {
 /* What a process keeps from one call to the next. */
 struct memory {
     struct mapping buffers[KILN_CODEC_BUFFER_COUNT];
-    struct kiln_icc_cache colors;
     struct kiln_frame_source source;
     struct kiln_frame_sink sinks[KILN_MAX_FRAME_SINKS];
 };
@@ -80,11 +79,12 @@ static enum kiln_status run(struct memory *memory, const struct kiln_codec_reque
         struct kiln_encode_options options = encode_options(request, input);
         return calls->encode(NULL, request->format, &pixels, &options, following, err);
     }
-    case KILN_CODEC_JUDGE_PROFILE:
-        reply->is_srgb = calls->recall_profile(NULL, input) == KILN_PROFILE_SRGB;
+    case KILN_CODEC_DESCRIBE_SPACE: {
+        struct kiln_color_statement statement = request->statement;
+        statement.icc = input;
+        kiln_color_describe(&statement, following);
         return KILN_OK;
-    case KILN_CODEC_TO_SRGB:
-        return kiln_icc_to_srgb(&memory->colors, input, &pixels, err);
+    }
     case KILN_CODEC_READ_FRAME:
         if (request->decode.frame == 0) {
             kiln_frame_source_close(&memory->source);

@@ -129,25 +129,13 @@ static void close_source(struct heif_input *source)
         heif_context_free(source->context);
 }
 
-/* A wide gamut is often stated by number, not by profile. HDR curves have no ICC counterpart. */
-static void describe_gamut(const struct heif_image_handle *image, struct kiln_bytes *icc)
+static void read_label(const struct heif_image_handle *image, struct kiln_color_label *label)
 {
-    static const struct kiln_primaries display_p3 = {
-        {0.680, 0.320}, {0.265, 0.690}, {0.150, 0.060}, {0.3127, 0.3290}};
-    static const struct kiln_primaries bt2020 = {
-        {0.708, 0.292}, {0.170, 0.797}, {0.131, 0.046}, {0.3127, 0.3290}};
-
     struct heif_color_profile_nclx *nclx = NULL;
     if (heif_image_handle_get_nclx_color_profile(image, &nclx).code != heif_error_Ok)
         return;
-    enum heif_transfer_characteristics curve = nclx->transfer_characteristics;
-    if (curve != heif_transfer_characteristic_ITU_R_BT_2100_0_PQ &&
-        curve != heif_transfer_characteristic_ITU_R_BT_2100_0_HLG) {
-        if (nclx->color_primaries == heif_color_primaries_SMPTE_EG_432_1)
-            kiln_icc_from_primaries(&display_p3, icc);
-        else if (nclx->color_primaries == heif_color_primaries_ITU_R_BT_2020_2_and_2100_0)
-            kiln_icc_from_primaries(&bt2020, icc);
-    }
+    label->primaries = (uint8_t)nclx->color_primaries;
+    label->transfer = (uint8_t)nclx->transfer_characteristics;
     heif_nclx_color_profile_free(nclx);
 }
 
@@ -158,10 +146,8 @@ static enum kiln_status read_icc(const struct heif_image_handle *image, struct k
     enum kiln_status status = kiln_check_icc_size(size, err);
     if (status != KILN_OK)
         return status;
-    if (size == 0)
-        describe_gamut(image, icc);
-    else if (kiln_bytes_reserve(icc, size) &&
-             heif_image_handle_get_raw_color_profile(image, icc->data).code == heif_error_Ok)
+    if (size > 0 && kiln_bytes_reserve(icc, size) &&
+        heif_image_handle_get_raw_color_profile(image, icc->data).code == heif_error_Ok)
         icc->size = size;
     return icc->failed ? kiln_fail_memory(err) : KILN_OK;
 }
@@ -201,6 +187,7 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
         uint32_t frames = kiln_heif_count_frames(file);
         header->frames = KILN_MAX(stills, frames);
         header->working_bytes = decode_working_bytes(file, header->shape);
+        read_label(image, &header->label);
         status = read_icc(image, &header->icc, err);
     }
     close_source(&source);

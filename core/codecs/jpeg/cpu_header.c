@@ -267,6 +267,8 @@ enum kiln_status kiln_jpeg_read_header(struct kiln_span file, struct kiln_header
     header->orientation = kiln_exif_orientation(preamble.exif);
     header->frames = kiln_mpf_image_count(preamble.mpf);
     header->density = read_density(&preamble);
+    if (frame[5] == 3)
+        header->label = kiln_exif_label(preamble.exif);
     kiln_header_keep_exif(header, preamble.exif);
     kiln_header_keep_xmp(header, preamble.xmp);
     return join_icc(&preamble, &header->icc, err);

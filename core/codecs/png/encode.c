@@ -170,7 +170,8 @@ static void append_pixels_by_rows(struct kiln_bytes *out, const struct kiln_bitm
     free(line);
 }
 
-static void append_chunk(struct kiln_bytes *out, const char name[4], const void *data, size_t size)
+void kiln_png_append_chunk(struct kiln_bytes *out, const char name[4], const void *data,
+                           size_t size)
 {
     uint32_t length = htobe32((uint32_t)size);
     uint32_t checksum = htobe32(libdeflate_crc32(libdeflate_crc32(0, name, 4), data, size));
@@ -189,7 +190,7 @@ static void append_header(struct kiln_bytes *out, struct kiln_shape shape)
     };
     memcpy(fields, size, sizeof size);
     kiln_bytes_append(out, "\x89PNG\r\n\x1A\n", KILN_PNG_SIGNATURE_BYTES);
-    append_chunk(out, "IHDR", fields, sizeof fields);
+    kiln_png_append_chunk(out, "IHDR", fields, sizeof fields);
 }
 
 static void append_density(struct kiln_bytes *out, struct kiln_density density)
@@ -199,7 +200,7 @@ static void append_density(struct kiln_bytes *out, struct kiln_density density)
                        htobe32((uint32_t)lround(density.y * scale))};
     uint8_t fields[KILN_PNG_PHYS_BYTES] = {[8] = !density.is_ratio};
     memcpy(fields, axes, sizeof axes);
-    append_chunk(out, "pHYs", fields, sizeof fields);
+    kiln_png_append_chunk(out, "pHYs", fields, sizeof fields);
 }
 
 static void append_metadata(struct kiln_bytes *out, const struct kiln_encode_options *options)
@@ -208,13 +209,13 @@ static void append_metadata(struct kiln_bytes *out, const struct kiln_encode_opt
     if (options->density.x > 0)
         append_density(out, options->density);
     if (options->exif.size > 0)
-        append_chunk(out, "eXIf", options->exif.data, options->exif.size);
+        kiln_png_append_chunk(out, "eXIf", options->exif.data, options->exif.size);
     if (options->xmp.size == 0)
         return;
     struct kiln_bytes text = {0};
     kiln_bytes_append(&text, xmp_head, sizeof xmp_head);
     kiln_bytes_append(&text, options->xmp.data, options->xmp.size);
-    append_chunk(out, "iTXt", text.data, text.size);
+    kiln_png_append_chunk(out, "iTXt", text.data, text.size);
     out->failed |= text.failed;
     kiln_bytes_free(&text);
 }
@@ -245,12 +246,12 @@ enum kiln_status kiln_png_encode(const struct kiln_bitmap *pixels,
     const struct png_effort *effort = effort_of(options);
     struct kiln_bytes packed = {0};
     append_header(out, pixels->shape);
-    if (options->icc.size > 0) {
+    if (!kiln_png_append_label(out, &options->label) && options->icc.size > 0) {
         static const char name_and_method[] = "ICC profile\0";
         kiln_bytes_append(&packed, name_and_method, sizeof name_and_method);
         append_deflated(&packed, options->icc.data, kiln_load_be32(options->icc.data),
                         effort->level);
-        append_chunk(out, "iCCP", packed.data, packed.size);
+        kiln_png_append_chunk(out, "iCCP", packed.data, packed.size);
         packed.size = 0;
     }
     append_metadata(out, options);
@@ -259,8 +260,8 @@ enum kiln_status kiln_png_encode(const struct kiln_bitmap *pixels,
     else
         append_pixels_by_rows(&packed, pixels, effort, options->stop);
     for (size_t at = 0; at < packed.size && !kiln_should_stop(options->stop); at += KILN_MIB)
-        append_chunk(out, "IDAT", packed.data + at, KILN_MIN(packed.size - at, KILN_MIB));
-    append_chunk(out, "IEND", "", 0);
+        kiln_png_append_chunk(out, "IDAT", packed.data + at, KILN_MIN(packed.size - at, KILN_MIB));
+    kiln_png_append_chunk(out, "IEND", "", 0);
     bool failed = packed.failed || out->failed;
     kiln_bytes_free(&packed);
     if (kiln_should_stop(options->stop))

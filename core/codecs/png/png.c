@@ -87,6 +87,7 @@ static enum kiln_status read_chunks(struct kiln_span file, struct kiln_header *h
 {
     struct kiln_span rest = kiln_span_after(file, KILN_PNG_SIGNATURE_BYTES);
     struct kiln_span icc = {0};
+    struct kiln_png_color_chunks color = {0};
     struct kiln_png_chunk chunk;
     bool before_pixels = true;
     for (uint32_t count = 1; count <= KILN_PNG_MAX_CHUNKS && kiln_png_take_chunk(&rest, &chunk) &&
@@ -98,6 +99,7 @@ static enum kiln_status read_chunks(struct kiln_span file, struct kiln_header *h
             continue;
         if (kiln_check_metadata(file.size - rest.size, count, err) != KILN_OK)
             return err->status;
+        kiln_png_note_color(chunk, &color);
         if (kiln_png_chunk_is(chunk, "tRNS") && !kiln_has_alpha(header->shape))
             header->shape.channels++;
         else if (kiln_png_chunk_is(chunk, "acTL") && chunk.content.size >= 4)
@@ -105,6 +107,9 @@ static enum kiln_status read_chunks(struct kiln_span file, struct kiln_header *h
         else if (kiln_png_chunk_is(chunk, "iCCP"))
             icc = chunk.content;
     }
+    if (kiln_png_read_cicp(&color, &header->label))
+        return KILN_OK;
+    header->label = kiln_png_read_gamma(&color);
     return icc.data ? inflate_icc(icc, &header->icc, err) : KILN_OK;
 }
 

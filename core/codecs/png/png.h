@@ -44,6 +44,25 @@ bool kiln_png_chunk_is_ancillary(struct kiln_png_chunk chunk);
 
 #define KILN_PNG_XMP_KEYWORD "XML:com.adobe.xmp\0"
 
+void kiln_png_append_chunk(struct kiln_bytes *out, const char name[4], const void *data,
+                           size_t size);
+
+/* The content of each chunk that states colour with numbers, or NULL. Starts zeroed. */
+struct kiln_png_color_chunks {
+    const uint8_t *cicp, *clli, *mdcv, *srgb, *gama, *chrm;
+};
+
+void kiln_png_note_color(struct kiln_png_chunk chunk, struct kiln_png_color_chunks *found);
+
+/* The first is what outranks a profile, and is false without it. The second is what yields to one.
+ */
+bool kiln_png_read_cicp(const struct kiln_png_color_chunks *found, struct kiln_color_label *label);
+struct kiln_color_label kiln_png_read_gamma(const struct kiln_png_color_chunks *found);
+
+/* Appends the chunks for a normalised label. False if a profile should follow them, as many readers
+ * know neither cICP nor cHRM. */
+bool kiln_png_append_label(struct kiln_bytes *out, const struct kiln_color_label *label);
+
 /* The IHDR field for pixels that are stored as they are. */
 static inline uint8_t kiln_png_color_type(struct kiln_shape shape)
 {

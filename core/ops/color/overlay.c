@@ -92,6 +92,12 @@ static struct layout layout_of(const struct overlay_args *args, struct kiln_shap
     };
 }
 
+static struct kiln_color_conversion
+conversion_of(const struct kiln_color_space *const spaces[KILN_IMAGE_PART_COUNT])
+{
+    return (struct kiln_color_conversion){spaces[KILN_PART_OVERLAY], spaces[KILN_PART_IMAGE]};
+}
+
 static struct kiln_op_cost cost(const struct kiln_op_plan *step)
 {
     struct kiln_error unused;
@@ -112,6 +118,13 @@ static struct kiln_op_cost cost(const struct kiln_op_plan *step)
                          (layout.placement.across.length / layout.placement.across.period);
     total.work_ns += KILN_MAX(kiln_pass_ns(base), kiln_pass_ns(cut)) + tile_rows * TILE_ROW_NS;
     total.scratch_bytes += kiln_shape_bytes(cut) + kiln_blend_scratch_bytes(base, cut);
+    struct kiln_color_conversion conversion = conversion_of(step->spaces);
+    if (conversion.from != conversion.to) {
+        cut.depth = base.depth;
+        total.work_ns += kiln_conversion_ns(conversion, cut);
+        total.scratch_bytes += kiln_shape_bytes(cut);
+        total.table_bytes += kiln_conversion_table_bytes(conversion);
+    }
     return total;
 }
 
@@ -128,6 +141,8 @@ static struct kiln_image apply(const struct kiln_op_run *run)
         result = kiln_image_copy(run->stream, result);
     layer = layout.is_scaled ? kiln_resize_passes(run->stream, layer, layout.across, layout.down)
                              : kiln_image_window(run->stream, layer, &layout.placement.visible);
+    layer = kiln_image_convert_colors(run->stream, layer, conversion_of(run->spaces),
+                                      result.shape.depth);
     kiln_image_blend(run->stream, result, layer, layout.placement.across, layout.placement.down,
                      (float)args->opacity);
     return result;
@@ -143,7 +158,8 @@ const struct kiln_op kiln_op_overlay = {
     .summary = "Lays a second image over the image, such as a watermark.",
     .details = "The part `overlay` is blended by its alpha, with the usual \"over\" "
                "rule. " KILN_PLACING_DETAILS
-               " `scale` keeps its aspect ratio, and resamples it as `resize` does by default.\n\n"
+               " `scale` keeps its aspect ratio, and resamples it as `resize` does by default. "
+               "It is converted to the image's colour space, so it looks the same on any photo.\n\n"
                "The result has the image's size and depth, and has alpha only if the image has. A "
                "grey image "
                "gains colour from an overlay that has colour channels. An `f32` alpha is clamped "

@@ -171,6 +171,7 @@ const struct kiln_op kiln_op_crop = {
     .measure = kiln_smart_measure,
     .resolve = resolve,
     .becomes = &kiln_op_crop,
+    .only_moves_pixels = kiln_for_any_args,
     .apply = apply,
     .region = region_of,
 };

@@ -42,6 +42,7 @@ const struct kiln_op kiln_op_flip = {
     .details = "The pixels are moved exactly, at every depth and channel count.",
     .params = KILN_PARAMS(params),
     .map = map,
+    .only_moves_pixels = kiln_for_any_args,
     .apply = apply,
     .answers = KILN_ANSWERS(answers),
 };

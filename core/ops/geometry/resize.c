@@ -175,6 +175,12 @@ static uint32_t max_shrink_on_load(const void *arguments, struct kiln_shape inpu
     return is_smart(args) ? KILN_MIN(halvings, kiln_smart_max_shrink_on_load(input)) : halvings;
 }
 
+static bool only_moves_pixels(const void *arguments)
+{
+    const struct kiln_resize_args *args = arguments;
+    return args->fit != KILN_FIT_PAD;
+}
+
 static double focus_of(struct kiln_slide frame)
 {
     return 0.5 + (frame.place - 0.5) * (1 - frame.length);
@@ -272,6 +278,7 @@ const struct kiln_op kiln_op_resize = {
     .plan = plan,
     .cost = cost,
     .map = map,
+    .only_moves_pixels = only_moves_pixels,
     .max_shrink_on_load = max_shrink_on_load,
     .state_bytes = sizeof(struct kiln_smart_state),
     .measures = is_smart,

@@ -39,11 +39,13 @@ static void measure(const struct kiln_op_run *run)
     struct kiln_color color = args->color.color;
     float opacity = (float)color.alpha / 255.0F;
     struct kiln_shape shape = run->input.shape;
+    float levels[3];
+    kiln_color_levels(color, shape.depth, levels);
     struct kiln_trim_params search = {
         .source = shape,
         .threshold = (float)(args->threshold + ROUNDING_SLACK),
         .has_border = args->color.is_set,
-        .border = {color.red * opacity, color.green * opacity, color.blue * opacity, color.alpha},
+        .border = {levels[0] * opacity, levels[1] * opacity, levels[2] * opacity, color.alpha},
     };
     uint64_t bytes = KILN_REACH_COUNT * sizeof(uint32_t);
     struct kiln_buffer *reaches = kiln_stream_buffer(run->stream, bytes);

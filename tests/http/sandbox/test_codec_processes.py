@@ -30,7 +30,6 @@ PIXELS = photo(64, 48)
 WEBP = encode(PIXELS, "WEBP", lossless=True)
 P3 = files.display_p3_profile()
 SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-P3_JPEG = encode(PIXELS, "JPEG", icc_profile=P3)
 
 # A job that makes each call: its file and its parameters.
 CALLS = {
@@ -38,7 +37,6 @@ CALLS = {
     "decode": (WEBP, {"format": "npy"}),
     "encode": (to_npy(PIXELS), {"format": "webp"}),
     "profile": (encode(PIXELS, "JPEG", icc_profile=P3 + bytes(4)), {"color": "srgb"}),
-    "color": (P3_JPEG, {"color": "srgb"}),
 }
 
 
@@ -81,7 +79,7 @@ def with_codec_fault(server, call, fault, **options):
         ("decode", "crash", 422, "invalid_image", "killed by signal 11"),
         ("encode", "crash", 500, "internal", "The WebP encoder crashed"),
         ("profile", "crash", 422, "invalid_image", "ICC profile"),
-        ("color", "crash", 422, "invalid_image", "ICC profile"),
+        ("profile", "nonsense", 422, "invalid_image", "impossible answer"),
         ("decode", "kill", 503, "overloaded", "ran out of memory"),
         ("header", "nonsense", 422, "invalid_image", "impossible answer"),
         ("encode", "nonsense", 500, "internal", "impossible answer"),
