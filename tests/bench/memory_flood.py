@@ -3,134 +3,28 @@
 Each kind of job comes from several tenants at once, in sizes from beyond what the server takes down
 to what it takes, and some replies are read late. Then all kinds come together. Kiln reads the limit
 from a private mount, and the kernel does not enforce it, so an excess shows as a figure. It needs
-root. The exit status is 1 for an excess, or for a status other than 200, 413, 429 or 503.
+root. The exit status is 1 for an excess, for a status other than 200, 413, 429 or 503, or if
+heaviest.py finds no request for one of the server's operations or formats.
 """
 
 import contextlib
 import functools
 import http.client
-import io
-import json
 import math
 import random
-import struct
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
-from PIL import Image
-
-from harness import Server, multipart, noise, to_npy
-from harness.client import with_query
+from harness import Server
 from harness.memory import PeakMemory, under_limits
+from heaviest import SCALES_FLAGS, WEIGHED_SIDE, Job, Maker, find_fault, kinds, planned_bytes
 from options import make_parser, parse, positive, start_server
 
 MIB = 1 << 20
 REFUSALS = 413, 429, 503
 TENANTS = [f"tenant-{number}" for number in range(4)]
-SEED = to_npy(noise(256, 256, 4, "f32"))
-GRAIN = to_npy(noise(2048, 2048, 4))
-ARGUMENTS: dict[str, dict[str, Any]] = {
-    "resize": {"width": 9, "height": 60000, "fit": "fill"},
-    "rotate": {"angle": 45},
-    "warp": {"matrix": [1, 0.1, 0, 0, 1, 0]},
-    "pad": {"top": 100},
-    "pyr_down": {"levels": 4},
-    "threshold": {"value": 0.5},
-    "corners": {"max_corners": 100000},
-}
-
-
-@dataclass(frozen=True)
-class Job:
-    path: str
-    body: bytes
-    content_type: str
-
-
-def form(path: str, parts: Any, **query: Any) -> Job:
-    return Job(with_query(path, {"timeout_ms": 300000, **query}), *multipart(parts))
-
-
-def enlarged(side: int) -> dict[str, Any]:
-    return {"op": "resize", "width": side, "filter": "nearest"}
-
-
-def operation(name: str, side: int) -> Job:
-    step = {"op": name, **ARGUMENTS.get(name, {})}
-    if name in ("track", "overlay"):
-        image = flat_file("PNG", side)
-        second = {"next" if name == "track" else "overlay": image}
-        return form("/v1/pipeline", {"image": image, "ops": [step], **second})
-    array = {} if name in ("info", "histogram", "corners", "segments") else {"format": "npy"}
-    return form("/v1/pipeline", {"image": SEED, "ops": [enlarged(side), step]}, **array)
-
-
-def encoding(name: str, side: int) -> Job:
-    return form("/v1/pipeline", {"image": GRAIN, "ops": [enlarged(side)]}, format=name)
-
-
-@functools.lru_cache(maxsize=1)
-def flat_file(name: str, side: int) -> bytes:
-    options: dict[str, dict[str, Any]] = {
-        "JPEG": {"progressive": True, "subsampling": 0},
-        "PNG": {"compress_level": 1},
-        "WEBP": {"lossless": True, "method": 0, "quality": 0},
-        "TIFF": {"compression": "tiff_adobe_deflate", "strip_size": 1 << 30},
-    }
-    mode = {"JPEG": "RGB", "BMP": "RGB", "GIF": "P"}.get(name, "RGBA")
-    file = io.BytesIO()
-    Image.new(mode, (side, side), 77).save(file, name, **options.get(name, {}))
-    return file.getvalue()
-
-
-def decoding(writer: Server, name: str, side: int) -> Job:
-    if name == "avif":  # which not every Pillow writes
-        image = writer.op("resize", flat_file("PNG", 8), width=side, format="avif").expect().body
-    elif name == "npy":
-        image = to_npy(np.zeros((side, side), np.uint8))
-    elif name == "gif":  # one pixel on a large canvas
-        image = flat_file("GIF", 1)
-        image = image[:6] + struct.pack("<HH", side, side) + image[10:]
-    else:
-        image = flat_file(name.upper(), side)
-    return form("/v1/pipeline", {"image": image, "ops": [{"op": "flip"}]}, format="jpeg")
-
-
-def chain(side: int) -> Job:
-    steps = [enlarged(side * part // 16) for part in range(8, 17)]
-    return form("/v1/pipeline", {"image": SEED, "ops": [*steps, enlarged(9)]})
-
-
-def long_points(side: int) -> Job:
-    text = json.dumps({"corners": [], "note": "x" * (side * side // 2)}).encode()
-    return form("/v1/ops/track", {"image": SEED, "next": SEED, "points": text})
-
-
-def outputs(side: int) -> Job:
-    many = [{"name": f"n{i}", "ops": [enlarged(side // 5 + i)]} for i in range(32)]
-    return form("/v1/pipeline", {"image": SEED, "outputs": many}, format="npy")
-
-
-def batch(side: int) -> Job:
-    return form("/v1/batch", [*[("image", SEED)] * 16, ("ops", [enlarged(side // 4)])])
-
-
-def kinds(writer: Server) -> Iterator[tuple[str, Callable[[int], Job]]]:
-    """Each makes a job from a side in pixels. `writer` is a server without the limit."""
-    listing = writer.get("/v1/ops").json()
-    for op in listing["ops"]:
-        yield op["name"], functools.partial(operation, op["name"])
-    for name in "jpeg", "png", "webp", "tiff", "avif":
-        yield f"write {name}", functools.partial(encoding, name)
-    for name in "jpeg", "png", "webp", "tiff", "avif", "gif", "bmp", "npy":
-        yield f"read {name}", functools.partial(decoding, writer, name)
-    yield from {"chain": chain, "points": long_points, "outputs": outputs, "batch": batch}.items()
 
 
 def key_of(tenant: str) -> str:
@@ -151,13 +45,14 @@ def send(server: Server, job: Job, number: int) -> int:
         return reply.status
 
 
-def first_side(name: str, limit_bytes: int) -> int:
-    """A little too large for the server. Making large files is slow, so those start lower."""
-    pixel_bytes = {"read webp": 20, "read avif": 32}.get(name, 16 if "read" in name else 6)
-    return min(16000, math.isqrt(limit_bytes // pixel_bytes))
+def first_side(scales: Server, make: Maker, limit_bytes: int) -> int:
+    """A little too large for the server, whose jobs may plan half of its memory."""
+    small, large = (planned_bytes(scales, make(WEIGHED_SIDE * n)) or 0 for n in (1, 2))
+    pixel_bytes = max(1, (large - small) / (3 * WEIGHED_SIDE**2))
+    return min(16000, math.isqrt(int(limit_bytes / 2 / pixel_bytes)))
 
 
-def heaviest(server: Server, make: Callable[[int], Job], side: int) -> tuple[int, Job]:
+def heaviest(server: Server, make: Maker, side: int) -> tuple[int, Job]:
     """The first job that is taken, with a sixth fewer pixels at each try."""
     while send(server, job := make(side), 0) in REFUSALS and side > 100:
         side = side * 11 // 12
@@ -189,14 +84,19 @@ def main() -> int:
     with (
         start_server(options, config=config, program=program) as server,
         Server("--max-work-seconds=600", workers=1) as writer,
+        Server(*SCALES_FLAGS, devices=["cpu:0"], workers=1) as scales,
     ):
-        for name, make in kinds(writer):
-            if any(word in name for word in options.only.split(",")):
-                side, job = heaviest(server, make, first_side(name, limit_bytes))
+        for name, make in kinds(writer, scales):
+            if fault := find_fault(scales, make):
+                print(f"{name:24} has no request: {fault}  FAILED", flush=True)
+                held = False
+            elif any(word in name for word in options.only.split(",")):
+                side, job = heaviest(server, make, first_side(scales, make, limit_bytes))
                 held &= flood(server, f"{name} at {side}", [job] * options.clients, limit_bytes)
                 every_kind.append(job)
         random.Random(1).shuffle(every_kind)
-        held &= flood(server, "all together", every_kind, limit_bytes)
+        if every_kind:
+            held &= flood(server, "all together", every_kind, limit_bytes)
     return 0 if held else 1
 
 
