@@ -35,6 +35,7 @@ struct bmp_layout {
     struct kiln_palette palette;
     struct kiln_span pixels;
     struct kiln_span icc;
+    struct kiln_density density;
 };
 
 static bool has_runs(const struct bmp_layout *layout)
@@ -111,6 +112,21 @@ static void read_geometry(const uint8_t *info, uint32_t info_bytes, struct bmp_l
     layout->shape.height = layout->top_down ? 0U - height : height;
     layout->bits = kiln_load_le16(info + 14);
     layout->compression = info_bytes >= INFO_V1_BYTES ? kiln_load_le32(info + 16) : UNCOMPRESSED;
+    if (info_bytes >= INFO_V1_BYTES)
+        layout->density =
+            kiln_density_per_meter(kiln_load_le32(info + 24), kiln_load_le32(info + 28));
+}
+
+/* Some writers leave the offset zero. The pixels then follow the masks or the palette. */
+static uint32_t implied_offset(const uint8_t *info, uint32_t info_bytes,
+                               const struct bmp_layout *layout)
+{
+    uint32_t count = layout->bits <= 8 ? 1U << layout->bits : 0;
+    if (info_bytes >= INFO_V1_BYTES && kiln_load_le32(info + 32) > 0)
+        count = KILN_MIN(kiln_load_le32(info + 32), 256);
+    if (info_bytes == INFO_V1_BYTES && layout->compression >= BIT_FIELDS)
+        count += layout->compression == BIT_FIELDS ? 3 : 4;
+    return FILE_HEADER_BYTES + info_bytes + count * (info_bytes == INFO_CORE_BYTES ? 3 : 4);
 }
 
 static enum kiln_status read_layout(struct kiln_span file, struct bmp_layout *layout,
@@ -123,14 +139,15 @@ static enum kiln_status read_layout(struct kiln_span file, struct bmp_layout *la
     uint32_t info_bytes = kiln_load_le32(info.data);
     uint32_t pixels_offset = kiln_load_le32(file.data + 10);
     if ((info_bytes != INFO_CORE_BYTES && info_bytes < INFO_MIN_BYTES) ||
-        pixels_offset < FILE_HEADER_BYTES + info_bytes)
+        (pixels_offset > 0 && pixels_offset < FILE_HEADER_BYTES + info_bytes))
         return kiln_fail_damaged(err, KILN_FORMAT_BMP, "its header's size is impossible");
     read_geometry(info.data, info_bytes, layout);
     enum kiln_status status = check_coding(layout, info_bytes, err);
     if (status != KILN_OK)
         return status;
 
-    layout->pixels = kiln_span_after(file, pixels_offset);
+    layout->pixels = kiln_span_after(
+        file, pixels_offset ? pixels_offset : implied_offset(info.data, info_bytes, layout));
     if (info_bytes >= INFO_V5_BYTES && KILN_SPAN_HAS(info, 56, "DEBM")) {
         layout->icc = kiln_span_after(info, kiln_load_le32(info.data + 112));
         layout->icc.size = KILN_MIN(layout->icc.size, kiln_load_le32(info.data + 116));
@@ -154,22 +171,17 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
     struct bmp_layout layout;
     enum kiln_status status = read_layout(file, &layout, err);
     header->shape = layout.shape;
+    header->density = layout.density;
     return status == KILN_OK ? kiln_header_set_icc(header, layout.icc, err) : status;
 }
 
-static enum kiln_status read_complete_layout(struct kiln_span file, struct bmp_layout *layout,
-                                             struct kiln_error *err)
+/* Of a file without runs. Some writers leave out the last row's padding. */
+static uint64_t count_stored_rows(const struct bmp_layout *layout)
 {
-    enum kiln_status status = read_layout(file, layout, err);
-    if (status != KILN_OK || has_runs(layout))
-        return status;
-    /* Some writers leave out the last row's padding. */
     uint64_t last_row_bytes = kiln_div_up((uint64_t)layout->shape.width * layout->bits, 8);
-    uint64_t other_bytes;
-    if (__builtin_mul_overflow(stored_row_bytes(layout), layout->shape.height - 1, &other_bytes) ||
-        kiln_span_after(layout->pixels, other_bytes).size < last_row_bytes)
-        return kiln_fail_cut_off(err, KILN_FORMAT_BMP);
-    return KILN_OK;
+    if (last_row_bytes == 0 || layout->pixels.size < last_row_bytes)
+        return 0;
+    return 1 + (layout->pixels.size - last_row_bytes) / stored_row_bytes(layout);
 }
 
 /* A run-length stream, between two rows. Pixels that it skips have the palette's first colour. */
@@ -228,8 +240,13 @@ static enum kiln_status screen(struct kiln_span file, const struct kiln_header *
                                struct kiln_error *err)
 {
     struct bmp_layout layout;
-    enum kiln_status status = read_complete_layout(file, &layout, err);
-    if (!has_runs(&layout) || layout.pixels.size > KILN_MAX_SCREENED_BYTES)
+    enum kiln_status status = read_layout(file, &layout, err);
+    uint32_t ratio = header->reading.lenient ? KILN_LENIENT_MAX_RATIO : 1;
+    if (status == KILN_OK && !has_runs(&layout) &&
+        count_stored_rows(&layout) * ratio < header->shape.height)
+        return kiln_fail_cut_off(err, KILN_FORMAT_BMP);
+    if (!has_runs(&layout) || header->reading.lenient ||
+        layout.pixels.size > KILN_MAX_SCREENED_BYTES)
         return status;
     struct runs runs = {.unread = layout.pixels};
     for (uint32_t y = 0; status == KILN_OK && y < header->shape.height; y++)
@@ -275,8 +292,9 @@ static void read_row_of_fields(const struct bmp_layout *layout, const uint8_t *f
     }
 }
 
-static bool read_rows(const struct bmp_layout *layout, uint8_t *indices,
-                      const struct kiln_bitmap *pixels)
+/* Returns how many rows the file has. */
+static uint32_t read_rows(const struct bmp_layout *layout, uint8_t *indices,
+                          const struct kiln_bitmap *pixels)
 {
     struct kiln_shape shape = pixels->shape;
     struct runs runs = {.unread = layout->pixels};
@@ -285,8 +303,10 @@ static bool read_rows(const struct bmp_layout *layout, uint8_t *indices,
         if (has_runs(layout)) {
             memset(indices, 0, shape.width);
             if (!read_row_of_runs(layout, &runs, indices))
-                return false;
+                return y;
         } else {
+            if (y == count_stored_rows(layout))
+                return y;
             const uint8_t *from = layout->pixels.data + y * stored_row_bytes(layout);
             if (layout->bits > 8) {
                 read_row_of_fields(layout, from, to);
@@ -297,23 +317,42 @@ static bool read_rows(const struct bmp_layout *layout, uint8_t *indices,
         }
         kiln_palette_apply(&layout->palette, indices, shape.width, shape.channels, to);
     }
-    return true;
+    return shape.height;
+}
+
+/* Many writers name a mask for alpha and leave those bits zero. Browsers show such a file. */
+static void ignore_empty_alpha(const struct kiln_bitmap *pixels, struct kiln_rectangle area)
+{
+    for (uint32_t y = area.y; y < area.y + area.height; y++)
+        for (size_t x = 0; x < area.width; x++)
+            if (kiln_bitmap_row(pixels, y)[4 * x + 3] != 0)
+                return;
+    for (uint32_t y = area.y; y < area.y + area.height; y++)
+        for (size_t x = 0; x < area.width; x++)
+            kiln_bitmap_row(pixels, y)[4 * x + 3] = UINT8_MAX;
 }
 
 static enum kiln_status decode(struct kiln_span file, const struct kiln_decode_options *options,
                                const struct kiln_bitmap *pixels, struct kiln_error *err)
 {
-    (void)options;
     struct bmp_layout layout;
-    enum kiln_status status = read_complete_layout(file, &layout, err);
+    enum kiln_status status = read_layout(file, &layout, err);
     if (status != KILN_OK)
         return status;
     uint8_t *indices = malloc(pixels->shape.width);
     if (!indices)
         return kiln_fail_memory(err);
-    bool complete = read_rows(&layout, indices, pixels);
+    uint32_t rows = read_rows(&layout, indices, pixels);
     free(indices);
-    return complete ? KILN_OK : kiln_fail_cut_off(err, KILN_FORMAT_BMP);
+    uint32_t width = pixels->shape.width;
+    uint32_t missing = pixels->shape.height - rows;
+    if (missing > 0 && !options->lenient)
+        return kiln_fail_cut_off(err, KILN_FORMAT_BMP);
+    if (kiln_has_alpha(pixels->shape))
+        ignore_empty_alpha(pixels,
+                           (struct kiln_rectangle){0, layout.top_down ? 0 : missing, width, rows});
+    kiln_fill_gray(pixels, (struct kiln_rectangle){0, layout.top_down ? rows : 0, width, missing});
+    return KILN_OK;
 }
 
 const struct kiln_codec kiln_codec_bmp = {

@@ -1,6 +1,7 @@
 #include "core/codecs/common.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 const char *kiln_format_title(enum kiln_format format)
@@ -93,6 +94,18 @@ enum kiln_status kiln_decode_target_create(const struct kiln_header *header,
     enum kiln_status status = kiln_bitmap_create(with_spare, out, err);
     out->shape = shape;
     return status;
+}
+
+/* Nearly every density is a whole number for the inch, which was cut or rounded for the metre. */
+static double per_inch(uint32_t per_meter)
+{
+    double exact = per_meter * KILN_METERS_PER_INCH;
+    return fabs(round(exact) - exact) < KILN_METERS_PER_INCH ? round(exact) : exact;
+}
+
+struct kiln_density kiln_density_per_meter(uint32_t x, uint32_t y)
+{
+    return (struct kiln_density){per_inch(x), per_inch(y)};
 }
 
 enum kiln_status kiln_header_set_icc(struct kiln_header *header, struct kiln_span icc,

@@ -22,6 +22,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "samples are stored li
 /* The most that deflate can expand: 258 bytes from two bits. */
 #define KILN_DEFLATE_MAX_RATIO 1032U
 
+/* With `lenient`, a file must still hold one part in so many of its uncompressed pixels. */
+#define KILN_LENIENT_MAX_RATIO KILN_DEFLATE_MAX_RATIO
+
 /* Enough for what any encoder writes beside the pixels and the profile. */
 #define KILN_FILE_HEADER_BYTES 1024U
 
@@ -60,6 +63,8 @@ KILN_MUST_CHECK enum kiln_status kiln_decode_target_create(const struct kiln_hea
                                                            struct kiln_shape shape,
                                                            struct kiln_bitmap *out,
                                                            struct kiln_error *err);
+
+struct kiln_density kiln_density_per_meter(uint32_t x, uint32_t y);
 
 /* Copies a profile into the header. */
 enum kiln_status kiln_header_set_icc(struct kiln_header *header, struct kiln_span icc,

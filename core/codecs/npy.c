@@ -170,24 +170,26 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
     return status;
 }
 
-static enum kiln_status parse_complete(struct kiln_span file, struct array *array,
+static uint64_t count_stored_pixels(const struct array *array)
+{
+    return array->samples.size / array->type->bytes / array->shape.channels;
+}
+
+static enum kiln_status parse_complete(struct kiln_span file, bool lenient, struct array *array,
                                        struct kiln_error *err)
 {
     enum kiln_status status = parse(file, array, err);
-    if (status != KILN_OK)
-        return status;
-    size_t pixels = array->samples.size / array->type->bytes / array->shape.channels;
-    if (pixels < (uint64_t)array->shape.width * array->shape.height)
+    uint32_t ratio = lenient ? KILN_LENIENT_MAX_RATIO : 1;
+    if (status == KILN_OK && count_stored_pixels(array) * ratio < kiln_shape_pixels(array->shape))
         return kiln_fail_cut_off(err, KILN_FORMAT_NPY);
-    return KILN_OK;
+    return status;
 }
 
 static enum kiln_status screen(struct kiln_span file, const struct kiln_header *header,
                                struct kiln_error *err)
 {
-    (void)header;
     struct array array;
-    return parse_complete(file, &array, err);
+    return parse_complete(file, header->reading.lenient, &array, err);
 }
 
 static void convert_sample(const struct array *array, const uint8_t *from, uint8_t *to)
@@ -220,8 +222,9 @@ static void convert_band(const struct array *array, uint32_t top, const struct k
             uint8_t *to = pixels->pixels + kiln_pixel_offset(shape, x, y);
             for (size_t c = 0; c < shape.channels; c++) {
                 size_t index = x * x_step + y * y_step + c * channel_step;
-                convert_sample(array, array->samples.data + index * array->type->bytes,
-                               to + c * kiln_sample_bytes(shape.depth));
+                if ((index + 1) * array->type->bytes <= array->samples.size)
+                    convert_sample(array, array->samples.data + index * array->type->bytes,
+                                   to + c * kiln_sample_bytes(shape.depth));
             }
         }
     }
@@ -231,10 +234,13 @@ static enum kiln_status decode(struct kiln_span file, const struct kiln_decode_o
                                const struct kiln_bitmap *pixels, struct kiln_error *err)
 {
     struct array array;
-    enum kiln_status status = parse_complete(file, &array, err);
+    enum kiln_status status = parse_complete(file, options->lenient, &array, err);
     if (status != KILN_OK)
         return status;
-    if (array.type == &sample_types[array.shape.depth] && !array.big_endian &&
+    bool is_whole = count_stored_pixels(&array) >= kiln_shape_pixels(array.shape);
+    if (!is_whole)
+        kiln_fill_gray(pixels, kiln_rows_from(pixels, 0));
+    if (is_whole && array.type == &sample_types[array.shape.depth] && !array.big_endian &&
         !array.fortran_order) {
         size_t row_bytes = kiln_row_bytes(array.shape);
         for (uint32_t y = 0; y < array.shape.height && !kiln_should_stop(options->stop); y++)

@@ -12,6 +12,9 @@ enum kiln_status kiln_jpeg_read_header(struct kiln_span file, struct kiln_header
 enum kiln_status kiln_jpeg_screen(struct kiln_span file, const struct kiln_header *header,
                                   struct kiln_error *err);
 
+/* Such as "a lossless JPEG", or NULL. */
+const char *kiln_jpeg_unsupported_process(struct kiln_span file);
+
 /* In both, `rest` starts at the first scan's data. */
 enum kiln_status kiln_jpeg_check_scan_count(struct kiln_span rest, struct kiln_error *err);
 bool kiln_jpeg_has_end_marker(struct kiln_span rest);

@@ -9,6 +9,18 @@ enum {
     ROWS_PER_CALL = 16
 };
 
+/* The scan's data met a marker before its last block. */
+static void fail_short_scan(struct kiln_jpeg_decoder *decoder)
+{
+    int marker = decoder->jpeg.unread_marker;
+    if (marker == JPEG_EOI)
+        kiln_fail_cut_off(decoder->err, KILN_FORMAT_JPEG);
+    else if (marker >= JPEG_RST0 && marker < JPEG_RST0 + 8)
+        kiln_fail_damaged(decoder->err, KILN_FORMAT_JPEG, "a restart interval lacks some pixels");
+    else
+        kiln_fail_damaged(decoder->err, KILN_FORMAT_JPEG, "a marker interrupts its pixels");
+}
+
 static _Noreturn void on_error(j_common_ptr jpeg)
 {
     struct kiln_jpeg_decoder *decoder = jpeg->client_data;
@@ -18,8 +30,10 @@ static _Noreturn void on_error(j_common_ptr jpeg)
         kiln_fail_memory(decoder->err);
     else if (jpeg->err->msg_code == JERR_FRACT_SAMPLE_NOTIMPL)
         kiln_fail_unsupported(decoder->err, "a JPEG with fractional chroma sampling");
-    else if (decoder->ran_out || jpeg->err->msg_code == JWRN_HIT_MARKER)
+    else if (decoder->ran_out)
         kiln_fail_cut_off(decoder->err, KILN_FORMAT_JPEG);
+    else if (jpeg->err->msg_code == JWRN_HIT_MARKER)
+        fail_short_scan(decoder);
     else
         kiln_fail_damaged(decoder->err, KILN_FORMAT_JPEG, message);
     longjmp(decoder->escape, 1);
@@ -30,8 +44,10 @@ static _Noreturn void on_error(j_common_ptr jpeg)
 static void on_message(j_common_ptr jpeg, int level)
 {
     int code = jpeg->err->msg_code;
-    if (level < 0 && (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE ||
-                      code == JWRN_ARITH_BAD_CODE || code == JWRN_MUST_RESYNC))
+    const struct kiln_jpeg_decoder *decoder = jpeg->client_data;
+    if (level < 0 && !decoder->lenient &&
+        (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_ARITH_BAD_CODE ||
+         code == JWRN_MUST_RESYNC))
         on_error(jpeg);
 }
 
@@ -87,6 +103,9 @@ static void on_progress(j_common_ptr jpeg)
         kiln_fail_stopped(decoder->err);
         longjmp(decoder->escape, 1);
     }
+    if (!decoder->ran_out)
+        decoder->last_read =
+            decoder->source.next_input_byte - (decoder->jpeg.unread_marker ? 2 : 0);
     hook_first_scan(decoder);
 }
 
@@ -173,7 +192,7 @@ static enum kiln_status decode(struct kiln_jpeg_decoder *decoder, struct kiln_sp
     if (jpeg_has_multiple_scans(jpeg) && kiln_jpeg_check_scan_count(rest, decoder->err) != KILN_OK)
         return decoder->err->status;
     /* Arithmetic data may stop anywhere, with zeros implied, so only the marker shows its end. */
-    if (jpeg->arith_code && !kiln_jpeg_has_end_marker(rest))
+    if (jpeg->arith_code && !decoder->lenient && !kiln_jpeg_has_end_marker(rest))
         return kiln_fail_cut_off(decoder->err, KILN_FORMAT_JPEG);
     if (entropy == KILN_JPEG_ENTROPY_KILN && !jpeg->arith_code && kiln_jpeg_hook_works())
         decoder->first_scan = rest.data;
@@ -185,7 +204,7 @@ static enum kiln_status decode(struct kiln_jpeg_decoder *decoder, struct kiln_sp
     jpeg->dct_method = JDCT_ISLOW;
     jpeg->do_fancy_upsampling = TRUE;
     jpeg_start_decompress(jpeg);
-    if (lacks_scans(decoder))
+    if (!decoder->lenient && lacks_scans(decoder))
         return kiln_fail_cut_off(decoder->err, KILN_FORMAT_JPEG);
     if (is_ink)
         return read_ink_rows(decoder, file, pixels);
@@ -193,13 +212,14 @@ static enum kiln_status decode(struct kiln_jpeg_decoder *decoder, struct kiln_sp
     return KILN_OK;
 }
 
-enum kiln_status kiln_jpeg_cpu_decode_with(enum kiln_jpeg_entropy entropy, struct kiln_span file,
-                                           const struct kiln_decode_options *options,
-                                           const struct kiln_bitmap *pixels, struct kiln_error *err)
+/* After a failure, `file` is shortened to what came before the fault, if that is worth a try. */
+static enum kiln_status try_decode(enum kiln_jpeg_entropy entropy, struct kiln_span *file,
+                                   const struct kiln_decode_options *options,
+                                   const struct kiln_bitmap *pixels, struct kiln_error *err)
 {
     struct kiln_jpeg_decoder decoder = {
-        .source = {.next_input_byte = file.data,
-                   .bytes_in_buffer = file.size,
+        .source = {.next_input_byte = file->data,
+                   .bytes_in_buffer = file->size,
                    .init_source = do_nothing,
                    .fill_input_buffer = supply_end_marker,
                    .skip_input_data = skip_bytes,
@@ -208,15 +228,37 @@ enum kiln_status kiln_jpeg_cpu_decode_with(enum kiln_jpeg_entropy entropy, struc
         .progress.progress_monitor = on_progress,
         .err = err,
         .stop = options->stop,
+        .lenient = options->lenient && entropy == KILN_JPEG_ENTROPY_LIBJPEG,
     };
     decoder.jpeg.client_data = &decoder;
     decoder.jpeg.err = jpeg_std_error(&decoder.errors);
     decoder.errors.error_exit = on_error;
     decoder.errors.emit_message = on_message;
 
-    enum kiln_status status = decode(&decoder, file, options->halvings, entropy, pixels);
+    enum kiln_status status = decode(&decoder, *file, options->halvings, entropy, pixels);
+    if (status == KILN_INVALID_IMAGE && decoder.last_read &&
+        jpeg_has_multiple_scans(&decoder.jpeg) &&
+        (decoder.lenient || is_fully_refined(&decoder.jpeg)))
+        file->size = (size_t)(decoder.last_read - file->data);
     jpeg_destroy_decompress(&decoder.jpeg);
     kiln_ink_destroy(&decoder.ink);
+    return status;
+}
+
+/* libjpeg reads all of a file of several scans before it gives a pixel, and fails at a bad segment
+ * even if that follows the last scan. */
+enum kiln_status kiln_jpeg_cpu_decode_with(enum kiln_jpeg_entropy entropy, struct kiln_span file,
+                                           const struct kiln_decode_options *options,
+                                           const struct kiln_bitmap *pixels, struct kiln_error *err)
+{
+    struct kiln_span sound = file;
+    struct kiln_error fault;
+    struct kiln_error again;
+    enum kiln_status status = try_decode(entropy, &sound, options, pixels, &fault);
+    if (status == KILN_OK || (sound.size < file.size && entropy == KILN_JPEG_ENTROPY_LIBJPEG &&
+                              try_decode(entropy, &sound, options, pixels, &again) == KILN_OK))
+        return KILN_OK;
+    *err = fault;
     return status;
 }
 

@@ -18,6 +18,8 @@ struct kiln_jpeg_decoder {
     const struct kiln_stop *stop;
     struct kiln_ink *ink;
     bool ran_out; /* the file ended without its end marker */
+    bool lenient;
+    const JOCTET *last_read; /* libjpeg took all before this, at its last report of progress */
 
     const JOCTET *first_scan; /* where its data starts; NULL unless the hook is yet to be set */
     void (*start_libjpeg_scan)(j_decompress_ptr jpeg);

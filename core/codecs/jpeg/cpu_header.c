@@ -103,22 +103,39 @@ static void note_segment(struct preamble *preamble, struct segment segment)
     }
 }
 
+static bool is_whole_frame(struct segment frame)
+{
+    return frame.payload.size >= FRAME_FIXED_BYTES &&
+           frame.payload.size == FRAME_FIXED_BYTES + 3U * frame.payload.data[5];
+}
+
+static const char *unsupported_process(struct segment frame)
+{
+    if (frame.marker == KILN_MARKER_JPEG_LS)
+        return "a JPEG-LS image";
+    if ((frame.marker & FRAME_MODE_MASK) == FRAME_LOSSLESS)
+        return "a lossless JPEG";
+    if (frame.marker & FRAME_HIERARCHICAL)
+        return "a hierarchical JPEG";
+    return frame.payload.data[0] == 12 ? "a 12-bit JPEG" : NULL;
+}
+
+const char *kiln_jpeg_unsupported_process(struct kiln_span file)
+{
+    for (struct segment segment; take_segment(&file, MAX_STRAY_BYTES, &segment);)
+        if (is_frame(segment.marker))
+            return is_whole_frame(segment) ? unsupported_process(segment) : NULL;
+    return NULL;
+}
+
 static enum kiln_status check_frame(struct segment frame, struct kiln_error *err)
 {
-    if (frame.payload.size < FRAME_FIXED_BYTES ||
-        frame.payload.size != FRAME_FIXED_BYTES + 3U * frame.payload.data[5])
+    if (!is_whole_frame(frame))
         return kiln_fail_damaged(err, KILN_FORMAT_JPEG, "it has no valid frame header");
-    if (frame.marker == KILN_MARKER_JPEG_LS)
-        return kiln_fail_unsupported(err, "a JPEG-LS image");
-    if ((frame.marker & FRAME_MODE_MASK) == FRAME_LOSSLESS)
-        return kiln_fail_unsupported(err, "a lossless JPEG");
-    if (frame.marker & FRAME_HIERARCHICAL)
-        return kiln_fail_unsupported(err, "a hierarchical JPEG");
-    uint8_t precision = frame.payload.data[0];
+    if (unsupported_process(frame))
+        return kiln_fail_unsupported(err, unsupported_process(frame));
     uint8_t components = frame.payload.data[5];
-    if (precision == 12)
-        return kiln_fail_unsupported(err, "a 12-bit JPEG");
-    if (precision != 8 || components == 0)
+    if (frame.payload.data[0] != 8 || components == 0)
         return kiln_fail_damaged(err, KILN_FORMAT_JPEG, "its frame header is impossible");
     if (components == 2 || components > 4)
         return kiln_fail_unsupported(err, "a JPEG that is neither grey, colour nor CMYK");
@@ -133,10 +150,14 @@ static enum kiln_status read_preamble(struct kiln_span file, struct preamble *pr
     for (uint32_t count = 1;; count++) {
         const uint8_t *start = preamble->rest.data;
         struct segment segment;
-        if (stray_bytes >= MAX_STRAY_BYTES ||
-            !take_segment(&preamble->rest, MAX_STRAY_BYTES - stray_bytes, &segment) ||
-            segment.marker == KILN_MARKER_EOI)
-            return kiln_fail_cut_off(err, KILN_FORMAT_JPEG);
+        size_t max_skipped = MAX_STRAY_BYTES - KILN_MIN(stray_bytes, MAX_STRAY_BYTES);
+        if (!take_segment(&preamble->rest, max_skipped, &segment))
+            return preamble->rest.size > max_skipped + UINT16_MAX
+                       ? kiln_fail_damaged(err, KILN_FORMAT_JPEG,
+                                           "its header is lost among other bytes")
+                       : kiln_fail_cut_off(err, KILN_FORMAT_JPEG);
+        if (segment.marker == KILN_MARKER_EOI)
+            return kiln_fail_damaged(err, KILN_FORMAT_JPEG, "its end marker precedes its pixels");
         stray_bytes += (size_t)(segment.payload.data - start);
         enum kiln_status status = kiln_check_metadata(file.size - preamble->rest.size, count, err);
         if (status != KILN_OK)

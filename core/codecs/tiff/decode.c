@@ -9,6 +9,7 @@ struct tiff_reader {
     struct kiln_tiff *tiff;
     const struct kiln_tiff_layout *layout;
     const struct kiln_bitmap *pixels;
+    bool lenient;
     uint32_t sample_bytes; /* once unpacked */
 
     uint32_t block_width, block_height;
@@ -36,6 +37,10 @@ static void unpack_sample(const struct kiln_tiff_layout *layout, const uint8_t *
         uint64_t stored = 0;
         memcpy(&stored, row + index * (bits / 8), bits / 8);
         float value = kiln_float_from_ieee(stored, bits / 8);
+        memcpy(to, &value, sizeof value);
+    } else if (layout->shape.depth == KILN_S16 && bits < 16) { /* widened as if it were unsigned */
+        uint32_t unsigned_value = kiln_load_bits(row, index, bits) ^ 1U << (bits - 1);
+        uint16_t value = kiln_widen_to_u16(unsigned_value, bits) ^ 0x8000;
         memcpy(to, &value, sizeof value);
     } else if (bits == 8) {
         *to = row[index];
@@ -130,30 +135,77 @@ static void convert_row(const struct tiff_reader *reader, uint32_t y, uint32_t w
         kiln_tiff_lab_to_rgb(&reader->lab, reader->layout, reader->samples, width, to);
 }
 
-static bool read_block(const struct tiff_reader *reader, uint32_t left, uint32_t top)
+/* The most rows, up to `wanted`, that decode from what the file has of a block. libtiff tells only
+ * whether all that were asked for did, so they are found by bisection. */
+static uint32_t salvage_rows(const struct tiff_reader *reader, uint32_t block, uint32_t wanted,
+                             uint8_t *to)
+{
+    struct kiln_tiff *tiff = reader->tiff;
+    struct kiln_span stored = kiln_tiff_block_data(tiff, block);
+    struct kiln_bytes data = {0}; /* a copy, as libtiff may reverse its bits */
+    kiln_bytes_append(&data, stored.data, stored.size);
+    uint32_t sound = 0;
+    uint32_t too_many = wanted + 1;
+    /* A try that fails may spoil the rows before the fault, so the last must be one that works. */
+    for (uint32_t rows = wanted; data.size > 0 && rows > 0; rows = (sound + too_many) / 2) {
+        tiff->problem[0] = '\0';
+        bool decodes = TIFFReadFromUserBuffer(tiff->handle, block, data.data, (tmsize_t)data.size,
+                                              to, (tmsize_t)(rows * reader->block_row_bytes)) &&
+                       !tiff->problem[0];
+        if (rows == sound && !decodes)
+            sound = 0;
+        *(decodes ? &sound : &too_many) = rows;
+        if (!reader->lenient || (decodes && sound + 1 == too_many))
+            break;
+    }
+    kiln_bytes_free(&data);
+    tiff->problem[0] = '\0';
+    return sound;
+}
+
+/* Lowers *rows to those that are there, if the reader is lenient. A block whose stated size goes
+ * beyond the file may still have them all. */
+static enum kiln_status read_plane(const struct tiff_reader *reader, uint32_t block, uint8_t *to,
+                                   uint32_t *rows, struct kiln_error *err)
+{
+    struct kiln_tiff *tiff = reader->tiff;
+    tmsize_t room = (tmsize_t)(reader->block_height * reader->block_row_bytes);
+    tmsize_t size = TIFFIsTiled(tiff->handle) ? TIFFReadEncodedTile(tiff->handle, block, to, room)
+                                              : TIFFReadEncodedStrip(tiff->handle, block, to, room);
+    if (size >= (tmsize_t)(*rows * reader->block_row_bytes) && !tiff->problem[0])
+        return KILN_OK;
+    struct kiln_tiff faulty = *tiff;
+    bool is_cut =
+        kiln_tiff_block_data(tiff, block).size < TIFFGetStrileByteCount(tiff->handle, block);
+    uint32_t sound = is_cut || reader->lenient ? salvage_rows(reader, block, *rows, to) : 0;
+    if (sound < *rows && !reader->lenient)
+        return is_cut ? kiln_fail_cut_off(err, KILN_FORMAT_TIFF) : kiln_tiff_fail(&faulty, err);
+    *rows = sound;
+    return KILN_OK;
+}
+
+static enum kiln_status read_block(const struct tiff_reader *reader, uint32_t left, uint32_t top,
+                                   struct kiln_error *err)
 {
     TIFF *handle = reader->tiff->handle;
     struct kiln_shape shape = reader->layout->shape;
     uint32_t width = KILN_MIN(reader->block_width, shape.width - left);
     uint32_t height = KILN_MIN(reader->block_height, shape.height - top);
+    uint32_t rows = height;
     size_t plane_bytes = reader->block_height * reader->block_row_bytes;
     uint16_t planes = reader->layout->planar ? reader->layout->used_samples : 1;
     for (uint16_t plane = 0; plane < planes; plane++) {
-        uint8_t *to = reader->blocks + plane * plane_bytes;
         uint16_t sample = stored_index(reader->layout, plane);
-        tmsize_t size =
-            TIFFIsTiled(handle)
-                ? TIFFReadEncodedTile(handle, TIFFComputeTile(handle, left, top, 0, sample), to,
-                                      (tmsize_t)plane_bytes)
-                : TIFFReadEncodedStrip(handle, TIFFComputeStrip(handle, top, sample), to,
-                                       (tmsize_t)plane_bytes);
-        if (size < (tmsize_t)(height * reader->block_row_bytes) || reader->tiff->problem[0])
-            return false;
+        uint32_t block = TIFFIsTiled(handle) ? TIFFComputeTile(handle, left, top, 0, sample)
+                                             : TIFFComputeStrip(handle, top, sample);
+        if (read_plane(reader, block, reader->blocks + plane * plane_bytes, &rows, err) != KILN_OK)
+            return err->status;
     }
-    for (uint32_t y = 0; y < height; y++)
+    for (uint32_t y = 0; y < rows; y++)
         convert_row(reader, y, width,
                     reader->pixels->pixels + kiln_pixel_offset(shape, left, top + y));
-    return true;
+    kiln_fill_gray(reader->pixels, (struct kiln_rectangle){left, top + rows, width, height - rows});
+    return KILN_OK;
 }
 
 static bool read_palette(struct tiff_reader *reader)
@@ -222,26 +274,28 @@ static enum kiln_status read_blocks(const struct tiff_reader *reader, struct kil
     struct kiln_shape shape = reader->layout->shape;
     for (uint64_t top = 0; top < shape.height; top += reader->block_height)
         for (uint64_t left = 0; left < shape.width; left += reader->block_width)
-            if (!read_block(reader, (uint32_t)left, (uint32_t)top))
-                return kiln_tiff_fail(reader->tiff, err);
+            if (read_block(reader, (uint32_t)left, (uint32_t)top, err) != KILN_OK)
+                return err->status;
     if (reader->layout->premultiplied && !reader->ink)
         kiln_unpremultiply(reader->pixels);
     return KILN_OK;
 }
 
-static enum kiln_status read_through_rgba(struct kiln_tiff *tiff, const struct kiln_bitmap *pixels,
-                                          struct kiln_error *err)
+static enum kiln_status read_through_rgba(struct kiln_tiff *tiff, bool lenient,
+                                          const struct kiln_bitmap *pixels, struct kiln_error *err)
 {
     struct kiln_shape shape = pixels->shape;
-    uint32_t *raster = calloc((size_t)shape.width * shape.height, sizeof *raster);
+    uint32_t *raster = malloc(kiln_shape_pixels(shape) * sizeof *raster);
     if (!raster)
         return kiln_fail_memory(err);
+    memset(raster, 0x80, kiln_shape_pixels(shape) * sizeof *raster); /* grey where it is not read */
     /* Asking for the file's own orientation leaves the rows as they are stored. */
     uint16_t orientation = ORIENTATION_TOPLEFT;
     (void)TIFFGetField(tiff->handle, TIFFTAG_ORIENTATION, &orientation);
     bool complete = TIFFReadRGBAImageOriented(tiff->handle, shape.width, shape.height, raster,
                                               orientation, 1) &&
                     !tiff->problem[0];
+    complete |= lenient;
     for (uint32_t y = 0; complete && y < shape.height; y++)
         for (size_t x = 0; x < shape.width; x++)
             memcpy(kiln_bitmap_row(pixels, y) + 3 * x, &raster[(size_t)y * shape.width + x], 3);
@@ -250,13 +304,15 @@ static enum kiln_status read_through_rgba(struct kiln_tiff *tiff, const struct k
 }
 
 enum kiln_status kiln_tiff_decode(struct kiln_tiff *tiff, const struct kiln_tiff_layout *layout,
-                                  const struct kiln_bitmap *pixels, struct kiln_error *err)
+                                  bool lenient, const struct kiln_bitmap *pixels,
+                                  struct kiln_error *err)
 {
     if (layout->needs_rgba_reader)
-        return read_through_rgba(tiff, pixels, err);
+        return read_through_rgba(tiff, lenient, pixels, err);
     struct tiff_reader reader = {.tiff = tiff,
                                  .layout = layout,
                                  .pixels = pixels,
+                                 .lenient = lenient,
                                  .sample_bytes = kiln_sample_bytes(layout->shape.depth)};
     enum kiln_status status = prepare(&reader, err);
     if (status == KILN_OK)

@@ -5,12 +5,25 @@
 
 enum {
     STRIP_BYTES = 256 * 1024,
-    COMPRESSION_LEVEL = 2,
+    USUAL_EFFORT = 2, /* an effort is a level of deflate */
 };
 
-static bool set_tags(TIFF *handle, struct kiln_shape shape, uint32_t strip_rows,
-                     struct kiln_span icc)
+/* It works on one strip, which is at least a row, and on its deflated form. */
+struct kiln_encode_cost kiln_tiff_encode_cost(struct kiln_shape shape,
+                                              const struct kiln_encode_options *options)
 {
+    static const uint32_t byte_ns[] = {4, 14, 18, 19, 20, 24, 30, 55, 120, 160};
+    uint64_t bytes = kiln_shape_bytes(shape);
+    return (struct kiln_encode_cost){.work_ns =
+                                         byte_ns[kiln_effort_or(options, USUAL_EFFORT)] * bytes,
+                                     .working_bytes = KILN_MIB + 3 * kiln_row_offset(shape, 1),
+                                     .file_bytes = kiln_deflated_file_bytes(bytes)};
+}
+
+static bool set_tags(TIFF *handle, struct kiln_shape shape, uint32_t strip_rows,
+                     const struct kiln_encode_options *options)
+{
+    struct kiln_span icc = options->icc;
     const struct {
         uint32_t tag, value;
     } tags[] = {
@@ -25,7 +38,7 @@ static bool set_tags(TIFF *handle, struct kiln_shape shape, uint32_t strip_rows,
         {TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG},
         {TIFFTAG_ROWSPERSTRIP, strip_rows},
         {TIFFTAG_COMPRESSION, COMPRESSION_ADOBE_DEFLATE},
-        {TIFFTAG_ZIPQUALITY, COMPRESSION_LEVEL},
+        {TIFFTAG_ZIPQUALITY, (uint32_t)kiln_effort_or(options, USUAL_EFFORT)},
         {TIFFTAG_PREDICTOR, shape.depth == KILN_F32 ? PREDICTOR_NONE : PREDICTOR_HORIZONTAL},
     };
     for (size_t i = 0; i < KILN_COUNT(tags); i++)
@@ -62,9 +75,11 @@ enum kiln_status kiln_tiff_encode(const struct kiln_bitmap *pixels,
     if (!strip)
         return kiln_fail_memory(err);
 
-    struct kiln_tiff tiff = {.out = out, .start = out->size};
+    struct kiln_tiff tiff = {
+        .out = out, .start = out->size, .writes_big_endian = KILN_SPAN_HAS(options->exif, 0, "MM")};
     enum kiln_status status = kiln_tiff_open(&tiff, err);
-    if (status == KILN_OK && !(set_tags(tiff.handle, pixels->shape, strip_rows, options->icc) &&
+    if (status == KILN_OK && !(set_tags(tiff.handle, pixels->shape, strip_rows, options) &&
+                               kiln_tiff_write_metadata(&tiff, options) &&
                                write_strips(tiff.handle, pixels, strip_rows, strip)))
         status = kiln_tiff_fail(&tiff, err);
     kiln_tiff_close(&tiff);

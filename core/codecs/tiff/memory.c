@@ -108,9 +108,11 @@ enum kiln_status kiln_tiff_open(struct kiln_tiff *tiff, struct kiln_error *err)
         return kiln_fail_memory(err);
     TIFFOpenOptionsSetErrorHandlerExtR(options, on_error, tiff);
     TIFFOpenOptionsSetWarningHandlerExtR(options, on_warning, tiff);
+    const char *writing = tiff->writes_big_endian ? "wb" : "wl";
     /* "O" loads the tables of strips only as they are needed. */
-    tiff->handle = TIFFClientOpenExt("image", tiff->out ? "w" : "rO", tiff, read_bytes, write_bytes,
-                                     seek, close_nothing, get_size, map, unmap, options);
+    const char *mode = tiff->out ? writing : "rO";
+    tiff->handle = TIFFClientOpenExt("image", mode, tiff, read_bytes, write_bytes, seek,
+                                     close_nothing, get_size, map, unmap, options);
     TIFFOpenOptionsFree(options);
     if (!tiff->handle)
         return kiln_tiff_fail(tiff, err);
@@ -123,6 +125,15 @@ void kiln_tiff_close(struct kiln_tiff *tiff)
     if (tiff->handle)
         TIFFClose(tiff->handle);
     tiff->handle = NULL;
+}
+
+struct kiln_span kiln_tiff_block_data(const struct kiln_tiff *tiff, uint32_t block)
+{
+    uint64_t offset = TIFFGetStrileOffset(tiff->handle, block);
+    uint64_t bytes = offset ? TIFFGetStrileByteCount(tiff->handle, block) : 0;
+    struct kiln_span data = kiln_span_after(tiff->in, offset);
+    data.size = KILN_MIN(data.size, bytes);
+    return data;
 }
 
 enum kiln_status kiln_tiff_fail(const struct kiln_tiff *tiff, struct kiln_error *err)

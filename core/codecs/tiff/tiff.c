@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include "core/codecs/jpeg/cpu.h"
+
 enum {
     MAX_SAMPLES = 16,
     LZW_MAX_RATIO = 2731, /* 4096 bytes from a code of 12 bits */
@@ -28,7 +30,7 @@ static enum kiln_status choose_depth(struct kiln_tiff_layout *layout, struct kil
     if (is_lab ? (is_unsigned || is_signed) && (bits == 8 || bits == 16)
                : is_unsigned && bits >= 1 && bits <= (is_palette ? 8 : 16)) {
         layout->shape.depth = bits <= 8 ? KILN_U8 : KILN_U16;
-    } else if (is_signed && is_light && bits == 16 && !layout->premultiplied) {
+    } else if (is_signed && is_light && bits >= 2 && bits <= 16 && !layout->premultiplied) {
         layout->shape.depth = KILN_S16;
     } else if (is_float && is_light && (bits == 16 || bits == 32 || bits == 64)) {
         layout->shape.depth = KILN_F32;
@@ -153,10 +155,33 @@ static enum kiln_status read_layout(TIFF *handle, struct kiln_tiff_layout *layou
     return choose_channels(handle, layout, err);
 }
 
+static enum kiln_status check_jpeg(struct kiln_tiff *tiff, struct kiln_error *err)
+{
+    uint16_t compression = COMPRESSION_NONE;
+    (void)TIFFGetField(tiff->handle, TIFFTAG_COMPRESSION, &compression);
+    if (compression != COMPRESSION_JPEG && compression != COMPRESSION_OJPEG)
+        return KILN_OK;
+    const char *process = compression == COMPRESSION_JPEG
+                              ? kiln_jpeg_unsupported_process(kiln_tiff_block_data(tiff, 0))
+                              : NULL;
+    uint16_t old_process = 0;
+    if (compression == COMPRESSION_OJPEG &&
+        TIFFGetField(tiff->handle, TIFFTAG_JPEGPROC, &old_process) &&
+        old_process == JPEGPROC_LOSSLESS)
+        process = "a lossless JPEG";
+    if (!process)
+        return KILN_OK;
+    char kind[80];
+    (void)snprintf(kind, sizeof kind, "a TIFF that holds %s", process);
+    return kiln_fail_unsupported(err, kind);
+}
+
 static enum kiln_status open_page(struct kiln_tiff *tiff, struct kiln_tiff_layout *layout,
                                   struct kiln_error *err)
 {
     enum kiln_status status = kiln_tiff_open(tiff, err);
+    if (status == KILN_OK)
+        status = check_jpeg(tiff, err);
     return status == KILN_OK ? read_layout(tiff->handle, layout, err) : status;
 }
 
@@ -183,6 +208,7 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
         header->orientation = kiln_orientation_from_tag(orientation);
         header->shape = layout.shape;
         header->working_bytes = working_bytes(tiff.handle, &layout);
+        kiln_tiff_read_metadata(tiff.handle, header);
         if (!kiln_tiff_is_lab(&layout)) /* which becomes sRGB, whatever it was made from */
             status = kiln_header_set_icc(header, layout.icc, err);
     }
@@ -214,7 +240,8 @@ static uint32_t max_ratio(uint16_t compression)
 }
 
 static enum kiln_status check_sizes(const struct kiln_tiff *tiff,
-                                    const struct kiln_tiff_layout *layout, struct kiln_error *err)
+                                    const struct kiln_tiff_layout *layout, bool lenient,
+                                    struct kiln_error *err)
 {
     uint64_t pixels = (uint64_t)layout->shape.width * layout->shape.height;
     uint32_t tile_width = 0;
@@ -229,6 +256,8 @@ static enum kiln_status check_sizes(const struct kiln_tiff *tiff,
             return kiln_fail_damaged(err, KILN_FORMAT_TIFF, "its tiles are far larger than it is");
     }
     uint32_t ratio = max_ratio(layout->compression);
+    if (ratio > 0 && lenient)
+        ratio = KILN_MAX(ratio, KILN_LENIENT_MAX_RATIO);
     uint64_t samples = pixels * KILN_MAX(layout->used_samples, 1);
     if (ratio > 0 && samples / 8 * layout->bits / ratio > tiff->in.size)
         return kiln_fail_cut_off(err, KILN_FORMAT_TIFF);
@@ -238,12 +267,11 @@ static enum kiln_status check_sizes(const struct kiln_tiff *tiff,
 static enum kiln_status screen(struct kiln_span file, const struct kiln_header *header,
                                struct kiln_error *err)
 {
-    (void)header;
     struct kiln_tiff tiff = {.in = file};
     struct kiln_tiff_layout layout;
     enum kiln_status status = open_page(&tiff, &layout, err);
     if (status == KILN_OK)
-        status = check_sizes(&tiff, &layout, err);
+        status = check_sizes(&tiff, &layout, header->reading.lenient, err);
     kiln_tiff_close(&tiff);
     return status;
 }
@@ -251,12 +279,11 @@ static enum kiln_status screen(struct kiln_span file, const struct kiln_header *
 static enum kiln_status decode(struct kiln_span file, const struct kiln_decode_options *options,
                                const struct kiln_bitmap *pixels, struct kiln_error *err)
 {
-    (void)options;
     struct kiln_tiff tiff = {.in = file};
     struct kiln_tiff_layout layout;
     enum kiln_status status = open_page(&tiff, &layout, err);
     if (status == KILN_OK)
-        status = kiln_tiff_decode(&tiff, &layout, pixels, err);
+        status = kiln_tiff_decode(&tiff, &layout, options->lenient, pixels, err);
     kiln_tiff_close(&tiff);
     return status;
 }
@@ -273,17 +300,6 @@ static enum kiln_status writable_shape(struct kiln_shape shape, struct kiln_shap
     return KILN_OK;
 }
 
-/* It works on one strip, which is at least a row, and on its deflated form. */
-static struct kiln_encode_cost encode_cost(struct kiln_shape shape,
-                                           const struct kiln_encode_options *options)
-{
-    (void)options;
-    uint64_t bytes = kiln_shape_bytes(shape);
-    return (struct kiln_encode_cost){.work_ns = 18 * bytes,
-                                     .working_bytes = KILN_MIB + 3 * kiln_row_offset(shape, 1),
-                                     .file_bytes = kiln_deflated_file_bytes(bytes)};
-}
-
 const struct kiln_codec kiln_codec_tiff = {
     .name = "tiff",
     .media_type = "image/tiff",
@@ -293,6 +309,6 @@ const struct kiln_codec kiln_codec_tiff = {
     .screen = screen,
     .decode = decode,
     .writable_shape = writable_shape,
-    .encode_cost = encode_cost,
+    .encode_cost = kiln_tiff_encode_cost,
     .encode = kiln_tiff_encode,
 };

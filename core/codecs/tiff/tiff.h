@@ -13,6 +13,7 @@ struct kiln_tiff {
     struct kiln_bytes *out; /* NULL when reading */
     size_t start;           /* of the file within `out` */
     uint64_t position;
+    bool writes_big_endian;
     char problem[160]; /* libtiff's first report of damage, or empty */
 };
 
@@ -49,6 +50,15 @@ static inline bool kiln_tiff_is_lab(const struct kiln_tiff_layout *layout)
     return layout->photometric == PHOTOMETRIC_CIELAB || layout->photometric == PHOTOMETRIC_ICCLAB;
 }
 
+/* The stored bytes of a strip or tile, as far as the file has them. */
+struct kiln_span kiln_tiff_block_data(const struct kiln_tiff *tiff, uint32_t block);
+
+void kiln_tiff_read_metadata(TIFF *handle, struct kiln_header *header);
+
+/* Before any pixels are written. The file must have the byte order of the EXIF. */
+KILN_MUST_CHECK bool kiln_tiff_write_metadata(struct kiln_tiff *tiff,
+                                              const struct kiln_encode_options *options);
+
 /* From X, Y and Z, as fractions of the file's white, to linear red, green and blue. */
 struct kiln_tiff_lab {
     double weights[3][3];
@@ -63,9 +73,11 @@ void kiln_tiff_lab_to_rgb(const struct kiln_tiff_lab *lab, const struct kiln_tif
 
 KILN_MUST_CHECK enum kiln_status kiln_tiff_decode(struct kiln_tiff *tiff,
                                                   const struct kiln_tiff_layout *layout,
-                                                  const struct kiln_bitmap *pixels,
+                                                  bool lenient, const struct kiln_bitmap *pixels,
                                                   struct kiln_error *err);
 
+struct kiln_encode_cost kiln_tiff_encode_cost(struct kiln_shape shape,
+                                              const struct kiln_encode_options *options);
 enum kiln_status kiln_tiff_encode(const struct kiln_bitmap *pixels,
                                   const struct kiln_encode_options *options, struct kiln_bytes *out,
                                   struct kiln_error *err);

@@ -16,7 +16,7 @@ const struct kiln_codec kiln_codec_webp = {
     .media_type = "image/webp",
     .is_lossy = true,
     .has_lossless = true,
-    .default_quality = 85,
+    .default_quality = 88,
     .carries_icc = true,
     .decode_pace = {.pixel_byte_ns = 2, .file_byte_ns = 45},
     .read_header = kiln_webp_read_header,
