@@ -1,7 +1,5 @@
 #include "api/accept.h"
 
-#include "core/codecs/codec.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -61,23 +59,38 @@ static int rank(const char *header, const char *media_type)
     return weight > 0 ? weight * MATCH_COUNT + (int)best : 0;
 }
 
-uint32_t kiln_accept_formats(const char *header)
+/* Older browsers name PNG and SVG to say that they can show them, and leave JPEG to a wildcard, as
+ * every browser shows it. That is no wish for photos as PNG. */
+static bool takes_jpeg_for_granted(const char *header, struct kiln_accepted accepted)
 {
+    int of_jpeg = rank(header, "image/jpeg");
+    return accepted.best == 1U << KILN_FORMAT_PNG &&
+           rank(header, "image/svg+xml") % MATCH_COUNT == MATCH_EXACT && of_jpeg > 0 &&
+           of_jpeg % MATCH_COUNT != MATCH_EXACT;
+}
+
+struct kiln_accepted kiln_accept_formats(const char *header)
+{
+    struct kiln_accepted accepted = {0};
     if (!header || strcmp(header, "*/*") == 0)
-        return 0;
-    uint32_t formats = 0;
+        return accepted;
     int best = 1;
     for (enum kiln_format format = 0; format < KILN_FORMAT_COUNT; format++) {
         const struct kiln_codec *codec = kiln_codec_get(format);
         int format_rank = codec && codec->encode ? rank(header, codec->media_type) : 0;
+        if (format_rank > 0)
+            accepted.allowed |= 1U << format;
         if (format_rank > best)
-            formats = 0;
+            accepted.best = 0;
         if (format_rank >= best) {
             best = format_rank;
-            formats |= 1U << format;
+            accepted.best |= 1U << format;
         }
     }
-    return formats;
+    accepted.names_best = best % MATCH_COUNT == MATCH_EXACT;
+    if (takes_jpeg_for_granted(header, accepted))
+        accepted.best |= 1U << KILN_FORMAT_JPEG;
+    return accepted;
 }
 
 bool kiln_accept_prefers(const char *header, const char *media_type, const char *other)

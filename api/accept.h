@@ -2,13 +2,11 @@
 #ifndef KILN_API_ACCEPT_H
 #define KILN_API_ACCEPT_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "core/job/spec.h"
 
-/* A bit for each writable enum kiln_format that the client likes best; at equal weight, a type
- * that it names beats a wildcard. 0 if the header is NULL or allows none, which leaves the choice
- * to the job. */
-uint32_t kiln_accept_formats(const char *header);
+/* Of the formats that Kiln writes. At equal weight, a type that the client names beats a wildcard.
+ * A header that is NULL, or allows none, leaves the choice to the job. */
+struct kiln_accepted kiln_accept_formats(const char *header);
 
 /* Whether the client likes the first type better than the second. `header` may be NULL. */
 bool kiln_accept_prefers(const char *header, const char *media_type, const char *other);

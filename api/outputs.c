@@ -102,8 +102,7 @@ static enum kiln_status read_output(json_t *output, const char *name,
                                     struct kiln_builder *builder, struct kiln_error *err)
 {
     struct kiln_job_options options = defaults->options;
-    struct kiln_encoding encoding = {.accepted_formats = defaults->accepted_formats,
-                                     .lists_results = true};
+    struct kiln_encoding encoding = {.accepted = defaults->accepted, .lists_results = true};
     json_t *ops = json_object_get(output, "ops");
     enum kiln_status status = read_options(output, &options, err);
     if (status == KILN_OK && ops && !json_is_null(ops))

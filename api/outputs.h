@@ -11,7 +11,7 @@ struct kiln_output_defaults {
     struct kiln_chain *chain; /* each output's steps are appended, and then removed */
     uint32_t max_steps;
     struct kiln_job_options options;
-    uint32_t accepted_formats;
+    struct kiln_accepted accepted;
 };
 
 /* Checks only that it is a list of an allowed length. */

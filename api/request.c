@@ -309,7 +309,7 @@ static enum kiln_status add_only_output(struct request_reader *reader,
                                "'ops' is a JSON list of steps, such as "
                                "[{\"op\":\"resize\",\"width\":640}].",
                                route_name(reader->call));
-    struct kiln_encoding encoding = {.accepted_formats = defaults->accepted_formats,
+    struct kiln_encoding encoding = {.accepted = defaults->accepted,
                                      .lists_results = !reader->call->op};
     enum kiln_status status = kiln_job_options_apply(&defaults->options, &encoding, err);
     if (status == KILN_OK && reader->call->op)

@@ -3,7 +3,7 @@
 #
 # Defines the target kiln_codec_libraries, and KILN_CODECS_LEFT_OUT: patterns of sources to skip.
 add_library(kiln_codec_libraries INTERFACE)
-pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libdeflate zlib lcms2)
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libdeflate zlib lcms2 libexif expat)
 target_link_libraries(kiln_codec_libraries INTERFACE PkgConfig::CODECS m)
 
 # Every device gives libjpeg-turbo's pixels, and other libjpegs upsample in other ways.

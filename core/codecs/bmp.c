@@ -171,6 +171,7 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
     struct bmp_layout layout;
     enum kiln_status status = read_layout(file, &layout, err);
     header->shape = layout.shape;
+    header->is_lossless = true;
     header->density = layout.density;
     return status == KILN_OK ? kiln_header_set_icc(header, layout.icc, err) : status;
 }

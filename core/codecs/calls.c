@@ -14,6 +14,14 @@ static enum kiln_status read_header(void *user, struct kiln_span file, struct ki
     return codec->screen ? codec->screen(file, header, err) : KILN_OK;
 }
 
+static enum kiln_status read_metadata(void *user, struct kiln_span file,
+                                      struct kiln_reading reading, enum kiln_metadata_level level,
+                                      struct kiln_metadata *out, struct kiln_error *err)
+{
+    (void)user;
+    return kiln_metadata_read(file, reading, level, out, err);
+}
+
 static enum kiln_status create_bitmap(void *user, struct kiln_shape shape, struct kiln_bitmap *out,
                                       struct kiln_error *err)
 {
@@ -86,6 +94,7 @@ static enum kiln_status describe_space(void *user, const struct kiln_color_state
 
 const struct kiln_codec_calls kiln_direct_codec_calls = {
     .read_header = read_header,
+    .read_metadata = read_metadata,
     .create_bitmap = create_bitmap,
     .destroy_bitmap = destroy_bitmap,
     .decode = decode,

@@ -4,6 +4,7 @@
 #define KILN_CORE_CODECS_CALLS_H
 
 #include "core/codecs/frames.h"
+#include "core/codecs/metadata/metadata.h"
 #include "core/color/space.h"
 
 /* One thread at a time calls these. All may take long, but for `destroy_bitmap` and
@@ -15,6 +16,11 @@ struct kiln_codec_calls {
     enum kiln_status (*read_header)(void *user, struct kiln_span file, struct kiln_reading reading,
                                     const struct kiln_limits *limits, struct kiln_header *header,
                                     struct kiln_error *err);
+
+    /* As kiln_metadata_read. */
+    enum kiln_status (*read_metadata)(void *user, struct kiln_span file,
+                                      struct kiln_reading reading, enum kiln_metadata_level level,
+                                      struct kiln_metadata *out, struct kiln_error *err);
 
     /* Pixels for `decode`, which takes no others. Any decoder may write them. */
     enum kiln_status (*create_bitmap)(void *user, struct kiln_shape shape, struct kiln_bitmap *out,

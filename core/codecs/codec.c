@@ -69,27 +69,6 @@ const struct kiln_device_coder *kiln_codec_on_device(const struct kiln_codec *co
     return kiln_stream_device(stream)->runs_gpu_kernels ? codec->device_coder : NULL;
 }
 
-static bool can_reply_in(enum kiln_format format, uint32_t accepted)
-{
-    const struct kiln_codec *codec = kiln_codec_get(format);
-    return codec && codec->encode && (!accepted || accepted >> format & 1);
-}
-
-enum kiln_format kiln_format_for_reply(enum kiln_format input, uint32_t accepted,
-                                       bool prefers_lossless)
-{
-    if (can_reply_in(input, accepted)) {
-        bool gives_way = prefers_lossless && kiln_codec_get(input)->is_lossy &&
-                         can_reply_in(KILN_FORMAT_PNG, accepted);
-        return gives_way ? KILN_FORMAT_PNG : input;
-    }
-    if (!can_reply_in(KILN_FORMAT_PNG, accepted))
-        for (enum kiln_format format = 0; format < KILN_FORMAT_COUNT; format++)
-            if (can_reply_in(format, accepted))
-                return format;
-    return KILN_FORMAT_PNG;
-}
-
 enum kiln_status kiln_header_read(struct kiln_span file, struct kiln_header *header,
                                   struct kiln_error *err)
 {

@@ -35,6 +35,7 @@ enum kiln_metadata_level {
     KILN_METADATA_NONE,
     KILN_METADATA_COPYRIGHT,
     KILN_METADATA_ALL, /* but for places and previews */
+    KILN_METADATA_LEVEL_COUNT,
 };
 
 /* What is asked of a file, as far as its header depends on that. */
@@ -230,12 +231,6 @@ bool kiln_file_is_trusted(struct kiln_span file);
 /* NULL unless the codec has kernels, and the stream's device runs such. */
 const struct kiln_device_coder *kiln_codec_on_device(const struct kiln_codec *codec,
                                                      const struct kiln_stream *stream);
-
-/* The format of a reply for which the client named none. `accepted` has a bit for each format that
- * the client takes, or is 0 for all. The input's comes first, then PNG, then any that is written.
- * With `prefers_lossless`, PNG comes before a lossy input's. */
-enum kiln_format kiln_format_for_reply(enum kiln_format input, uint32_t accepted,
-                                       bool prefers_lossless);
 
 /* Tells the format from the bytes, and reads the header. Destroy it whatever the outcome. */
 KILN_MUST_CHECK enum kiln_status kiln_header_read(struct kiln_span file, struct kiln_header *header,

@@ -167,6 +167,7 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
     struct array array;
     enum kiln_status status = parse(file, &array, err);
     header->shape = array.shape;
+    header->is_lossless = true;
     return status;
 }
 

@@ -12,12 +12,39 @@ static bool is_needed(const struct kiln_job_input *input, enum kiln_view view)
     return input->views[view].value && input->views[view].value->needed;
 }
 
+static bool keeps_metadata_at(const struct kiln_job *job, enum kiln_metadata_level level)
+{
+    KILN_FOREACH_OUTPUT (output, job)
+        if (output->spec->encoding.metadata == level)
+            return true;
+    return false;
+}
+
+bool kiln_job_keeps_metadata(const struct kiln_job *job)
+{
+    return keeps_metadata_at(job, KILN_METADATA_COPYRIGHT) ||
+           keeps_metadata_at(job, KILN_METADATA_ALL);
+}
+
+static enum kiln_status read_metadata(struct kiln_job *job)
+{
+    const struct kiln_job_input *image = &job->inputs[0];
+    enum kiln_status status = KILN_OK;
+    for (enum kiln_metadata_level level = KILN_METADATA_COPYRIGHT; level <= KILN_METADATA_ALL;
+         level++)
+        if (status == KILN_OK && keeps_metadata_at(job, level))
+            status =
+                job->codecs->read_metadata(job->codecs->user, image->file, image->header.reading,
+                                           level, &job->metadata[level], &job->result.error);
+    return status;
+}
+
 bool kiln_job_headers_are_trusted(const struct kiln_job *job)
 {
     KILN_FOREACH_INPUT (input, job)
         if (input->part != KILN_PART_POINTS && !kiln_file_is_trusted(input->file))
             return false;
-    return true;
+    return !kiln_job_keeps_metadata(job);
 }
 
 enum kiln_status kiln_job_read_headers(struct kiln_job *job)
@@ -32,7 +59,7 @@ enum kiln_status kiln_job_read_headers(struct kiln_job *job)
                                &input->header, &job->result.error) != KILN_OK)
             return blame(job, input);
     }
-    return KILN_OK;
+    return read_metadata(job);
 }
 
 /* Shrinking on load changes pixels slightly, so it depends on the file and the request alone, and

@@ -358,6 +358,8 @@ void kiln_job_destroy(struct kiln_job **job_pointer)
     }
     KILN_FOREACH_OUTPUT (output, job)
         kiln_bytes_free(&output->head);
+    for (int level = 0; level < KILN_METADATA_LEVEL_COUNT; level++)
+        kiln_bytes_free(&job->metadata[level].bytes);
     free_graph(job);
     *job_pointer = NULL;
 }

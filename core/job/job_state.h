@@ -98,6 +98,7 @@ struct kiln_job {
     struct kiln_job_allowance allowance; /* it grows with each grant */
     struct kiln_job_result result;
 
+    struct kiln_metadata metadata[KILN_METADATA_LEVEL_COUNT]; /* of the image, as outputs keep it */
     struct kiln_job_input *inputs;
     struct kiln_job_output *outputs;
     struct kiln_file_entry *entries; /* one for each output */
@@ -203,6 +204,7 @@ enum kiln_status kiln_job_check_reply(struct kiln_job *job);
 
 /* inputs.c */
 
+bool kiln_job_keeps_metadata(const struct kiln_job *job);
 /* Whether the headers are quick and safe to read on the context's thread. */
 bool kiln_job_headers_are_trusted(const struct kiln_job *job);
 enum kiln_status kiln_job_read_headers(struct kiln_job *job);
@@ -230,12 +232,35 @@ void kiln_value_end(const struct kiln_job *job, struct kiln_value *value);
 /* Enqueues a node that is no report. */
 void kiln_value_enqueue(const struct kiln_job *job, struct kiln_value *value);
 
+/* format.c and density.c: once the output's picture is planned */
+
+enum kiln_format kiln_output_choose_format(const struct kiln_job *job,
+                                           const struct kiln_job_output *output);
+bool kiln_output_is_lossless(const struct kiln_job *job, const struct kiln_job_output *output);
+/* Fails if the client asks for `lossless`, and the format cannot keep every sample. */
+enum kiln_status kiln_output_check_lossless(const struct kiln_job_output *output,
+                                            struct kiln_error *err);
+struct kiln_density kiln_output_density(const struct kiln_job *job,
+                                        const struct kiln_job_output *output);
+
+/* encoding.c: once the output's colours are decided */
+
+struct kiln_encode_options kiln_output_options(const struct kiln_job *job,
+                                               const struct kiln_job_output *output);
+struct kiln_encode_cost kiln_output_encode_cost(const struct kiln_job *job,
+                                                const struct kiln_job_output *output);
+/* From its `pixels` and `options` to its `head`. */
+enum kiln_status kiln_output_encode(struct kiln_job *job, struct kiln_job_output *output);
+
 /* outputs.c */
 
 /* Chooses the format and the picture's shape, once the output's values are planned. */
 enum kiln_status kiln_output_plan(struct kiln_job *job, struct kiln_job_output *output);
 /* Sets its cost, once it is planned and its colours are decided. */
 void kiln_output_plan_cost(const struct kiln_job *job, struct kiln_job_output *output);
+/* NULL if only the CPU may encode it. */
+const struct kiln_device_coder *kiln_output_device_coder(const struct kiln_job *job,
+                                                         const struct kiln_job_output *output);
 /* The last of the job's values that it reads; NULL if one of them waits for a measurement. */
 const struct kiln_value *kiln_output_last_value(const struct kiln_job_output *output);
 void kiln_output_enqueue(struct kiln_job *job, struct kiln_job_output *output);

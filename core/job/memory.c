@@ -55,6 +55,8 @@ uint64_t kiln_job_estimate_header_memory(const struct kiln_job *job)
     KILN_FOREACH_INPUT (input, job)
         if (input->part != KILN_PART_POINTS)
             bytes += copied_file_bytes(input) + kiln_header_working_bytes(input->file);
+    if (kiln_job_keeps_metadata(job))
+        bytes += job->inputs[0].file.size + KILN_METADATA_WORKING_BYTES;
     return bytes;
 }
 
@@ -164,7 +166,7 @@ static void count_output(struct tally *tally, const struct kiln_job *job,
     if (output->written.channels != output->picture.channels ||
         output->written.depth != output->picture.depth)
         tally->device_bytes += written_bytes;
-    if (kiln_codec_on_device(output->codec, job->stream))
+    if (kiln_output_device_coder(job, output))
         count_download(tally, output->cost.file_bytes);
     else if (!tally->maps)
         tally->host_bytes += written_bytes;
@@ -238,6 +240,8 @@ uint64_t kiln_job_estimate_memory(struct kiln_job *job)
     KILN_FOREACH_INPUT (input, job)
         tally.host_bytes += input->header.icc.size + kiln_color_space_bytes(input->space) +
                             copied_file_bytes(input);
+    for (int level = 0; level < KILN_METADATA_LEVEL_COUNT; level++)
+        tally.host_bytes += job->metadata[level].bytes.size;
     KILN_FOREACH_VALUE (value, job)
         if (value->needed && value->input)
             count_cpu_decoding(&tally, job, value);

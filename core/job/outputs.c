@@ -28,14 +28,6 @@ static void plan_picture(struct kiln_job_output *output)
     }
 }
 
-static bool has_hard_edges(const struct kiln_value *image)
-{
-    for (; image->node; image = image->edges[KILN_PART_IMAGE])
-        if (image->op->gives_two_levels)
-            return true;
-    return false;
-}
-
 /* Grey that is flattened on a coloured background turns colour. */
 static enum kiln_status plan_written(struct kiln_job_output *output, struct kiln_shape shape,
                                      struct kiln_error *err)
@@ -55,11 +47,7 @@ enum kiln_status kiln_output_plan(struct kiln_job *job, struct kiln_job_output *
     if (output->spec->report_count > 0 && !encoding->draw)
         return KILN_OK;
     plan_picture(output);
-    output->format =
-        encoding->format != KILN_UNSET
-            ? (enum kiln_format)encoding->format
-            : kiln_format_for_reply(job->inputs[0].header.format, encoding->accepted_formats,
-                                    has_hard_edges(kiln_output_image(output)));
+    output->format = kiln_output_choose_format(job, output);
     output->codec = kiln_codec_get(output->format);
     if (!output->codec || !output->codec->encode)
         return kiln_fail_param(err, "format", "This build cannot write that format.");
@@ -71,38 +59,7 @@ enum kiln_status kiln_output_plan(struct kiln_job *job, struct kiln_job_output *
     enum kiln_status status = plan_written(output, shape, err);
     output->written.width = output->picture.width;
     output->written.height = output->picture.height;
-    return status;
-}
-
-/* A lossless file that keeps its format stays lossless, unless the client trades looks for size. */
-static bool is_lossless(const struct kiln_job *job, const struct kiln_job_output *output)
-{
-    const struct kiln_encoding *encoding = &output->spec->encoding;
-    const struct kiln_header *source = &job->inputs[0].header;
-    if (!output->codec->has_lossless || encoding->lossless != KILN_WISH_NONE)
-        return output->codec->has_lossless && encoding->lossless == KILN_WISH_YES;
-    return source->is_lossless && source->format == output->format && !encoding->quality &&
-           !encoding->max_bytes;
-}
-
-static struct kiln_encode_options options_of(const struct kiln_job *job,
-                                             const struct kiln_job_output *output)
-{
-    const struct kiln_encoding *encoding = &output->spec->encoding;
-    bool lossless = is_lossless(job, output);
-    int quality = encoding->quality ? encoding->quality : output->codec->default_quality;
-    struct kiln_encode_options options = {.quality = lossless ? 100 : quality,
-                                          .subsampling = encoding->subsampling,
-                                          .has_subsampling = encoding->has_subsampling,
-                                          .has_effort = encoding->has_effort,
-                                          .effort = encoding->effort,
-                                          .lossless = lossless,
-                                          .progressive = encoding->progressive,
-                                          .palette = encoding->palette == KILN_WISH_YES,
-                                          .max_bytes = encoding->max_bytes,
-                                          .stop = kiln_stream_stop(job->stream)};
-    kiln_output_state_color(job, output, &options);
-    return options;
+    return status == KILN_OK ? kiln_output_check_lossless(output, err) : status;
 }
 
 void kiln_output_plan_cost(const struct kiln_job *job, struct kiln_job_output *output)
@@ -114,12 +71,14 @@ void kiln_output_plan_cost(const struct kiln_job *job, struct kiln_job_output *o
                                        (output->cost.is_exact ? 0 : REPORT_HEAD_BYTES);
         return;
     }
-    struct kiln_encode_options options = options_of(job, output);
-    output->cost = output->codec->encode_cost(output->written, &options);
-    if (output->codec->carries_icc) { /* it is copied on its way into the file */
-        output->cost.file_bytes += options.icc.size + options.icc.size / 512;
-        output->cost.working_bytes += 3 * options.icc.size;
-    }
+    output->cost = kiln_output_encode_cost(job, output);
+}
+
+const struct kiln_device_coder *kiln_output_device_coder(const struct kiln_job *job,
+                                                         const struct kiln_job_output *output)
+{
+    return output->spec->encoding.max_bytes ? NULL
+                                            : kiln_codec_on_device(output->codec, job->stream);
 }
 
 const struct kiln_value *kiln_output_last_value(const struct kiln_job_output *output)
@@ -179,8 +138,8 @@ static void enqueue_picture(struct kiln_job *job, struct kiln_job_output *output
         encoding->background, encoding->draw ? NULL : kiln_output_space(output));
     picture = kiln_image_convert(job->stream, picture, output->written.channels,
                                  output->written.depth, &background);
-    output->options = options_of(job, output);
-    const struct kiln_device_coder *coder = kiln_codec_on_device(output->codec, job->stream);
+    output->options = kiln_output_options(job, output);
+    const struct kiln_device_coder *coder = kiln_output_device_coder(job, output);
     output->encoding = coder ? coder->encode(job->stream, picture, &output->options) : NULL;
     if (output->encoding)
         output->state = KILN_OUTPUT_ON_DEVICE;
@@ -240,9 +199,7 @@ enum kiln_status kiln_output_write(struct kiln_job *job, struct kiln_job_output 
         write_analyses(job, output);
         return KILN_OK;
     }
-    const struct kiln_codec_calls *calls = kiln_job_codecs(job, output->codec->is_trusted);
-    if (calls->encode(calls->user, output->format, &output->pixels, &output->options, &output->head,
-                      err) != KILN_OK)
+    if (kiln_output_encode(job, output) != KILN_OK)
         return kiln_error_name_output(err, output->spec->name);
     return KILN_OK;
 }

@@ -33,7 +33,9 @@ bool kiln_spec_is_sound(const struct kiln_job_spec *spec, uint64_t body_bytes)
     uint32_t value_count = spec->input_count + spec->node_count;
     for (uint32_t i = 0; i < spec->output_count; i++) {
         const struct kiln_output *output = &kiln_spec_outputs(spec)[i];
-        if (output->image >= value_count || output->encoding.color >= KILN_COLOR_MODE_COUNT ||
+        if (output->image >= value_count ||
+            output->encoding.metadata >= KILN_METADATA_LEVEL_COUNT ||
+            output->encoding.color >= KILN_COLOR_MODE_COUNT ||
             (uint32_t)output->first_report + output->report_count > value_count)
             return false;
     }

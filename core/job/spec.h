@@ -63,10 +63,17 @@ enum kiln_color_mode {
     KILN_COLOR_MODE_COUNT,
 };
 
+/* The formats that a client takes, as a bit for each. All zero stands for any. */
+struct kiln_accepted {
+    uint32_t best;    /* those that it likes most */
+    uint32_t allowed; /* those that it takes at all */
+    bool names_best;  /* rather than matching them with a wildcard */
+};
+
 /* How an output becomes a file. Zero is the default of all but the format and the background. */
 struct kiln_encoding {
-    int32_t format;            /* one that this build writes, or KILN_UNSET for the default */
-    uint32_t accepted_formats; /* as for kiln_format_for_reply */
+    int32_t format; /* one that this build writes, or KILN_UNSET for the default */
+    struct kiln_accepted accepted;
     int32_t quality;
     int32_t subsampling; /* enum kiln_subsampling */
     int32_t effort;

@@ -70,6 +70,21 @@ static enum kiln_status read_header(void *user, struct kiln_span file, struct ki
     return KILN_OK;
 }
 
+static enum kiln_status read_metadata(void *user, struct kiln_span file,
+                                      struct kiln_reading reading, enum kiln_metadata_level level,
+                                      struct kiln_metadata *out, struct kiln_error *err)
+{
+    *out = (struct kiln_metadata){0};
+    struct kiln_codec_request request = {KILN_CODEC_READ_METADATA, .reading = reading,
+                                         .metadata = level};
+    struct kiln_codec_reply reply = {0};
+    if (kiln_sniff(file, &request.format, err) != KILN_OK ||
+        call(user, &request, file, &reply, &out->bytes, err) != KILN_OK)
+        return err->status;
+    out->exif_bytes = KILN_MIN(reply.exif_bytes, out->bytes.size);
+    return KILN_OK;
+}
+
 static enum kiln_status create_bitmap(void *user, struct kiln_shape shape, struct kiln_bitmap *out,
                                       struct kiln_error *err)
 {
@@ -233,6 +248,7 @@ void kiln_codec_lease_begin(struct kiln_codec_lease *lease,
     *lease = (struct kiln_codec_lease){
         .calls = {.user = lease,
                   .read_header = read_header,
+                  .read_metadata = read_metadata,
                   .create_bitmap = create_bitmap,
                   .destroy_bitmap = destroy_bitmap,
                   .decode = decode,

@@ -68,6 +68,8 @@ static uint64_t max_following_bytes(const struct kiln_codec_request *request)
         return KILN_MAX_ICC_BYTES;
     if (request->call == KILN_CODEC_DESCRIBE_SPACE)
         return KILN_MAX_DESCRIPTION_BYTES;
+    if (request->call == KILN_CODEC_READ_METADATA)
+        return 2 * KILN_MAX_KEPT_METADATA_BYTES;
     bool ends_file =
         request->call == KILN_CODEC_ENCODE ||
         (request->call == KILN_CODEC_WRITE_FRAME && kiln_frame_is_last(&request->frame));

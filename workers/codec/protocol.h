@@ -26,7 +26,8 @@ struct kiln_template_setup {
 };
 
 enum kiln_codec_call {
-    KILN_CODEC_READ_HEADER, /* a profile follows the reply */
+    KILN_CODEC_READ_HEADER,   /* a profile follows the reply */
+    KILN_CODEC_READ_METADATA, /* EXIF and XMP follow the reply */
     KILN_CODEC_DECODE,
     KILN_CODEC_ENCODE,         /* the file follows the reply */
     KILN_CODEC_DESCRIBE_SPACE, /* a description follows the reply */
@@ -37,8 +38,8 @@ enum kiln_codec_call {
 
 static inline bool kiln_codec_call_reads_file(enum kiln_codec_call call)
 {
-    return call == KILN_CODEC_READ_HEADER || call == KILN_CODEC_DECODE ||
-           call == KILN_CODEC_READ_FRAME;
+    return call == KILN_CODEC_READ_HEADER || call == KILN_CODEC_READ_METADATA ||
+           call == KILN_CODEC_DECODE || call == KILN_CODEC_READ_FRAME;
 }
 
 static inline uint32_t kiln_codec_input_buffer(enum kiln_codec_call call)
@@ -54,6 +55,7 @@ struct kiln_codec_request {
     struct kiln_shape shape;
     struct kiln_limits limits;
     struct kiln_reading reading;
+    enum kiln_metadata_level metadata;
     struct kiln_decode_options decode;
     struct kiln_encode_options encode;     /* its spans lie in the input */
     struct kiln_color_statement statement; /* its profile is the input */
@@ -71,6 +73,7 @@ struct kiln_codec_reply {
     struct kiln_error error;
     uint64_t following_bytes;
     uint64_t heap_bytes;    /* that the process keeps */
+    uint64_t exif_bytes;    /* of the metadata that follows */
     uint64_t duration_us;   /* of the frame that was read */
     uint64_t written_bytes; /* of the sink's file */
 

@@ -73,6 +73,14 @@ static enum kiln_status run(struct memory *memory, const struct kiln_codec_reque
         *following = header.icc;
         return status;
     }
+    case KILN_CODEC_READ_METADATA: {
+        struct kiln_metadata metadata;
+        enum kiln_status status =
+            kiln_metadata_read(input, request->reading, request->metadata, &metadata, err);
+        reply->exif_bytes = metadata.exif_bytes;
+        *following = metadata.bytes;
+        return status;
+    }
     case KILN_CODEC_DECODE:
         return calls->decode(NULL, request->format, input, &request->decode, &pixels, err);
     case KILN_CODEC_ENCODE: {

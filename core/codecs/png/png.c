@@ -61,10 +61,10 @@ static void keep_xmp(struct kiln_span text, struct kiln_header *header)
 
 static struct kiln_density read_density(const uint8_t *fields)
 {
-    bool per_meter = fields[8] == 1;
-    double scale = per_meter ? KILN_METERS_PER_INCH : 1;
-    return (struct kiln_density){scale * kiln_load_be32(fields), scale * kiln_load_be32(fields + 4),
-                                 !per_meter};
+    uint32_t x = kiln_load_be32(fields);
+    uint32_t y = kiln_load_be32(fields + 4);
+    return fields[8] == 1 ? kiln_density_per_meter(x, y)
+                          : (struct kiln_density){x, y, .is_ratio = true};
 }
 
 /* Of the chunks that may also follow the pixels. */

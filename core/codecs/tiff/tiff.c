@@ -207,6 +207,8 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
         (void)TIFFGetField(tiff.handle, TIFFTAG_ORIENTATION, &orientation);
         header->orientation = kiln_orientation_from_tag(orientation);
         header->shape = layout.shape;
+        header->is_lossless =
+            layout.compression != COMPRESSION_JPEG && layout.compression != COMPRESSION_OJPEG;
         header->working_bytes = working_bytes(tiff.handle, &layout);
         kiln_tiff_read_metadata(tiff.handle, header);
         if (!kiln_tiff_is_lab(&layout)) /* which becomes sRGB, whatever it was made from */

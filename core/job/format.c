@@ -1,0 +1,176 @@
+/* Chooses the format of an output's picture, and whether it is lossless. */
+#include "core/job/job_state.h"
+
+/* Above this, a lossless WebP takes too much time and memory to be chosen unasked. */
+#define MAX_UNASKED_LOSSLESS_PIXELS 16000000U
+
+/* What the choice rests on. Sets of formats have a bit for each. */
+struct format_choice {
+    const struct kiln_encoding *encoding;
+    const struct kiln_header *source;
+    struct kiln_shape picture;
+    bool has_hard_edges;
+};
+
+static uint32_t bit(enum kiln_format format)
+{
+    return 1U << format;
+}
+
+static bool has_hard_edges(const struct kiln_value *image)
+{
+    for (; image->node; image = image->edges[KILN_PART_IMAGE])
+        if (image->op->gives_two_levels)
+            return true;
+    return false;
+}
+
+static struct format_choice describe(const struct kiln_job *job,
+                                     const struct kiln_job_output *output)
+{
+    return (struct format_choice){&output->spec->encoding, &job->inputs[0].header, output->picture,
+                                  has_hard_edges(kiln_output_image(output))};
+}
+
+static bool can_be_lossless(enum kiln_format format)
+{
+    const struct kiln_codec *codec = kiln_codec_get(format);
+    return format != KILN_FORMAT_GIF && (!codec->is_lossy || codec->has_lossless);
+}
+
+/* Unless the client says otherwise, what has lost nothing so far loses nothing now. */
+static bool wants_lossless(const struct format_choice *choice)
+{
+    if (choice->encoding->lossless != KILN_WISH_NONE)
+        return choice->encoding->lossless == KILN_WISH_YES;
+    return (choice->source->is_lossless || choice->has_hard_edges) && !choice->encoding->quality;
+}
+
+static bool holds_size(const struct format_choice *choice, enum kiln_format format)
+{
+    struct kiln_shape written;
+    struct kiln_error beyond;
+    return kiln_codec_get(format)->writable_shape(choice->picture, &written, &beyond) == KILN_OK;
+}
+
+/* Whether the format gives the kind of file that is wanted. */
+static bool suits(const struct format_choice *choice, enum kiln_format format)
+{
+    bool is_quick = choice->picture.depth == KILN_U8 &&
+                    kiln_shape_pixels(choice->picture) <= MAX_UNASKED_LOSSLESS_PIXELS;
+    const struct kiln_encoding *encoding = choice->encoding;
+    if (!holds_size(choice, format))
+        return false;
+    if (wants_lossless(choice) && (!encoding->max_bytes || encoding->lossless == KILN_WISH_YES))
+        return can_be_lossless(format) && (format != KILN_FORMAT_WEBP || is_quick);
+    return kiln_codec_get(format)->is_lossy && format != KILN_FORMAT_GIF &&
+           (format != KILN_FORMAT_JPEG || !kiln_has_alpha(choice->picture));
+}
+
+static uint32_t select_formats(const struct format_choice *choice, uint32_t formats,
+                               bool (*test)(const struct format_choice *choice,
+                                            enum kiln_format format))
+{
+    for (enum kiln_format format = 0; format < KILN_FORMAT_COUNT; format++)
+        if (formats & bit(format) && !test(choice, format))
+            formats &= ~bit(format);
+    return formats;
+}
+
+static bool is_written(const struct format_choice *choice, enum kiln_format format)
+{
+    const struct kiln_codec *codec = kiln_codec_get(format);
+    return codec && codec->encode &&
+           (choice->encoding->lossless != KILN_WISH_YES || can_be_lossless(format));
+}
+
+/* Of a set that is not empty. WebP is far quicker to write than AVIF. */
+static enum kiln_format first_of(uint32_t formats)
+{
+    static const enum kiln_format order[] = {KILN_FORMAT_PNG, KILN_FORMAT_WEBP, KILN_FORMAT_AVIF};
+    for (size_t i = 0; i < KILN_COUNT(order); i++)
+        if (formats & bit(order[i]))
+            return order[i];
+    return (enum kiln_format)__builtin_ctz(formats);
+}
+
+/* PNG comes before a lossy format that would blur two levels, and a format with a quality comes
+ * before one that cannot be made to fit. */
+static bool keeps_format(const struct format_choice *choice, uint32_t formats)
+{
+    enum kiln_format own = choice->source->format;
+    if (!(formats & bit(own)))
+        return false;
+    if (kiln_codec_get(own)->is_lossy)
+        return !choice->has_hard_edges || !(formats & bit(KILN_FORMAT_PNG));
+    return !choice->encoding->max_bytes || !choice->encoding->accepted.names_best;
+}
+
+/* A client that names no type may read only the commonest, which are JPEG and PNG. */
+static enum kiln_format choose_among(const struct format_choice *choice, uint32_t formats,
+                                     bool are_named)
+{
+    if (keeps_format(choice, formats))
+        return choice->source->format;
+    uint32_t common = formats & (bit(KILN_FORMAT_PNG) | bit(KILN_FORMAT_JPEG));
+    if (!are_named && formats & bit(KILN_FORMAT_PNG) &&
+        (choice->source->is_lossless || choice->has_hard_edges))
+        return KILN_FORMAT_PNG;
+    if (!are_named && common)
+        formats = common;
+    uint32_t suited = select_formats(choice, formats, suits);
+    return first_of(suited ? suited : formats);
+}
+
+enum kiln_format kiln_output_choose_format(const struct kiln_job *job,
+                                           const struct kiln_job_output *output)
+{
+    struct format_choice choice = describe(job, output);
+    if (choice.encoding->format != KILN_UNSET)
+        return (enum kiln_format)choice.encoding->format;
+    struct kiln_accepted accepted = choice.encoding->accepted;
+    uint32_t written = select_formats(&choice, bit(KILN_FORMAT_COUNT) - 1, is_written);
+    uint32_t allowed = accepted.allowed ? accepted.allowed & written : written;
+    if (!allowed) /* for kiln_output_check_lossless to refuse */
+        return first_of(accepted.best);
+    if (!(accepted.best & allowed))
+        return choose_among(&choice, allowed, false);
+    enum kiln_format best = choose_among(&choice, accepted.best & allowed, accepted.names_best);
+    /* A browser that likes WebP best would rather have another format than an error or a long wait.
+     */
+    bool gives_way =
+        accepted.names_best && allowed != bit(best) &&
+        (!holds_size(&choice, best) ||
+         (best == KILN_FORMAT_WEBP && best != choice.source->format && !suits(&choice, best)));
+    return gives_way ? choose_among(&choice, allowed & ~bit(best), false) : best;
+}
+
+/* Lossless AVIF is larger than PNG, so only WebP is made lossless for another format's sake. */
+bool kiln_output_is_lossless(const struct kiln_job *job, const struct kiln_job_output *output)
+{
+    struct format_choice choice = describe(job, output);
+    if (!output->codec->has_lossless || !wants_lossless(&choice))
+        return false;
+    return choice.encoding->lossless == KILN_WISH_YES ||
+           (choice.source->is_lossless && choice.source->format == output->format) ||
+           (choice.encoding->format == KILN_UNSET && output->format == KILN_FORMAT_WEBP);
+}
+
+enum kiln_status kiln_output_check_lossless(const struct kiln_job_output *output,
+                                            struct kiln_error *err)
+{
+    if (output->spec->encoding.lossless != KILN_WISH_YES)
+        return KILN_OK;
+    const char *title = kiln_format_title(output->format);
+    if (!can_be_lossless(output->format))
+        return kiln_fail_param(
+            err, "lossless",
+            "%s cannot be lossless. Use format=png or format=webp, or leave 'lossless' out.",
+            title);
+    if (output->written.depth != output->picture.depth)
+        return kiln_fail_param(
+            err, "lossless",
+            "%s cannot hold %s samples without loss. Use format=tiff, or convert the depth first.",
+            title, kiln_depth_name(output->picture.depth));
+    return KILN_OK;
+}
