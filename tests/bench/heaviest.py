@@ -27,6 +27,7 @@ Values = dict[str, Any]
 SCALES_FLAGS = "--max-decoded-bytes=4MiB", "--max-work-seconds=600"
 SCALES_LIMIT = (4 << 20) * 15 // 16
 WEIGHED_SIDE = 1024
+TUNED_SIDE = 4096  # near the sizes that are sent, where fixed tables count for little
 SEED = to_npy(noise(256, 256, 4, "f32"))
 GRAIN = to_npy(noise(2048, 2048, 4))
 
@@ -95,14 +96,14 @@ def extremes(param: Values) -> list[Any]:
 
 
 def tune(scales: Server, make: Callable[[Values, int], Job], params: Any, given: Values) -> Maker:
-    """Takes each parameter to the extreme that adds most, if that is more than 2%."""
+    """Takes each parameter to the extreme that adds most, if that is more than 5%."""
     values = {p["name"]: extremes(p)[0] for p in params if p["required"] and extremes(p)} | given
-    most = planned_bytes(scales, make(values, WEIGHED_SIDE))
+    most = planned_bytes(scales, make(values, TUNED_SIDE))
     for param in params:
         for value in extremes(param):
             candidate = values | {param["name"]: value}
-            weight = planned_bytes(scales, make(candidate, WEIGHED_SIDE))
-            if weight is not None and (most is None or weight > most * 1.02):
+            weight = planned_bytes(scales, make(candidate, TUNED_SIDE))
+            if weight is not None and (most is None or weight > most * 1.05):
                 values, most = candidate, weight
     return functools.partial(make, values)
 
