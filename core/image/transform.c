@@ -1,5 +1,7 @@
 #include "core/image/transform.h"
 
+#include <math.h>
+
 #include "core/image/templates.h"
 #include "kernels/transform/convert.kernel.h"
 #include "kernels/transform/transform.h"
@@ -12,9 +14,11 @@ static float depth_range(uint32_t depth)
 void kiln_color_levels(struct kiln_color color, enum kiln_depth depth, float levels[3])
 {
     const uint8_t whole[] = {color.red, color.green, color.blue};
-    float fraction = depth == KILN_U8 ? 0 : 1.0F / KILN_COLOR_FRACTIONS;
-    for (size_t c = 0; c < KILN_COUNT(whole); c++)
-        levels[c] = (float)whole[c] + (float)color.fractions[c] * fraction;
+    float steps = depth == KILN_F32 ? KILN_COLOR_FRACTIONS : depth_range(depth) / 255; /* a level */
+    for (size_t c = 0; c < KILN_COUNT(whole); c++) {
+        float fraction = depth == KILN_U8 ? 0 : (float)color.fractions[c] / KILN_COLOR_FRACTIONS;
+        levels[c] = (float)whole[c] + rintf(fraction * steps) / steps;
+    }
 }
 
 void kiln_color_samples(struct kiln_color color, struct kiln_shape shape,

@@ -1,5 +1,6 @@
 """The jobs that the benchmark times: each one's request, and how its replies are verified."""
 
+import io
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 import opencv_jobs
+from format_files import to_srgb
 from harness import decode, encode, multipart, psnr_db
 from harness.images import Array
 from load import Request, WrongReplyError
@@ -42,6 +44,25 @@ def _verify_thumbnails(answers: Answers) -> None:
     for sample, body in answers:
         source = sample.upright()
         verify_thumbnail(sample.name, source, opencv_jobs.thumbnail_size(*source.size), body)
+
+
+def _broad_colors(pixels: Array) -> Array:
+    return cv2.resize(pixels.astype(np.float32), (16, 9), interpolation=cv2.INTER_AREA)
+
+
+def _verify_converted(answers: Answers) -> None:
+    for sample, body in answers:
+        if "icc_profile" in Image.open(io.BytesIO(body)).info:
+            raise WrongReplyError(f"{sample.name}: the reply has a profile")
+        own = sample.upright()
+        size = opencv_jobs.thumbnail_size(*own.size)
+        small = own.resize(size, Image.Resampling.LANCZOS)
+        expected = to_srgb(small, own.info["icc_profile"])
+        verify_thumbnail(sample.name, Image.fromarray(expected), size, body)
+        # A JPEG's loss can hide that a dull photo was not converted, but not in its broad colours.
+        actual, right, wrong = map(_broad_colors, (decode(body), expected, np.asarray(small)))
+        if np.abs(actual - right).mean() > max(np.abs(wrong - right).mean() / 2, 0.5):
+            raise WrongReplyError(f"{sample.name}: its colours are not those that lcms2 gives")
 
 
 def _verify_info(answers: Answers) -> None:
@@ -116,4 +137,8 @@ JOBS = {
     "segments": Job(_posting("/v1/ops/segments"), _verify_segments),
     "track": Job(_track_request, _verify_tracks),
 }
-ALL_JOBS = {**JOBS, "info": Job(_posting("/v1/ops/info"), _verify_info)}  # with those without peers
+ALL_JOBS = {  # with those that only some parts time
+    **JOBS,
+    "info": Job(_posting("/v1/ops/info"), _verify_info),
+    "to sRGB": Job(_posting(f"{THUMBNAIL_TARGET}&color=srgb"), _verify_converted),
+}

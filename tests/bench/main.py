@@ -10,6 +10,7 @@ from pathlib import Path
 
 import baseline
 import batches
+import color
 import programs
 import workloads
 from jobs import JOBS
@@ -41,6 +42,7 @@ def parts(jobs: Iterable[str]) -> dict[str, Steps]:
         "mix": {"mix": workloads.time_mix},
         "large": each(workloads.time_large, workloads.LARGE_SIZES),
         "formats": each(workloads.time_format, workloads.SLOW_FORMATS),
+        "color": {"Display P3 to sRGB": color.time_conversion},
         "batch": {"batch": batches.time_batch},
         "outputs": each(batches.time_outputs, batches.OUTPUT_FORMATS),
         "opencl": {"opencl": workloads.time_opencl},

@@ -24,7 +24,7 @@ MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 PATIENCE_S = 120  # for the other processes to be ready
 
 
-def _libvips_thumbnail(batch: Sequence[Sample]) -> None:
+def _libvips_thumbnail(batch: Sequence[Sample], **options: str) -> None:
     try:
         import pyvips
     except (ImportError, OSError) as error:  # the second if it finds no libvips
@@ -32,7 +32,7 @@ def _libvips_thumbnail(batch: Sequence[Sample]) -> None:
 
     pyvips.cache_set_max(0)
     for sample in batch:
-        small = pyvips.Image.thumbnail_buffer(sample.file, THUMBNAIL_WIDTH, height=65535)
+        small = pyvips.Image.thumbnail_buffer(sample.file, THUMBNAIL_WIDTH, height=65535, **options)
         small.jpegsave_buffer(Q=QUALITY)
 
 
@@ -91,6 +91,9 @@ def _opencv(name: str, job: str, run: Callable[[Sample], object], cpu_target: fl
 
 
 LIBVIPS = Peer("libvips", "thumbnail", _libvips_thumbnail, 1.8)
+LIBVIPS_TO_SRGB = Peer(
+    "libvips", "to sRGB", lambda batch: _libvips_thumbnail(batch, export_profile="srgb")
+)
 TORCHVISION_TENSORS = Peer("torchvision", "batch", _torchvision_tensors, on_gpu=True)
 PEERS = (
     TORCHVISION_TENSORS,
@@ -102,6 +105,7 @@ PEERS = (
         1,
     ),
     LIBVIPS,
+    LIBVIPS_TO_SRGB,
     Peer("torchvision", "thumbnail", _torchvision_thumbnail, on_gpu=True),
     _opencv("OpenCV", "corners", lambda s: opencv_jobs.corners(luma(s.file)), 1.5),
     _opencv(

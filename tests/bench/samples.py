@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
+from format_files import display_p3_profile
 from harness import encode, photo
 
 SHIFT = (5, 3)  # of a photo's next frame, in pixels
@@ -57,6 +58,16 @@ def read_photos(folder: Path) -> list[Sample]:
 def converted(sample: Sample, file_format: str, **options: Any) -> Sample:
     pixels = np.asarray(sample.upright().convert("RGB"))
     return Sample(f"{sample.name} as {file_format}", encode(pixels, file_format, **options))
+
+
+def in_display_p3(sample: Sample) -> Sample:
+    """With a phone's profile, and the very same scan unless it has a profile of its own."""
+    payload = b"ICC_PROFILE\0\1\1" + display_p3_profile()
+    segment = b"\xff\xe2" + (2 + len(payload)).to_bytes(2, "big") + payload
+    file = sample.file
+    if "icc_profile" in Image.open(io.BytesIO(file)).info:
+        file = converted(sample, "JPEG", quality=QUALITY).file
+    return Sample(f"{sample.name} in Display P3", file[:2] + segment + file[2:])
 
 
 def small_photos(photos: Sequence[Sample], count: int) -> list[Sample]:

@@ -9,11 +9,11 @@ import pytest
 
 from batches import batch_exchange, verify_stack
 from harness import Server, binary_path, encode, photo
-from jobs import JOBS
+from jobs import ALL_JOBS, JOBS
 from load import Exchange, Request, WrongReplyError, measure, without_boundary
 from long_replies import measure_long
 from report import Report, at_most, ratio
-from samples import Sample, read_photos, small_photos
+from samples import Sample, in_display_p3, read_photos, small_photos
 
 BRIEF_S = 0.02
 LONG = bool(os.environ.get("KILN_TEST_LONG"))
@@ -46,7 +46,7 @@ def benchmark(folder, *flags):
 
 
 def test_each_part_gives_figures_or_says_why_not(folder):
-    parts = ["jobs", "memory", "mix", "kernels", *(["large", "formats"] if LONG else [])]
+    parts = ["jobs", "memory", "mix", "kernels", *(["large", "formats", "color"] if LONG else [])]
     jobs = list(JOBS) if LONG else ["track"]
     chosen = f"--parts=yardstick,opencl,{','.join(parts)}", f"--jobs={','.join(jobs)}"
     status, results = benchmark(folder, "--peers", "--opencl=cpu:0", *chosen)
@@ -124,6 +124,14 @@ def test_the_reply_to_another_photo_is_not_verified(server, folder, name):
     still = encode(photo(*sample.size(), seed=1), "JPEG")
     with pytest.raises(WrongReplyError):
         job.verify([(sample, job.request(Sample("other", still, still)).send(server).body)])
+
+
+def test_a_thumbnail_that_was_not_converted_is_not_verified(server, folder):
+    job, sample = ALL_JOBS["to sRGB"], in_display_p3(*read_photos(folder))
+    job.verify([(sample, job.request(sample).send(server).body)])
+    for color in ("keep", "ignore"):
+        with pytest.raises(WrongReplyError):
+            job.verify([(sample, server.op("resize", sample.file, width=640, color=color).body)])
 
 
 def test_medians_are_held_against_targets():

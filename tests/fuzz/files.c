@@ -6,6 +6,7 @@
 #include <libdeflate.h>
 
 #include "core/codecs/common.h"
+#include "core/codecs/exif.h"
 #include "core/codecs/heif/survey.h"
 #include "core/codecs/jpeg/cpu.h"
 #include "core/codecs/jpeg/decode_upload.h"
@@ -14,6 +15,10 @@
 #include "support/jpeg_scans.h"
 
 #define EXIF "Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0"
+#define ADOBE_RGB                                                                                  \
+    "MM\0*\0\0\0\x08\0\x01\x87\x69\0\x04\0\0\0\x01\0\0\0\x16"                                      \
+    "\0\x02\xA0\x01\0\x03\0\0\0\x01\xFF\xFF\0\0\xA0\x05\0\x04\0\0\0\x01\0\0\0\x30"                 \
+    "\0\x01\0\x01\0\x02\0\0\0\x04R03\0"
 #define MPF "II*\0\x08\0\0\0\x01\0\x01\xB0\x04\0\x01\0\0\0\x02\0\0\0"
 
 static const struct kiln_limits limits = {.max_pixels = 1 << 16, .max_side = 4096};
@@ -87,6 +92,7 @@ static void seed_exif(struct fuzz_corpus *corpus)
 {
     FUZZ_ADD_LITERAL(corpus, EXIF);
     FUZZ_ADD_LITERAL(corpus, MPF);
+    FUZZ_ADD_LITERAL(corpus, ADOBE_RGB);
 }
 
 static bool read_exif(struct kiln_span input)
@@ -94,7 +100,7 @@ static bool read_exif(struct kiln_span input)
     enum kiln_orientation orientation = kiln_exif_orientation(input);
     FUZZ_REQUIRE(orientation >= KILN_UPRIGHT && orientation <= KILN_TURN_270_CLOCKWISE);
     FUZZ_REQUIRE(kiln_mpf_image_count(input) >= 1);
-    return orientation != KILN_UPRIGHT;
+    return orientation != KILN_UPRIGHT || kiln_exif_label(input).gamma != 0;
 }
 
 static void seed_written(struct fuzz_corpus *corpus, enum kiln_format format)

@@ -238,36 +238,36 @@ def jpeg_with(jpeg: bytes, segments: bytes) -> bytes:
     return jpeg[:2] + segments + jpeg[2:]
 
 
-def _fixed(*numbers: float) -> bytes:
+def fixed(*numbers: float) -> bytes:
     return struct.pack(f">{len(numbers)}i", *(round(number * 65536) for number in numbers))
 
 
-def _profile(kind: bytes, space: bytes, connection: bytes, tags: dict[bytes, bytes]) -> bytes:
-    tags = {b"wtpt": b"XYZ \0\0\0\0" + _fixed(*D50), **tags}
+def icc_profile(kind: bytes, space: bytes, connection: bytes, tags: dict[bytes, bytes]) -> bytes:
+    tags = {b"wtpt": b"XYZ \0\0\0\0" + fixed(*D50), **tags}
     table, data = struct.pack(">I", len(tags)), b""
     start = 128 + 4 + 12 * len(tags)
     for name, value in tags.items():
         table += name + struct.pack(">II", start + len(data), len(value))
         data += value + bytes(-len(value) % 4)
     head = struct.pack(">I4xI", start + len(data), 0x02400000) + kind + space + connection
-    head = (head.ljust(36, b"\0") + b"acsp").ljust(68, b"\0") + _fixed(*D50)
+    head = (head.ljust(36, b"\0") + b"acsp").ljust(68, b"\0") + fixed(*D50)
     return head.ljust(128, b"\0") + table + data
 
 
 def display_p3_profile() -> bytes:
-    curve = b"para\0\0\0\0\0\3\0\0" + _fixed(*SRGB_CURVE)
+    curve = b"para\0\0\0\0\0\3\0\0" + fixed(*SRGB_CURVE)
     colorants = {
         b"rXYZ": (0.51512, 0.24120, -0.00105),
         b"gXYZ": (0.29198, 0.69225, 0.04189),
         b"bXYZ": (0.15710, 0.06657, 0.78407),
     }
-    tags = {name: b"XYZ \0\0\0\0" + _fixed(*xyz) for name, xyz in colorants.items()}
+    tags = {name: b"XYZ \0\0\0\0" + fixed(*xyz) for name, xyz in colorants.items()}
     tags |= dict.fromkeys((b"rTRC", b"gTRC", b"bTRC"), curve)
-    return _profile(b"mntr", b"RGB ", b"XYZ ", tags)
+    return icc_profile(b"mntr", b"RGB ", b"XYZ ", tags)
 
 
 def linear_grey_profile() -> bytes:
-    return _profile(b"mntr", b"GRAY", b"XYZ ", {b"kTRC": b"curv" + bytes(8)})
+    return icc_profile(b"mntr", b"GRAY", b"XYZ ", {b"kTRC": b"curv" + bytes(8)})
 
 
 def press_profile() -> bytes:
@@ -277,8 +277,8 @@ def press_profile() -> bytes:
     effects = [[-60, -35, -45], [-70, 45, -10], [-10, -10, 55], [-115, 0, 0]]
     lab = (np.array([255, 128, 128]) + inks @ effects).clip(0, 255).astype(np.uint8)
     ramp = bytes(range(256))
-    table = b"mft1\0\0\0\0\4\3\2\0" + _fixed(*np.eye(3).ravel()) + 4 * ramp + lab.tobytes()
-    return _profile(b"prtr", b"CMYK", b"Lab ", {b"A2B0": table + 3 * ramp})
+    table = b"mft1\0\0\0\0\4\3\2\0" + fixed(*np.eye(3).ravel()) + 4 * ramp + lab.tobytes()
+    return icc_profile(b"prtr", b"CMYK", b"Lab ", {b"A2B0": table + 3 * ramp})
 
 
 def to_srgb(image: Image.Image, profile: bytes) -> Array:
