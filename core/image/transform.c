@@ -186,3 +186,31 @@ struct kiln_image kiln_image_gray(struct kiln_stream *stream, struct kiln_image 
 {
     return kiln_image_with_channels(stream, image, 1);
 }
+
+static struct kiln_image splice_channels(struct kiln_stream *stream, struct kiln_image image,
+                                         struct kiln_image band, uint32_t first, uint32_t count)
+{
+    struct kiln_splice_params params = {image.shape, band.shape, image.shape, first};
+    params.target.channels = count;
+    struct kiln_image result = kiln_image_create(stream, params.target);
+    kiln_stream_launch(stream, &(struct kiln_launch){
+                                   .kernel = &kiln_kernel_splice,
+                                   .threads = {image.shape.width * count, image.shape.height},
+                                   .params = &params,
+                                   .params_bytes = sizeof params,
+                                   .buffers = {{image.buffer}, {band.buffer}, {result.buffer}},
+                               });
+    return result;
+}
+
+struct kiln_image kiln_image_take_channels(struct kiln_stream *stream, struct kiln_image image,
+                                           uint32_t first, uint32_t count)
+{
+    return splice_channels(stream, image, image, first, count);
+}
+
+struct kiln_image kiln_image_add_channel(struct kiln_stream *stream, struct kiln_image image,
+                                         struct kiln_image band)
+{
+    return splice_channels(stream, image, band, 0, image.shape.channels + 1);
+}

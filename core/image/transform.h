@@ -72,6 +72,14 @@ static inline uint64_t kiln_channels_copy_bytes(struct kiln_shape image, uint32_
 /* One channel at the image's own depth; alpha is dropped. */
 struct kiln_image kiln_image_gray(struct kiln_stream *stream, struct kiln_image image);
 
+/* A new image of `count` of its channels, from `first` on, with their very bits. */
+struct kiln_image kiln_image_take_channels(struct kiln_stream *stream, struct kiln_image image,
+                                           uint32_t first, uint32_t count);
+
+/* A new image with one more channel: the only one of `band`, which has the same size and depth. */
+struct kiln_image kiln_image_add_channel(struct kiln_stream *stream, struct kiln_image image,
+                                         struct kiln_image band);
+
 /* A width by height window whose top left corner is at (x, y) of the image. What lies outside the
  * image is `background`, so this both crops and pads. */
 struct kiln_window {

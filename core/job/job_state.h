@@ -218,6 +218,19 @@ bool kiln_job_enqueue_view(struct kiln_job *job, struct kiln_value *value);
 bool kiln_job_inputs_trusted(struct kiln_job *job);
 void kiln_job_free_pixels(struct kiln_job *job);
 
+/* bands.c: for an array whose last channel is not alpha, as enum kiln_band_rule describes */
+
+bool kiln_value_has_band(const struct kiln_job *job, const struct kiln_value *value);
+/* Whether the node's operation must not see its input's band. */
+bool kiln_value_splits_band(const struct kiln_job *job, const struct kiln_value *value);
+/* Adds what that costs to the node's plan. */
+void kiln_value_plan_band(const struct kiln_job *job, struct kiln_value *value);
+void kiln_run_drop_band(struct kiln_op_run *run);
+struct kiln_image kiln_run_apply_with_band(const struct kiln_op *op,
+                                           const struct kiln_op_run *whole);
+/* Once its format is chosen. */
+bool kiln_output_drops_band(const struct kiln_job *job, const struct kiln_job_output *output);
+
 /* nodes.c */
 
 /* The colour space of each part, as a node's operation is to see it. */

@@ -88,7 +88,7 @@ void kiln_value_end(const struct kiln_job *job, struct kiln_value *value)
 /* The crop that is the value's only reader, if the value can be made for its region alone. */
 static struct kiln_value *crop_to_fold(const struct kiln_job *job, const struct kiln_value *value)
 {
-    if (!value->op->apply_to_region || value->uses != 1)
+    if (!value->op->apply_to_region || value->uses != 1 || kiln_value_splits_band(job, value))
         return NULL;
     KILN_FOREACH_VALUE (reader, job)
         if (reader->needed && !reader->provisional && reader->edges[KILN_PART_IMAGE] == value &&
@@ -106,7 +106,11 @@ static void enqueue_with(const struct kiln_job *job, struct kiln_value *value, c
     uint64_t mark = kiln_stream_mark(job->stream);
     struct kiln_value *crop = crop_to_fold(job, value);
     if (kiln_value_is(value, KILN_NODE_MEASURE)) {
+        if (kiln_value_splits_band(job, value))
+            kiln_run_drop_band(&run);
         value->op->measure(&run);
+    } else if (kiln_value_splits_band(job, value)) {
+        value->image = kiln_run_apply_with_band(value->op, &run);
     } else if (crop) {
         struct kiln_window region = crop->op->region(crop->args, value->shape, crop->shape);
         value->image = crop->image = value->op->apply_to_region(&run, &region);

@@ -54,6 +54,7 @@ enum kiln_status kiln_output_plan(struct kiln_job *job, struct kiln_job_output *
 
     /* A size that the format cannot hold is refused before any work, unless it is only a guess. */
     struct kiln_shape shape = output->picture;
+    shape.channels -= kiln_output_drops_band(job, output);
     if (kiln_output_image(output)->provisional)
         shape.width = shape.height = 1;
     enum kiln_status status = plan_written(output, shape, err);
@@ -91,15 +92,25 @@ const struct kiln_value *kiln_output_last_value(const struct kiln_job_output *ou
     return last;
 }
 
+/* What lost alpha is flattened on. NULL for a band, which is just dropped. */
+static const struct kiln_color *under_alpha(const struct kiln_job *job,
+                                            const struct kiln_job_output *output,
+                                            const struct kiln_color *background)
+{
+    return kiln_value_has_band(job, kiln_output_image(output)) ? NULL : background;
+}
+
 /* Marks are in sRGB, and so is the canvas. */
-static struct kiln_image create_canvas(struct kiln_stream *stream,
+static struct kiln_image create_canvas(const struct kiln_job *job,
                                        const struct kiln_job_output *output)
 {
+    struct kiln_stream *stream = job->stream;
     struct kiln_image image = kiln_output_image(output)->image;
     uint64_t mark = kiln_stream_mark(stream);
     struct kiln_color_conversion to_srgb = {kiln_output_space(output), NULL};
     struct kiln_image canvas = kiln_image_convert_colors(stream, image, to_srgb, KILN_U8);
-    canvas = kiln_image_convert(stream, canvas, 3, KILN_U8, &output->spec->encoding.background);
+    canvas = kiln_image_convert(stream, canvas, 3, KILN_U8,
+                                under_alpha(job, output, &output->spec->encoding.background));
     kiln_stream_release_since(stream, mark, canvas.buffer);
     return canvas.buffer == image.buffer ? kiln_image_copy(stream, image) : canvas;
 }
@@ -118,6 +129,8 @@ static struct kiln_image enqueue_report(struct kiln_job *job, struct kiln_job_ou
     struct kiln_op_run run = kiln_value_run(job, report);
     run.background = output->spec->encoding.background;
     uint64_t mark = kiln_stream_mark(job->stream);
+    if (kiln_value_splits_band(job, report))
+        kiln_run_drop_band(&run);
     if (report->op->write)
         output->tail = report->op->write(&run, &output->head);
     if (report->op->analyse)
@@ -137,7 +150,7 @@ static void enqueue_picture(struct kiln_job *job, struct kiln_job_output *output
     struct kiln_color background = kiln_color_in_space(
         encoding->background, encoding->draw ? NULL : kiln_output_space(output));
     picture = kiln_image_convert(job->stream, picture, output->written.channels,
-                                 output->written.depth, &background);
+                                 output->written.depth, under_alpha(job, output, &background));
     output->options = kiln_output_options(job, output);
     const struct kiln_device_coder *coder = kiln_output_device_coder(job, output);
     output->encoding = coder ? coder->encode(job->stream, picture, &output->options) : NULL;
@@ -156,7 +169,7 @@ void kiln_output_enqueue(struct kiln_job *job, struct kiln_job_output *output)
     output->head.size = 0;
     struct kiln_image canvas = {0};
     if (spec->encoding.draw && !output->plot)
-        canvas = create_canvas(job->stream, output);
+        canvas = create_canvas(job, output);
     for (uint32_t i = 0; i < spec->report_count; i++)
         canvas = enqueue_report(job, output, kiln_output_report(output, i), canvas);
     if (output->codec && !kiln_stream_failed(job->stream))

@@ -48,7 +48,7 @@ enum kiln_status kiln_recipe_build(const struct kiln_recipe *recipe, struct kiln
                                    struct kiln_bytes *body, struct kiln_error *err)
 {
     *spec = NULL;
-    struct kiln_builder builder = {0};
+    struct kiln_builder builder = {.alpha = recipe->has_band ? KILN_WISH_NO : KILN_WISH_YES};
     struct kiln_chain chain = {0};
     enum kiln_status status = parse_steps(recipe->steps, &chain, err);
     add_parts(recipe, &chain, &builder, body);

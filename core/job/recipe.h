@@ -8,6 +8,7 @@ struct kiln_recipe {
     const char *steps; /* "resize width=64 filter=cubic | corners" */
     struct kiln_span parts[KILN_PART_COUNT];
     enum kiln_format format;
+    bool has_band; /* the last of an npy's 2 or 4 channels is not alpha */
     bool draw;
 };
 

@@ -161,6 +161,7 @@ static enum kiln_status check_job(struct kiln_stream *stream, const struct kiln_
                       [KILN_PART_NEXT] = kiln_bytes_span(&moved),
                       [KILN_PART_OVERLAY] = kiln_bytes_span(&moved)},
             .format = known->jpeg ? KILN_FORMAT_JPEG : KILN_FORMAT_NPY,
+            .has_band = known->has_band,
             .draw = known->draw,
         };
         status = check_reply(stream, known, &recipe, err);

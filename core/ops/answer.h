@@ -17,8 +17,9 @@ struct kiln_known_answer {
     uint64_t reply_hash;
     bool jpeg; /* in and out, in place of npy */
     bool draw;
-    bool paired; /* takes a second image, as `next` or `overlay` */
-    bool large;  /* enough for several groups to share the JPEG's scan */
+    bool has_band; /* its last channel is not alpha */
+    bool paired;   /* takes a second image, as `next` or `overlay` */
+    bool large;    /* enough for several groups to share the JPEG's scan */
 };
 
 struct kiln_known_answers {

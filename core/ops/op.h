@@ -74,6 +74,14 @@ struct kiln_op_run {
     void *state;                      /* the step's own, zeroed: `state_bytes` long */
 };
 
+/* The last of an array's 2 or 4 channels may be a band: data, and not alpha. An operation never
+ * knows, as the job then runs it in one of these ways. */
+enum kiln_band_rule {
+    KILN_BAND_APART,  /* on the other channels, and an image operation on the band too, as grey */
+    KILN_BAND_SPARED, /* on the other channels, and the band stays as it is */
+    KILN_BAND_WHOLE,  /* as ever, since it lets alpha change no other channel */
+};
+
 /* Inputs are read-only. Every function is free of side effects beyond its arguments. */
 struct kiln_op {
     const char *name;
@@ -84,6 +92,7 @@ struct kiln_op {
     uint32_t optional_parts;
     struct kiln_result_fields results; /* of an analysis: what its `report` writes */
     struct kiln_known_answers answers;
+    enum kiln_band_rule band_rule;
     bool gives_two_levels; /* which a lossy format would blur, so the default is a lossless one */
 
     /* Optional: rules between parameters. Runs before the job is queued. */

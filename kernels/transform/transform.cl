@@ -97,3 +97,13 @@ void remap_rows(struct kiln_remap_params p, KILN_SOURCE(source), KILN_GLOBAL uin
             target[y * stride_words] = word;
     }
 }
+
+KILN_KERNEL(KILN_TRANSFORM_GROUP_X, KILN_TRANSFORM_GROUP_Y)
+void splice_channels(struct kiln_splice_params p, KILN_GLOBAL const uint8_t *source,
+                     KILN_GLOBAL const uint8_t *band, KILN_GLOBAL uint8_t *target)
+{
+    uint32_t sample = get_global_id(0);
+    uint32_t y = get_global_id(1);
+    if (sample < p.target.width * p.target.channels && y < p.target.height)
+        kiln_splice_sample(p, source, band, target, sample, y);
+}

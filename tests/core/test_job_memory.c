@@ -172,6 +172,7 @@ static void compare_answer(struct rig *rig, const struct kiln_known_answer *answ
         .steps = steps,
         .parts = {[KILN_PART_IMAGE] = image, [KILN_PART_NEXT] = image, [KILN_PART_OVERLAY] = image},
         .format = KILN_FORMAT_NPY,
+        .has_band = answer->has_band,
         .draw = answer->draw};
     compare(rig, answer->name, &recipe, !kiln_op_is_analysis(op));
     kiln_bytes_free(&file);

@@ -176,4 +176,5 @@ const struct kiln_op kiln_op_histogram = {
     .report = report,
     .draw = draw,
     .answers = KILN_ANSWERS(answers),
+    .band_rule = KILN_BAND_WHOLE,
 };

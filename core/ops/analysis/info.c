@@ -42,4 +42,5 @@ const struct kiln_op kiln_op_info = {
         "are those that the steps before it give.",
     .results = KILN_FIELDS(results),
     .report = report,
+    .band_rule = KILN_BAND_WHOLE,
 };

@@ -56,4 +56,5 @@ const struct kiln_op kiln_op_adjust = {
     .params = KILN_PARAMS(params),
     .apply = apply,
     .answers = KILN_ANSWERS(answers),
+    .band_rule = KILN_BAND_WHOLE,
 };

@@ -28,4 +28,5 @@ const struct kiln_op kiln_op_convert = {
     .cost = cost,
     .apply = apply,
     .answers = KILN_ANSWERS(answers),
+    .band_rule = KILN_BAND_WHOLE,
 };

@@ -27,4 +27,5 @@ const struct kiln_op kiln_op_gray = {
     .plan = plan,
     .apply = apply,
     .answers = KILN_ANSWERS(answers),
+    .band_rule = KILN_BAND_WHOLE,
 };

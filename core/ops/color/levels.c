@@ -66,6 +66,7 @@ const struct kiln_op kiln_op_equalize = {
     .cost = cost,
     .apply = apply_equalize,
     .answers = KILN_ANSWERS(equalize_answers),
+    .band_rule = KILN_BAND_WHOLE,
 };
 
 static const struct kiln_known_answer threshold_answers[] = {
@@ -93,4 +94,5 @@ const struct kiln_op kiln_op_threshold = {
     .gives_two_levels = true,
     .apply = apply_threshold,
     .answers = KILN_ANSWERS(threshold_answers),
+    .band_rule = KILN_BAND_WHOLE,
 };

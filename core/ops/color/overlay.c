@@ -172,4 +172,5 @@ const struct kiln_op kiln_op_overlay = {
     .cost = cost,
     .apply = apply,
     .answers = KILN_ANSWERS(answers),
+    .band_rule = KILN_BAND_SPARED,
 };

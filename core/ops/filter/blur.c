@@ -135,6 +135,7 @@ static struct kiln_image apply_sharpen(const struct kiln_op_run *run)
 
 static const struct kiln_known_answer blur_answers[] = {
     {"blur u8 rgb", "blur sigma=1.5 | sharpen", 3, KILN_U8, 0x221cbb14d30828e1},
+    {"blur s16 bands", "blur sigma=1", 2, KILN_S16, 0x0e585b2145c0f183, .has_band = true},
 };
 
 const struct kiln_op kiln_op_blur = {

@@ -102,4 +102,5 @@ const struct kiln_op kiln_op_canny = {
     .gives_two_levels = true,
     .apply = apply,
     .answers = KILN_ANSWERS(answers),
+    .band_rule = KILN_BAND_WHOLE,
 };

@@ -174,4 +174,5 @@ const struct kiln_op kiln_op_crop = {
     .only_moves_pixels = kiln_for_any_args,
     .apply = apply,
     .region = region_of,
+    .band_rule = KILN_BAND_WHOLE,
 };

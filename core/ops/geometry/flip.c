@@ -45,4 +45,5 @@ const struct kiln_op kiln_op_flip = {
     .only_moves_pixels = kiln_for_any_args,
     .apply = apply,
     .answers = KILN_ANSWERS(answers),
+    .band_rule = KILN_BAND_WHOLE,
 };

@@ -85,6 +85,14 @@ def with_query(path: str, params: Mapping[str, Any]) -> str:
     return f"{path}?{query}" if query else path
 
 
+def alpha_option(images: Sequence[bytes | Array]) -> dict[str, bool]:
+    """An array stands for a picture, whose last of 2 or 4 channels is alpha at any depth. A test
+    of Kiln's own default passes alpha=None."""
+    arrays = [image for image in images if isinstance(image, np.ndarray)]
+    is_open = any(array.dtype != np.uint8 and array.shape[2:] in ((2,), (4,)) for array in arrays)
+    return {"alpha": True} if is_open else {}
+
+
 class Client:
     """Talks to a server on loopback. `devices` are those that op_everywhere compares."""
 
@@ -132,6 +140,7 @@ class Client:
     ) -> Reply:
         """Posts the image as the body, or in a form beside `parts`. `params` make the query."""
         body: bytes | Array = image
+        params = {**alpha_option([image]), **params}
         if parts is not None:
             body, content_type = multipart({"image": image, **parts})
             headers = {"Content-Type": content_type, **(headers or {})}
@@ -164,6 +173,7 @@ class Client:
         headers: Mapping[str, str] | None = None,
         **params: Any,
     ) -> Reply:
+        params = {**alpha_option(images), **params}
         fields = {**({"ops": ops} if ops else {}), **(parts or {})}
         body, content_type = multipart([*(("image", image) for image in images), *fields.items()])
         headers = {"Content-Type": content_type, **(headers or {})}
