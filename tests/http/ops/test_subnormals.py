@@ -35,7 +35,7 @@ def around_the_least_normal(channels, octaves):
 @pytest.mark.parametrize(("op", "params"), STEPS)
 def test_every_device_gives_the_same_bits_and_no_subnormal(server, op, params, channels):
     pixels = around_the_least_normal(channels, (-6, 12))
-    result = np.abs(server.op_everywhere(op, to_npy(pixels), **params).array())
+    result = np.abs(server.op_everywhere(op, to_npy(pixels), alpha=True, **params).array())
     assert result.any()
     assert not ((result > 0) & (result < LEAST_NORMAL)).any()
 
