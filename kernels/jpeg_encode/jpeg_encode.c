@@ -4,8 +4,8 @@
 
 extern const struct kiln_program kiln_program_jpeg_encode;
 
-const struct kiln_kernel kiln_kernel_jpeg_measure_scan = {
-    .name = "jpeg_measure_scan",
+const struct kiln_kernel kiln_kernel_jpeg_count_symbols = {
+    .name = "jpeg_count_symbols",
     .program = &kiln_program_jpeg_encode,
     .group = {KILN_JPEG_ENCODE_THREADS, 1},
 };

@@ -1,9 +1,9 @@
-/* GPU code: from pixels to the samples of a tile's blocks, rounded and padded as libjpeg does. */
+/* GPU code: from pixels to the samples of a tile's blocks. */
 #ifndef KILN_KERNELS_JPEG_ENCODE_SAMPLES_H
 #define KILN_KERNELS_JPEG_ENCODE_SAMPLES_H
 
 #include "kernels/common/gpu.h"
-#include "kernels/jpeg_encode/jpeg_encode.h"
+#include "kernels/jpeg_encode/transform.h"
 
 /* A tile keeps value i of the block in slot s at [i * TILE_SLOTS + s], so that threads with a block
  * each use different banks. Slots are in the scan's order. */
@@ -43,29 +43,6 @@ KILN_INLINE void load_pixels(struct kiln_shape shape, KILN_GLOBAL const uint8_t 
     pixels[7] = (uint32_t)(third >> 40);
 }
 
-KILN_INLINE int32_t weigh_channels(uint32_t pixel, int32_t red, int32_t green, int32_t blue)
-{
-    return red * (int32_t)(pixel & 255) + green * (int32_t)(pixel >> 8 & 255) +
-           blue * (int32_t)(pixel >> 16 & 255);
-}
-
-/* JFIF's matrix in 16-bit fixed point, with results centred on zero. Chroma rounds halves down, so
- * that it stays below 128. */
-KILN_INLINE int32_t luma_of(uint32_t pixel)
-{
-    return ((weigh_channels(pixel, 19595, 38470, 7471) + 32768) >> 16) - 128;
-}
-
-KILN_INLINE int32_t blue_chroma_of(uint32_t pixel)
-{
-    return (weigh_channels(pixel, -11059, -21709, 32768) + 32767) >> 16;
-}
-
-KILN_INLINE int32_t red_chroma_of(uint32_t pixel)
-{
-    return (weigh_channels(pixel, 32768, -27439, -5329) + 32767) >> 16;
-}
-
 /* A strip is eight pixels across and `luma_down` rows. It gives one row of chroma samples. */
 struct strip {
     uint32_t x;
@@ -74,52 +51,55 @@ struct strip {
     uint32_t row;    /* of its chroma samples in their blocks */
 };
 
-/* `sums` holds each column's total over the strip's rows. */
-KILN_INLINE void store_chroma(struct kiln_jpeg_encode_params p, struct strip strip,
-                              const int32_t *sums, KILN_LOCAL int16_t *block)
+KILN_INLINE void store_chroma(KILN_LOCAL int16_t *blue_place, int32_t red_excess,
+                              int32_t blue_excess)
 {
-    KILN_LOCAL int16_t *row = block + strip.row * TILE_ROW;
-    if (p.luma_across == 1) {
-        for (uint32_t i = 0; i < 8; i++)
-            row[i * TILE_SLOTS] = (int16_t)sums[i];
-        return;
-    }
-    for (uint32_t i = 0; i < 4; i++) {
-        /* Halves round down and up in alternate columns, as in libjpeg. */
-        int32_t bias = (int32_t)(p.luma_down - 1 + i % 2);
-        row[(4 * strip.column + i) * TILE_SLOTS] =
-            (int16_t)((sums[2 * i] + sums[2 * i + 1] + bias) >> p.luma_down);
-    }
+    blue_place[0] = kiln_jpeg_blue_sample((int16_t)red_excess, (int16_t)blue_excess);
+    blue_place[1] = kiln_jpeg_red_sample((int16_t)red_excess, (int16_t)blue_excess);
 }
 
-KILN_INLINE void convert_color_strip(struct kiln_jpeg_encode_params p,
-                                     KILN_GLOBAL const uint8_t *image, struct strip strip,
-                                     KILN_LOCAL int16_t *mcu)
+/* `red` and `blue` hold each column's excess over green, summed over the strip's rows. */
+KILN_INLINE void store_chroma_row(struct kiln_jpeg_frame frame, struct strip strip,
+                                  const int32_t *red, const int32_t *blue, KILN_LOCAL int16_t *mcu)
 {
-    /* Below the image each component repeats its own last row. For chroma, that is made of the
-     * whole last strip. */
-    uint32_t last_y = p.shape.height - 1;
-    uint32_t top = min(strip.y, last_y & ~(p.luma_down - 1));
-    uint32_t luma_y = strip.row * p.luma_down;
-    KILN_LOCAL int16_t *luma =
-        mcu + luma_y / 8 * p.luma_across + strip.column + luma_y % 8 * TILE_ROW;
+    KILN_LOCAL int16_t *row = mcu + frame.mcu_blocks - 2 + strip.row * TILE_ROW;
+    if (frame.luma_across == 1) {
+        for (uint32_t i = 0; i < 8; i++)
+            store_chroma(row + i * TILE_SLOTS, red[i] * KILN_JPEG_SAMPLE_SCALE,
+                         blue[i] * KILN_JPEG_SAMPLE_SCALE);
+        return;
+    }
+    int32_t scale = KILN_JPEG_SAMPLE_SCALE >> frame.luma_down;
+    for (uint32_t i = 0; i < 4; i++)
+        store_chroma(row + (4 * strip.column + i) * TILE_SLOTS,
+                     (red[2 * i] + red[2 * i + 1]) * scale,
+                     (blue[2 * i] + blue[2 * i + 1]) * scale);
+}
 
-    int32_t blue[8] = {0, 0, 0, 0, 0, 0, 0, 0};
+KILN_INLINE void convert_color_strip(struct kiln_jpeg_frame frame, KILN_GLOBAL const uint8_t *image,
+                                     struct strip strip, KILN_LOCAL int16_t *mcu)
+{
+    uint32_t luma_y = strip.row * frame.luma_down;
+    KILN_LOCAL int16_t *luma =
+        mcu + luma_y / 8 * frame.luma_across + strip.column + luma_y % 8 * TILE_ROW;
+
     int32_t red[8] = {0, 0, 0, 0, 0, 0, 0, 0};
-    for (uint32_t line = 0; line < p.luma_down; line++) {
+    int32_t blue[8] = {0, 0, 0, 0, 0, 0, 0, 0};
+    for (uint32_t line = 0; line < frame.luma_down; line++) {
         uint32_t pixels[8];
-        load_pixels(p.shape, image, strip.x, min(top + line, last_y), pixels);
+        load_pixels(frame.shape, image, strip.x, min(strip.y + line, frame.shape.height - 1),
+                    pixels);
         for (uint32_t i = 0; i < 8; i++) {
-            int16_t value = (int16_t)luma_of(pixels[i]);
-            luma[line * TILE_ROW + i * TILE_SLOTS] = value;
-            if (strip.y > last_y)
-                luma[i * TILE_SLOTS] = value;
-            blue[i] += blue_chroma_of(pixels[i]);
-            red[i] += red_chroma_of(pixels[i]);
+            int32_t green = (int32_t)(pixels[i] >> 8 & 255);
+            int32_t red_excess = (int32_t)(pixels[i] & 255) - green;
+            int32_t blue_excess = (int32_t)(pixels[i] >> 16 & 255) - green;
+            luma[line * TILE_ROW + i * TILE_SLOTS] =
+                kiln_jpeg_luma_sample(green, (int16_t)red_excess, (int16_t)blue_excess);
+            red[i] += red_excess;
+            blue[i] += blue_excess;
         }
     }
-    store_chroma(p, strip, blue, mcu + p.mcu_blocks - 2);
-    store_chroma(p, strip, red, mcu + p.mcu_blocks - 1);
+    store_chroma_row(frame, strip, red, blue, mcu);
 }
 
 KILN_INLINE void convert_gray_strip(struct kiln_shape shape, KILN_GLOBAL const uint8_t *image,
@@ -128,7 +108,8 @@ KILN_INLINE void convert_gray_strip(struct kiln_shape shape, KILN_GLOBAL const u
     uint32_t pixels[8];
     load_pixels(shape, image, strip.x, min(strip.y, shape.height - 1), pixels);
     for (uint32_t i = 0; i < 8; i++)
-        block[strip.row * TILE_ROW + i * TILE_SLOTS] = (int16_t)((int32_t)(pixels[i] & 255) - 128);
+        block[strip.row * TILE_ROW + i * TILE_SLOTS] =
+            kiln_jpeg_gray_sample((int32_t)(pixels[i] & 255));
 }
 
 /* The whole group fills the tile, whose first MCU is `first_mcu`. Neighbouring threads take
@@ -136,23 +117,24 @@ KILN_INLINE void convert_gray_strip(struct kiln_shape shape, KILN_GLOBAL const u
 KILN_INLINE void load_samples(struct kiln_jpeg_encode_params p, KILN_GLOBAL const uint8_t *image,
                               uint32_t first_mcu, KILN_LOCAL int16_t *tile)
 {
-    uint32_t strips_across = (p.tile_mcus + 1) * p.luma_across;
+    struct kiln_jpeg_frame frame = p.frame;
+    uint32_t strips_across = (p.tile_mcus + 1) * frame.luma_across;
     for (uint32_t i = get_local_id(0); i < 8 * strips_across; i += KILN_JPEG_ENCODE_THREADS) {
         uint32_t across = i % strips_across;
-        uint32_t mcu_in_tile = across >> (p.luma_across - 1);
+        uint32_t mcu_in_tile = across >> (frame.luma_across - 1);
         uint32_t mcu = first_mcu + mcu_in_tile;
-        if (mcu >= p.mcu_count)
+        if (mcu >= frame.mcu_count)
             continue;
 
         struct strip strip;
-        strip.column = across & (p.luma_across - 1);
+        strip.column = across & (frame.luma_across - 1);
         strip.row = i / strips_across;
-        strip.x = (mcu % p.mcus_across * p.luma_across + strip.column) * 8;
-        strip.y = (mcu / p.mcus_across * 8 + strip.row) * p.luma_down;
-        if (p.shape.channels == 1)
-            convert_gray_strip(p.shape, image, strip, tile + mcu_in_tile);
+        strip.x = (mcu % frame.mcus_across * frame.luma_across + strip.column) * 8;
+        strip.y = (mcu / frame.mcus_across * 8 + strip.row) * frame.luma_down;
+        if (frame.shape.channels == 1)
+            convert_gray_strip(frame.shape, image, strip, tile + mcu_in_tile);
         else
-            convert_color_strip(p, image, strip, tile + mcu_in_tile * p.mcu_blocks);
+            convert_color_strip(frame, image, strip, tile + mcu_in_tile * frame.mcu_blocks);
     }
 }
 

@@ -1,6 +1,9 @@
-/* The JPEG encoder's kernels must write the very file that libjpeg-turbo does. */
+/* The CPU's JPEG encoder must agree with an independent reference, and the kernels must write the
+ * very file that it does. */
+#include "core/codecs/jpeg/cpu.h"
 #include "core/codecs/jpeg/device_encode.h"
 #include "support/jobs.h"
+#include "support/jpeg_reference.h"
 #include "support/support.h"
 
 struct layout {
@@ -33,6 +36,7 @@ struct scene {
     enum content content;
     int quality;
     struct kiln_span icc;
+    bool progressive;
 };
 
 static uint8_t paint(enum content content, uint32_t x, uint32_t y, uint32_t channel, uint8_t noise)
@@ -105,7 +109,7 @@ static unsigned encode_with_kernels(struct test_device *test, const struct kiln_
     return waits;
 }
 
-/* Returns how many waits the kernels took. */
+/* Returns how many waits the kernels took, or 0 on the CPU. */
 static unsigned check_bitmap(struct test_device *test, const struct kiln_bitmap *bitmap,
                              const struct kiln_encode_options *options, const char *label)
 {
@@ -118,6 +122,13 @@ static unsigned check_bitmap(struct test_device *test, const struct kiln_bitmap 
     struct kiln_error err;
     assert_int_equal(kiln_codec_get(KILN_FORMAT_JPEG)->encode(bitmap, options, &expected, &err),
                      KILN_OK);
+    if (!test->device->runs_gpu_kernels) {
+        test_jpeg_check_file(kiln_span_after(kiln_bytes_span(&expected), strlen(label)), bitmap,
+                             options);
+        kiln_bytes_free(&expected);
+        kiln_bytes_free(&actual);
+        return 0;
+    }
     unsigned waits = encode_with_kernels(test, bitmap, options, &actual);
 
     size_t same = 0;
@@ -140,6 +151,7 @@ static unsigned check_scene(struct test_device *test, struct scene scene,
         .quality = scene.quality,
         .subsampling = layout->subsampling,
         .icc = scene.icc,
+        .progressive = scene.progressive,
     };
     unsigned waits = check_bitmap(test, &bitmap, &options, layout->name);
     kiln_bitmap_destroy(&bitmap);
@@ -155,7 +167,7 @@ static void check_every_layout(struct test_device *test, struct scene scene)
 /* Every place that an edge can have in a block and in an MCU. */
 static void test_edges(void **state)
 {
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = *state;
     uint32_t last = test_small_inputs() ? 1 : 17;
     for (uint32_t height = 1; height <= last; height++) {
         for (uint32_t width = 1; width <= last; width++)
@@ -166,7 +178,7 @@ static void test_edges(void **state)
 
 static void test_every_quality(void **state)
 {
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = *state;
     uint32_t side = test_small_inputs() ? 8 : 72;
     for (int quality = 1; quality <= 100; quality += test_small_inputs() ? 99 : 1)
         check_every_layout(test, (struct scene){side, side, HARSH_NOISE, quality});
@@ -174,7 +186,7 @@ static void test_every_quality(void **state)
 
 static void test_contents(void **state)
 {
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = *state;
     for (enum content content = 0; content < CONTENT_COUNT; content++) {
         if (test_small_inputs()) {
             check_scene(test, (struct scene){16, 16, content, 100}, &layouts[2]);
@@ -188,7 +200,7 @@ static void test_contents(void **state)
 /* Tiles start anywhere in a row of MCUs, after dummy blocks too. */
 static void test_random_sizes(void **state)
 {
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = *state;
     if (test_small_inputs()) {
         check_scene(test, (struct scene){113, 33, GRADIENT, 85}, &layouts[0]);
         return;
@@ -204,20 +216,57 @@ static void test_random_sizes(void **state)
     }
 }
 
-/* A group takes several tiles of about 128 blocks once there are over 8 for each compute unit. */
+/* A group takes several tiles of about 128 blocks once there are over 2 for each compute unit. */
 static void test_groups_with_several_tiles(void **state)
 {
     struct test_device *test = device_with_kernels(state);
     if (test_small_inputs()) {
-        check_scene(test, (struct scene){1025, 64, GRADIENT, 50}, &layouts[3]);
+        check_scene(test, (struct scene){1025, 16, GRADIENT, 50}, &layouts[3]);
         return;
     }
-    check_every_layout(test, (struct scene){2051, 67 * test->device->compute_units, NOISE, 60});
+    check_every_layout(test, (struct scene){2051, 19 * test->device->compute_units, NOISE, 60});
+}
+
+/* The CPU transforms the rest of the image again, from the middle of a row of MCUs. */
+static void test_more_symbols_than_are_kept(void **state)
+{
+    struct test_device *test = *state;
+    if (test_small_inputs())
+        skip();
+    uint32_t rows = KILN_JPEG_KEPT_TOKENS / 3 / 1100 + 50;
+    check_scene(test, (struct scene){1100, rows, HARSH_NOISE, 100}, &layouts[2]);
+}
+
+/* Faint noise, with a few loud blocks whose symbols are too rare for codes of 16 bits. */
+static void test_codes_that_must_be_shortened(void **state)
+{
+    struct test_device *test = *state;
+    if (test_small_inputs())
+        skip();
+    struct kiln_bitmap bitmap = test_noise((struct kiln_shape){1024, 512, 1, KILN_U8}, 3);
+    for (uint32_t y = 0; y < bitmap.shape.height; y++) {
+        uint8_t *row = kiln_bitmap_row(&bitmap, y);
+        for (uint32_t x = 0; x < bitmap.shape.width; x++)
+            row[x] >>= KILN_MIN((y / 8 * 128 + x / 8 + 1) / 2, 6);
+    }
+    check_bitmap(test, &bitmap, &(struct kiln_encode_options){.quality = 100}, "fading noise");
+    kiln_bitmap_destroy(&bitmap);
+}
+
+static void test_progressive_has_the_same_coefficients(void **state)
+{
+    struct test_device *test = *state;
+    if (test->device->runs_gpu_kernels)
+        skip();
+    for (uint32_t side = 1; side < 300; side = 2 * side + 7) {
+        check_every_layout(test, (struct scene){side, 41, NOISE, 85, .progressive = true});
+        check_every_layout(test, (struct scene){24, side, STRIPES, 100, .progressive = true});
+    }
 }
 
 static void test_longest_sides(void **state)
 {
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = *state;
     if (test_small_inputs())
         skip();
     check_every_layout(test, (struct scene){65500, 1, NOISE, 85});
@@ -236,7 +285,7 @@ static void test_scan_beyond_32_bits(void **state)
 static void test_only_long_scans_wait_twice(void **state)
 {
     struct test_device *test = device_with_kernels(state);
-    uint32_t side = test_small_inputs() ? 48 : 320;
+    uint32_t side = test_small_inputs() ? 80 : 320;
     for (size_t i = 0; i < KILN_COUNT(layouts); i += test_small_inputs() ? 2 : 1) {
         struct scene noise = {side, side, HARSH_NOISE, 100};
         struct scene gradient = {side, side / 4, GRADIENT, 100};
@@ -248,7 +297,7 @@ static void test_only_long_scans_wait_twice(void **state)
 /* Around the size at which a profile needs a second segment. */
 static void test_profiles(void **state)
 {
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = *state;
     static const size_t sizes[] = {536, 65519, 65520, 200000};
     struct kiln_bitmap profile = test_noise((struct kiln_shape){200000, 1, 1, KILN_U8}, 5);
     for (size_t i = 0; i < KILN_COUNT(sizes); i++)
@@ -273,14 +322,16 @@ static void test_photos(void **state)
         "photos/street_lamp_422.jpg", "photos/leaf_phone_8mp.jpg",   "photos/ultrahdr_8mp.jpg",
         "photos/dunes_21mp.jpg",
     };
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = *state;
     if (test_small_inputs())
         skip();
-    for (size_t i = 0; i < KILN_COUNT(paths); i++) {
+    /* The reference is slow, and the larger photos come last. */
+    bool has_kernels = test->device->runs_gpu_kernels;
+    for (size_t i = 0; i < (has_kernels || test_long_run() ? KILN_COUNT(paths) : 3); i++) {
         struct kiln_bitmap photo = read_photo(paths[i]);
         const struct kiln_encode_options options = {.quality = 85,
                                                     .subsampling = layouts[i % 3].subsampling};
-        assert_int_equal(check_bitmap(test, &photo, &options, paths[i]), 1);
+        assert_int_equal(check_bitmap(test, &photo, &options, paths[i]), has_kernels);
         kiln_bitmap_destroy(&photo);
     }
 }
@@ -314,6 +365,8 @@ static void test_declines_what_it_cannot_write(void **state)
         {.quality = 0},
         {.quality = 101},
         {.quality = 85, .icc = {(const uint8_t *)"", 16 * KILN_MIB}},
+        {.quality = 85, .exif = {(const uint8_t *)"", 65528}},
+        {.quality = 85, .progressive = true},
     };
     for (size_t i = 0; i < KILN_COUNT(options); i++)
         assert_false(is_taken(test->stream, rgb, options[i]));
@@ -327,6 +380,9 @@ int main(void)
         cmocka_unit_test(test_contents),
         cmocka_unit_test(test_random_sizes),
         cmocka_unit_test(test_groups_with_several_tiles),
+        cmocka_unit_test(test_more_symbols_than_are_kept),
+        cmocka_unit_test(test_codes_that_must_be_shortened),
+        cmocka_unit_test(test_progressive_has_the_same_coefficients),
         cmocka_unit_test(test_longest_sides),
         cmocka_unit_test(test_scan_beyond_32_bits),
         cmocka_unit_test(test_only_long_scans_wait_twice),

@@ -37,6 +37,9 @@ enum kiln_status kiln_jpeg_cpu_decode(struct kiln_span file,
                                       const struct kiln_decode_options *options,
                                       const struct kiln_bitmap *pixels, struct kiln_error *err);
 
+/* The baseline encoder keeps about this many symbols between its passes, in 32 bits each. */
+#define KILN_JPEG_KEPT_TOKENS ((size_t)4 << 20)
+
 enum kiln_status kiln_jpeg_cpu_encode(const struct kiln_bitmap *pixels,
                                       const struct kiln_encode_options *options,
                                       struct kiln_bytes *out, struct kiln_error *err);

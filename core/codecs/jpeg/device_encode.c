@@ -1,14 +1,16 @@
 #include "core/codecs/jpeg/device_encode.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "core/codecs/jpeg/encode_tables.h"
 #include "core/codecs/jpeg/file_writer.h"
 #include "core/codecs/jpeg/syntax.h"
 
-/* As many as a multiprocessor runs at once. Larger images give each group more tiles. */
-#define GROUPS_PER_COMPUTE_UNIT 8
+/* Each group reads the counts of every other, so they are few. Larger images give each more tiles.
+ * With at least two groups, no count in the largest frame exceeds 32 bits. */
+#define GROUPS_PER_COMPUTE_UNIT 2
+
+#define HEADER_BYTES sizeof(struct kiln_jpeg_scan_header)
 
 /* Keeps the kernels' index of the output within 32 bits. Not even the worst case of the largest
  * frame, 42 GB, reaches it. */
@@ -20,42 +22,28 @@ struct kiln_jpeg_encoding {
     uint32_t groups;
     struct kiln_buffer *image;
     struct kiln_buffer *tables;
-    struct kiln_buffer *group_bits;
+    struct kiln_buffer *group_counts;
     struct kiln_buffer *output;
-    const uint8_t *downloaded;
+    const struct kiln_jpeg_scan_header *downloaded;
     bool is_second_try;
 };
 
 static bool kernels_take(const struct kiln_device *device, struct kiln_shape shape,
                          const struct kiln_encode_options *options)
 {
+    struct kiln_error err;
     return device->runs_gpu_kernels && device->max_group_threads >= KILN_JPEG_ENCODE_THREADS &&
            shape.depth == KILN_U8 && (shape.channels == 1 || shape.channels == 3) &&
            KILN_MIN(shape.width, shape.height) >= 1 &&
            KILN_MAX(shape.width, shape.height) <= KILN_JPEG_MAX_SIDE && options->quality >= 1 &&
-           options->quality <= 100 && options->icc.size <= KILN_JPEG_MAX_ICC_BYTES;
-}
-
-static struct kiln_jpeg_encode_params plan_frame(struct kiln_shape shape,
-                                                 enum kiln_subsampling subsampling)
-{
-    bool color = shape.channels == 3;
-    struct kiln_jpeg_encode_params params = {
-        .shape = shape,
-        .luma_across = color && subsampling != KILN_SUBSAMPLING_444 ? 2 : 1,
-        .luma_down = color && subsampling == KILN_SUBSAMPLING_420 ? 2 : 1,
-    };
-    params.mcu_blocks = params.luma_across * params.luma_down + (color ? 2 : 0);
-    params.mcus_across = (uint32_t)kiln_div_up(shape.width, (uint64_t)8 * params.luma_across);
-    params.mcu_count =
-        params.mcus_across * (uint32_t)kiln_div_up(shape.height, (uint64_t)8 * params.luma_down);
-    params.tile_mcus = KILN_JPEG_ENCODE_THREADS / params.mcu_blocks - 1;
-    return params;
+           options->quality <= 100 && !options->progressive &&
+           kiln_jpeg_check_metadata(options, &err) == KILN_OK;
 }
 
 static void share_tiles(struct kiln_jpeg_encoding *encoding, const struct kiln_device *device)
 {
-    uint64_t tiles = kiln_div_up(encoding->params.mcu_count, encoding->params.tile_mcus);
+    encoding->params.tile_mcus = KILN_JPEG_ENCODE_THREADS / encoding->params.frame.mcu_blocks - 1;
+    uint64_t tiles = kiln_div_up(encoding->params.frame.mcu_count, encoding->params.tile_mcus);
     uint64_t max_groups = (uint64_t)GROUPS_PER_COMPUTE_UNIT * KILN_MAX(device->compute_units, 1);
     encoding->params.group_tiles = (uint32_t)kiln_div_up(tiles, max_groups);
     encoding->groups = (uint32_t)kiln_div_up(tiles, encoding->params.group_tiles);
@@ -63,12 +51,13 @@ static void share_tiles(struct kiln_jpeg_encoding *encoding, const struct kiln_d
 
 /* Enough for a detailed photo: 4 bits a pixel at quality 85 and 4:2:0. A photo's size goes roughly
  * as the inverse square root of the quantiser step, and chroma blocks take half as much as luma. */
-static uint64_t guess_scan_bytes(const struct kiln_jpeg_encode_params *params, int quality)
+static uint64_t guess_scan_bytes(const struct kiln_jpeg_frame *frame, int quality)
 {
-    double luma_block_bytes = 150 / sqrt(kiln_jpeg_step_percent(quality) + 4);
-    uint32_t luma_blocks = params->luma_across * params->luma_down;
-    double mcu_bytes = luma_block_bytes * (luma_blocks + params->mcu_blocks) / 2;
-    return (uint64_t)(mcu_bytes * params->mcu_count) + 1024;
+    double luma_block_bytes =
+        72 / sqrt(kiln_jpeg_typical_step(quality, kiln_jpeg_layout_of(frame)));
+    uint32_t luma_blocks = frame->luma_across * frame->luma_down;
+    double mcu_bytes = luma_block_bytes * (luma_blocks + frame->mcu_blocks) / 2;
+    return (uint64_t)(mcu_bytes * frame->mcu_count) + 1024;
 }
 
 static uint64_t output_bytes(const struct kiln_jpeg_encoding *encoding)
@@ -79,8 +68,7 @@ static uint64_t output_bytes(const struct kiln_jpeg_encoding *encoding)
 static void create_output(struct kiln_stream *stream, struct kiln_jpeg_encoding *encoding,
                           uint64_t scan_bytes)
 {
-    encoding->params.output_quads =
-        (uint32_t)kiln_div_up(KILN_JPEG_SCAN_OFFSET_BYTES + scan_bytes, 16);
+    encoding->params.output_quads = (uint32_t)kiln_div_up(HEADER_BYTES + scan_bytes, 16);
     encoding->output = kiln_stream_buffer(stream, output_bytes(encoding));
 }
 
@@ -94,7 +82,7 @@ static void launch(struct kiln_stream *stream, const struct kiln_jpeg_encoding *
         .params_bytes = sizeof encoding->params,
         .buffers = {{encoding->image},
                     {encoding->tables},
-                    {encoding->group_bits},
+                    {encoding->group_counts},
                     {encoding->output}},
     };
     kiln_stream_launch(stream, &call);
@@ -117,21 +105,24 @@ void *kiln_jpeg_device_encode(struct kiln_stream *stream, struct kiln_image imag
     if (!encoding)
         return NULL;
 
+    const struct kiln_jpeg_frame frame = kiln_jpeg_frame_for(image.shape, options->subsampling);
     *encoding = (struct kiln_jpeg_encoding){
-        .params = plan_frame(image.shape, options->subsampling),
+        .params = {.frame = frame},
         .options = *options,
         .image = image.buffer,
-        .tables = kiln_jpeg_encode_tables_get(stream, options->quality),
+        .tables =
+            kiln_jpeg_encode_tables_get(stream, options->quality, kiln_jpeg_layout_of(&frame)),
     };
     share_tiles(encoding, device);
-    encoding->group_bits = kiln_stream_buffer(stream, encoding->groups * sizeof(uint64_t));
-    create_output(stream, encoding, guess_scan_bytes(&encoding->params, options->quality));
-    launch(stream, encoding, &kiln_kernel_jpeg_measure_scan);
+    encoding->group_counts =
+        kiln_stream_buffer(stream, encoding->groups * sizeof(uint32_t[KILN_JPEG_SYMBOLS]));
+    create_output(stream, encoding, guess_scan_bytes(&frame, options->quality));
+    launch(stream, encoding, &kiln_kernel_jpeg_count_symbols);
     write_and_download(stream, encoding);
     return kiln_stream_failed(stream) ? NULL : encoding;
 }
 
-/* The groups' bit counts still hold, so only the writing is repeated. */
+/* The groups' counts still hold, so only the writing is repeated. */
 static void try_again(struct kiln_stream *stream, struct kiln_jpeg_encoding *encoding,
                       uint64_t scan_bytes)
 {
@@ -152,14 +143,17 @@ enum kiln_collect kiln_jpeg_device_encode_collect(struct kiln_stream *stream, vo
                                                   struct kiln_bytes *out)
 {
     struct kiln_jpeg_encoding *encoding = state;
-    uint64_t scan_bits;
-    memcpy(&scan_bits, encoding->downloaded, sizeof scan_bits);
+    const struct kiln_jpeg_scan_header *header = encoding->downloaded;
+    uint64_t scan_bits = (uint64_t)header->bits_high << 32 | header->bits_low;
     uint64_t scan_bytes = kiln_div_up(scan_bits, 8);
-    if (KILN_JPEG_SCAN_OFFSET_BYTES + scan_bytes > output_bytes(encoding)) {
+    if (HEADER_BYTES + scan_bytes > output_bytes(encoding)) {
         try_again(stream, encoding, scan_bytes);
         return KILN_COLLECT_WAIT_AGAIN;
     }
-    kiln_jpeg_write_file(&encoding->params, &encoding->options,
-                         encoding->downloaded + KILN_JPEG_SCAN_OFFSET_BYTES, scan_bits, out);
+    const uint8_t *scan = (const uint8_t *)(header + 1);
+    kiln_jpeg_write_start(&encoding->options, scan_bytes, out);
+    kiln_jpeg_write_tables(&encoding->params.frame, encoding->options.quality, &header->lists, out);
+    kiln_jpeg_write_scan(scan, scan_bits / 8, out);
+    kiln_jpeg_write_end(scan_bits % 8 ? scan[scan_bits / 8] : 0, scan_bits % 8, out);
     return KILN_COLLECT_COMPLETE;
 }

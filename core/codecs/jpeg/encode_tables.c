@@ -1,118 +1,77 @@
 #include "core/codecs/jpeg/encode_tables.h"
 
-#include <string.h>
-
 #include "core/codecs/jpeg/syntax.h"
-#include "kernels/jpeg_encode/jpeg_encode.h"
+#include "kernels/jpeg_encode/transform.h"
 
-/* ITU-T T.81, tables K.1 to K.6: luma, then chroma. libjpeg gives out its copies only through a
- * compressor, which every job would have to allocate. */
-static const uint8_t standard_steps[2][64] = {
-    {16, 11, 12,  14,  12,  10, 16, 14,  13,  14,  18,  17,  16, 19,  24,  40,
-     26, 24, 22,  22,  24,  49, 35, 37,  29,  40,  58,  51,  61, 60,  57,  51,
-     56, 55, 64,  72,  92,  78, 64, 68,  87,  69,  55,  56,  80, 109, 81,  87,
-     95, 98, 103, 104, 103, 62, 77, 113, 121, 112, 100, 120, 92, 101, 103, 99},
-    {17, 18, 18, 24, 21, 24, 47, 26, 26, 47, 99, 66, 56, 66, 99, 99, 99, 99, 99, 99, 99, 99,
-     99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99,
-     99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99, 99},
-};
-
-static const uint8_t standard_dc[2][KILN_JPEG_MAX_CODE_BITS + 12] = {
-    {0, 1, 5, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11},
-    {0, 3, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11},
-};
-
-static const uint8_t standard_ac[2][KILN_JPEG_MAX_CODE_BITS + 162] = {
-    {0,    2,    1,    3,    3,    2,    4,    3,    5,    5,    4,    4,    0,    0,    1,
-     125,  0x01, 0x02, 0x03, 0x00, 0x04, 0x11, 0x05, 0x12, 0x21, 0x31, 0x41, 0x06, 0x13, 0x51,
-     0x61, 0x07, 0x22, 0x71, 0x14, 0x32, 0x81, 0x91, 0xa1, 0x08, 0x23, 0x42, 0xb1, 0xc1, 0x15,
-     0x52, 0xd1, 0xf0, 0x24, 0x33, 0x62, 0x72, 0x82, 0x09, 0x0a, 0x16, 0x17, 0x18, 0x19, 0x1a,
-     0x25, 0x26, 0x27, 0x28, 0x29, 0x2a, 0x34, 0x35, 0x36, 0x37, 0x38, 0x39, 0x3a, 0x43, 0x44,
-     0x45, 0x46, 0x47, 0x48, 0x49, 0x4a, 0x53, 0x54, 0x55, 0x56, 0x57, 0x58, 0x59, 0x5a, 0x63,
-     0x64, 0x65, 0x66, 0x67, 0x68, 0x69, 0x6a, 0x73, 0x74, 0x75, 0x76, 0x77, 0x78, 0x79, 0x7a,
-     0x83, 0x84, 0x85, 0x86, 0x87, 0x88, 0x89, 0x8a, 0x92, 0x93, 0x94, 0x95, 0x96, 0x97, 0x98,
-     0x99, 0x9a, 0xa2, 0xa3, 0xa4, 0xa5, 0xa6, 0xa7, 0xa8, 0xa9, 0xaa, 0xb2, 0xb3, 0xb4, 0xb5,
-     0xb6, 0xb7, 0xb8, 0xb9, 0xba, 0xc2, 0xc3, 0xc4, 0xc5, 0xc6, 0xc7, 0xc8, 0xc9, 0xca, 0xd2,
-     0xd3, 0xd4, 0xd5, 0xd6, 0xd7, 0xd8, 0xd9, 0xda, 0xe1, 0xe2, 0xe3, 0xe4, 0xe5, 0xe6, 0xe7,
-     0xe8, 0xe9, 0xea, 0xf1, 0xf2, 0xf3, 0xf4, 0xf5, 0xf6, 0xf7, 0xf8, 0xf9, 0xfa},
-    {0,    2,    1,    2,    4,    4,    3,    4,    7,    5,    4,    4,    0,    1,    2,
-     119,  0x00, 0x01, 0x02, 0x03, 0x11, 0x04, 0x05, 0x21, 0x31, 0x06, 0x12, 0x41, 0x51, 0x07,
-     0x61, 0x71, 0x13, 0x22, 0x32, 0x81, 0x08, 0x14, 0x42, 0x91, 0xa1, 0xb1, 0xc1, 0x09, 0x23,
-     0x33, 0x52, 0xf0, 0x15, 0x62, 0x72, 0xd1, 0x0a, 0x16, 0x24, 0x34, 0xe1, 0x25, 0xf1, 0x17,
-     0x18, 0x19, 0x1a, 0x26, 0x27, 0x28, 0x29, 0x2a, 0x35, 0x36, 0x37, 0x38, 0x39, 0x3a, 0x43,
-     0x44, 0x45, 0x46, 0x47, 0x48, 0x49, 0x4a, 0x53, 0x54, 0x55, 0x56, 0x57, 0x58, 0x59, 0x5a,
-     0x63, 0x64, 0x65, 0x66, 0x67, 0x68, 0x69, 0x6a, 0x73, 0x74, 0x75, 0x76, 0x77, 0x78, 0x79,
-     0x7a, 0x82, 0x83, 0x84, 0x85, 0x86, 0x87, 0x88, 0x89, 0x8a, 0x92, 0x93, 0x94, 0x95, 0x96,
-     0x97, 0x98, 0x99, 0x9a, 0xa2, 0xa3, 0xa4, 0xa5, 0xa6, 0xa7, 0xa8, 0xa9, 0xaa, 0xb2, 0xb3,
-     0xb4, 0xb5, 0xb6, 0xb7, 0xb8, 0xb9, 0xba, 0xc2, 0xc3, 0xc4, 0xc5, 0xc6, 0xc7, 0xc8, 0xc9,
-     0xca, 0xd2, 0xd3, 0xd4, 0xd5, 0xd6, 0xd7, 0xd8, 0xd9, 0xda, 0xe2, 0xe3, 0xe4, 0xe5, 0xe6,
-     0xe7, 0xe8, 0xe9, 0xea, 0xf2, 0xf3, 0xf4, 0xf5, 0xf6, 0xf7, 0xf8, 0xf9, 0xfa},
-};
-
-uint32_t kiln_jpeg_step_percent(int quality)
+struct kiln_jpeg_frame kiln_jpeg_frame_for(struct kiln_shape shape,
+                                           enum kiln_subsampling subsampling)
 {
-    return (uint32_t)(quality < 50 ? 5000 / quality : 200 - 2 * quality);
+    bool color = shape.channels == 3;
+    struct kiln_jpeg_frame frame = {
+        .shape = shape,
+        .luma_across = color && subsampling != KILN_SUBSAMPLING_444 ? 2 : 1,
+        .luma_down = color && subsampling == KILN_SUBSAMPLING_420 ? 2 : 1,
+    };
+    frame.mcu_blocks = frame.luma_across * frame.luma_down + (color ? 2 : 0);
+    frame.mcus_across = (uint32_t)kiln_div_up(shape.width, (uint64_t)8 * frame.luma_across);
+    frame.mcu_count =
+        frame.mcus_across * (uint32_t)kiln_div_up(shape.height, (uint64_t)8 * frame.luma_down);
+    while (64 * kiln_jpeg_block_count(&frame) >> frame.count_shift >= 1U << 23)
+        frame.count_shift++;
+    return frame;
 }
 
-void kiln_jpeg_quantiser_steps(int quality, bool chroma, uint8_t steps[64])
+enum kiln_jpeg_layout kiln_jpeg_layout_of(const struct kiln_jpeg_frame *frame)
 {
-    uint32_t percent = kiln_jpeg_step_percent(quality);
-    for (size_t i = 0; i < 64; i++) {
-        uint32_t step = (standard_steps[chroma][i] * percent + 50) / 100;
-        steps[i] = (uint8_t)KILN_MIN(KILN_MAX(step, 1), 255);
+    if (frame->shape.channels == 1)
+        return KILN_JPEG_GRAY;
+    if (frame->luma_across == 1)
+        return KILN_JPEG_444;
+    return frame->luma_down == 1 ? KILN_JPEG_422 : KILN_JPEG_420;
+}
+
+void kiln_jpeg_encode_tables_fill(int quality, enum kiln_jpeg_layout layout,
+                                  struct kiln_jpeg_encode_tables *tables)
+{
+    /* Of kiln_jpeg_transform_line. */
+    static const double gains[8] = {2.8284271247, 3.9231411216, 3.6955181300, 3.3258784492,
+                                    2.8284271247, 2.2222809321, 1.5307337295, 0.7803612881};
+    for (uint32_t zigzag = 0; zigzag < 64; zigzag++) {
+        uint32_t natural = kiln_jpeg_natural_of_zigzag[zigzag];
+        tables->index_of_zigzag[zigzag] = natural % 8 * 8 + natural / 8;
+        tables->zigzag_of_index[tables->index_of_zigzag[zigzag]] = zigzag;
     }
-}
-
-struct kiln_span kiln_jpeg_dc_huffman_table(bool chroma)
-{
-    return (struct kiln_span){standard_dc[chroma], sizeof standard_dc[chroma]};
-}
-
-struct kiln_span kiln_jpeg_ac_huffman_table(bool chroma)
-{
-    return (struct kiln_span){standard_ac[chroma], sizeof standard_ac[chroma]};
-}
-
-/* T.81, annex C. A symbol is a run and a size, four bits each; a DC symbol has no run. */
-static void assign_codes(struct kiln_span table, uint32_t *codes)
-{
-    const uint8_t *symbol = table.data + KILN_JPEG_MAX_CODE_BITS;
-    uint32_t code = 0;
-    for (uint32_t length = 1; length <= KILN_JPEG_MAX_CODE_BITS; length++, code <<= 1) {
-        for (uint32_t i = 0; i < table.data[length - 1]; i++, symbol++, code++)
-            codes[*symbol / 16 * KILN_JPEG_AC_SIZES + *symbol % 16] = code << 8 | length;
-    }
-}
-
-static void fill_tables(const void *key, void *table)
-{
-    const int *quality = key;
-    struct kiln_jpeg_encode_tables *tables = table;
-    memset(tables, 0, sizeof *tables);
-    for (uint32_t place = 0; place < 64; place++) {
-        tables->natural_of_zigzag[place] = kiln_jpeg_natural_of_zigzag[place];
-        tables->zigzag_of_natural[kiln_jpeg_natural_of_zigzag[place]] = place;
-    }
-    for (int chroma = 0; chroma < 2; chroma++) {
-        struct kiln_jpeg_component_tables *component = &tables->components[chroma];
-        assign_codes(kiln_jpeg_dc_huffman_table(chroma), component->dc_codes);
-        assign_codes(kiln_jpeg_ac_huffman_table(chroma), component->ac_codes);
-
-        uint8_t steps[64];
-        kiln_jpeg_quantiser_steps(*quality, chroma, steps);
+    for (uint32_t component = 0; component < 3; component++) {
+        struct kiln_jpeg_steps steps;
+        kiln_jpeg_steps_for(quality, layout, component, &steps);
+        struct kiln_jpeg_quantiser *quantiser = &tables->quantisers[component];
         for (size_t i = 0; i < 64; i++) {
-            uint32_t reciprocal = (uint32_t)kiln_div_up(1U << KILN_JPEG_RECIPROCAL_BITS, steps[i]);
-            component->quantisers[tables->natural_of_zigzag[i]] = reciprocal << 8 | steps[i];
+            double gain = KILN_JPEG_SAMPLE_SCALE * gains[i / 8] * gains[i % 8];
+            quantiser->scales[i] = (float)(1 / (gain * steps.steps[i]));
+            quantiser->dead_zones[i] = steps.dead_zones[i];
         }
     }
 }
 
-struct kiln_buffer *kiln_jpeg_encode_tables_get(struct kiln_stream *stream, int quality)
+struct encode_tables_key {
+    int quality;
+    enum kiln_jpeg_layout layout;
+};
+
+static void fill_for_key(const void *key, void *table)
 {
+    const struct encode_tables_key *wanted = key;
+    kiln_jpeg_encode_tables_fill(wanted->quality, wanted->layout, table);
+}
+
+struct kiln_buffer *kiln_jpeg_encode_tables_get(struct kiln_stream *stream, int quality,
+                                                enum kiln_jpeg_layout layout)
+{
+    const struct encode_tables_key key = {quality, layout};
     const struct kiln_table table = {
-        .fill = fill_tables,
-        .key = &quality,
-        .key_bytes = sizeof quality,
+        .fill = fill_for_key,
+        .key = &key,
+        .key_bytes = sizeof key,
         .bytes = sizeof(struct kiln_jpeg_encode_tables),
     };
     return kiln_stream_table(stream, &table);

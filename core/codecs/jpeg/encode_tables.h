@@ -1,21 +1,34 @@
-/* The tables that libjpeg encodes with by default, as a file and as the kernels need them. */
+/* What every JPEG encoder derives from an image's shape and the options, before it reads a pixel.
+ */
 #ifndef KILN_CORE_CODECS_JPEG_ENCODE_TABLES_H
 #define KILN_CORE_CODECS_JPEG_ENCODE_TABLES_H
 
-#include "core/base/bytes.h"
-#include "core/device/stream.h"
+#include "core/codecs/codec.h"
+#include "core/codecs/jpeg/quantiser.h"
+#include "kernels/jpeg_encode/jpeg_encode.h"
 
-/* Quality 1 to 100, as a percentage of the standard's quantiser steps. */
-uint32_t kiln_jpeg_step_percent(int quality);
+struct kiln_jpeg_frame kiln_jpeg_frame_for(struct kiln_shape shape,
+                                           enum kiln_subsampling subsampling);
+enum kiln_jpeg_layout kiln_jpeg_layout_of(const struct kiln_jpeg_frame *frame);
 
-/* In zigzag order, as in a DQT segment. */
-void kiln_jpeg_quantiser_steps(int quality, bool chroma, uint8_t steps[64]);
+static inline uint64_t kiln_jpeg_block_count(const struct kiln_jpeg_frame *frame)
+{
+    return (uint64_t)frame->mcu_count * frame->mcu_blocks;
+}
 
-/* As in a DHT segment: how many codes have each length from 1 to 16, then their symbols. */
-struct kiln_span kiln_jpeg_dc_huffman_table(bool chroma);
-struct kiln_span kiln_jpeg_ac_huffman_table(bool chroma);
+/* 0 for Y, 1 for Cb and 2 for Cr. */
+static inline uint32_t kiln_jpeg_component_of(const struct kiln_jpeg_frame *frame,
+                                              uint32_t block_in_mcu)
+{
+    uint32_t luma_blocks = frame->luma_across * frame->luma_down;
+    return block_in_mcu < luma_blocks ? 0 : block_in_mcu - luma_blocks + 1;
+}
 
-/* A struct kiln_jpeg_encode_tables on the device, valid until the stream's reset. */
-struct kiln_buffer *kiln_jpeg_encode_tables_get(struct kiln_stream *stream, int quality);
+void kiln_jpeg_encode_tables_fill(int quality, enum kiln_jpeg_layout layout,
+                                  struct kiln_jpeg_encode_tables *tables);
+
+/* The same on the device, valid until the stream's reset. */
+struct kiln_buffer *kiln_jpeg_encode_tables_get(struct kiln_stream *stream, int quality,
+                                                enum kiln_jpeg_layout layout);
 
 #endif

@@ -1,11 +1,20 @@
 #include "core/codecs/jpeg/file_writer.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "core/codecs/jpeg/encode_tables.h"
 #include "core/codecs/jpeg/syntax.h"
 
 #define STUFFING_CHUNK_BYTES ((size_t)8192)
+
+#define EXIF_TAG "Exif\0"
+#define XMP_TAG "http://ns.adobe.com/xap/1.0/"
+#define ICC_TAG "ICC_PROFILE"
+
+#define SEGMENT_BYTES ((size_t)65533)
+#define ICC_SEGMENT_BYTES (SEGMENT_BYTES - sizeof ICC_TAG - 2)
+#define MAX_ICC_SEGMENTS 255
 
 #define APPEND(out, ...)                                                                           \
     kiln_bytes_append(out, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
@@ -16,37 +25,130 @@ static void start_segment(struct kiln_bytes *out, enum kiln_marker marker, size_
     APPEND(out, 0xff, marker, BIG_ENDIAN_16(payload_bytes + 2));
 }
 
-/* Version 1.01, square pixels, no thumbnail. */
-static void write_jfif(struct kiln_bytes *out)
+enum kiln_status kiln_jpeg_check_metadata(const struct kiln_encode_options *options,
+                                          struct kiln_error *err)
 {
-    static const uint8_t jfif[] = {'J', 'F', 'I', 'F', 0, 1, 1, 0, 0, 1, 0, 1, 0, 0};
-    start_segment(out, KILN_MARKER_APP0, sizeof jfif);
-    kiln_bytes_append(out, jfif, sizeof jfif);
+    const struct {
+        const char *name;
+        size_t bytes, max_bytes;
+    } parts[] = {
+        {"colour profile", options->icc.size, MAX_ICC_SEGMENTS * ICC_SEGMENT_BYTES},
+        {"EXIF", options->exif.size, SEGMENT_BYTES - sizeof EXIF_TAG},
+        {"XMP", options->xmp.size, SEGMENT_BYTES - sizeof XMP_TAG},
+    };
+    for (size_t i = 0; i < KILN_COUNT(parts); i++) {
+        if (parts[i].bytes > parts[i].max_bytes)
+            return kiln_fail(
+                err, KILN_TOO_LARGE,
+                "The image's %s has %zu bytes, and a JPEG holds at most %zu. Keep less "
+                "metadata, or ask for another format.",
+                parts[i].name, parts[i].bytes, parts[i].max_bytes);
+    }
+    return KILN_OK;
+}
+
+/* JFIF has whole numbers of 16 bits. A ratio can be scaled to suit them. */
+static struct kiln_density jfif_density(struct kiln_density density)
+{
+    if (!(density.x > 0 && density.y > 0))
+        return (struct kiln_density){1, 1, .is_ratio = true};
+    double larger = fmax(density.x, density.y);
+    bool is_whole = density.x == rint(density.x) && density.y == rint(density.y);
+    if (larger > UINT16_MAX || (density.is_ratio && !is_whole))
+        density = (struct kiln_density){density.x / larger * UINT16_MAX,
+                                        density.y / larger * UINT16_MAX, .is_ratio = true};
+    return (struct kiln_density){fmax(rint(density.x), 1), fmax(rint(density.y), 1),
+                                 density.is_ratio};
+}
+
+/* Version 1.01, without a thumbnail. */
+static void write_jfif(struct kiln_bytes *out, struct kiln_density wanted)
+{
+    struct kiln_density density = jfif_density(wanted);
+    start_segment(out, KILN_MARKER_APP0, 14);
+    APPEND(out, 'J', 'F', 'I', 'F', 0, 1, 1, !density.is_ratio, BIG_ENDIAN_16((uint16_t)density.x),
+           BIG_ENDIAN_16((uint16_t)density.y), 0, 0);
+}
+
+static void write_app1(struct kiln_bytes *out, const char *tag, size_t tag_bytes,
+                       struct kiln_span data)
+{
+    if (data.size == 0)
+        return;
+    start_segment(out, KILN_MARKER_APP1, tag_bytes + data.size);
+    kiln_bytes_append(out, tag, tag_bytes);
+    kiln_bytes_append(out, data.data, data.size);
 }
 
 static void write_icc(struct kiln_bytes *out, struct kiln_span icc)
 {
-    static const char tag[] = "ICC_PROFILE";
-    size_t count = kiln_div_up(icc.size, KILN_JPEG_ICC_SEGMENT_BYTES);
+    size_t count = kiln_div_up(icc.size, ICC_SEGMENT_BYTES);
     for (size_t i = 0; i < count; i++) {
-        size_t offset = i * KILN_JPEG_ICC_SEGMENT_BYTES;
-        size_t size = KILN_MIN(icc.size - offset, KILN_JPEG_ICC_SEGMENT_BYTES);
-        start_segment(out, KILN_MARKER_APP2, sizeof tag + 2 + size);
-        kiln_bytes_append(out, tag, sizeof tag);
+        size_t offset = i * ICC_SEGMENT_BYTES;
+        size_t size = KILN_MIN(icc.size - offset, ICC_SEGMENT_BYTES);
+        start_segment(out, KILN_MARKER_APP2, sizeof ICC_TAG + 2 + size);
+        kiln_bytes_append(out, ICC_TAG, sizeof ICC_TAG);
         APPEND(out, (uint8_t)(i + 1), (uint8_t)count);
         kiln_bytes_append(out, icc.data + offset, size);
     }
 }
 
-static void write_table(struct kiln_bytes *out, enum kiln_marker marker, int id,
-                        struct kiln_span table)
+void kiln_jpeg_write_start(const struct kiln_encode_options *options, uint64_t scan_bytes,
+                           struct kiln_bytes *out)
 {
-    start_segment(out, marker, 1 + table.size);
-    APPEND(out, (uint8_t)id);
-    kiln_bytes_append(out, table.data, table.size);
+    /* One allocation nearly always does: stuffing adds under 1% to a photo. */
+    size_t metadata_bytes = options->icc.size + options->exif.size + options->xmp.size;
+    if (!kiln_bytes_reserve(out, metadata_bytes + scan_bytes + scan_bytes / 32 +
+                                     2 * STUFFING_CHUNK_BYTES))
+        return;
+    APPEND(out, 0xff, KILN_MARKER_SOI);
+    write_jfif(out, options->density);
+    write_app1(out, EXIF_TAG, sizeof EXIF_TAG, options->exif);
+    write_app1(out, XMP_TAG, sizeof XMP_TAG, options->xmp);
+    write_icc(out, options->icc);
 }
 
-static void write_frame_header(struct kiln_bytes *out, const struct kiln_jpeg_encode_params *frame)
+static void write_steps(struct kiln_bytes *out, const struct kiln_jpeg_frame *frame, int quality)
+{
+    for (uint32_t component = 0; component < frame->shape.channels; component++) {
+        struct kiln_jpeg_steps steps;
+        kiln_jpeg_steps_for(quality, kiln_jpeg_layout_of(frame), component, &steps);
+        uint8_t table[1 + 64] = {(uint8_t)component};
+        for (size_t zigzag = 0; zigzag < 64; zigzag++)
+            table[1 + zigzag] = steps.steps[kiln_jpeg_natural_of_zigzag[zigzag]];
+        start_segment(out, KILN_MARKER_DQT, sizeof table);
+        kiln_bytes_append(out, table, sizeof table);
+    }
+}
+
+/* In a file, an AC symbol has its run in the high four bits and its size in the low. */
+static uint8_t symbol_in_file(uint32_t symbol)
+{
+    uint32_t run = symbol % KILN_JPEG_CHROMA < KILN_JPEG_DC ? symbol % 16 : 0;
+    return (uint8_t)(run << 4 | kiln_jpeg_value_bits(symbol));
+}
+
+static void write_codes(struct kiln_bytes *out, const struct kiln_jpeg_code_lists *lists,
+                        uint32_t table)
+{
+    bool is_ac = table % 2 == 0;
+    uint8_t segment[1 + KILN_JPEG_CODE_LENGTHS + KILN_JPEG_DC] = {
+        (uint8_t)(is_ac << 4 | table / 2)};
+    size_t size = 1;
+    uint32_t count = 0;
+    for (size_t i = 0; i < KILN_JPEG_CODE_LENGTHS; i++) {
+        segment[size++] = (uint8_t)lists->length_counts[table][i];
+        count += lists->length_counts[table][i];
+    }
+    /* The lists may come from a device, so the table's range bounds the loop too. */
+    for (uint32_t place = kiln_jpeg_first_symbol(table + 1);
+         count > 0 && place > kiln_jpeg_first_symbol(table); count--)
+        segment[size++] = symbol_in_file(lists->symbols[--place]);
+    start_segment(out, KILN_MARKER_DHT, size);
+    kiln_bytes_append(out, segment, size);
+}
+
+static void write_frame_header(struct kiln_bytes *out, const struct kiln_jpeg_frame *frame)
 {
     struct kiln_shape shape = frame->shape;
     start_segment(out, KILN_MARKER_SOF0, 6 + (size_t)3 * shape.channels);
@@ -55,7 +157,7 @@ static void write_frame_header(struct kiln_bytes *out, const struct kiln_jpeg_en
     /* Each component's id, sampling factors and quantisation table. */
     APPEND(out, 1, (uint8_t)(frame->luma_across << 4 | frame->luma_down), 0);
     if (shape.channels == 3)
-        APPEND(out, 2, 0x11, 1, 3, 0x11, 1);
+        APPEND(out, 2, 0x11, 1, 3, 0x11, 2);
 }
 
 static void write_scan_header(struct kiln_bytes *out, uint32_t components)
@@ -68,13 +170,23 @@ static void write_scan_header(struct kiln_bytes *out, uint32_t components)
     APPEND(out, 0, 63, 0);
 }
 
+void kiln_jpeg_write_tables(const struct kiln_jpeg_frame *frame, int quality,
+                            const struct kiln_jpeg_code_lists *lists, struct kiln_bytes *out)
+{
+    write_steps(out, frame, quality);
+    write_frame_header(out, frame);
+    for (uint32_t table = 0; table < (frame->shape.channels == 1 ? 2 : 4); table++)
+        write_codes(out, lists, table);
+    write_scan_header(out, frame->shape.channels);
+}
+
 /* A zero follows each 0xff, so that it is not taken for a marker. Room for the worst case is
  * reserved a chunk at a time. */
-static void append_stuffed(struct kiln_bytes *out, const uint8_t *data, size_t size)
+void kiln_jpeg_write_scan(const uint8_t *scan, size_t bytes, struct kiln_bytes *out)
 {
-    for (size_t offset = 0; offset < size; offset += STUFFING_CHUNK_BYTES) {
-        const uint8_t *next = data + offset;
-        const uint8_t *end = next + KILN_MIN(size - offset, STUFFING_CHUNK_BYTES);
+    for (size_t offset = 0; offset < bytes; offset += STUFFING_CHUNK_BYTES) {
+        const uint8_t *next = scan + offset;
+        const uint8_t *end = next + KILN_MIN(bytes - offset, STUFFING_CHUNK_BYTES);
         uint8_t *target = kiln_bytes_reserve(out, 2 * (size_t)(end - next));
         if (!target)
             return;
@@ -90,41 +202,9 @@ static void append_stuffed(struct kiln_bytes *out, const uint8_t *data, size_t s
     }
 }
 
-static void write_scan(struct kiln_bytes *out, const uint8_t *scan, uint64_t bits)
+void kiln_jpeg_write_end(uint8_t last_byte, uint32_t bits, struct kiln_bytes *out)
 {
-    append_stuffed(out, scan, bits / 8);
-    if (bits % 8 != 0) {
-        uint8_t padded = scan[bits / 8] | 0xff >> bits % 8;
-        append_stuffed(out, &padded, 1);
-    }
-}
-
-void kiln_jpeg_write_file(const struct kiln_jpeg_encode_params *frame,
-                          const struct kiln_encode_options *options, const uint8_t *scan,
-                          uint64_t scan_bits, struct kiln_bytes *out)
-{
-    /* One allocation nearly always does: stuffing adds under 1% to a photo. */
-    size_t scan_bytes = scan_bits / 8;
-    if (!kiln_bytes_reserve(out, options->icc.size + scan_bytes + scan_bytes / 32 +
-                                     2 * STUFFING_CHUNK_BYTES))
-        return;
-
-    APPEND(out, 0xff, KILN_MARKER_SOI);
-    write_jfif(out);
-    write_icc(out, options->icc);
-
-    int table_count = frame->shape.channels == 1 ? 1 : 2;
-    for (int chroma = 0; chroma < table_count; chroma++) {
-        uint8_t steps[64];
-        kiln_jpeg_quantiser_steps(options->quality, chroma, steps);
-        write_table(out, KILN_MARKER_DQT, chroma, (struct kiln_span){steps, sizeof steps});
-    }
-    write_frame_header(out, frame);
-    for (int chroma = 0; chroma < table_count; chroma++) {
-        write_table(out, KILN_MARKER_DHT, chroma, kiln_jpeg_dc_huffman_table(chroma));
-        write_table(out, KILN_MARKER_DHT, 0x10 | chroma, kiln_jpeg_ac_huffman_table(chroma));
-    }
-    write_scan_header(out, frame->shape.channels);
-    write_scan(out, scan, scan_bits);
+    uint8_t padded = last_byte | 0xff >> bits;
+    kiln_jpeg_write_scan(&padded, bits != 0, out);
     APPEND(out, 0xff, KILN_MARKER_EOI);
 }

@@ -22,7 +22,8 @@ static const struct kiln_device_coder kernels = {
     .collect = kiln_jpeg_device_encode_collect,
 };
 
-/* A chroma sample takes a little less than a luma sample. */
+/* A sample of noise takes one bit fewer for each doubling of the step, and chroma takes a little
+ * less than luma. */
 static struct kiln_encode_cost encode_cost(struct kiln_shape shape,
                                            const struct kiln_encode_options *options)
 {
@@ -31,9 +32,20 @@ static struct kiln_encode_cost encode_cost(struct kiln_shape shape,
     double chroma = shape.channels == 3 ? chroma_samples[options->subsampling] : 0;
     double samples = (double)(kiln_round_up(shape.width, 16) * kiln_round_up(shape.height, 16)) *
                      (1 + 0.85 * chroma);
-    double bytes = samples * 3.2 * pow(kiln_jpeg_step_percent(options->quality) + 4, -0.42);
-    return (struct kiln_encode_cost){.work_ns = (uint64_t)(3 * samples + 2.5 * bytes),
-                                     .file_bytes = (uint64_t)bytes + KILN_FILE_HEADER_BYTES};
+    const struct kiln_jpeg_frame frame = kiln_jpeg_frame_for(shape, options->subsampling);
+    double step = kiln_jpeg_typical_step(options->quality, kiln_jpeg_layout_of(&frame));
+    double bytes = samples * fmax(8.6 - log2(step), 0.6) / 8;
+    uint64_t coefficients = 64 * kiln_jpeg_block_count(&frame);
+    struct kiln_encode_cost cost = {
+        .work_ns = (uint64_t)(3 * samples + 6 * bytes),
+        .working_bytes = sizeof(uint32_t) * KILN_MIN(coefficients, KILN_JPEG_KEPT_TOKENS),
+        .file_bytes = (uint64_t)bytes + KILN_FILE_HEADER_BYTES,
+    };
+    if (options->progressive) {
+        cost.work_ns *= 5;
+        cost.working_bytes = sizeof(int16_t) * coefficients;
+    }
+    return cost;
 }
 
 const struct kiln_codec kiln_codec_jpeg = {

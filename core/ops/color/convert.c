@@ -13,9 +13,9 @@ static struct kiln_image apply(const struct kiln_op_run *run)
 
 /* The operation has no kernel, so these test the JPEG decoder and encoder. */
 static const struct kiln_known_answer answers[] = {
-    {"jpeg rgb", "convert", 3, KILN_U8, 0xb2c60b39de6f906d, .jpeg = true},
-    {"jpeg grey", "flip", 1, KILN_U8, 0x497ac8cc026c5112, .jpeg = true},
-    {"jpeg large", "pyr_down levels=3", 1, KILN_U8, 0x3179ea536f61d152, .jpeg = true,
+    {"jpeg rgb", "convert", 3, KILN_U8, 0x822c7fa3b3195111, .jpeg = true},
+    {"jpeg grey", "flip", 1, KILN_U8, 0xffbac8ac749e768c, .jpeg = true},
+    {"jpeg large", "pyr_down levels=3", 1, KILN_U8, 0xda924fb8cc9a0536, .jpeg = true,
      .large = true},
 };
 
