@@ -27,11 +27,17 @@ foreach(script IN ITEMS postinst prerm postrm)
 endforeach()
 
 # These are opened at run time, so dpkg-shlibdeps cannot see them.
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "ocl-icd-libopencl1")
-pkg_check_modules(HEIF_WITH_PLUGINS QUIET libheif>=1.16)
-if(HEIF_WITH_PLUGINS_FOUND)
-  set(CPACK_DEBIAN_PACKAGE_DEPENDS
-      "libheif-plugin-aomdec, libheif-plugin-aomenc, libheif-plugin-libde265")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "ocl-icd-libopencl1, fonts-noto-core, fonts-noto-cjk")
+get_property(loaded GLOBAL PROPERTY KILN_LOADED_LIBRARIES)
+foreach(library IN LISTS loaded)
+  execute_process(COMMAND dpkg-query --search "${library}" OUTPUT_VARIABLE owner ERROR_QUIET)
+  string(REGEX MATCH "^[^:]+" package "${owner}")
+  list(APPEND depends ${package})
+endforeach()
+if(HEIF_VERSION VERSION_GREATER_EQUAL 1.16)
+  list(APPEND depends libheif-plugin-libde265)
 endif()
+list(APPEND depends fonts-dejavu-core)
+list(JOIN depends ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
 
 include(CPack)

@@ -21,9 +21,27 @@ const struct kiln_codec *kiln_codec_get(enum kiln_format format)
     case KILN_FORMAT_TIFF:
         return &kiln_codec_tiff;
 #endif
-#ifdef KILN_HAVE_HEIF
+#ifdef KILN_HAVE_AVIF
     case KILN_FORMAT_AVIF:
         return &kiln_codec_avif;
+#endif
+#ifdef KILN_HAVE_JXL
+    case KILN_FORMAT_JXL:
+        return &kiln_codec_jxl;
+#endif
+#ifdef KILN_HAVE_PNM
+    case KILN_FORMAT_PNM:
+        return &kiln_codec_pnm;
+#endif
+#ifdef KILN_HAVE_ICO
+    case KILN_FORMAT_ICO:
+        return &kiln_codec_ico;
+#endif
+#ifdef KILN_HAVE_SVG
+    case KILN_FORMAT_SVG:
+        return &kiln_codec_svg;
+#endif
+#ifdef KILN_HAVE_HEIF
     case KILN_FORMAT_HEIC:
         return &kiln_codec_heic;
 #endif
@@ -58,9 +76,9 @@ bool kiln_file_is_trusted(struct kiln_span file)
 uint64_t kiln_header_working_bytes(struct kiln_span file)
 {
     const struct kiln_codec *codec = codec_of(file);
-    if (codec && !codec->is_trusted)
-        return 2 * KILN_MIN(file.size, KILN_MAX_ICC_BYTES);
-    return codec && codec->inflated_header_bytes ? codec->inflated_header_bytes(file) : 0;
+    if (codec && codec->inflated_header_bytes)
+        return codec->inflated_header_bytes(file);
+    return codec && !codec->is_trusted ? 2 * KILN_MIN(file.size, KILN_MAX_ICC_BYTES) : 0;
 }
 
 const struct kiln_device_coder *kiln_codec_on_device(const struct kiln_codec *codec,
@@ -118,6 +136,10 @@ struct kiln_shape kiln_decoded_shape(const struct kiln_header *header,
                                      const struct kiln_decode_options *options)
 {
     struct kiln_shape shape = header->shape;
+    if (header->drawn_width > 0) {
+        shape.width = header->drawn_width;
+        shape.height = header->drawn_height;
+    }
     shape.channels = options->luma_only ? 1 : shape.channels;
     shape.width = (uint32_t)kiln_div_up(shape.width, 1U << options->halvings);
     shape.height = (uint32_t)kiln_div_up(shape.height, 1U << options->halvings);
@@ -143,10 +165,21 @@ enum kiln_status kiln_decode(struct kiln_span file, const struct kiln_header *he
     return status;
 }
 
+static uint64_t decoded_bytes(const struct kiln_header *header)
+{
+    return kiln_shape_bytes(kiln_decoded_shape(header, &(struct kiln_decode_options){0}));
+}
+
+uint64_t kiln_decode_working_bytes(const struct kiln_header *header)
+{
+    return header->working_bytes + header->layers * decoded_bytes(header);
+}
+
 /* Bytes far beyond the size of the pixels are metadata or other frames, which are skipped. */
 uint64_t kiln_decode_ns(const struct kiln_header *header, uint64_t file_bytes)
 {
     struct kiln_decode_pace pace = kiln_codec_get(header->format)->decode_pace;
-    return header->extra_ns + kiln_shape_bytes(header->shape) * pace.pixel_byte_ns +
-           KILN_MIN(file_bytes, 2 * kiln_shape_bytes(header->shape)) * pace.file_byte_ns;
+    uint64_t bytes = decoded_bytes(header);
+    return header->extra_ns + bytes * KILN_MAX(header->layers, 1) * pace.pixel_byte_ns +
+           KILN_MIN(file_bytes, 2 * bytes) * pace.file_byte_ns;
 }

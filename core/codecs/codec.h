@@ -10,6 +10,8 @@
 #define KILN_MAX_ICC_BYTES (8 * KILN_MIB)
 /* Of an image's EXIF, and of its XMP. */
 #define KILN_MAX_KEPT_METADATA_BYTES KILN_MIB
+/* Cairo's limit. */
+#define KILN_MAX_DRAWN_SIDE 32767U
 
 enum kiln_format {
     KILN_FORMAT_JPEG,
@@ -18,9 +20,13 @@ enum kiln_format {
     KILN_FORMAT_TIFF,
     KILN_FORMAT_AVIF,
     KILN_FORMAT_NPY,
+    KILN_FORMAT_JXL,
+    KILN_FORMAT_PNM,
     KILN_FORMAT_HEIC,
     KILN_FORMAT_GIF,
     KILN_FORMAT_BMP,
+    KILN_FORMAT_ICO,
+    KILN_FORMAT_SVG,
     KILN_FORMAT_COUNT,
 };
 
@@ -69,6 +75,10 @@ struct kiln_header {
     struct kiln_density density; /* before orientation */
     struct kiln_bytes exif;      /* a TIFF structure; see kiln_header_keep_exif */
     struct kiln_bytes xmp;
+
+    /* `decode` gives a drawing at any size, and needs so many more bitmaps of that size. */
+    uint32_t layers;                    /* 0 if it is no drawing */
+    uint32_t drawn_width, drawn_height; /* which its caller chooses, or leaves 0 for its own */
 };
 
 struct kiln_decode_options {
@@ -186,7 +196,8 @@ struct kiln_codec {
     /* Loads what the codec would read from files later, such as plug-ins. May be NULL. */
     void (*preload)(void);
 
-    /* The most that `read_header` inflates, for a trusted codec that does. Else NULL. */
+    /* The most that `read_header` inflates, for a codec that does; else NULL. It must be quick,
+     * and safe to run beside other tenants' images. */
     uint64_t (*inflated_header_bytes)(struct kiln_span file);
 
     /* Allocates nothing in proportion to the size that the file claims. */
@@ -243,6 +254,8 @@ void kiln_header_destroy(struct kiln_header *header);
 
 /* About how long one core takes to decode a file of that size. */
 uint64_t kiln_decode_ns(const struct kiln_header *header, uint64_t file_bytes);
+/* About what decoding needs beside the pixels. */
+uint64_t kiln_decode_working_bytes(const struct kiln_header *header);
 /* KILN_TOO_LARGE unless the image is within the limits. */
 KILN_MUST_CHECK enum kiln_status kiln_header_check(const struct kiln_header *header,
                                                    const struct kiln_limits *limits,

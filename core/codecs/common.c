@@ -6,10 +6,12 @@
 
 const char *kiln_format_title(enum kiln_format format)
 {
-    static const char titles[KILN_FORMAT_COUNT][5] = {
-        [KILN_FORMAT_JPEG] = "JPEG", [KILN_FORMAT_PNG] = "PNG",   [KILN_FORMAT_WEBP] = "WebP",
-        [KILN_FORMAT_TIFF] = "TIFF", [KILN_FORMAT_AVIF] = "AVIF", [KILN_FORMAT_NPY] = "npy",
-        [KILN_FORMAT_HEIC] = "HEIC", [KILN_FORMAT_GIF] = "GIF",   [KILN_FORMAT_BMP] = "BMP",
+    static const char titles[KILN_FORMAT_COUNT][8] = {
+        [KILN_FORMAT_JPEG] = "JPEG",   [KILN_FORMAT_PNG] = "PNG",   [KILN_FORMAT_WEBP] = "WebP",
+        [KILN_FORMAT_TIFF] = "TIFF",   [KILN_FORMAT_AVIF] = "AVIF", [KILN_FORMAT_NPY] = "npy",
+        [KILN_FORMAT_HEIC] = "HEIC",   [KILN_FORMAT_GIF] = "GIF",   [KILN_FORMAT_BMP] = "BMP",
+        [KILN_FORMAT_JXL] = "JPEG XL", [KILN_FORMAT_PNM] = "PNM",   [KILN_FORMAT_ICO] = "ICO",
+        [KILN_FORMAT_SVG] = "SVG",
     };
     return titles[format];
 }

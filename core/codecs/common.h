@@ -37,7 +37,8 @@ static inline uint64_t kiln_deflated_file_bytes(uint64_t bytes)
 }
 
 extern const struct kiln_codec kiln_codec_jpeg, kiln_codec_png, kiln_codec_webp, kiln_codec_tiff,
-    kiln_codec_avif, kiln_codec_npy, kiln_codec_heic, kiln_codec_gif, kiln_codec_bmp;
+    kiln_codec_avif, kiln_codec_npy, kiln_codec_heic, kiln_codec_gif, kiln_codec_bmp,
+    kiln_codec_jxl, kiln_codec_pnm, kiln_codec_ico, kiln_codec_svg;
 
 /* KILN_INVALID_IMAGE. `cause` is a clause without a full stop. */
 enum kiln_status kiln_fail_damaged(struct kiln_error *err, enum kiln_format format,
@@ -98,6 +99,12 @@ static inline struct kiln_span kiln_span_after(struct kiln_span span, size_t cou
 {
     return count < span.size ? (struct kiln_span){span.data + count, span.size - count}
                              : (struct kiln_span){span.data, 0};
+}
+
+/* Without the byte order mark that some editors put before UTF-8. */
+static inline struct kiln_span kiln_span_after_bom(struct kiln_span text)
+{
+    return kiln_span_after(text, KILN_SPAN_HAS(text, 0, "\xEF\xBB\xBF") ? 3 : 0);
 }
 
 static inline uint32_t kiln_load_be16(const uint8_t *bytes)

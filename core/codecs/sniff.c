@@ -1,6 +1,6 @@
 #include "core/codecs/sniff.h"
 
-#include "core/codecs/common.h"
+#include "core/codecs/svg/text.h"
 
 enum {
     TEXT_SAMPLE_BYTES = 1024,
@@ -31,8 +31,6 @@ static const struct signature foreign_files[] = {
     SIGNATURE(0, "\xC5\xD0\xD3\xC6", "an EPS drawing"),
     SIGNATURE(0, "8BPS", "a Photoshop document (PSD)"),
     SIGNATURE(0, "gimp xcf", "a GIMP document (XCF)"),
-    SIGNATURE(0, "\xFF\x0A", "a JPEG XL image"),
-    SIGNATURE(4, "JXL \r\n", "a JPEG XL image"),
     SIGNATURE(4, "jP  \r\n", "a JPEG 2000 image"),
     SIGNATURE(0, "\xFF\x4F\xFF\x51", "a JPEG 2000 image"),
     SIGNATURE(0, "II\xBC\x01", "a JPEG XR image"),
@@ -49,9 +47,7 @@ static const struct signature foreign_files[] = {
     SIGNATURE(4, "ftyp", "an MP4 or QuickTime video"),
     SIGNATURE(0, "\x1A\x45\xDF\xA3", "a WebM or Matroska video"),
     SIGNATURE(8, "AVI ", "an AVI video"),
-    SIGNATURE(0, "\0\0\x01\0", "a Windows icon (ICO)"),
     SIGNATURE(0, "PK\x03\x04", "a ZIP archive (or NumPy's npz)"),
-    SIGNATURE(0, "\x1F\x8B", "compressed with gzip"),
 };
 
 /* An ISO media file lists brands; a generic HEIF one may be AVIF inside. */
@@ -75,6 +71,19 @@ static bool sniff_heif(struct kiln_span file, enum kiln_format *format)
     return found;
 }
 
+static bool is_one_of(uint8_t byte, const char *set)
+{
+    return byte != 0 && strchr(set, byte) != NULL;
+}
+
+static bool is_pnm(struct kiln_span file)
+{
+    file = kiln_span_after_bom(file);
+    return file.size > 2 && file.data[0] == 'P' && is_one_of(file.data[1], "1234567fF") &&
+           is_one_of(file.data[2], " \t\r\n#");
+}
+
+/* Only the SVG codec inflates a gzip, and it says so if that holds anything else. */
 static bool sniff_image(struct kiln_span file, enum kiln_format *format)
 {
     if (KILN_SPAN_HAS(file, 0, "\xFF\xD8\xFF"))
@@ -92,6 +101,14 @@ static bool sniff_image(struct kiln_span file, enum kiln_format *format)
         *format = KILN_FORMAT_GIF;
     else if (KILN_SPAN_HAS(file, 0, "BM") && KILN_SPAN_HAS(file, 15, "\0\0\0"))
         *format = KILN_FORMAT_BMP;
+    else if (KILN_SPAN_HAS(file, 0, "\xFF\x0A") || KILN_SPAN_HAS(file, 4, "JXL \r\n"))
+        *format = KILN_FORMAT_JXL;
+    else if (is_pnm(file))
+        *format = KILN_FORMAT_PNM;
+    else if (KILN_SPAN_HAS(file, 0, "\0\0\1\0") && !KILN_SPAN_HAS(file, 4, "ftyp"))
+        *format = KILN_FORMAT_ICO;
+    else if (kiln_is_gzip(file) || kiln_is_svg(file))
+        *format = KILN_FORMAT_SVG;
     else
         return sniff_heif(file, format);
     return true;
@@ -100,11 +117,6 @@ static bool sniff_image(struct kiln_span file, enum kiln_format *format)
 static bool contains(struct kiln_span span, const char *text)
 {
     return memmem(span.data, span.size, text, strlen(text)) != NULL;
-}
-
-static bool is_one_of(uint8_t byte, const char *set)
-{
-    return byte != 0 && strchr(set, byte) != NULL;
 }
 
 static bool is_text(struct kiln_span sample)
@@ -158,8 +170,7 @@ static bool is_file_name(struct kiln_span text)
 
 static struct kiln_span trim(struct kiln_span text)
 {
-    if (KILN_SPAN_HAS(text, 0, "\xEF\xBB\xBF"))
-        text = kiln_span_after(text, 3);
+    text = kiln_span_after_bom(text);
     while (text.size > 0 && is_one_of(text.data[0], " \t\r\n"))
         text = kiln_span_after(text, 1);
     while (text.size > 0 && is_one_of(text.data[text.size - 1], " \t\r\n"))
@@ -179,9 +190,7 @@ static enum kiln_status explain_text(struct kiln_span text, struct kiln_error *e
     if (text.data[0] == '<') {
         if (contains(text, "<html") || contains(text, "<HTML") || contains(text, "DOCTYPE html"))
             return fail_not_image(err, "an HTML page, perhaps saved in place of an image");
-        return contains(text, "<svg") || contains(text, "DOCTYPE svg")
-                   ? kiln_fail_unsupported(err, "an SVG drawing")
-                   : fail_not_image(err, "XML or HTML text");
+        return fail_not_image(err, "XML or HTML text whose root element is not <svg>");
     }
     if (KILN_SPAN_HAS(text, 0, "data:"))
         return fail_not_image(err, "a data: URL in base64, which Kiln does not decode");
@@ -208,9 +217,6 @@ static enum kiln_status explain(struct kiln_span file, struct kiln_error *err)
         if (kiln_span_has(file, signature->offset, signature->bytes, signature->size))
             return kiln_fail_unsupported(err, signature->kind);
     }
-    if (file.size > 2 && file.data[0] == 'P' && is_one_of(file.data[1], "1234567fF") &&
-        is_one_of(file.data[2], " \r\n"))
-        return kiln_fail_unsupported(err, "a Netpbm image (PBM, PGM or PPM)");
     if (KILN_SPAN_HAS(file, TAR_MAGIC_OFFSET, "ustar"))
         return kiln_fail(err, KILN_UNSUPPORTED_FORMAT,
                          "The upload is a tar, not an image. Send a tar as the whole body of "
@@ -227,8 +233,8 @@ static enum kiln_status explain(struct kiln_span file, struct kiln_error *err)
         return explain_text(trim(sample), err);
     return kiln_fail(err, KILN_UNSUPPORTED_FORMAT,
                      "The upload is in no format that Kiln knows. Send a JPEG, PNG, WebP, TIFF, "
-                     "HEIC, AVIF, GIF, BMP or npy file, as with curl --data-binary @FILE (-d "
-                     "drops bytes).");
+                     "HEIC, AVIF, JPEG XL, GIF, BMP, PNM, ICO, SVG or npy file, as with curl "
+                     "--data-binary @FILE (-d drops bytes).");
 }
 
 enum kiln_status kiln_sniff(struct kiln_span file, enum kiln_format *format, struct kiln_error *err)

@@ -136,7 +136,7 @@ void kiln_job_mark_needed(struct kiln_job *job)
             struct kiln_value *value = reader->edges[edge];
             if (!value)
                 continue;
-            value->needed |= !(value->input && reads_no_pixels(reader));
+            value->needed |= !(value->input && kiln_value_reads_no_pixels(reader));
             value->uses += !reader->enqueued;
         }
     }

@@ -133,6 +133,12 @@ static inline bool kiln_value_is(const struct kiln_value *value, enum kiln_node_
     return value->node && value->node->kind == kind;
 }
 
+/* Such an analysis describes the file from its header. */
+static inline bool kiln_value_reads_no_pixels(const struct kiln_value *value)
+{
+    return kiln_op_is_analysis(value->op) && !value->op->analyse;
+}
+
 static inline struct kiln_value *kiln_output_image(const struct kiln_job_output *output)
 {
     return output->values[output->spec->image];
@@ -181,8 +187,15 @@ const struct kiln_color_space *kiln_output_space(const struct kiln_job_output *o
 void kiln_output_state_color(const struct kiln_job *job, const struct kiln_job_output *output,
                              struct kiln_encode_options *options);
 
+/* drawings.c */
+
+/* Once the needed values are marked. True if a drawing is not to have its own size. */
+bool kiln_job_size_drawings(struct kiln_job *job);
+
 /* plan.c */
 
+/* What a node's functions are called with, while it is planned. */
+struct kiln_op_plan kiln_value_plan(const struct kiln_job *job, const struct kiln_value *value);
 /* Once the headers are read. */
 enum kiln_status kiln_job_plan(struct kiln_job *job);
 /* After the wait: turns the measurements into arguments, and plans again. */

@@ -78,7 +78,7 @@ static void count_cpu_decoding(struct tally *tally, const struct kiln_job *job,
         return;
     }
     tally->host_bytes += bitmap_bytes(view);
-    reach(tally, input->header.working_bytes, 0);
+    reach(tally, kiln_decode_working_bytes(&input->header), 0);
     if (input->header.has_ink)
         reach(tally, COLOR_TRANSFORM_BYTES + PROFILE_COPIES * input->header.icc.size, 0);
 }

@@ -8,14 +8,17 @@ enum {
     LEAST_POINT_BYTES = sizeof "[0,0]", /* with its comma */
 };
 
-static struct kiln_op_plan describe(const struct kiln_job *job, const struct kiln_value *value)
+struct kiln_op_plan kiln_value_plan(const struct kiln_job *job, const struct kiln_value *value)
 {
     struct kiln_op_plan plan = {.args = value->args, .limits = &job->spec->limits};
     for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++)
         if (value->edges[part])
             plan.parts[part] = value->edges[part]->shape;
     kiln_value_spaces(value, plan.spaces);
-    plan.input = plan.parts[KILN_PART_IMAGE];
+    plan.input = plan.drawn = plan.parts[KILN_PART_IMAGE];
+    const struct kiln_job_input *input = value->edges[KILN_PART_IMAGE]->input;
+    if (input && input->header.drawn_width > 0)
+        plan.drawn = kiln_decoded_shape(&input->header, &(struct kiln_decode_options){0});
     const struct kiln_value *points = value->edges[KILN_PART_POINTS];
     plan.has_points = points != NULL;
     if (points)
@@ -56,7 +59,7 @@ static enum kiln_status plan_value(struct kiln_job *job, struct kiln_value *valu
     for (int part = 0; part < KILN_PART_COUNT; part++)
         value->provisional |= value->edges[part] && value->edges[part]->provisional;
 
-    struct kiln_op_plan plan = describe(job, value);
+    struct kiln_op_plan plan = kiln_value_plan(job, value);
     value->shape = plan.input;
     enum kiln_status status =
         value->op->plan ? value->op->plan(&plan, &value->shape, err) : KILN_OK;
@@ -159,7 +162,9 @@ enum kiln_status kiln_job_plan(struct kiln_job *job)
         return status;
     kiln_job_mark_needed(job);
     kiln_job_choose_decoders(job);
-    return check_costs(job);
+    if (kiln_job_size_drawings(job))
+        status = plan_graph(job, true);
+    return status == KILN_OK ? check_costs(job) : status;
 }
 
 static enum kiln_status resolve(struct kiln_job *job, struct kiln_value *measurement)

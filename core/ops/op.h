@@ -35,6 +35,7 @@ struct kiln_op_plan {
     struct kiln_shape input;
     struct kiln_shape parts[KILN_IMAGE_PART_COUNT]; /* upright; the width is 0 if absent */
     const struct kiln_color_space *spaces[KILN_IMAGE_PART_COUNT]; /* of the parts */
+    struct kiln_shape drawn; /* the input as it will arrive, after `scaled_size` */
     bool has_points;
     uint32_t most_points; /* that the part has room for */
 };
@@ -51,10 +52,10 @@ struct kiln_op_cost {
 /* An item of a reply's list, as a record or as JSON. */
 #define KILN_REPORT_ITEM_BYTES ((uint64_t)128)
 
-/* How an input that was shrunk as it was decoded relates to the planned one. */
+/* How an input that was scaled as it was decoded relates to the planned one. */
 struct kiln_shrinkage {
-    uint32_t halvings;      /* 0 if it was not */
-    uint32_t width, height; /* as planned */
+    uint32_t halvings;      /* 0 for a drawing, which fills any size exactly */
+    uint32_t width, height; /* as planned; 0 if the input is a step's result */
     uint32_t overhang_x;    /* planned pixels by which the first column and row reach outside */
     uint32_t overhang_y;
 };
@@ -118,6 +119,11 @@ struct kiln_op {
      * conversion to sRGB may then come after it, where there are fewer pixels to convert. */
     bool (*only_moves_pixels)(const void *args);
 
+    /* Optional: the width and height to which the step scales a part, or false if it does not. A
+     * drawing may then arrive at that size, or at another. */
+    bool (*scaled_size)(const struct kiln_op_plan *plan, enum kiln_part part,
+                        struct kiln_shape *size);
+
     /* Optional: rules that need the number of points, once the part is read. On any thread. */
     enum kiln_status (*check_points)(const void *args, uint32_t count, struct kiln_error *err);
 
@@ -166,11 +172,11 @@ static inline bool kiln_for_any_args(const void *args)
     return true;
 }
 
-/* The input's shape before any shrinking on load. */
+/* The input's shape as planned, whatever size the decoder gave it. */
 static inline struct kiln_shape kiln_planned_input(const struct kiln_op_run *run)
 {
     struct kiln_shape shape = run->input.shape;
-    if (run->shrinkage.halvings) {
+    if (run->shrinkage.width) {
         shape.width = run->shrinkage.width;
         shape.height = run->shrinkage.height;
     }

@@ -285,6 +285,48 @@ static struct kiln_bytes large_bmp(void)
     return file;
 }
 
+static struct kiln_bytes large_ico(void)
+{
+    static const char directory[22] = "\0\0\1\0\1\0fields......\x16";
+    const uint32_t info[10] = {40, WIDTH, 2 * HEIGHT, 1 | 32 << 16};
+    struct kiln_bitmap noise = test_noise((struct kiln_shape){WIDTH, HEIGHT, 4, KILN_U8}, 1);
+    struct kiln_bytes file = {0};
+    kiln_bytes_append(&file, directory, sizeof directory);
+    kiln_bytes_append(&file, info, sizeof info);
+    kiln_bytes_append(&file, noise.pixels, kiln_shape_bytes(noise.shape));
+    kiln_bitmap_destroy(&noise);
+    return file;
+}
+
+/* Many elements, on a layer within a layer. */
+static struct kiln_bytes large_svg(void)
+{
+    struct kiln_bytes file = {0};
+    kiln_bytes_printf(&file, "<svg viewBox='0 0 2000 2000'><g opacity='.5'><g opacity='.5'>"
+                             "<rect width='2000' height='2000'/></g>");
+    for (int i = 0; i < 5000; i++)
+        kiln_bytes_printf(&file, "<g/>");
+    kiln_bytes_printf(&file, "</g></svg>");
+    return file;
+}
+
+/* Of a format that Kiln does not write, or reads more kinds of than it writes; else empty. */
+static struct kiln_bytes large_file(enum kiln_format format)
+{
+    switch (format) {
+    case KILN_FORMAT_GIF:
+        return large_gif();
+    case KILN_FORMAT_BMP:
+        return large_bmp();
+    case KILN_FORMAT_ICO:
+        return large_ico();
+    case KILN_FORMAT_SVG:
+        return large_svg();
+    default:
+        return (struct kiln_bytes){0};
+    }
+}
+
 static void every_codec_keeps_to_its_plan(void **state)
 {
     static const struct kiln_shape shapes[] = {
@@ -293,13 +335,15 @@ static void every_codec_keeps_to_its_plan(void **state)
     open_rig(&rig, *state);
     for (enum kiln_format format = 0; format < KILN_FORMAT_COUNT; format++) {
         const struct kiln_codec *codec = kiln_codec_get(format);
+        if (codec && codec->preload) /* as the template of codec processes does */
+            codec->preload();
         if (!codec || format == KILN_FORMAT_HEIC) /* which has a case of its own */
             continue;
         for (size_t i = 0; codec->encode && i < KILN_COUNT(shapes); i++)
             compare_both_ways(&rig, format, shapes[i]);
-        if (format == KILN_FORMAT_GIF || format == KILN_FORMAT_BMP)
-            compare_decoding(&rig, codec->name,
-                             format == KILN_FORMAT_GIF ? large_gif() : large_bmp());
+        struct kiln_bytes file = large_file(format);
+        if (file.size > 0)
+            compare_decoding(&rig, codec->name, file);
         else if (!codec->encode)
             fail_msg("This test needs a %s file.", codec->name);
     }

@@ -7,10 +7,12 @@
 
 #include "core/codecs/common.h"
 #include "core/codecs/exif.h"
+#include "core/codecs/heif/mend.h"
 #include "core/codecs/heif/survey.h"
 #include "core/codecs/jpeg/cpu.h"
 #include "core/codecs/jpeg/decode_upload.h"
 #include "core/codecs/png/png.h"
+#include "core/codecs/svg/text.h"
 #include "core/color/describe.h"
 #include "support/jpeg_scans.h"
 
@@ -77,7 +79,7 @@ static bool decode(struct kiln_span file)
 static void seed_sniff(struct fuzz_corpus *corpus)
 {
     FUZZ_ADD_LITERAL(corpus, "photos/cat.jpg\n");
-    FUZZ_ADD_LITERAL(corpus, "\xEF\xBB\xBF <?xml version='1.0'?><svg/>");
+    FUZZ_ADD_LITERAL(corpus, "\xEF\xBB\xBF <?xml version='1.0'?><note/>");
     FUZZ_ADD_LITERAL(corpus, "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAAB");
     FUZZ_ADD_LITERAL(corpus, "/9j/4AAQSkZJRgABAQAAAQABAAD/2wBDAAgGBgcGBQgH");
     FUZZ_ADD_LITERAL(corpus, "--x\r\nContent-Disposition: form-data");
@@ -215,15 +217,42 @@ static void seed_heif(struct fuzz_corpus *corpus)
                              "\0\0\0\x22iinf\0\0\0\0\0\1\0\0\0\x14infe\2\0\0\0\0\1\0\0hvc1"
                              "\0\0\0\x20iloc\1\0\0\0\x44\0\0\1\0\1\0\1\0\0\0\1\0\0\0\0\0\0\0\x18"
                              "\0\0\0\x20idat\0\0\0\x14\x42\1\1profile-tier\xA0\x20\x81\x05\x80");
+    FUZZ_ADD_LITERAL(corpus, "\0\0\0\0meta\0\0\0\0"
+                             "\0\0\0\x0Chdlr\0\0\0\0\0\0\0\x0Epitm\0\0\0\0\0\1"
+                             "\0\0\0\x22iinf\0\0\0\0\0\1\0\0\0\x14infe\2\0\0\0\0\3\0\0tmap"
+                             "\0\0\0\x2Airef\0\0\0\0\0\0\0\x10"
+                             "auxl\0\2\0\2\0\3\0\1"
+                             "\0\0\0\x0Ethmb\0\4\0\1\0\3"
+                             "\0\0\0\x37iprp\0\0\0\x1Aipco\0\0\0\x09irot\1\0\0\0\x09imir\1"
+                             "\0\0\0\x15ipma\0\0\0\0\0\0\0\1\0\1\2\x81\2");
+    FUZZ_ADD_LITERAL(corpus, "\0\0\0\0moov\0\0\0\0trak"
+                             "\0\0\0\x20tkhd\0\0\0\0made+mod\0\0\0\1\0\0\0\0\0\0\0\x09"
+                             "\0\0\0\0edts\0\0\0\0elst\0\0\0\1\0\0\0\1\0\0\0\3");
     if (kiln_codec_get(KILN_FORMAT_AVIF))
         fuzz_encode(KILN_FORMAT_AVIF, (struct kiln_shape){16, 16, 4, KILN_U8},
                     (struct kiln_span){0}, fuzz_corpus_add(corpus));
+}
+
+/* A mended copy has the same size, and nothing left to turn. */
+static void mend_heif(struct kiln_span meta)
+{
+    uint32_t id = kiln_heif_primary_id(meta);
+    enum kiln_orientation orientation = kiln_heif_orientation(meta, id);
+    FUZZ_REQUIRE(orientation >= KILN_UPRIGHT && orientation <= KILN_TURN_270_CLOCKWISE);
+    (void)kiln_heif_peak_nits(meta, id);
+    struct kiln_bytes copy = {0};
+    kiln_heif_mend(meta, &copy);
+    FUZZ_REQUIRE(copy.size == meta.size);
+    FUZZ_REQUIRE(kiln_heif_orientation(kiln_bytes_span(&copy), id) == KILN_UPRIGHT);
+    kiln_bytes_free(&copy);
 }
 
 /* Only Kiln's own reading of the file, without libheif's. */
 static bool survey_heif(struct kiln_span file)
 {
     FUZZ_REQUIRE(kiln_heif_count_frames(file) <= KILN_MAX_FRAMES);
+    FUZZ_REQUIRE(kiln_heif_plays(file) <= UINT16_MAX);
+    mend_heif(kiln_heif_meta(file));
     uint64_t pixels = 0;
     struct kiln_error err = {0};
     enum kiln_status status = kiln_heif_largest_picture(file, &pixels, &err);
@@ -270,6 +299,76 @@ static void seed_bmp(struct fuzz_corpus *corpus)
     }
 }
 
+static void seed_pnm(struct fuzz_corpus *corpus)
+{
+    if (!kiln_codec_get(KILN_FORMAT_PNM))
+        return;
+    seed_written(corpus, KILN_FORMAT_PNM);
+    FUZZ_ADD_LITERAL(corpus, "P1 # bits\n3 2 101 001");
+    FUZZ_ADD_LITERAL(corpus, "\xEF\xBB\xBFP3\r\n1 2\r\n1000\r\n0 1 20 300 1000 4000\r\n");
+    FUZZ_ADD_LITERAL(corpus, "P4 9 2#\nabcd");
+    FUZZ_ADD_LITERAL(corpus, "P5\r\n2 2\r\n99\r\nabcd");
+    FUZZ_ADD_LITERAL(corpus, "PF 1 1 1.0\nabcdefghijkl");
+}
+
+static void seed_ico(struct fuzz_corpus *corpus)
+{
+    static const uint32_t depths[] = {1, 4, 8, 16, 24, 32};
+    static const char directory[22] = "\0\0\1\0\1\0fields......\x16";
+    static const uint8_t data[112] = "two colours, and then pixels and holes";
+    if (!kiln_codec_get(KILN_FORMAT_ICO))
+        return;
+    struct kiln_bytes *seed;
+    for (size_t i = 0; i < KILN_COUNT(depths); i++) {
+        uint32_t info[10] = {40, 5, 2 * 4, depths[i] << 16 | 1, [8] = 2};
+        kiln_bytes_append(seed = fuzz_corpus_add(corpus), directory, sizeof directory);
+        kiln_bytes_append(seed, info, sizeof info);
+        kiln_bytes_append(seed, data, sizeof data);
+    }
+    struct kiln_bytes png = {0};
+    fuzz_encode(KILN_FORMAT_PNG, (struct kiln_shape){5, 4, 4, KILN_U8}, (struct kiln_span){0},
+                &png);
+    kiln_bytes_append(seed = fuzz_corpus_add(corpus), directory, sizeof directory);
+    kiln_bytes_append(seed, png.data, png.size);
+    kiln_bytes_free(&png);
+}
+
+static void seed_svg(struct fuzz_corpus *corpus)
+{
+    static const char text[] =
+        " <?xml encoding='UTF-16'?><!-- - --><!DOCTYPE s 'a>' [<!ENTITY e \"]\">]><s:svg/>";
+    FUZZ_ADD_LITERAL(corpus, "\xEF\xBB\xBF<svg></svg>");
+    kiln_bytes_append(fuzz_corpus_add(corpus), text, strlen(text));
+    struct kiln_bytes *wide = fuzz_corpus_add(corpus);
+    for (const char *letter = text; *letter; letter++)
+        kiln_bytes_append(wide, &(uint16_t){(uint16_t)*letter}, 2);
+    kiln_bytes_append(wide, "\x3D\xD8\0\xDE\x3D\xD8", 6); /* a surrogate pair and a half */
+
+    uint8_t packed[512];
+    struct libdeflate_compressor *deflater = libdeflate_alloc_compressor(1);
+    size_t size = libdeflate_gzip_compress(deflater, wide->data, wide->size, packed, sizeof packed);
+    libdeflate_free_compressor(deflater);
+    kiln_bytes_append(fuzz_corpus_add(corpus), packed, size);
+}
+
+/* Only Kiln's own reading of the file, without librsvg's. */
+static bool prepare_svg(struct kiln_span file)
+{
+    if (!kiln_is_gzip(file) && !kiln_is_svg(file))
+        return false;
+    struct kiln_bytes room = {0};
+    struct kiln_span text = {0};
+    struct kiln_error err = {0};
+    enum kiln_status status = kiln_svg_text(file, &room, &text, &err);
+    if (status == KILN_OK)
+        FUZZ_REQUIRE(memmem(text.data, text.size, "svg", 3) &&
+                     text.size <= 2 * kiln_svg_stated_bytes(file));
+    else
+        fuzz_require_client_error(status, &err);
+    kiln_bytes_free(&room);
+    return status == KILN_OK;
+}
+
 const struct fuzz_target fuzz_sniff = {"sniff", seed_sniff, decode, 20000};
 const struct fuzz_target fuzz_exif = {"exif", seed_exif, read_exif, 20000};
 const struct fuzz_target fuzz_jpeg = {"jpeg", seed_every_jpeg, decode_jpeg, 8000};
@@ -279,6 +378,9 @@ const struct fuzz_target fuzz_bmp = {"bmp", seed_bmp, decode, 10000};
 const struct fuzz_target fuzz_gif = {"gif", seed_gif, decode, 3000};
 const struct fuzz_target fuzz_webp = {"webp", seed_webp, decode, 2000};
 const struct fuzz_target fuzz_heif = {"heif", seed_heif, survey_heif, 10000};
+const struct fuzz_target fuzz_pnm = {"pnm", seed_pnm, decode, 10000};
+const struct fuzz_target fuzz_ico = {"ico", seed_ico, decode, 10000};
+const struct fuzz_target fuzz_svg = {"svg", seed_svg, prepare_svg, 10000};
 const struct fuzz_target fuzz_tiff = {"tiff", seed_tiff, decode, 2000};
 
 /* The quick form of this one is test_jpeg_decode_damage, which runs on every device. */

@@ -127,7 +127,8 @@ def animate_avif(still: bytes, frames: int) -> bytes:
         b"mdia": join_boxes(media),
     }
     movie = words(0, 0, 0, 10, frames, 1 << 16, 1 << 24, 0, 0) + matrix + bytes(24) + words(2)
-    return still + box(b"moov", join_boxes({b"mvhd": movie, b"trak": join_boxes(track)}))
+    sequence = still.replace(b"ftypavif", b"ftypavis", 1)
+    return sequence + box(b"moov", join_boxes({b"mvhd": movie, b"trak": join_boxes(track)}))
 
 
 def big_tiff(pages: list[Array], order: str) -> bytes:

@@ -11,6 +11,7 @@ void kiln_codec_reply_set_header(struct kiln_codec_reply *reply, const struct ki
     reply->reader_bytes = header->reader_bytes;
     reply->has_palette = header->has_palette;
     reply->label = header->label;
+    reply->layers = header->layers;
     reply->spare_rows = header->spare_rows;
     reply->working_bytes = header->working_bytes;
     reply->is_lossless = header->is_lossless;
@@ -28,6 +29,7 @@ void kiln_codec_reply_get_header(const struct kiln_codec_reply *reply, struct ki
     header->reader_bytes = KILN_MIN(reply->reader_bytes, MAX_WORKING_BYTES);
     header->has_palette = reply->has_palette != 0;
     header->label = reply->label;
+    header->layers = KILN_MIN(reply->layers, UINT8_MAX);
     header->spare_rows = reply->spare_rows;
     header->working_bytes = KILN_MIN(reply->working_bytes, MAX_WORKING_BYTES);
     header->is_lossless = reply->is_lossless != 0;

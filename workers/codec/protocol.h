@@ -85,6 +85,7 @@ struct kiln_codec_reply {
     uint64_t reader_bytes;
     uint32_t has_palette;
     uint32_t spare_rows;
+    uint32_t layers;
     uint64_t working_bytes;
     uint32_t is_lossless;
     uint32_t density_is_ratio;

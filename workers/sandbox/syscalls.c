@@ -107,6 +107,10 @@ static const struct rule refused[] = {
     {KILN_SYSCALLS_HOST, "prctl", {{0, WHOLE_INT, PR_SET_PDEATHSIG}}},
 };
 
+/* These succeed without running, and so tell nothing. Cairo asks whether a font's file is readable
+ * before it asks for the font, which it then gets from memory. */
+static const struct rule feigned[] = {{EVERYONE, "access faccessat"}};
+
 /* These return 0 or a negated errno value, as libseccomp does. */
 static int add_rule(scmp_filter_ctx filter, uint32_t action, const struct rule *rule)
 {
@@ -141,6 +145,8 @@ static int load(const struct rule *rules, size_t count, uint32_t groups, uint32_
     for (size_t i = 0; i < count && !failure; i++)
         if (rules[i].groups == EVERYONE || (rules[i].groups & groups))
             failure = add_rule(filter, action, &rules[i]);
+    for (size_t i = 0; i < KILN_COUNT(feigned) && !failure && !(groups & KILN_SYSCALLS_HOST); i++)
+        failure = add_rule(filter, SCMP_ACT_ERRNO(0), &feigned[i]);
     if (!failure)
         failure = seccomp_load(filter);
     seccomp_release(filter);

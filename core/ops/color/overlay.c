@@ -49,6 +49,13 @@ static struct kiln_shape scaled_shape(const struct overlay_args *args, struct ki
     return (struct kiln_shape){(uint32_t)width, (uint32_t)height, layer.channels, layer.depth};
 }
 
+static bool scaled_size(const struct kiln_op_plan *step, enum kiln_part part,
+                        struct kiln_shape *size)
+{
+    *size = scaled_shape(step->args, step->parts[KILN_PART_OVERLAY], step->input);
+    return part == KILN_PART_OVERLAY;
+}
+
 static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape *output,
                              struct kiln_error *err)
 {
@@ -169,6 +176,7 @@ const struct kiln_op kiln_op_overlay = {
     .required_parts = KILN_PART_BIT(KILN_PART_OVERLAY),
     .check = check,
     .plan = plan,
+    .scaled_size = scaled_size,
     .cost = cost,
     .apply = apply,
     .answers = KILN_ANSWERS(answers),

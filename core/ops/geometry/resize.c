@@ -129,8 +129,8 @@ static bool is_finished(struct kiln_resize_axis across, struct kiln_resize_axis 
 
 static struct kiln_op_cost cost(const struct kiln_op_plan *step)
 {
-    struct kiln_shape input = step->input;
-    struct kiln_resize_geometry geometry = kiln_resize_geometry_of(step->args, input);
+    struct kiln_shape input = step->drawn;
+    struct kiln_resize_geometry geometry = kiln_resize_geometry_of(step->args, step->input);
     struct kiln_shape output = {(uint32_t)geometry.across.frame, (uint32_t)geometry.down.frame,
                                 kiln_resize_channels(step->args, input), input.depth};
     struct kiln_resize_axis across = axis_of(step->args, input.width, geometry.across);
@@ -179,6 +179,16 @@ static bool only_moves_pixels(const void *arguments)
 {
     const struct kiln_resize_args *args = arguments;
     return args->fit != KILN_FIT_PAD;
+}
+
+static bool scaled_size(const struct kiln_op_plan *step, enum kiln_part part,
+                        struct kiln_shape *size)
+{
+    (void)part;
+    struct kiln_resize_geometry geometry = kiln_resize_geometry_of(step->args, step->input);
+    size->width = (uint32_t)KILN_MIN(geometry.across.scaled, UINT32_MAX);
+    size->height = (uint32_t)KILN_MIN(geometry.down.scaled, UINT32_MAX);
+    return true;
 }
 
 static double focus_of(struct kiln_slide frame)
@@ -280,6 +290,7 @@ const struct kiln_op kiln_op_resize = {
     .map = map,
     .only_moves_pixels = only_moves_pixels,
     .max_shrink_on_load = max_shrink_on_load,
+    .scaled_size = scaled_size,
     .state_bytes = sizeof(struct kiln_smart_state),
     .measures = is_smart,
     .measure = kiln_smart_measure,

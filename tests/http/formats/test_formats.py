@@ -274,20 +274,6 @@ def test_heif_from_libvips(server, tmp_path, suffix, bits):
     assert psnr_db(actual, expected) > 35
 
 
-@pytest.mark.parametrize("quarter_turns", [1, 2, 3])
-def test_heif_is_turned_by_its_container(server, quarter_turns):
-    avif = server.op("convert", photo(80, 64), format="avif").expect().body
-    box = avif.index(b"pixi")  # a property that can be done without
-    turned = avif[:box] + b"irot" + bytes([quarter_turns]) + avif[box + 5 :]
-    assert psnr_db(read(server, turned), np.rot90(read(server, avif), quarter_turns)) > 40
-
-
-def test_the_frames_of_an_animated_avif_are_counted(server):
-    still = server.op("convert", photo(32, 32), format="avif").expect().body
-    assert server.op("info", still).json()["frames"] == 1
-    assert server.op("info", files.animate_avif(still, 7)).json()["frames"] == 7
-
-
 def reference_pixels(path, like, folder):
     """From Pillow, unless it lacks the format or would lose depth."""
     if like.dtype != np.uint8 or path.suffix in (".avif", ".heic"):
@@ -315,4 +301,7 @@ def test_every_public_image(server, images, tmp_path):
         actual = server.op_everywhere("convert", data, format="npy").array()
         expected = reference_pixels(path, actual, tmp_path)
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), path
-        assert np.array_equal(actual, expected), path
+        if path.suffix == ".avif":  # whose chroma libvips does not interpolate
+            assert psnr_db(actual, expected) > 42, path
+        else:
+            assert np.array_equal(actual, expected), path

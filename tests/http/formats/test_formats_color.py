@@ -39,12 +39,7 @@ def test_avif_keeps_the_profile(server):
 def test_avif_that_names_its_gamut_by_number(server):
     avif = server.op("convert", ORANGE, format="avif", quality=100).expect().body
     assert profile_of(server.op("convert", avif, format="png")) is None
-    # Only a profile makes every libheif write a colour box. Its start becomes the numbers.
-    tagged = encode(ORANGE, "PNG", icc_profile=P3)
-    avif = server.op("convert", tagged, format="avif", quality=100).expect().body
-    numbers = b"colrnclx" + struct.pack(">3HB", 12, 13, 6, 0x80)  # P3, sRGB's curve, BT.601, full
-    box = avif.index(b"colrprof")
-    in_p3 = avif[:box] + numbers + avif[box + len(numbers) :]
+    in_p3 = avif.replace(b"colrnclx\0\x01", b"colrnclx\0\x0c")
     expected = files.to_srgb(Image.fromarray(ORANGE), P3)
     assert_near(server.op("convert", in_p3, format="png", color="srgb").array(), expected, 3)
 

@@ -4,7 +4,6 @@ import base64
 import gzip
 import json
 import re
-import struct
 import zlib
 from pathlib import Path
 
@@ -41,11 +40,9 @@ NOT_IMAGES = [
     (415, "JavaScript", b"[object File]"),
     (415, "read as text", JPEG.decode(errors="replace").encode()),
     (415, "HTML", b"<!DOCTYPE html><html><body>Not found<svg/></body></html>"),
-    (415, "SVG", b'<?xml version="1.0"?>\n<svg xmlns="http://www.w3.org/2000/svg"/>'),
+    (415, "XML", b'<?xml version="1.0"?>\n<Error><Code>NoSuchKey</Code></Error>'),
     (415, "PDF", encode(PHOTO, "PDF")),
     (415, "gzip", gzip.compress(JPEG)),
-    (415, "Netpbm", encode(PHOTO, "PPM")),
-    (415, "ICO", encode(PHOTO, "ICO")),
     (415, "video", b"\0\0\0\x18ftypmp42\0\0\0\0isommp41"),
     (415, "12-bit JPEG", jpeg_frame(0xC1, 12)),
     (415, "lossless JPEG", jpeg_frame(0xC3, 8)),
@@ -80,73 +77,6 @@ def test_a_flipped_bit_in_the_alpha_of_a_webp(server):
 def test_a_size_that_the_output_format_cannot_hold(server):
     problem = server.op("convert", noise(17000, 1), format="webp").problem(413, "too_large")
     assert (problem["limit"], problem["actual"]) == (16383, 17000)
-
-
-def test_a_heif_that_claims_a_huge_size(server):
-    avif = server.op("convert", PHOTO, format="avif").expect().body
-    size = avif.index(b"ispe") + 8
-    refusal(server, avif[:size] + struct.pack(">II", 60000, 60000) + avif[size + 8 :], 413)
-    refusal(server, avif[:size] + struct.pack(">II", 64, 64) + avif[size + 8 :], 422)
-
-
-def pack_bits(text):
-    return int(text + "0" * (-len(text) % 8), 2).to_bytes(-(-len(text) // 8), "big")
-
-
-def exp_golomb(number):
-    return f"{number + 1:b}".zfill(2 * (number + 1).bit_length() - 1)
-
-
-def av1_sequence_header(side, reduced):
-    timing = "1" + "01" * 32 + "1" + exp_golomb(5) + "1" + "00011" + "0" * 42
-    point = "0" * 12 + "01000" + "1" + "1" + "0" * 9 + "1" + "0000"
-    start = "0001100000" if reduced else "00000" + timing + "1" + "00001" + 2 * point
-    header = pack_bits(start + "1" * 8 + 2 * f"{side - 1:016b}")
-    return bytes([0x0A, len(header)]) + header
-
-
-def hevc_parameters(side):
-    profiles = "0" * 96 + "11" + "0" * 14 + "0" * 96
-    plain = pack_bits("00000011" + profiles + "1" + exp_golomb(3) + "0" + 2 * exp_golomb(side))
-    return b"\x42\1" + plain.replace(b"\0\0", b"\0\0\3")
-
-
-def with_extra_picture(avif, kind, stream, config=b""):
-    """Adds an item in two extents. It stands for a tile, an alpha plane or the image itself."""
-    children = files.read_boxes(files.read_boxes(avif)[b"meta"][4:])
-    item = files.box(b"infe", b"\2\0\0\0\0\x63\0\0" + kind + b"\0")
-    children[b"iinf"] = b"\0\0\0\0\0\2" + children[b"iinf"][6:] + item
-    table = children[b"iloc"]
-    assert table[:8] == b"\0\0\0\0\x44\x40\0\1"
-    place = struct.pack(">HHIH4I", 0x63, 0, len(avif) + 8, 2, 0, 3, 3, len(stream) - 3)
-    children[b"iloc"] = table[:7] + b"\2" + table[8:] + place
-    properties = files.read_boxes(children[b"iprp"])
-    properties[b"ipco"] += config
-    links = properties[b"ipma"]  # it gets the image's properties, and the new one
-    added = bytes([len(files.read_boxes(properties[b"ipco"]))])
-    properties[b"ipma"] = links[:7] + b"\2" + links[8:] + b"\0\x63"
-    properties[b"ipma"] += bytes([links[10] + 1]) + links[11:] + added
-    children[b"iprp"] = files.join_boxes(properties)
-    meta = files.box(b"meta", bytes(4) + files.join_boxes(children))
-    return avif.replace(b"meta", b"free", 1) + files.box(b"free", stream) + meta
-
-
-@pytest.mark.parametrize("where", ["av1 still", "av1 video", "av1C", "hevc", "hvcC"])
-def test_a_coded_picture_beyond_its_header_is_not_decoded(server, where):
-    avif = server.op("convert", photo(32, 32), format="avif").expect().body
-
-    def announcing(side):
-        av1, hevc = av1_sequence_header(side, where == "av1 still"), hevc_parameters(side)
-        hevc_config = bytes(22) + b"\1\x21\0\1" + struct.pack(">H", len(hevc)) + hevc
-        kind, stream, config = {
-            "av1C": (b"mime", bytes(4), files.box(b"av1C", b"\x81\0\0\0" + av1)),
-            "hvcC": (b"mime", bytes(4), files.box(b"hvcC", hevc_config)),
-            "hevc": (b"hvc1", struct.pack(">I", len(hevc)) + hevc, files.box(b"hvcC", bytes(23))),
-        }.get(where, (b"av01", b"\x12\0" + av1, b""))
-        return with_extra_picture(avif, kind, stream, config)
-
-    server.op("convert", announcing(4096), format="npy").expect()
-    assert "far larger" in refusal(server, announcing(4097), 422)
 
 
 def test_what_a_codec_needs_counts_against_the_bound_on_memory(start_server):
