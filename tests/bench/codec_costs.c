@@ -1,9 +1,9 @@
-/* Sets the codecs' estimates beside what they take: bench_codec_costs [FILE...]
+/* Sets the codecs' estimates beside what they take: bench_codec_costs [FILE... | --efforts FORMAT]
  *
  * Without files, each encoder writes noise and grain in every layout that it holds, and the result
- * is read back. Files are only read. A column is the measured figure, and then its ratio to the
- * estimate. Time is this process's CPU time. The exit status is 1 if a time is over twice its
- * estimate. */
+ * is read back. Files are only read. With --efforts, one encoder runs at each effort. A column is
+ * the measured figure, and then its ratio to the estimate. Time is this process's CPU time. The
+ * exit status is 1 if a time is over twice its estimate. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -146,6 +146,30 @@ static bool measure_encoders(void)
     return held;
 }
 
+static bool measure_efforts(const char *name)
+{
+    const struct kiln_codec *codec = NULL;
+    for (enum kiln_format format = 0; format < KILN_FORMAT_COUNT; format++)
+        if (kiln_codec_get(format) && strcmp(kiln_codec_get(format)->name, name) == 0)
+            codec = kiln_codec_get(format);
+    require(codec && codec->encode, "this build writes no such format");
+    struct kiln_bitmap pixels =
+        test_noise((struct kiln_shape){WIDTH / 2, HEIGHT / 2, 3, KILN_U8}, 1);
+    bool held = true;
+    for (int is_grain = 0; is_grain < 2; is_grain++, turn_into_grain(&pixels)) {
+        for (int i = 0; i < (codec->has_lossless ? 20 : 10); i++) {
+            struct kiln_encode_options options = {.quality = i < 10 ? codec->default_quality : 100,
+                                                  .has_effort = true,
+                                                  .effort = i % 10,
+                                                  .lossless = i >= 10};
+            printf("effort %d ", options.effort);
+            held &= measure_encode(codec, is_grain ? "grain" : "noise", &pixels, &options);
+        }
+    }
+    kiln_bitmap_destroy(&pixels);
+    return held;
+}
+
 static bool measure_file(const char *path)
 {
     FILE *file = fopen(path, "rbe");
@@ -165,6 +189,8 @@ int main(int argc, char **argv)
 {
     require(test_peak_prepare(), "it cannot measure memory");
     printf("For each pixel, with the ratio to its estimate:\n");
+    if (argc == 3 && strcmp(argv[1], "--efforts") == 0)
+        return measure_efforts(argv[2]) ? EXIT_SUCCESS : EXIT_FAILURE;
     bool held = argc > 1 || measure_encoders();
     for (int i = 1; i < argc; i++)
         held &= measure_file(argv[i]);

@@ -25,7 +25,7 @@
 
 static const struct kiln_limits limits = {.max_pixels = 1 << 16, .max_side = 4096};
 
-/* By the library alone, where Kiln has a faster way of its own. */
+/* By the general decoder, where Kiln also has a faster one. */
 static enum kiln_status decode_again(struct kiln_span file, enum kiln_format format,
                                      const struct kiln_bitmap *pixels)
 {
@@ -38,20 +38,53 @@ static enum kiln_status decode_again(struct kiln_span file, enum kiln_format for
     return kiln_codec_get(format)->decode(file, &(struct kiln_decode_options){0}, pixels, &err);
 }
 
-/* Starts from the opposite of each byte, so that one left unwritten shows. */
+/* A decode that starts from the opposite of each byte shows any that it leaves unwritten. */
+static void invert_into(const struct kiln_bitmap *from, const struct kiln_bitmap *to)
+{
+    for (size_t i = 0; i < kiln_shape_bytes(from->shape); i++)
+        to->pixels[i] = (uint8_t)~from->pixels[i];
+}
+
+static void require_equal(const struct kiln_bitmap *first, const struct kiln_bitmap *second)
+{
+    for (uint32_t y = 0; y < first->shape.height; y++)
+        FUZZ_REQUIRE(memcmp(kiln_bitmap_row(first, y), kiln_bitmap_row(second, y),
+                            kiln_row_bytes(first->shape)) == 0);
+}
+
 static void require_same_pixels(struct kiln_span file, const struct kiln_header *header,
                                 const struct kiln_bitmap *first)
 {
     struct kiln_bitmap second;
     struct kiln_error err;
     FUZZ_REQUIRE(kiln_decode_target_create(header, header->shape, &second, &err) == KILN_OK);
-    for (size_t i = 0; i < kiln_shape_bytes(header->shape); i++)
-        second.pixels[i] = (uint8_t)~first->pixels[i];
+    invert_into(first, &second);
     FUZZ_REQUIRE(decode_again(file, header->format, &second) == KILN_OK);
-    for (uint32_t y = 0; y < header->shape.height; y++)
-        FUZZ_REQUIRE(memcmp(kiln_bitmap_row(first, y), kiln_bitmap_row(&second, y),
-                            kiln_row_bytes(header->shape)) == 0);
+    require_equal(first, &second);
     kiln_bitmap_destroy(&second);
+}
+
+/* What a damaged file gives must not depend on what the bitmap held before. */
+static void decode_leniently(struct kiln_span file)
+{
+    struct kiln_header header;
+    struct kiln_bitmap pixels = {0};
+    struct kiln_bitmap again = {0};
+    struct kiln_error err;
+    struct kiln_decode_options options = {.lenient = true};
+    if (kiln_header_read_as(file, (struct kiln_reading){.lenient = true}, &header, &err) ==
+            KILN_OK &&
+        kiln_header_check(&header, &limits, &err) == KILN_OK &&
+        kiln_decode(file, &header, &options, &pixels, &err) == KILN_OK) {
+        FUZZ_REQUIRE(kiln_decode_target_create(&header, header.shape, &again, &err) == KILN_OK);
+        invert_into(&pixels, &again);
+        FUZZ_REQUIRE(kiln_codec_get(header.format)->decode(file, &options, &again, &err) ==
+                     KILN_OK);
+        require_equal(&pixels, &again);
+    }
+    kiln_bitmap_destroy(&again);
+    kiln_bitmap_destroy(&pixels);
+    kiln_header_destroy(&header);
 }
 
 static bool decode(struct kiln_span file)
@@ -71,6 +104,8 @@ static bool decode(struct kiln_span file)
         require_same_pixels(file, &header, &pixels);
     else
         fuzz_require_client_error(status, &err);
+    if (status == KILN_INVALID_IMAGE)
+        decode_leniently(file);
     kiln_bitmap_destroy(&pixels);
     kiln_header_destroy(&header);
     return status == KILN_OK;
@@ -172,8 +207,22 @@ static bool decode_with_kernels(struct kiln_span file)
                            TEST_JPEG_TRUSTED;
 }
 
+/* Interlaced files of each colour type, with a palette and transparency. Their data is stored
+ * zeros, more than any needs. */
 static void seed_png(struct fuzz_corpus *corpus)
 {
+    static const uint8_t kinds[][2] = {{1, 0}, {16, 0}, {8, 2}, {2, 3}, {8, 3}, {16, 4}, {8, 6}};
+    static const char head[] = "\x89PNG\r\n\x1A\n\0\0\0\x0DIHDR\0\0\0\5\0\0\0\5";
+    static const char chunks[] =
+        "\0\0\1sum.\0\0\0\6PLTEabcdefsum.\0\0\0\2tRNS\0\0sum.\0\0\0\x7FIDAT\x78\1\0\x78\0\x87\xFF";
+    static const uint8_t zeros[0x78 + 4];
+    for (size_t i = 0; i < KILN_COUNT(kinds); i++) {
+        struct kiln_bytes *seed = fuzz_corpus_add(corpus);
+        kiln_bytes_append(seed, head, sizeof head - 1);
+        kiln_bytes_append(seed, kinds[i], sizeof kinds[i]);
+        kiln_bytes_append(seed, chunks, sizeof chunks - 1);
+        kiln_bytes_append(seed, zeros, sizeof zeros);
+    }
     seed_written(corpus, KILN_FORMAT_PNG);
 }
 

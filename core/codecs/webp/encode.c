@@ -6,37 +6,53 @@
 
 enum {
     USUAL_EFFORT = 4,
+    USUAL_LOSSLESS_EFFORT = 2, /* the next takes twice the time and memory, for a few percent */
+    FIRST_METHOD_WITH_TOKENS = 3,
+
+    /* libwebp keeps all of a picture's tokens, to code them by their own statistics. Above this
+     * size it is told to make two passes instead. */
+    MAX_TOKEN_PIXELS = 16000000,
 };
 
-/* What an effort means to libwebp, and what it costs for a pixel of noise. */
+/* What an effort means to libwebp, and what it costs for a pixel of the hardest picture. */
 struct webp_effort {
     int method; /* of a lossy file: 0 to 6, from fastest to smallest */
     uint32_t lossy_ns;
     uint32_t lossless_ns; /* libwebp's own lossless levels run from 0 to 9 */
+    uint32_t lossless_bytes;
 };
 
 static const struct webp_effort efforts[] = {
-    {0, 30, 100},  {1, 40, 300},  {2, 50, 400},  {3, 130, 450},  {4, 130, 500},
-    {4, 130, 500}, {5, 160, 500}, {5, 160, 600}, {6, 400, 1200}, {6, 400, 15000},
+    {0, 30, 100, 24},   {1, 40, 250, 32},     {2, 50, 330, 36},  {3, 110, 600, 60},
+    {4, 110, 600, 60},  {4, 110, 650, 60},    {5, 220, 650, 60}, {5, 220, 1400, 60},
+    {6, 550, 2300, 70}, {6, 550, 18000, 100},
 };
+
+static int effort_of(const struct kiln_encode_options *options)
+{
+    return kiln_effort_or(options, options->lossless ? USUAL_LOSSLESS_EFFORT : USUAL_EFFORT);
+}
 
 /* Alpha is compressed as a lossless picture of its own. Adding a profile copies the file twice. */
 struct kiln_encode_cost kiln_webp_encode_cost(struct kiln_shape shape,
                                               const struct kiln_encode_options *options)
 {
-    struct webp_effort effort = efforts[kiln_effort_or(options, USUAL_EFFORT)];
+    struct webp_effort effort = efforts[effort_of(options)];
     uint64_t count = kiln_round_up(shape.width, 16) * kiln_round_up(shape.height, 16);
     if (options->lossless)
         return (struct kiln_encode_cost){.work_ns = effort.lossless_ns * count,
-                                         .working_bytes = 40 * count + KILN_MIB,
+                                         .working_bytes = effort.lossless_bytes * count + KILN_MIB,
                                          .file_bytes =
                                              kiln_deflated_file_bytes(shape.channels * count)};
     double pixels = (double)count;
     double alpha = kiln_has_alpha(shape) ? pixels : 0;
     double bytes = pixels * (0.8 + 2.1 * pow(options->quality / 100.0, 6));
-    double token_bytes = effort.method >= 3 ? 22 * bytes : 0; /* kept for a second pass */
+    bool is_large = kiln_shape_pixels(shape) > MAX_TOKEN_PIXELS;
+    bool has_tokens = effort.method >= FIRST_METHOD_WITH_TOKENS;
+    double passes = has_tokens && is_large ? 2 : 1;
+    double token_bytes = has_tokens && !is_large ? 10 * bytes : 0;
     return (struct kiln_encode_cost){
-        .work_ns = (uint64_t)(effort.lossy_ns * pixels + 60 * bytes + 160 * alpha),
+        .work_ns = (uint64_t)(passes * effort.lossy_ns * pixels + 60 * bytes + 160 * alpha),
         .working_bytes = (uint64_t)KILN_MAX(2 * (pixels + bytes) + token_bytes, 32 * alpha),
         .file_bytes = (uint64_t)(bytes + 1.05 * alpha) + KILN_FILE_HEADER_BYTES};
 }
@@ -50,7 +66,7 @@ static int append(const uint8_t *data, size_t size, const WebPPicture *picture)
 
 static bool configure(const struct kiln_encode_options *options, WebPConfig *config)
 {
-    int effort = kiln_effort_or(options, USUAL_EFFORT);
+    int effort = effort_of(options);
     if (!WebPConfigPreset(config, WEBP_PRESET_DEFAULT, (float)options->quality))
         return false;
     config->method = efforts[effort].method;
@@ -66,6 +82,7 @@ static enum kiln_status encode_pixels(const struct kiln_bitmap *pixels,
     WebPPicture picture;
     if (!configure(options, &config) || !WebPPictureInit(&picture))
         return kiln_fail(err, KILN_INTERNAL, "libwebp refuses the quality %d.", options->quality);
+    config.low_memory = kiln_shape_pixels(pixels->shape) > MAX_TOKEN_PIXELS;
     picture.use_argb = options->lossless;
     picture.width = (int)pixels->shape.width;
     picture.height = (int)pixels->shape.height;
