@@ -4,12 +4,12 @@
 #include <string.h>
 
 enum {
-    PIXEL_NS = 24,
-    SEARCH_NS = 60, /* for a pixel's three curves, where the target has them */
+    PIXEL_NS = 30,
+    SEARCH_NS = 30, /* for a pixel's three curves, where the target has them */
 };
 
-/* The curve that SMPTE ST 2094-50 gives to a picture without one of its own, so Chromium shows the
- * same. SDR's white darkens to make room for highlights, to half for a peak of 1,000 nits. */
+/* The "reference white" tone mapping of SMPTE ST 2094-50, which matches what Chromium shows. SDR's
+ * white darkens to make room for highlights, to half for a peak of 1,000 nits. */
 static struct kiln_tone_curve tone_curve_for(uint32_t peak_nits)
 {
     float peak = (float)(peak_nits ? peak_nits : KILN_HDR_PEAK_NITS) / KILN_SDR_WHITE_NITS;

@@ -13,9 +13,9 @@ void convert_colors(struct kiln_color_params p, KILN_GLOBAL const uint8_t *sourc
     struct kiln_rgba pixel;
     kiln_rgba_load(source + kiln_pixel_offset(p.source, x, y), p.source.channels, p.source.depth,
                    &pixel);
-    float color[3] = {kiln_unit_from_sample(pixel.red, p.source.depth),
-                      kiln_unit_from_sample(pixel.green, p.source.depth),
-                      kiln_unit_from_sample(pixel.blue, p.source.depth)};
+    float color[3] = {kiln_color_unit(pixel.red, p.source.depth),
+                      kiln_color_unit(pixel.green, p.source.depth),
+                      kiln_color_unit(pixel.blue, p.source.depth)};
     kiln_color_convert(p, from, to, color);
     pixel.red = kiln_sample_from_unit(color[0], p.target.depth);
     pixel.green = kiln_sample_from_unit(color[1], p.target.depth);

@@ -54,6 +54,16 @@ KILN_INLINE float kiln_color_bound(float value, float most)
     return value < most ? value : most;
 }
 
+/* From 0 for black to 1 for white. An f32 sample may lie beyond, but is kept from sizes whose
+ * products overflow or become subnormal, as devices disagree on those. NaN is black. */
+KILN_INLINE float kiln_color_unit(float sample, uint32_t depth)
+{
+    float unit = kiln_unit_from_sample(sample, depth);
+    unit = kiln_abs(unit) > 1e-12F ? unit : 0.0F;
+    unit = unit > -1e6F ? unit : -1e6F;
+    return unit < 1e6F ? unit : 1e6F;
+}
+
 KILN_INLINE float kiln_srgb_to_linear(float unit)
 {
     float curved = kiln_signed_power((unit + 0.055F) * (1.0F / 1.055F), 2.4F);
@@ -64,29 +74,42 @@ KILN_INLINE float kiln_srgb_to_linear(float unit)
 KILN_INLINE float kiln_srgb_from_linear(float linear)
 {
     float curved = 1.0F + 1.055F * (kiln_signed_power(linear, 1.0F / 2.4F) - 1.0F);
-    return linear > 0.0031308F ? curved : kiln_flush(linear) * 12.92F;
+    return linear > 0.0031308F ? curved : linear * 12.92F;
 }
 
 /* Beyond its ends, which only f32 reaches, the curve goes on straight. */
 KILN_INLINE float kiln_curve_at(KILN_GLOBAL const float *curve, float unit)
 {
-    float place = kiln_flush(unit) * (float)(KILN_CURVE_POINTS - 1);
+    float place = unit * (float)(KILN_CURVE_POINTS - 1);
     int32_t index = (int32_t)kiln_color_bound(place, (float)(KILN_CURVE_POINTS - 2));
     return kiln_lerp(curve[index], curve[index + 1], place - (float)index);
 }
 
-/* Where a rising curve first reaches the value, from 0 to 1. */
-KILN_INLINE float kiln_curve_find(KILN_GLOBAL const float *curve, float linear)
+/* A binary search for the last point of a rising curve that lies below a value. It starts at 0,
+ * with this step, which then halves. */
+#define KILN_CURVE_FIRST_STEP 512
+
+KILN_INLINE int32_t kiln_curve_step(KILN_GLOBAL const float *curve, float linear, int32_t index,
+                                    int32_t step)
 {
-    int32_t index = 0;
-    KILN_UNROLL
-    for (int32_t step = 512; step > 0; step /= 2) {
-        int32_t next = kiln_least(index + step, KILN_CURVE_POINTS - 2);
-        index = curve[next] < linear ? next : index;
-    }
+    int32_t next = kiln_least(index + step, KILN_CURVE_POINTS - 2);
+    return index + (next - index) * (curve[next] < linear);
+}
+
+/* From that point to where the curve reaches the value, from 0 to 1. */
+KILN_INLINE float kiln_curve_finish(KILN_GLOBAL const float *curve, float linear, int32_t index)
+{
     float rise = curve[index + 1] - curve[index];
     float part = rise > 0.0F ? kiln_color_bound((linear - curve[index]) / rise, 1.0F) : 0.0F;
     return ((float)index + part) / (float)(KILN_CURVE_POINTS - 1);
+}
+
+KILN_INLINE float kiln_curve_find(KILN_GLOBAL const float *curve, float linear)
+{
+    int32_t index = 0;
+    for (int32_t step = KILN_CURVE_FIRST_STEP; step > 0; step /= 2)
+        index = kiln_curve_step(curve, linear, index, step);
+    return kiln_curve_finish(curve, linear, index);
 }
 
 /* Tetrahedral interpolation: it walks from a cell's first corner to its last, taking the axes in
@@ -98,7 +121,7 @@ KILN_INLINE void kiln_grid_at(KILN_GLOBAL const float *grid, float *color)
     int32_t first = 0;
     KILN_UNROLL
     for (int c = 0; c < 3; c++) {
-        float place = kiln_color_bound(kiln_flush(color[c]), 1.0F) * (float)(KILN_GRID_SIDE - 1);
+        float place = kiln_color_bound(color[c], 1.0F) * (float)(KILN_GRID_SIDE - 1);
         int32_t index = kiln_least((int32_t)place, KILN_GRID_SIDE - 2);
         part[c] = place - (float)index;
         first += index * steps[c];

@@ -23,7 +23,7 @@ static void decode_plane(const struct kiln_color_params *p, const float *restric
 {
     uint32_t depth = p->source.depth;
     for (size_t i = 0; i < count; i++)
-        plane[i] = kiln_unit_from_sample(plane[i], depth);
+        plane[i] = kiln_color_unit(plane[i], depth);
     if (p->from.model == KILN_MODEL_CURVES)
         for (size_t i = 0; i < count; i++)
             plane[i] = kiln_curve_at(curve, plane[i]);
@@ -32,12 +32,22 @@ static void decode_plane(const struct kiln_color_params *p, const float *restric
             plane[i] = kiln_srgb_to_linear(plane[i]);
 }
 
+/* As kiln_curve_find, but the searches go in step, so that none waits for its own last load. */
+static void find_all(const float *restrict curve, float *restrict plane, size_t count)
+{
+    int32_t indices[KILN_PLANE_PIXELS] = {0};
+    for (int32_t step = KILN_CURVE_FIRST_STEP; step > 0; step /= 2)
+        for (size_t i = 0; i < count; i++)
+            indices[i] = kiln_curve_step(curve, plane[i], indices[i], step);
+    for (size_t i = 0; i < count; i++)
+        plane[i] = kiln_curve_finish(curve, plane[i], indices[i]);
+}
+
 static void encode_plane(const struct kiln_color_params *p, const float *restrict curve,
                          float *restrict plane, size_t count)
 {
     if (p->to.model == KILN_MODEL_CURVES)
-        for (size_t i = 0; i < count; i++)
-            plane[i] = kiln_curve_find(curve, plane[i]);
+        find_all(curve, plane, count);
     else
         for (size_t i = 0; i < count; i++)
             plane[i] = kiln_srgb_from_linear(plane[i]);

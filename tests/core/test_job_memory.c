@@ -239,6 +239,39 @@ static void chains_and_heavy_arguments_keep_to_their_plans(void **state)
     close_rig(&rig);
 }
 
+static struct kiln_bytes labeled_png(struct kiln_shape shape, struct kiln_color_label label)
+{
+    struct kiln_bitmap pixels = test_noise(shape, 1);
+    struct kiln_encode_options options = {.label = label, .has_effort = true};
+    struct kiln_bytes file = {0};
+    struct kiln_error err;
+    assert_int_equal(kiln_codec_get(KILN_FORMAT_PNG)->encode(&pixels, &options, &file, &err),
+                     KILN_OK);
+    kiln_bitmap_destroy(&pixels);
+    return file;
+}
+
+static void conversions_of_colour_keep_to_their_plans(void **state)
+{
+    struct rig rig;
+    open_rig(&rig, *state);
+    struct kiln_bytes hdr =
+        labeled_png((struct kiln_shape){WIDTH, HEIGHT / 2, 3, KILN_U16},
+                    (struct kiln_color_label){KILN_PRIMARIES_BT2020, KILN_TRANSFER_PQ});
+    struct kiln_bytes wide =
+        labeled_png((struct kiln_shape){WIDTH, HEIGHT / 2, 4, KILN_U8},
+                    (struct kiln_color_label){KILN_PRIMARIES_DISPLAY_P3, KILN_TRANSFER_SRGB});
+    struct kiln_recipe recipe = {"overlay | crop width=9", .format = KILN_FORMAT_NPY};
+    recipe.parts[KILN_PART_IMAGE] = kiln_bytes_span(&hdr);
+    recipe.parts[KILN_PART_OVERLAY] = kiln_bytes_span(&wide);
+    compare(&rig, "P3 over HDR", &recipe, true);
+    recipe = (struct kiln_recipe){"corners", {kiln_bytes_span(&wide)}, KILN_FORMAT_NPY, true};
+    compare(&rig, "drawn on P3", &recipe, true);
+    kiln_bytes_free(&hdr);
+    kiln_bytes_free(&wide);
+    close_rig(&rig);
+}
+
 static void compare_decoding(struct rig *rig, const char *name, struct kiln_bytes file)
 {
     compare(
@@ -452,6 +485,7 @@ int main(void)
     const struct CMUnitTest cases[] = {
         cmocka_unit_test(every_operation_keeps_to_its_plan),
         cmocka_unit_test(chains_and_heavy_arguments_keep_to_their_plans),
+        cmocka_unit_test(conversions_of_colour_keep_to_their_plans),
         cmocka_unit_test(every_codec_keeps_to_its_plan),
         cmocka_unit_test(files_that_kiln_cannot_write_keep_to_their_plans),
         cmocka_unit_test(points_keep_to_their_plan),
