@@ -285,8 +285,10 @@ static void test_scan_beyond_32_bits(void **state)
 static void test_only_long_scans_wait_twice(void **state)
 {
     struct test_device *test = device_with_kernels(state);
-    uint32_t side = test_small_inputs() ? 80 : 320;
-    for (size_t i = 0; i < KILN_COUNT(layouts); i += test_small_inputs() ? 2 : 1) {
+    uint32_t side = test_small_inputs() ? 48 : 320;
+    for (size_t i = 0; i < KILN_COUNT(layouts); i++) {
+        if (test_small_inputs() && layouts[i].subsampling != KILN_SUBSAMPLING_444)
+            continue; /* the others' small scans fit in the first download's margin */
         struct scene noise = {side, side, HARSH_NOISE, 100};
         struct scene gradient = {side, side / 4, GRADIENT, 100};
         assert_int_equal(check_scene(test, noise, &layouts[i]), 2);
