@@ -39,6 +39,7 @@ image that the step received, with pixel centres on integers.
 | `s16` | -32768 | 32767 |
 | `f32` | 0 | 1 |
 
+An array's last channel may be [a band](formats.md#arrays-with-a-band), which is not alpha.
 Alpha is straight, and 0 or less is transparent. Filters work on the stored values, without making
 them linear. Where an operation or a format needs other pixels, these rules apply:
 

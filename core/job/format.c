@@ -53,16 +53,24 @@ static bool holds_size(const struct format_choice *choice, enum kiln_format form
     return kiln_codec_get(format)->writable_shape(choice->picture, &written, &beyond) == KILN_OK;
 }
 
+/* Lossless AVIF is larger than PNG, so only WebP is made lossless unasked. */
+static bool suits_lossless(const struct format_choice *choice, enum kiln_format format)
+{
+    if (format == KILN_FORMAT_WEBP)
+        return choice->picture.depth == KILN_U8 &&
+               kiln_shape_pixels(choice->picture) <= MAX_UNASKED_LOSSLESS_PIXELS;
+    return can_be_lossless(format) &&
+           (!kiln_codec_get(format)->is_lossy || choice->encoding->lossless == KILN_WISH_YES);
+}
+
 /* Whether the format gives the kind of file that is wanted. */
 static bool suits(const struct format_choice *choice, enum kiln_format format)
 {
-    bool is_quick = choice->picture.depth == KILN_U8 &&
-                    kiln_shape_pixels(choice->picture) <= MAX_UNASKED_LOSSLESS_PIXELS;
     const struct kiln_encoding *encoding = choice->encoding;
     if (!holds_size(choice, format))
         return false;
     if (wants_lossless(choice) && (!encoding->max_bytes || encoding->lossless == KILN_WISH_YES))
-        return can_be_lossless(format) && (format != KILN_FORMAT_WEBP || is_quick);
+        return suits_lossless(choice, format);
     return kiln_codec_get(format)->is_lossy && format != KILN_FORMAT_GIF &&
            (format != KILN_FORMAT_JPEG || !kiln_has_alpha(choice->picture));
 }
@@ -136,8 +144,7 @@ enum kiln_format kiln_output_choose_format(const struct kiln_job *job,
     if (!(accepted.best & allowed))
         return choose_among(&choice, allowed, false);
     enum kiln_format best = choose_among(&choice, accepted.best & allowed, accepted.names_best);
-    /* A browser that likes WebP best would rather have another format than an error or a long wait.
-     */
+    /* A browser that likes WebP best would rather have PNG than an error or a long wait. */
     bool gives_way =
         accepted.names_best && allowed != bit(best) &&
         (!holds_size(&choice, best) ||
@@ -145,7 +152,6 @@ enum kiln_format kiln_output_choose_format(const struct kiln_job *job,
     return gives_way ? choose_among(&choice, allowed & ~bit(best), false) : best;
 }
 
-/* Lossless AVIF is larger than PNG, so only WebP is made lossless for another format's sake. */
 bool kiln_output_is_lossless(const struct kiln_job *job, const struct kiln_job_output *output)
 {
     struct format_choice choice = describe(job, output);
@@ -153,7 +159,8 @@ bool kiln_output_is_lossless(const struct kiln_job *job, const struct kiln_job_o
         return false;
     return choice.encoding->lossless == KILN_WISH_YES ||
            (choice.source->is_lossless && choice.source->format == output->format) ||
-           (choice.encoding->format == KILN_UNSET && output->format == KILN_FORMAT_WEBP);
+           (choice.encoding->format == KILN_UNSET && output->format == KILN_FORMAT_WEBP &&
+            suits_lossless(&choice, output->format));
 }
 
 enum kiln_status kiln_output_check_lossless(const struct kiln_job_output *output,

@@ -1,14 +1,12 @@
 """Whether the lossy formats look alike by default, and how large they are beside their peers.
 
-Run it as `tests/bench/run looks.py PHOTOS`. It needs libjxl's program `ssimulacra2`, which Debian
-13 has in libjxl-devtools. It fails if a target of docs/formats.md is missed.
+Run it as `tests/bench/run looks.py PHOTOS`. It needs the programs that perceptual.py names, and
+fails if a target of docs/formats.md is missed.
 """
 
 import argparse
 import functools
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +18,7 @@ from PIL import Image, ImageOps
 from harness import Server, decode, encode
 from harness.images import Array
 from options import add_selection, make_parser, parse, positive, start_server
+from perceptual import require_programs, ssimulacra2
 
 MAX_SPREAD = 3  # of the formats' mean scores
 PEERS = {"JPEG": "libjpeg-turbo", "WEBP": "libwebp"}
@@ -48,14 +47,6 @@ def read_photo(path: Path, side: int) -> Array:
     return np.asarray(image)
 
 
-def score(original: Array, decoded: Array) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, name) for name in ("original.ppm", "decoded.ppm")]
-        for path, pixels in zip(paths, (original, decoded), strict=True):
-            path.write_bytes(encode(pixels, "PPM"))
-        return float(subprocess.check_output(["ssimulacra2", *paths]))
-
-
 class Judge:
     def __init__(self, server: Server, photos: list[Array]) -> None:
         self.server = server
@@ -64,7 +55,9 @@ class Judge:
 
     def look(self, write: Callable[[Array], bytes], read: Callable[[bytes], Array]) -> Look:
         files = [write(photo) for photo in self.photos]
-        scores = [score(photo, read(file)) for photo, file in zip(self.photos, files, strict=True)]
+        scores = [
+            ssimulacra2(photo, read(file)) for photo, file in zip(self.photos, files, strict=True)
+        ]
         return Look(float(np.mean(scores)), float(np.mean([len(file) for file in files])))
 
     def kiln(self, query: str) -> Look:
@@ -119,6 +112,7 @@ def read_options() -> argparse.Namespace:
 
 def main() -> int:
     options = read_options()
+    require_programs()
     photos = [read_photo(path, options.side) for path in sorted(options.photos.glob("*.jpg"))]
     print(f"Mean SSIMULACRA2 and size of {len(photos)} photos, at most {options.side} a side:")
     with start_server(options) as server:

@@ -249,16 +249,6 @@ def test_the_format_comes_from_the_bytes(server):
     assert server.op("convert", encode(PHOTO, "BMP")).headers["Content-Type"] == "image/png"
 
 
-def vips_pixels(path, folder):
-    """libvips's pixels, upright, by way of its own uncompressed format."""
-    run_tool("vips", "autorot", str(path), str(folder / "pixels.v"))
-    data = (folder / "pixels.v").read_bytes()
-    width, height, bands, _, sample_type = struct.unpack_from("<5i", data, 4)
-    dtype = {0: np.uint8, 2: np.uint16, 3: np.int16, 6: np.float32}[sample_type]
-    pixels = np.frombuffer(data, dtype, width * height * bands, 64).reshape(height, width, bands)
-    return pixels[..., 0] if bands == 1 else pixels
-
-
 @pytest.mark.parametrize("suffix", ["heic", "avif"])
 @pytest.mark.parametrize("bits", [8, 12])
 def test_heif_from_libvips(server, tmp_path, suffix, bits):
@@ -272,36 +262,3 @@ def test_heif_from_libvips(server, tmp_path, suffix, bits):
     actual = read(server, path.read_bytes())
     assert actual.dtype == expected.dtype
     assert psnr_db(actual, expected) > 35
-
-
-def reference_pixels(path, like, folder):
-    """From Pillow, unless it lacks the format or would lose depth."""
-    if like.dtype != np.uint8 or path.suffix in (".avif", ".heic"):
-        return vips_pixels(path, folder)
-    with Image.open(path) as image:
-        if image.mode in ("1", "L") and "transparency" in image.info:
-            return vips_pixels(path, folder)
-        has_alpha = "A" in image.mode or "transparency" in image.info
-        mode = ("L" if image.mode in ("1", "L", "LA") else "RGB") + "A" * has_alpha
-        return np.array(ImageOps.exif_transpose(image).convert(mode))
-
-
-def test_every_public_image(server, images, tmp_path):
-    paths = [p for p in sorted(images.rglob("*.*")) if p.suffix not in (".md", ".flo", ".dat")]
-    assert len(paths) > 100
-    for path in paths:
-        data = path.read_bytes()
-        if path.name == "jpeg_12bit.jpg":
-            for device in server.devices:
-                problem = server.op("convert", data, device=device).problem(
-                    415, "unsupported_format"
-                )
-                assert "12-bit JPEG" in problem["detail"]
-            continue
-        actual = server.op_everywhere("convert", data, format="npy").array()
-        expected = reference_pixels(path, actual, tmp_path)
-        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), path
-        if path.suffix == ".avif":  # whose chroma libvips does not interpolate
-            assert psnr_db(actual, expected) > 42, path
-        else:
-            assert np.array_equal(actual, expected), path

@@ -109,7 +109,7 @@ def test_each_level(server, name, order):
     assert_same(read(server, everything), read(server, none))
 
 
-@pytest.mark.parametrize("name", ["png", "webp", "tiff"])
+@pytest.mark.parametrize("name", ["png", "webp", "tiff", "avif", "jxl"])
 def test_it_is_read_from_each_format(server, name):
     file = server.op("convert", jpeg(), format=name, metadata="all").expect().body
     assert_all_kept(server.op("convert", file, format="png", metadata="all").expect().body)

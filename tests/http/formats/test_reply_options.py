@@ -55,6 +55,7 @@ def kind_of(reply):
         ("png", JAVA, {}, "jpeg"),
         ("png", "*/*", {"format": "webp"}, "webp"),
         ("deep", CHROME, {}, "png"),
+        ("deep", "image/webp", {}, "webp"),
         ("bmp", "*/*", {"quality": 80}, "png"),
         ("bmp", SAFARI, {}, "png"),
         ("lossy alpha", OLD_SAFARI, {}, "png"),
@@ -102,7 +103,7 @@ def test_every_png_filter_at_every_pixel_size(server):
         assert_same(np.atleast_3d(read(server, file)), pixels)
 
 
-@pytest.mark.parametrize("name", ["jpeg", "webp", "avif"])
+@pytest.mark.parametrize("name", ["jpeg", "webp", "avif", "jxl"])
 def test_max_bytes_gives_the_highest_quality_that_fits(server, name):
     def written(**params):
         return server.op("convert", PHOTO, format=name, **params).expect().body
