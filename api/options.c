@@ -1,9 +1,11 @@
 #include "api/options.h"
 
 static const char *const formats[] = {
-    [KILN_FORMAT_JPEG] = "jpeg", [KILN_FORMAT_PNG] = "png",   [KILN_FORMAT_WEBP] = "webp",
-    [KILN_FORMAT_TIFF] = "tiff", [KILN_FORMAT_AVIF] = "avif", [KILN_FORMAT_NPY] = "npy",
-    [KILN_FORMAT_JXL] = "jxl",   [KILN_FORMAT_PNM] = "pnm",   NULL,
+    [KILN_FORMAT_JPEG] = "jpeg", [KILN_FORMAT_PNG] = "png",
+    [KILN_FORMAT_WEBP] = "webp", [KILN_FORMAT_TIFF] = "tiff",
+    [KILN_FORMAT_AVIF] = "avif", [KILN_FORMAT_NPY] = "npy",
+    [KILN_FORMAT_JXL] = "jxl",   [KILN_FORMAT_PNM] = "pnm",
+    [KILN_FORMAT_GIF] = "gif",   NULL,
 };
 
 static const char *const subsamplings[] = {[KILN_SUBSAMPLING_420] = "420",

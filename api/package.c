@@ -93,9 +93,18 @@ static void begin_form(struct kiln_package *package)
     package->boundary = sodium_bin2hex(boundary, 2 * sizeof random + 1, random, sizeof random);
 }
 
+/* False, with an empty text, unless the input has several. */
+static bool write_frames(char text[KILN_FRAMES_BYTES], struct kiln_frame_counts frames)
+{
+    text[0] = '\0';
+    return frames.read > 1 &&
+           snprintf(text, KILN_FRAMES_BYTES, "%u/%u", frames.written, frames.read) > 0;
+}
+
 static void add_to_form(struct kiln_package *package, const struct kiln_member *member)
 {
     char transform[KILN_TRANSFORM_BYTES];
+    char frames[KILN_FRAMES_BYTES];
     size_t start = package->framing.size;
     kiln_bytes_printf(&package->framing,
                       "%s--%s\r\nContent-Disposition: form-data; name=\"%s\"; filename=\"%s\"\r\n"
@@ -104,6 +113,8 @@ static void add_to_form(struct kiln_package *package, const struct kiln_member *
                       member->media_type);
     if (kiln_transform_write(transform, member->map))
         kiln_bytes_printf(&package->framing, KILN_TRANSFORM_HEADER ": %s\r\n", transform);
+    if (write_frames(frames, member->frames))
+        kiln_bytes_printf(&package->framing, KILN_FRAMES_HEADER ": %s\r\n", frames);
     kiln_bytes_printf(&package->framing, "\r\n");
     add_framing_since(package, start);
     add_content(package, member);
@@ -128,6 +139,7 @@ void kiln_package_add(struct kiln_package *package, const struct kiln_member *me
         package->media_type[0] = '\0';
         strncat(package->media_type, member->media_type, sizeof package->media_type - 1);
         kiln_transform_write(package->transform, member->map);
+        write_frames(package->frames, member->frames);
         add_content(package, member);
     }
 }
@@ -170,6 +182,7 @@ struct kiln_member kiln_member_of(const struct kiln_file *file)
 {
     return (struct kiln_member){.media_type = kiln_file_media_type(file),
                                 .map = file->has_map ? &file->map : NULL,
+                                .frames = file->frames,
                                 .content = file->content};
 }
 

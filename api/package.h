@@ -9,6 +9,8 @@
 #define KILN_FORM_MEDIA_TYPE "multipart/form-data"
 #define KILN_TAR_MEDIA_TYPE "application/x-tar"
 #define KILN_FAILED_HEADER "Kiln-Failed"
+#define KILN_FRAMES_HEADER "Kiln-Frames"
+#define KILN_FRAMES_BYTES 24
 
 enum kiln_packaging {
     KILN_PACKAGING_NONE, /* the members make one file */
@@ -22,6 +24,7 @@ struct kiln_member {
     const char *file_name;
     const char *media_type;
     const struct kiln_map *map; /* or NULL */
+    struct kiln_frame_counts frames;
     struct kiln_span content;
     bool is_copied; /* so the content need not last */
 };
@@ -35,6 +38,7 @@ struct kiln_package {
     /* Once it has ended. */
     char media_type[96];
     char transform[KILN_TRANSFORM_BYTES]; /* of a file on its own; or empty */
+    char frames[KILN_FRAMES_BYTES];       /* likewise */
     const struct kiln_span *spans;
     size_t span_count;
     uint64_t bytes;

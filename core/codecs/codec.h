@@ -22,8 +22,8 @@ enum kiln_format {
     KILN_FORMAT_NPY,
     KILN_FORMAT_JXL,
     KILN_FORMAT_PNM,
-    KILN_FORMAT_HEIC,
     KILN_FORMAT_GIF,
+    KILN_FORMAT_HEIC,
     KILN_FORMAT_BMP,
     KILN_FORMAT_ICO,
     KILN_FORMAT_SVG,
@@ -56,16 +56,16 @@ struct kiln_header {
     enum kiln_format format;
     struct kiln_shape shape; /* of what `decode` gives, before orientation */
     enum kiln_orientation orientation;
-    uint32_t frames;        /* or pages */
-    uint32_t plays;         /* how often an animation is shown in all; 0 is without end */
-    uint64_t reader_bytes;  /* about what its `frame_reader` holds beside the pixels */
-    bool has_palette;       /* the file stores indices of colours */
-    bool has_luma;          /* a YCbCr JPEG, whose Y plane can be decoded alone */
-    bool has_ink;           /* a CMYK JPEG, whose decoder hands its profile to lcms2 */
-    struct kiln_bytes icc;  /* the profile of the decoded pixels, or empty */
-    uint64_t working_bytes; /* about what `decode` needs beside the pixels */
-    uint64_t extra_ns;      /* that `decode` takes beyond its codec's pace */
-    uint32_t spare_rows;    /* that `decode` works in, after the bitmap's last */
+    uint32_t frames;         /* or pages */
+    uint32_t plays;          /* how often an animation is shown in all; 0 is without end */
+    uint64_t reader_bytes;   /* about what its `frame_reader` holds beside the pixels */
+    uint32_t palette_colors; /* that its palettes have together; 0 if it has none */
+    bool has_luma;           /* a YCbCr JPEG, whose Y plane can be decoded alone */
+    bool has_ink;            /* a CMYK JPEG, whose decoder hands its profile to lcms2 */
+    struct kiln_bytes icc;   /* the profile of the decoded pixels, or empty */
+    uint64_t working_bytes;  /* about what `decode` needs beside the pixels */
+    uint64_t extra_ns;       /* that `decode` takes beyond its codec's pace */
+    uint32_t spare_rows;     /* that `decode` works in, after the bitmap's last */
 
     /* The colour space if there is no profile. Where a format ranks its numbers above its profile,
      * the codec leaves the profile out. */
@@ -101,11 +101,13 @@ struct kiln_encode_options {
     enum kiln_subsampling subsampling;
     bool has_subsampling; /* if not, it is 4:2:0, or the codec may choose */
     bool has_effort;
-    int effort;         /* 0 to 9; read it through kiln_effort_or */
-    bool lossless;      /* only for a codec that `has_lossless`. `quality` is then 100 */
-    bool progressive;   /* of a JPEG */
-    bool palette;       /* of a PNG */
-    uint32_t max_bytes; /* or 0. Codecs ignore it, as their caller tries qualities */
+    int effort;             /* 0 to 9; read it through kiln_effort_or */
+    bool lossless;          /* only for a codec that `has_lossless`. `quality` is then 100 */
+    bool progressive;       /* of a JPEG */
+    bool palette;           /* of a PNG */
+    uint32_t source_colors; /* if not 0, a PNG has a palette if that looks the same. Above 256, only
+                               if it is exact */
+    uint32_t max_bytes;     /* or 0. Codecs ignore it, as their caller tries qualities */
     struct kiln_density density;
     struct kiln_span exif;        /* empty, or a TIFF structure to write as it is */
     struct kiln_span xmp;         /* empty, or a packet to write as it is */

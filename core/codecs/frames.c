@@ -64,6 +64,21 @@ void kiln_frame_sink_close(struct kiln_frame_sink *sink)
     kiln_bytes_free(&sink->file);
 }
 
+enum kiln_status kiln_encode_one_frame(const struct kiln_frame_writer *writer,
+                                       const struct kiln_bitmap *pixels,
+                                       const struct kiln_encode_options *options,
+                                       struct kiln_bytes *out, struct kiln_error *err)
+{
+    void *state = calloc(1, writer->state_bytes);
+    if (!state)
+        return kiln_fail_memory(err);
+    enum kiln_status status =
+        writer->add(state, &(struct kiln_frame){.count = 1}, pixels, options, out, err);
+    writer->clear(state);
+    free(state);
+    return status == KILN_OK && out->failed ? kiln_fail_memory(err) : status;
+}
+
 /* Rounding never carries a frame across the length at which browsers stretch it. */
 uint32_t kiln_frame_ticks(uint64_t duration_us, uint32_t tick_us, uint32_t max_ticks,
                           int64_t *owed_us)

@@ -93,6 +93,13 @@ kiln_frame_sink_write(struct kiln_frame_sink *sink, const struct kiln_frame *fra
                       struct kiln_bytes *out, struct kiln_error *err);
 void kiln_frame_sink_close(struct kiln_frame_sink *sink);
 
+/* Appends a still, for a format whose writer takes a count of 1 and never needs a preview. */
+KILN_MUST_CHECK enum kiln_status kiln_encode_one_frame(const struct kiln_frame_writer *writer,
+                                                       const struct kiln_bitmap *pixels,
+                                                       const struct kiln_encode_options *options,
+                                                       struct kiln_bytes *out,
+                                                       struct kiln_error *err);
+
 static inline bool kiln_frame_is_last(const struct kiln_frame *frame)
 {
     return !frame->is_preview && frame->index + 1 == frame->count;

@@ -93,10 +93,27 @@ static struct kiln_image map_levels(struct kiln_stream *stream, struct kiln_imag
                               table);
 }
 
-static struct kiln_buffer *count_deep_levels(struct kiln_stream *stream, struct kiln_image gray)
+static struct kiln_buffer *count_levels(struct kiln_stream *stream, struct kiln_image gray,
+                                        const struct kiln_level_counts *known)
+{
+    struct kiln_binning levels = {.bins = KILN_U8_LEVELS, .max = KILN_U8_LEVELS};
+    if (!known)
+        return kiln_image_histogram(stream, gray, NULL, &levels);
+    struct kiln_buffer *counts = kiln_stream_buffer(stream, KILN_U8_LEVELS * sizeof(uint32_t));
+    kiln_stream_upload(stream, counts, 0, known->counts, KILN_U8_LEVELS * sizeof(uint32_t));
+    return counts;
+}
+
+static struct kiln_buffer *count_deep_levels(struct kiln_stream *stream, struct kiln_image gray,
+                                             const struct kiln_level_counts *known)
 {
     struct kiln_buffer *curve = kiln_stream_buffer(stream, sizeof(struct kiln_deep_curve));
     kiln_stream_fill(stream, curve, 0, sizeof(struct kiln_deep_curve));
+    if (known) {
+        kiln_stream_upload(stream, curve, offsetof(struct kiln_deep_curve, counts), known->counts,
+                           sizeof known->counts);
+        return curve;
+    }
     struct kiln_deep_params params = {gray.shape};
     struct kiln_launch launch = {
         .kernel = &kiln_kernel_deep_range,
@@ -113,10 +130,10 @@ static struct kiln_buffer *count_deep_levels(struct kiln_stream *stream, struct 
 }
 
 static struct kiln_image apply_deep_curve(struct kiln_stream *stream, struct kiln_image gray,
-                                          enum kiln_curve_kind kind)
+                                          struct kiln_curve_params params,
+                                          const struct kiln_level_counts *known)
 {
-    struct kiln_buffer *curve = count_deep_levels(stream, gray);
-    struct kiln_curve_params params = {kind, gray.shape.width * gray.shape.height};
+    struct kiln_buffer *curve = count_deep_levels(stream, gray, known);
     struct kiln_launch launch = {
         .kernel = &kiln_kernel_deep_sum,
         .threads = {KILN_DEEP_BLOCKS},
@@ -127,27 +144,55 @@ static struct kiln_image apply_deep_curve(struct kiln_stream *stream, struct kil
     kiln_stream_launch(stream, &launch);
     launch.kernel = &kiln_kernel_deep_curve;
     kiln_stream_launch(stream, &launch);
-    if (kind == KILN_CURVE_OTSU) {
+    if (params.kind == KILN_CURVE_OTSU) {
         launch.kernel = &kiln_kernel_deep_pick;
         launch.threads[0] = 1;
         kiln_stream_launch(stream, &launch);
     }
-    struct kiln_deep_apply_params mapping = {gray.shape, gray.shape, kind};
+    struct kiln_deep_apply_params mapping = {gray.shape, gray.shape, params.kind};
     mapping.target.depth = KILN_U8;
     return kiln_image_look_up(stream, &kiln_kernel_deep_apply, gray, &mapping, sizeof mapping,
                               curve);
 }
 
-static struct kiln_image apply_curve(struct kiln_stream *stream, struct kiln_image image,
-                                     enum kiln_curve_kind kind)
+/* Each f32 image would otherwise have levels of its own. */
+static struct kiln_image to_common_gray(struct kiln_stream *stream, struct kiln_image image)
 {
-    struct kiln_image gray = to_gray(stream, image);
+    return kiln_image_convert(stream, image, kiln_gray_channels(image.shape),
+                              image.shape.depth == KILN_F32 ? KILN_U16 : image.shape.depth, NULL);
+}
+
+const uint32_t *kiln_image_count_levels(struct kiln_stream *stream, struct kiln_image image)
+{
+    struct kiln_image gray = to_common_gray(stream, image);
+    if (gray.shape.depth == KILN_U8)
+        return kiln_stream_download(stream, count_levels(stream, gray, NULL), 0,
+                                    KILN_U8_LEVELS * sizeof(uint32_t));
+    return kiln_stream_download(stream, count_deep_levels(stream, gray, NULL),
+                                offsetof(struct kiln_deep_curve, counts),
+                                KILN_DEEP_LEVELS * sizeof(uint32_t));
+}
+
+void kiln_level_counts_add(struct kiln_level_counts *total, struct kiln_shape image,
+                           const uint32_t *counts)
+{
+    total->pixels += image.width * image.height;
+    for (uint32_t level = 0; level < (image.depth == KILN_U8 ? KILN_U8_LEVELS : KILN_DEEP_LEVELS);
+         level++)
+        total->counts[level] += counts[level];
+}
+
+static struct kiln_image apply_curve(struct kiln_stream *stream, struct kiln_image image,
+                                     enum kiln_curve_kind kind,
+                                     const struct kiln_level_counts *known)
+{
+    struct kiln_image gray = known ? to_common_gray(stream, image) : to_gray(stream, image);
+    struct kiln_curve_params params = {kind, known ? known->pixels
+                                                   : gray.shape.width * gray.shape.height};
     if (gray.shape.depth != KILN_U8)
-        return apply_deep_curve(stream, gray, kind);
-    struct kiln_binning levels = {.bins = KILN_U8_LEVELS, .max = KILN_U8_LEVELS};
-    struct kiln_buffer *counts = kiln_image_histogram(stream, gray, NULL, &levels);
+        return apply_deep_curve(stream, gray, params, known);
+    struct kiln_buffer *counts = count_levels(stream, gray, known);
     struct kiln_buffer *table = kiln_stream_buffer(stream, KILN_U8_LEVELS);
-    struct kiln_curve_params params = {kind, gray.shape.width * gray.shape.height};
     kiln_stream_launch(stream, &(struct kiln_launch){
                                    .kernel = &kiln_kernel_curve_make,
                                    .threads = {1},
@@ -165,14 +210,16 @@ uint64_t kiln_levels_scratch_bytes(struct kiln_shape image)
            kiln_lookup_scratch_bytes(image);
 }
 
-struct kiln_image kiln_image_equalize(struct kiln_stream *stream, struct kiln_image image)
+struct kiln_image kiln_image_equalize(struct kiln_stream *stream, struct kiln_image image,
+                                      const struct kiln_level_counts *known)
 {
-    return apply_curve(stream, image, KILN_CURVE_EQUALIZE);
+    return apply_curve(stream, image, KILN_CURVE_EQUALIZE, known);
 }
 
-struct kiln_image kiln_image_threshold_otsu(struct kiln_stream *stream, struct kiln_image image)
+struct kiln_image kiln_image_threshold_otsu(struct kiln_stream *stream, struct kiln_image image,
+                                            const struct kiln_level_counts *known)
 {
-    return apply_curve(stream, image, KILN_CURVE_OTSU);
+    return apply_curve(stream, image, KILN_CURVE_OTSU, known);
 }
 
 struct kiln_image kiln_image_threshold(struct kiln_stream *stream, struct kiln_image image,

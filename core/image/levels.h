@@ -31,10 +31,24 @@ struct kiln_buffer *kiln_image_histogram(struct kiln_stream *stream, struct kiln
 /* The most that the functions below need beside the image and their result. */
 uint64_t kiln_levels_scratch_bytes(struct kiln_shape image);
 
+/* The grey levels of several images of one depth, which have under 2^32 pixels together. Those of
+ * f32 run from 0 to 1. Starts zeroed. */
+struct kiln_level_counts {
+    uint32_t pixels;
+    uint32_t counts[UINT16_MAX + 1];
+};
+
+/* Returns what kiln_level_counts_add takes after the wait. */
+const uint32_t *kiln_image_count_levels(struct kiln_stream *stream, struct kiln_image image);
+void kiln_level_counts_add(struct kiln_level_counts *total, struct kiln_shape image,
+                           const uint32_t *counts);
+
 /* These take any image, and give u8 grey with the image's alpha. The first two count its levels at
- * its own depth. */
-struct kiln_image kiln_image_equalize(struct kiln_stream *stream, struct kiln_image image);
-struct kiln_image kiln_image_threshold_otsu(struct kiln_stream *stream, struct kiln_image image);
+ * its own depth, unless they are given counts that include the image's and last until the wait. */
+struct kiln_image kiln_image_equalize(struct kiln_stream *stream, struct kiln_image image,
+                                      const struct kiln_level_counts *known);
+struct kiln_image kiln_image_threshold_otsu(struct kiln_stream *stream, struct kiln_image image,
+                                            const struct kiln_level_counts *known);
 struct kiln_image kiln_image_threshold(struct kiln_stream *stream, struct kiln_image image,
                                        float value);
 

@@ -12,6 +12,19 @@ static int lossy_quality(const struct kiln_job_output *output)
     return asked ? asked : output->codec->default_quality;
 }
 
+/* A PNG with a palette keeps one where it can, and so does a GIF that becomes an animated PNG. */
+static uint32_t source_colors(const struct kiln_job *job, const struct kiln_job_output *output)
+{
+    const struct kiln_encoding *encoding = &output->spec->encoding;
+    const struct kiln_header *source = &job->inputs[0].header;
+    if (encoding->palette != KILN_WISH_NONE || encoding->draw || output->written.depth != KILN_U8 ||
+        output->written.channels < 3 ||
+        (source->format != KILN_FORMAT_PNG && !kiln_output_has_frames(output)))
+        return 0;
+    bool must_be_exact = encoding->lossless == KILN_WISH_YES && source->palette_colors > 0;
+    return must_be_exact ? UINT16_MAX : source->palette_colors;
+}
+
 struct kiln_encode_options kiln_output_options(const struct kiln_job *job,
                                                const struct kiln_job_output *output)
 {
@@ -29,6 +42,7 @@ struct kiln_encode_options kiln_output_options(const struct kiln_job *job,
         .lossless = lossless,
         .progressive = encoding->progressive,
         .palette = encoding->palette == KILN_WISH_YES,
+        .source_colors = source_colors(job, output),
         .max_bytes = encoding->max_bytes,
         .density = kiln_output_density(job, output),
         .exif = {kept.data, metadata->exif_bytes},
@@ -47,11 +61,30 @@ static bool searches(const struct kiln_job_output *output)
            encoding->lossless != KILN_WISH_YES;
 }
 
+uint32_t kiln_output_passes(const struct kiln_job *job, const struct kiln_job_output *output)
+{
+    if (!kiln_output_has_frames(output))
+        return 1;
+    const struct kiln_frame_writer *writer = output->codec->frame_writer;
+    struct kiln_encode_options options = kiln_output_options(job, output);
+    if (searches(output))
+        return MAX_LOSSY_TRIES + options.lossless;
+    return 1 + (writer->needs_preview && writer->needs_preview(&options));
+}
+
+static struct kiln_encode_cost cost_with(const struct kiln_job_output *output,
+                                         const struct kiln_encode_options *options)
+{
+    return kiln_output_has_frames(output)
+               ? output->codec->frame_writer->frame_cost(output->written, options)
+               : output->codec->encode_cost(output->written, options);
+}
+
 struct kiln_encode_cost kiln_output_encode_cost(const struct kiln_job *job,
                                                 const struct kiln_job_output *output)
 {
     struct kiln_encode_options options = kiln_output_options(job, output);
-    struct kiln_encode_cost cost = output->codec->encode_cost(output->written, &options);
+    struct kiln_encode_cost cost = cost_with(output, &options);
     if (output->codec->carries_icc) { /* these are copied on their way into the file */
         size_t bytes = options.icc.size + options.exif.size + options.xmp.size;
         cost.file_bytes += bytes + bytes / 512;
@@ -61,46 +94,57 @@ struct kiln_encode_cost kiln_output_encode_cost(const struct kiln_job *job,
         uint64_t lossless_ns = options.lossless ? cost.work_ns : 0;
         options.lossless = false;
         options.quality = lossy_quality(output);
-        struct kiln_encode_cost lossy = output->codec->encode_cost(output->written, &options);
+        struct kiln_encode_cost lossy = cost_with(output, &options);
         cost.work_ns = lossless_ns + MAX_LOSSY_TRIES * lossy.work_ns;
         cost.working_bytes =
             KILN_MAX(cost.working_bytes, lossy.working_bytes) + 2 * cost.file_bytes;
-        cost.file_bytes = KILN_MIN(cost.file_bytes, options.max_bytes);
+        if (kiln_output_has_frames(output)) /* the best file so far, beside one that is too large */
+            cost.working_bytes += KILN_MIN(job->frames * cost.file_bytes, options.max_bytes);
+        else
+            cost.file_bytes = KILN_MIN(cost.file_bytes, options.max_bytes);
     }
     return cost;
 }
 
-static enum kiln_status encode(struct kiln_job *job, const struct kiln_job_output *output,
-                               const struct kiln_encode_options *options, struct kiln_bytes *out)
-{
-    const struct kiln_codec_calls *calls = kiln_job_codecs(job, output->codec->is_trusted);
-    out->size = 0;
-    return calls->encode(calls->user, output->format, &output->pixels, options, out,
-                         &job->result.error);
-}
-
-/* Leaves the best file that fits in `head`, or else the one of the lowest quality. */
-static enum kiln_status search(struct kiln_job *job, struct kiln_job_output *output)
+static struct kiln_encode_options options_to_try(const struct kiln_job_output *output)
 {
     struct kiln_encode_options options = output->options;
-    int fitting = 0;
-    int too_high = options.lossless ? lossy_quality(output) + 1 : options.quality;
-    options.quality = options.lossless ? too_high - 1 : too_high / 2;
-    options.lossless = false;
-    struct kiln_bytes trial = {0};
-    enum kiln_status status = KILN_OK;
-    while (options.quality > fitting &&
-           (status = encode(job, output, &options, &trial)) == KILN_OK) {
-        *(trial.size <= options.max_bytes ? &fitting : &too_high) = options.quality;
-        if (fitting == options.quality || fitting == 0) {
-            struct kiln_bytes spare = output->head;
-            output->head = trial;
-            trial = spare;
-        }
-        options.quality = (fitting + too_high) / 2;
+    if (output->progress.search.quality > 0) {
+        options.quality = output->progress.search.quality;
+        options.lossless = false;
     }
-    kiln_bytes_free(&trial);
-    return status;
+    return options;
+}
+
+static void swap_files(struct kiln_bytes *a, struct kiln_bytes *b)
+{
+    struct kiln_bytes spare = *a;
+    *a = *b;
+    *b = spare;
+}
+
+/* Judges the file in `head`, and sets the quality to try next. When there is none, `head` has the
+ * best file that fits, or else the one of the lowest quality. */
+static void go_on_searching(struct kiln_job_output *output)
+{
+    struct kiln_quality_search *search = &output->progress.search;
+    bool fits = output->head.size <= output->options.max_bytes;
+    if (search->quality == 0) {
+        bool lossless = output->options.lossless;
+        search->too_high = lossy_quality(output) + lossless;
+        search->quality = fits ? 0 : lossless ? search->too_high - 1 : search->too_high / 2;
+        return;
+    }
+    *(fits ? &search->fitting : &search->too_high) = search->quality;
+    if (fits)
+        swap_files(&output->head, &search->best);
+    search->quality = (search->fitting + search->too_high) / 2;
+    if (search->quality > search->fitting)
+        return;
+    search->quality = 0;
+    if (search->fitting > 0)
+        swap_files(&output->head, &search->best);
+    kiln_bytes_free(&search->best);
 }
 
 static enum kiln_status fail_unfit(struct kiln_job *job, const struct kiln_job_output *output)
@@ -116,13 +160,47 @@ static enum kiln_status fail_unfit(struct kiln_job *job, const struct kiln_job_o
     return kiln_error_blame(err, "max_bytes");
 }
 
+/* Once `head` holds a whole file. */
+static enum kiln_status judge_size(struct kiln_job *job, struct kiln_job_output *output)
+{
+    if (searches(output))
+        go_on_searching(output);
+    uint32_t max_bytes = output->options.max_bytes;
+    bool is_unfit =
+        max_bytes && output->progress.search.quality == 0 && output->head.size > max_bytes;
+    return is_unfit ? fail_unfit(job, output) : KILN_OK;
+}
+
+/* An animation's next try is the job's next pass. */
+static enum kiln_status add_frame(struct kiln_job *job, struct kiln_job_output *output,
+                                  const struct kiln_codec_calls *calls)
+{
+    struct kiln_frame frame = kiln_sequence_frame(job, output);
+    struct kiln_encode_options options = options_to_try(output);
+    struct kiln_frame_sink *sink = &output->progress.sink;
+    sink->format = output->format;
+    enum kiln_status status = calls->write_frame(calls->user, sink, &frame, &output->pixels,
+                                                 &options, &output->head, &job->result.error);
+    if (status == KILN_OK && kiln_frame_is_last(&frame)) {
+        status = judge_size(job, output);
+        sink->written_bytes = output->progress.search.quality > 0 ? 0 : output->head.size;
+    }
+    return status;
+}
+
 enum kiln_status kiln_output_encode(struct kiln_job *job, struct kiln_job_output *output)
 {
-    uint32_t max_bytes = output->options.max_bytes;
-    enum kiln_status status = encode(job, output, &output->options, &output->head);
-    if (status != KILN_OK || max_bytes == 0 || output->head.size <= max_bytes)
-        return status;
-    if (searches(output) && (status = search(job, output)) != KILN_OK)
-        return status;
-    return output->head.size <= max_bytes ? KILN_OK : fail_unfit(job, output);
+    const struct kiln_codec_calls *calls = kiln_job_codecs(job, output->codec->is_trusted);
+    if (kiln_output_has_frames(output))
+        return add_frame(job, output, calls);
+    enum kiln_status status;
+    do {
+        struct kiln_encode_options options = options_to_try(output);
+        output->head.size = 0;
+        status = calls->encode(calls->user, output->format, &output->pixels, &options,
+                               &output->head, &job->result.error);
+        if (status == KILN_OK)
+            status = judge_size(job, output);
+    } while (status == KILN_OK && output->progress.search.quality > 0);
+    return status;
 }

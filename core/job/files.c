@@ -22,7 +22,7 @@ enum kiln_status kiln_files_read(struct kiln_span reply, uint32_t count, struct 
         if (entry.bytes > reply.size - offset || (!codec && entry.format != KILN_UNSET))
             return fail_malformed(err);
         files[i] = (struct kiln_file){
-            codec, {reply.data + offset, entry.bytes}, entry.has_map != 0, entry.map};
+            codec, {reply.data + offset, entry.bytes}, entry.frames, entry.has_map != 0, entry.map};
         offset += entry.bytes;
     }
     return offset == reply.size ? KILN_OK : fail_malformed(err);

@@ -5,16 +5,24 @@
 
 #include "core/job/spec.h"
 
+/* Frames or pages. */
+struct kiln_frame_counts {
+    uint32_t written; /* or analysed */
+    uint32_t read;    /* that the input has */
+};
+
 struct kiln_file_entry {
     uint64_t bytes;
     int32_t format; /* KILN_UNSET for JSON */
     uint32_t has_map;
+    struct kiln_frame_counts frames;
     struct kiln_map map;
 };
 
 struct kiln_file {
     const struct kiln_codec *codec; /* NULL for JSON */
     struct kiln_span content;
+    struct kiln_frame_counts frames;
     bool has_map;
     struct kiln_map map; /* from the upright image's coordinates to this file's */
 };

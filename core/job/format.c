@@ -130,12 +130,55 @@ static enum kiln_format choose_among(const struct format_choice *choice, uint32_
     return first_of(suited ? suited : formats);
 }
 
+/* Pages have no timing and no common size, so they do not become an animation. */
+static bool holds_frames(const struct format_choice *choice, enum kiln_format format)
+{
+    const struct kiln_codec *source = kiln_codec_get(choice->source->format);
+    const struct kiln_codec *codec = kiln_codec_get(format);
+    return codec && codec->frame_writer &&
+           (source->has_pages ? codec->has_pages : source->frame_reader != NULL);
+}
+
+static uint32_t formats_for_frames(const struct format_choice *choice)
+{
+    const struct kiln_encoding *encoding = choice->encoding;
+    if (encoding->format != KILN_UNSET)
+        return select_formats(choice, bit((enum kiln_format)encoding->format), holds_frames);
+    uint32_t allowed = encoding->accepted.allowed ? encoding->accepted.allowed : UINT32_MAX;
+    return select_formats(
+        choice, select_formats(choice, allowed & (bit(KILN_FORMAT_COUNT) - 1), holds_frames),
+        is_written);
+}
+
+bool kiln_output_can_keep_frames(const struct kiln_job *job, const struct kiln_job_output *output)
+{
+    return formats_for_frames(
+               &(struct format_choice){&output->spec->encoding, &job->inputs[0].header}) != 0;
+}
+
+/* Keeping the frames, and then the input's format, counts for more than the order of Accept. */
+static enum kiln_format choose_for_frames(const struct format_choice *choice)
+{
+    uint32_t formats = formats_for_frames(choice);
+    if (keeps_format(choice, formats))
+        return choice->source->format;
+    const enum kiln_format order[] = {choice->has_hard_edges ? KILN_FORMAT_PNG : KILN_FORMAT_WEBP,
+                                      KILN_FORMAT_WEBP, choice->source->format, KILN_FORMAT_PNG,
+                                      KILN_FORMAT_GIF};
+    for (size_t i = 0; i < KILN_COUNT(order); i++)
+        if (formats & bit(order[i]))
+            return order[i];
+    return first_of(formats);
+}
+
 enum kiln_format kiln_output_choose_format(const struct kiln_job *job,
                                            const struct kiln_job_output *output)
 {
     struct format_choice choice = describe(job, output);
     if (choice.encoding->format != KILN_UNSET)
         return (enum kiln_format)choice.encoding->format;
+    if (kiln_output_has_frames(output))
+        return choose_for_frames(&choice);
     struct kiln_accepted accepted = choice.encoding->accepted;
     uint32_t written = select_formats(&choice, bit(KILN_FORMAT_COUNT) - 1, is_written);
     uint32_t allowed = accepted.allowed ? accepted.allowed & written : written;

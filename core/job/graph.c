@@ -1,4 +1,5 @@
 /* Gives the spec's nodes their values, and finds those that are needed. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/job/job_state.h"
@@ -105,14 +106,47 @@ void kiln_job_bind(struct kiln_job *job, enum kiln_color_mode mode)
 
 void kiln_job_unbind(struct kiln_job *job)
 {
+    KILN_FOREACH_VALUE (value, job) {
+        free(value->state);
+        free(value->summary);
+        kiln_bytes_free(&value->measured_args);
+    }
     job->value_count = 0;
     KILN_FOREACH_INPUT (input, job) {
         memset(input->views, 0, sizeof input->views);
         input->coder = NULL;
     }
-    KILN_FOREACH_OUTPUT (output, job)
-        *output = (struct kiln_job_output){.spec = output->spec,
-                                           .values = job->by_number[KILN_COLOR_KEEP]};
+    KILN_FOREACH_OUTPUT_OF_JOB(output, job)
+    *output = (struct kiln_job_output){.spec = output->spec,
+                                       .progress = output->progress,
+                                       .values = job->by_number[KILN_COLOR_KEEP],
+                                       .head = output->head};
+}
+
+static bool comes_from(const struct kiln_job_spec *spec, const struct kiln_output *output,
+                       uint32_t number)
+{
+    for (uint32_t at = output->image; at >= spec->input_count && at >= number;) {
+        const struct kiln_node *node = &kiln_spec_nodes(spec)[at - spec->input_count];
+        if (at == number || node->edges[KILN_EDGE_MEASUREMENT] == number)
+            return true;
+        at = node->edges[KILN_PART_IMAGE];
+    }
+    return number - output->first_report < output->report_count;
+}
+
+bool kiln_job_wants_node(const struct kiln_job *job, const struct kiln_node *node)
+{
+    const struct kiln_job_spec *spec = job->spec;
+    for (uint32_t i = 0; i < spec->node_count; i++) {
+        if (node != &kiln_spec_nodes(spec)[i])
+            continue;
+        KILN_FOREACH_OUTPUT (output, job)
+            if (comes_from(spec, output->spec, spec->input_count + i))
+                return true;
+        return false;
+    }
+    return true; /* it is the job's own conversion */
 }
 
 void kiln_job_mark_needed(struct kiln_job *job)

@@ -4,6 +4,10 @@
 
 static enum kiln_status blame(struct kiln_job *job, const struct kiln_job_input *input)
 {
+    uint32_t frame =
+        kiln_sequence_reads_frames(job) ? job->sequence.frames_read - 1 : job->sequence.frame;
+    if (input == job->inputs && frame > 0 && job->result.error.status != KILN_OUT_OF_MEMORY)
+        kiln_error_prefix(&job->result.error, "Frame %u: ", frame);
     return kiln_error_blame(&job->result.error, kiln_part_name(input->part));
 }
 
@@ -14,9 +18,9 @@ static bool is_needed(const struct kiln_job_input *input, enum kiln_view view)
 
 static bool keeps_metadata_at(const struct kiln_job *job, enum kiln_metadata_level level)
 {
-    KILN_FOREACH_OUTPUT (output, job)
-        if (output->spec->encoding.metadata == level)
-            return true;
+    KILN_FOREACH_OUTPUT_OF_JOB(output, job)
+    if (output->spec->encoding.metadata == level)
+        return true;
     return false;
 }
 
@@ -39,6 +43,11 @@ static enum kiln_status read_metadata(struct kiln_job *job)
     return status;
 }
 
+static bool is_read_by_frames(const struct kiln_job *job, const struct kiln_job_input *input)
+{
+    return input == job->inputs && kiln_sequence_reads_frames(job);
+}
+
 bool kiln_job_headers_are_trusted(const struct kiln_job *job)
 {
     KILN_FOREACH_INPUT (input, job)
@@ -47,19 +56,31 @@ bool kiln_job_headers_are_trusted(const struct kiln_job *job)
     return !kiln_job_keeps_metadata(job);
 }
 
+static enum kiln_status read_header(struct kiln_job *job, struct kiln_job_input *input,
+                                    uint32_t page)
+{
+    const struct kiln_codec_calls *calls = kiln_job_codecs(job, kiln_file_is_trusted(input->file));
+    struct kiln_reading reading = {.frame = page, .lenient = job->spec->lenient};
+    if (calls->read_header(calls->user, input->file, reading, &job->spec->limits, &input->header,
+                           &job->result.error) != KILN_OK)
+        return blame(job, input);
+    return KILN_OK;
+}
+
 enum kiln_status kiln_job_read_headers(struct kiln_job *job)
 {
-    KILN_FOREACH_INPUT (input, job) {
-        if (input->part == KILN_PART_POINTS)
-            continue;
-        const struct kiln_codec_calls *calls =
-            kiln_job_codecs(job, kiln_file_is_trusted(input->file));
-        struct kiln_reading reading = {.lenient = job->spec->lenient};
-        if (calls->read_header(calls->user, input->file, reading, &job->spec->limits,
-                               &input->header, &job->result.error) != KILN_OK)
-            return blame(job, input);
-    }
+    KILN_FOREACH_INPUT (input, job)
+        if (input->part != KILN_PART_POINTS && read_header(job, input, 0) != KILN_OK)
+            return job->result.error.status;
+    job->frames = job->inputs[0].header.frames;
     return read_metadata(job);
+}
+
+enum kiln_status kiln_job_read_page_header(struct kiln_job *job)
+{
+    uint32_t page = kiln_sequence_page(job);
+    kiln_header_destroy(&job->inputs[0].header);
+    return read_header(job, &job->inputs[0], page);
 }
 
 /* Shrinking on load changes pixels slightly, so it depends on the file and the request alone, and
@@ -67,7 +88,7 @@ enum kiln_status kiln_job_read_headers(struct kiln_job *job)
 static uint32_t plan_halvings(const struct kiln_job *job, const struct kiln_job_input *input)
 {
     uint32_t halvings = kiln_codec_get(input->header.format)->max_shrink_on_load;
-    if (job->spec->exact || input->part != KILN_PART_IMAGE)
+    if (job->spec->exact || input->part != KILN_PART_IMAGE || kiln_sequence_reads_frames(job))
         return 0;
     KILN_FOREACH_OUTPUT (output, job)
         if (output->spec->report_count > 0 || kiln_output_image(output)->input)
@@ -90,7 +111,8 @@ void kiln_job_choose_decoders(struct kiln_job *job)
         if (input->part == KILN_PART_POINTS)
             continue;
         input->halvings = plan_halvings(job, input);
-        input->coder = kiln_codec_on_device(kiln_codec_get(input->header.format), job->stream);
+        if (!is_read_by_frames(job, input))
+            input->coder = kiln_codec_on_device(kiln_codec_get(input->header.format), job->stream);
     }
 }
 
@@ -137,6 +159,8 @@ static enum kiln_status decode_view(struct kiln_job *job, struct kiln_job_input 
     if (status != KILN_OK)
         return status;
     bitmap->shape.height -= input->header.spare_rows;
+    if (is_read_by_frames(job, input))
+        return kiln_sequence_read(job, &options, bitmap);
     return calls->decode(calls->user, input->header.format, input->file, &options, bitmap, err);
 }
 
@@ -160,9 +184,21 @@ enum kiln_status kiln_job_decode_on_cpu(struct kiln_job *job)
         if (status == KILN_OK && input->part == KILN_PART_POINTS)
             status = read_points(job, input);
     KILN_FOREACH_INPUT (input, job)
-        if (status == KILN_OK && input->part != KILN_PART_POINTS && !input->coder)
+        if (status == KILN_OK && input->part != KILN_PART_POINTS && !input->coder &&
+            !is_read_by_frames(job, input))
             status = decode_views(job, input);
+    if (status == KILN_OK &&
+        kiln_sequence_reads_frames(job)) /* last, as its file must stay loaded */
+        status = decode_views(job, job->inputs);
+    if (kiln_job_is_seeking(job))
+        kiln_job_free_frame(job);
     return status;
+}
+
+bool kiln_job_is_seeking(const struct kiln_job *job)
+{
+    return kiln_sequence_reads_frames(job) && is_needed(job->inputs, KILN_VIEW_STORED) &&
+           job->sequence.frames_read <= job->sequence.frame;
 }
 
 bool kiln_job_enqueue_view(struct kiln_job *job, struct kiln_value *value)
@@ -205,14 +241,23 @@ bool kiln_job_inputs_trusted(struct kiln_job *job)
     return trusted;
 }
 
+static void free_views(const struct kiln_job *job, struct kiln_job_input *input)
+{
+    for (enum kiln_view view = 0; view < KILN_VIEW_COUNT; view++) {
+        if (!input->views[view].bitmap.pixels)
+            continue;
+        const struct kiln_codec_calls *owner = kiln_job_codecs(job, has_trusted_decoder(input));
+        owner->destroy_bitmap(owner->user, &input->views[view].bitmap);
+    }
+}
+
 void kiln_job_free_pixels(struct kiln_job *job)
 {
-    KILN_FOREACH_INPUT (input, job) {
-        for (enum kiln_view view = 0; view < KILN_VIEW_COUNT; view++) {
-            if (!input->views[view].bitmap.pixels)
-                continue;
-            const struct kiln_codec_calls *owner = kiln_job_codecs(job, has_trusted_decoder(input));
-            owner->destroy_bitmap(owner->user, &input->views[view].bitmap);
-        }
-    }
+    KILN_FOREACH_INPUT (input, job)
+        free_views(job, input);
+}
+
+void kiln_job_free_frame(struct kiln_job *job)
+{
+    free_views(job, job->inputs);
 }

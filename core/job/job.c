@@ -7,7 +7,11 @@
  *
  * Those in brackets are CPU work, for any thread. So is planning, where it takes a codec that is
  * not trusted, or lcms2. A job whose files the device decodes and encodes needs none of them, and
- * waits for the device once. */
+ * waits for the device once.
+ *
+ * A job of several frames goes from writing to `advance`, and from there to decoding the next frame
+ * or planning the next page, as sequence.h describes. It changes threads on the way, so it can be
+ * stopped there, and other jobs get their turns. */
 #include <stdlib.h>
 
 #include "core/job/job_state.h"
@@ -18,6 +22,9 @@
 #define CPU_WORK_AT_ONCE_NS (100 * KILN_NS_PER_MS)
 
 static enum kiln_job_next submit(struct kiln_job *job);
+static enum kiln_job_next begin(struct kiln_job *job);
+static enum kiln_job_next plan_anew(struct kiln_job *job);
+static enum kiln_job_next advance(struct kiln_job *job);
 
 static enum kiln_job_next go(struct kiln_job *job,
                              enum kiln_job_next (*stage)(struct kiln_job *job),
@@ -35,14 +42,22 @@ static enum kiln_job_next fail(struct kiln_job *job)
 static enum kiln_job_next succeed(struct kiln_job *job)
 {
     job->result.error = (struct kiln_error){0};
-    KILN_FOREACH_OUTPUT (output, job) {
-        job->entries[output - job->outputs] = kiln_output_entry(output);
-        if (output->head.failed)
-            kiln_fail_memory(&job->result.error);
-    }
+    KILN_FOREACH_OUTPUT_OF_JOB(output, job)
+    if (output->head.failed)
+        kiln_fail_memory(&job->result.error);
     if (job->result.error.status == KILN_OK)
         kiln_job_check_reply(job);
     return go(job, NULL, KILN_JOB_DONE);
+}
+
+/* Every output of this round has had the picture. */
+static enum kiln_job_next end_picture(struct kiln_job *job)
+{
+    if (job->sequence.is_used)
+        return go(job, advance, KILN_JOB_ON_WORKER);
+    KILN_FOREACH_OUTPUT (output, job)
+        job->entries[output - job->outputs] = kiln_output_entry(job, output);
+    return succeed(job);
 }
 
 static struct kiln_job_output *find_output(const struct kiln_job *job, enum kiln_output_state state)
@@ -61,7 +76,7 @@ static enum kiln_job_next write_output(struct kiln_job *job)
     job->result.encode_ns += kiln_now_ns() - start_ns;
     if (status != KILN_OK || kiln_job_check_reply(job) != KILN_OK)
         return fail(job);
-    return find_output(job, KILN_OUTPUT_FOR_CPU) ? KILN_JOB_ON_ANY_THREAD : succeed(job);
+    return find_output(job, KILN_OUTPUT_FOR_CPU) ? KILN_JOB_ON_ANY_THREAD : end_picture(job);
 }
 
 static enum kiln_job_next decode(struct kiln_job *job)
@@ -69,12 +84,18 @@ static enum kiln_job_next decode(struct kiln_job *job)
     uint64_t start_ns = kiln_now_ns();
     enum kiln_status status = kiln_job_decode_on_cpu(job);
     job->result.decode_ns += kiln_now_ns() - start_ns;
-    return status == KILN_OK ? go(job, submit, KILN_JOB_ON_WORKER) : fail(job);
+    if (status != KILN_OK)
+        return fail(job);
+    return go(job, kiln_job_is_seeking(job) ? begin : submit, KILN_JOB_ON_WORKER);
 }
 
 /* The memory never falls, so that a job which starts again with its grant need not ask. */
 static void estimate(struct kiln_job *job)
 {
+    if (job->sequence.is_used) {
+        kiln_sequence_estimate(job);
+        return;
+    }
     uint64_t memory_bytes = kiln_job_estimate_memory(job);
     job->memory_bytes = KILN_MAX(job->memory_bytes, memory_bytes);
     job->reply_bytes = kiln_job_estimate_reply(job);
@@ -129,19 +150,61 @@ static enum kiln_job_next start_over(struct kiln_job *job)
     return begin(job);
 }
 
+static enum kiln_job_next next_frame(struct kiln_job *job)
+{
+    drop_enqueued_work(job);
+    kiln_job_free_frame(job);
+    return begin(job);
+}
+
+/* Lets go of everything and asks for more. A job of frames starts from the first, since its reader
+ * and writers go with its codec process. Any other keeps its measurements. */
+static enum kiln_job_next ask_again(struct kiln_job *job)
+{
+    if (!job->sequence.is_used) {
+        drop_enqueued_work(job);
+        kiln_job_free_pixels(job);
+        return ask(job, begin);
+    }
+    kiln_stream_reset(job->stream);
+    kiln_job_free_pixels(job);
+    kiln_sequence_restart(job);
+    return ask(job, plan_anew);
+}
+
+static enum kiln_job_next advance(struct kiln_job *job)
+{
+    if (kiln_sequence_grow_rooms(job))
+        estimate(job);
+    if (!is_allowed(job))
+        return ask_again(job);
+    enum kiln_sequence_step step = kiln_sequence_advance(job);
+    if (step == KILN_SEQUENCE_END)
+        return succeed(job);
+    return step == KILN_SEQUENCE_RUN ? next_frame(job) : plan_anew(job);
+}
+
 /* The rest of a job nearly always fits the memory that its guessed sizes were granted. One that
  * does not lets go of everything before it asks for more, so that two cannot wait for each other.
  */
-static enum kiln_job_next resolve(struct kiln_job *job)
+static enum kiln_job_next resolve(struct kiln_job *job,
+                                  enum kiln_job_next (*then)(struct kiln_job *job))
 {
     if (kiln_job_resolve(job) != KILN_OK)
         return fail(job);
     estimate(job);
-    if (is_allowed(job))
-        return go(job, submit, KILN_JOB_ON_WORKER);
-    drop_enqueued_work(job);
-    kiln_job_free_pixels(job);
-    return ask(job, begin);
+    return is_allowed(job) ? go(job, then, KILN_JOB_ON_WORKER) : ask_again(job);
+}
+
+static enum kiln_job_next gather(struct kiln_job *job)
+{
+    bool is_last = ++job->sequence.frame == job->frames;
+    if (kiln_job_gather(job, is_last) != KILN_OK)
+        return fail(job);
+    if (!is_last)
+        return next_frame(job);
+    kiln_sequence_rewind(job);
+    return resolve(job, next_frame);
 }
 
 static enum kiln_job_next collect(struct kiln_job *job)
@@ -150,17 +213,19 @@ static enum kiln_job_next collect(struct kiln_job *job)
         return fail(job);
     if (!kiln_job_inputs_trusted(job))
         return start_over(job);
+    if (kiln_job_has_measured(job))
+        return resolve(job, submit);
     if (find_output(job, KILN_OUTPUT_PLANNED))
-        return resolve(job);
+        return gather(job);
     bool complete = true;
     KILN_FOREACH_OUTPUT (output, job)
         if (output->state == KILN_OUTPUT_ON_DEVICE)
             complete &= kiln_output_collect(job, output);
     if (!complete)
         return KILN_JOB_AFTER_STREAM;
-    job->result.encode_ns = kiln_now_ns() - job->submitted_ns;
+    job->result.encode_ns += kiln_now_ns() - job->submitted_ns;
     return find_output(job, KILN_OUTPUT_FOR_CPU) ? go(job, write_output, KILN_JOB_ON_ANY_THREAD)
-                                                 : succeed(job);
+                                                 : end_picture(job);
 }
 
 static enum kiln_job_next submit_more(struct kiln_job *job)
@@ -176,6 +241,7 @@ static enum kiln_job_next submit(struct kiln_job *job)
     uint64_t most_ns =
         kiln_stream_device(job->stream)->is_gpu ? GPU_WORK_AT_ONCE_NS : CPU_WORK_AT_ONCE_NS;
     uint64_t work_ns = 0;
+    bool surveys = kiln_sequence_is_animated(job) && kiln_job_count_surveys(job) > 0;
     KILN_FOREACH_VALUE (value, job) {
         bool is_due = value->needed && !value->enqueued && !value->provisional;
         if (is_due && work_ns >= most_ns)
@@ -186,8 +252,8 @@ static enum kiln_job_next submit(struct kiln_job *job)
         if (is_due && value->node && !kiln_value_is(value, KILN_NODE_REPORT))
             kiln_value_enqueue(job, value);
         KILN_FOREACH_OUTPUT (output, job)
-            if (output->state == KILN_OUTPUT_PLANNED && !kiln_stream_failed(job->stream) &&
-                kiln_output_last_value(output) == value)
+            if (!surveys && output->state == KILN_OUTPUT_PLANNED &&
+                !kiln_stream_failed(job->stream) && kiln_output_last_value(output) == value)
                 kiln_output_enqueue(job, output);
     }
     return go(job, collect, KILN_JOB_AFTER_STREAM);
@@ -202,7 +268,13 @@ static enum kiln_job_next plan(struct kiln_job *job)
     if (status != KILN_OK)
         return fail(job);
     estimate(job);
-    return is_allowed(job) ? begin(job) : ask(job, begin);
+    if (!job->sequence.is_used)
+        return is_allowed(job) ? begin(job) : ask(job, begin);
+    if (job->sequence.is_rehearsal) {
+        kiln_sequence_rehearse_next(job);
+        return go(job, plan_anew, KILN_JOB_ON_WORKER);
+    }
+    return is_allowed(job) ? begin(job) : go(job, ask_again, KILN_JOB_ON_WORKER);
 }
 
 static enum kiln_job_next find_spaces(struct kiln_job *job)
@@ -217,17 +289,45 @@ static enum kiln_job_next seek_spaces(struct kiln_job *job)
 {
     uint64_t memory_bytes = kiln_job_estimate_header_memory(job) + kiln_job_find_spaces_bytes(job);
     job->memory_bytes = KILN_MAX(job->memory_bytes, memory_bytes);
-    return is_allowed(job) ? go(job, find_spaces, KILN_JOB_ON_ANY_THREAD) : ask(job, seek_spaces);
+    if (is_allowed(job))
+        return go(job, find_spaces, KILN_JOB_ON_ANY_THREAD);
+    bool has_begun = job->sequence.is_used && !job->sequence.is_rehearsal;
+    return has_begun ? go(job, ask_again, KILN_JOB_ON_WORKER) : ask(job, seek_spaces);
+}
+
+static enum kiln_job_next take_spaces(struct kiln_job *job)
+{
+    return kiln_job_recall_spaces(job) ? plan(job) : seek_spaces(job);
+}
+
+static bool needs_other_page(const struct kiln_job *job)
+{
+    return kiln_sequence_page(job) != job->inputs[0].header.reading.frame;
 }
 
 static enum kiln_job_next read_headers(struct kiln_job *job)
 {
     uint64_t start_ns = kiln_now_ns();
-    enum kiln_status status = kiln_job_read_headers(job);
+    bool is_first = job->frames == 0;
+    enum kiln_status status =
+        is_first ? kiln_job_read_headers(job) : kiln_job_read_page_header(job);
+    if (status == KILN_OK && is_first)
+        status = kiln_job_pick_frames(job);
     job->result.decode_ns += kiln_now_ns() - start_ns;
     if (status != KILN_OK)
         return fail(job);
-    return kiln_job_recall_spaces(job) ? plan(job) : seek_spaces(job);
+    if (needs_other_page(job))
+        return go(job, plan_anew, KILN_JOB_ON_WORKER);
+    return take_spaces(job);
+}
+
+/* For another round or page. */
+static enum kiln_job_next plan_anew(struct kiln_job *job)
+{
+    kiln_stream_reset(job->stream);
+    kiln_job_free_pixels(job);
+    kiln_job_unbind(job);
+    return needs_other_page(job) ? go(job, read_headers, KILN_JOB_ON_ANY_THREAD) : take_spaces(job);
 }
 
 static enum kiln_job_next start(struct kiln_job *job)
@@ -332,7 +432,8 @@ void kiln_job_reply(const struct kiln_job *job, struct kiln_job_reply *reply)
     reply->pieces[reply->count++] = (struct kiln_span){
         (const uint8_t *)job->entries, job->spec->output_count * sizeof job->entries[0]};
     reply->bytes = reply->pieces[0].size;
-    KILN_FOREACH_OUTPUT (output, job) {
+    KILN_FOREACH_OUTPUT_OF_JOB(output, job)
+    {
         reply->pieces[reply->count++] = kiln_bytes_span(&output->head);
         if (output->tail.size > 0)
             reply->pieces[reply->count++] = output->tail;
@@ -352,12 +453,8 @@ void kiln_job_destroy(struct kiln_job **job_pointer)
         kiln_color_space_unref(&input->space);
         free(input->points);
     }
-    KILN_FOREACH_VALUE (value, job) {
-        free(value->state);
-        kiln_bytes_free(&value->measured_args);
-    }
-    KILN_FOREACH_OUTPUT (output, job)
-        kiln_bytes_free(&output->head);
+    kiln_job_unbind(job);
+    kiln_sequence_restart(job); /* which frees every file */
     for (int level = 0; level < KILN_METADATA_LEVEL_COUNT; level++)
         kiln_bytes_free(&job->metadata[level].bytes);
     free_graph(job);

@@ -5,6 +5,7 @@
 
 #include "core/job/files.h"
 #include "core/job/job.h"
+#include "core/job/sequence.h"
 
 /* The forms in which an input can be decoded. A job may need several. */
 enum kiln_view {
@@ -49,6 +50,7 @@ struct kiln_value {
     bool has_map;
     struct kiln_map map; /* from the coordinates of the upright input that it is made from */
     bool provisional;    /* it waits for a measurement, so its plan is a guess */
+    bool awaits_survey;  /* it is enqueued only to look at each frame, and gives no image yet */
     bool needed;
     uint32_t planned_uses; /* as `uses`, while memory.c goes through the plan */
 
@@ -58,10 +60,13 @@ struct kiln_value {
     struct kiln_image image;
     void *state;
     struct kiln_bytes measured_args;
+    void *summary; /* of its survey */
+    bool is_surveyed;
 };
 
 struct kiln_job_output {
     const struct kiln_output *spec;
+    struct kiln_output_progress progress;
     enum kiln_color_mode color;
     struct kiln_value **values; /* by their numbers in the spec */
 
@@ -97,6 +102,8 @@ struct kiln_job {
     uint64_t reply_bytes;
     struct kiln_job_allowance allowance; /* it grows with each grant */
     struct kiln_job_result result;
+    uint32_t frames; /* or pages of the image; 0 until its first header is read */
+    struct kiln_sequence sequence;
 
     struct kiln_metadata metadata[KILN_METADATA_LEVEL_COUNT]; /* of the image, as outputs keep it */
     struct kiln_job_input *inputs;
@@ -112,7 +119,12 @@ struct kiln_job {
     for (struct kiln_job_input *input = (job)->inputs;                                             \
          (input) < (job)->inputs + (job)->spec->input_count; (input)++)
 
+/* Those that are being planned or made: all, unless the job has several rounds or passes. */
 #define KILN_FOREACH_OUTPUT(output, job)                                                           \
+    for (struct kiln_job_output *output = kiln_job_output_from(job, (job)->outputs); (output);     \
+         (output) = kiln_job_output_from(job, (output) + 1))
+
+#define KILN_FOREACH_OUTPUT_OF_JOB(output, job)                                                    \
     for (struct kiln_job_output *output = (job)->outputs;                                          \
          (output) < (job)->outputs + (job)->spec->output_count; (output)++)
 
@@ -120,6 +132,16 @@ struct kiln_job {
     for (struct kiln_value *value = (job)->values; (value) < (job)->values + (job)->value_count;   \
          (value)++)
 // NOLINTEND(bugprone-macro-parentheses)
+
+/* The first from there on that is being planned or made, or NULL. */
+static inline struct kiln_job_output *kiln_job_output_from(const struct kiln_job *job,
+                                                           struct kiln_job_output *output)
+{
+    for (; output < job->outputs + job->spec->output_count; output++)
+        if (output->progress.pick == job->sequence.pick && !output->progress.is_done)
+            return output;
+    return NULL;
+}
 
 /* The calls through which the job runs a codec. */
 static inline const struct kiln_codec_calls *kiln_job_codecs(const struct kiln_job *job,
@@ -150,6 +172,11 @@ static inline struct kiln_value *kiln_output_report(const struct kiln_job_output
     return output->values[output->spec->first_report + index];
 }
 
+static inline bool kiln_output_has_frames(const struct kiln_job_output *output)
+{
+    return output->progress.pick == KILN_PICK_ALL;
+}
+
 /* Whether its picture is its image, perhaps with marks drawn on it. */
 static inline bool kiln_output_shows_image(const struct kiln_job_output *output)
 {
@@ -162,6 +189,8 @@ static inline bool kiln_output_shows_image(const struct kiln_job_output *output)
 void kiln_job_bind(struct kiln_job *job, enum kiln_color_mode mode);
 /* Forgets every value, so that the job can be planned again. */
 void kiln_job_unbind(struct kiln_job *job);
+/* Whether an output that is being planned comes from the node. */
+bool kiln_job_wants_node(const struct kiln_job *job, const struct kiln_node *node);
 /* Marks the values that the outputs need, and counts the uses that each has left. */
 void kiln_job_mark_needed(struct kiln_job *job);
 
@@ -198,8 +227,18 @@ bool kiln_job_size_drawings(struct kiln_job *job);
 struct kiln_op_plan kiln_value_plan(const struct kiln_job *job, const struct kiln_value *value);
 /* Once the headers are read. */
 enum kiln_status kiln_job_plan(struct kiln_job *job);
-/* After the wait: turns the measurements into arguments, and plans again. */
+/* After the wait: turns the measurements, if there are any, into arguments, and plans again. */
+bool kiln_job_has_measured(const struct kiln_job *job);
 enum kiln_status kiln_job_resolve(struct kiln_job *job);
+
+/* surveys.c */
+
+/* For a node's value, as it is planned. */
+bool kiln_value_needs_survey(const struct kiln_job *job, const struct kiln_value *value);
+/* The passes that surveys have yet to take, once the needed values are marked. */
+uint32_t kiln_job_count_surveys(const struct kiln_job *job);
+/* After the wait: adds a frame to the summaries, which the last completes. */
+enum kiln_status kiln_job_gather(struct kiln_job *job, bool is_last_frame);
 
 /* memory.c */
 
@@ -221,15 +260,21 @@ bool kiln_job_keeps_metadata(const struct kiln_job *job);
 /* Whether the headers are quick and safe to read on the context's thread. */
 bool kiln_job_headers_are_trusted(const struct kiln_job *job);
 enum kiln_status kiln_job_read_headers(struct kiln_job *job);
+/* Replaces the image's header by that of the page that the job is at. */
+enum kiln_status kiln_job_read_page_header(struct kiln_job *job);
 /* Once the needed values are marked. */
 void kiln_job_choose_decoders(struct kiln_job *job);
 bool kiln_job_inputs_need_cpu(const struct kiln_job *job);
+/* Of an animation it reads one frame, so it must be called again while that is too early. */
 enum kiln_status kiln_job_decode_on_cpu(struct kiln_job *job);
+bool kiln_job_is_seeking(const struct kiln_job *job);
 /* False if the device declines the input, which the CPU must now decode. */
 bool kiln_job_enqueue_view(struct kiln_job *job, struct kiln_value *value);
 /* After the wait. False if the device doubted an input, which the CPU must now decode. */
 bool kiln_job_inputs_trusted(struct kiln_job *job);
 void kiln_job_free_pixels(struct kiln_job *job);
+/* Only those of the part `image`. */
+void kiln_job_free_frame(struct kiln_job *job);
 
 /* bands.c: for an array whose last channel is not alpha, as enum kiln_band_rule describes */
 
@@ -260,6 +305,8 @@ void kiln_value_enqueue(const struct kiln_job *job, struct kiln_value *value);
 
 /* format.c and density.c: once the output's picture is planned */
 
+/* Whether its encoding admits a format that holds all frames or pages of the image. */
+bool kiln_output_can_keep_frames(const struct kiln_job *job, const struct kiln_job_output *output);
 enum kiln_format kiln_output_choose_format(const struct kiln_job *job,
                                            const struct kiln_job_output *output);
 bool kiln_output_is_lossless(const struct kiln_job *job, const struct kiln_job_output *output);
@@ -277,6 +324,8 @@ struct kiln_encode_cost kiln_output_encode_cost(const struct kiln_job *job,
                                                 const struct kiln_job_output *output);
 /* From its `pixels` and `options` to its `head`. */
 enum kiln_status kiln_output_encode(struct kiln_job *job, struct kiln_job_output *output);
+/* The most often that it must see the frames that it picks. */
+uint32_t kiln_output_passes(const struct kiln_job *job, const struct kiln_job_output *output);
 
 /* outputs.c */
 
@@ -294,6 +343,7 @@ void kiln_output_enqueue(struct kiln_job *job, struct kiln_job_output *output);
 bool kiln_output_collect(struct kiln_job *job, struct kiln_job_output *output);
 /* After the wait, on any thread, for an output that is for the CPU. */
 enum kiln_status kiln_output_write(struct kiln_job *job, struct kiln_job_output *output);
-struct kiln_file_entry kiln_output_entry(const struct kiln_job_output *output);
+struct kiln_file_entry kiln_output_entry(const struct kiln_job *job,
+                                         const struct kiln_job_output *output);
 
 #endif

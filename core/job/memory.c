@@ -219,14 +219,30 @@ static void count_files(struct tally *tally, const struct kiln_job *job)
     KILN_FOREACH_OUTPUT (output, job) {
         const struct kiln_encode_cost *cost = &output->cost;
         bool is_copied = output->codec && !output->codec->is_trusted;
-        if (is_copied)
+        if (is_copied && !kiln_output_has_frames(output))
             copy_bytes = KILN_MAX(copy_bytes, kiln_shape_bytes(output->written));
         if (output->codec || !cost->is_exact)
             tally->host_bytes += cost->file_bytes;
-        reach(tally, copy_bytes + KILN_MAX(cost->working_bytes, is_copied ? cost->file_bytes : 0),
-              0);
+        uint64_t working_bytes = kiln_output_has_frames(output) ? 0 : cost->working_bytes;
+        reach(tally, copy_bytes + KILN_MAX(working_bytes, is_copied ? cost->file_bytes : 0), 0);
     }
     reach(tally, copy_bytes + kiln_job_estimate_reply(job), 0); /* the reply's, in shared memory */
+}
+
+/* What lasts from one frame to the next. A reader stays open until the job ends, and a survey's
+ * download is no larger than its summary. */
+static uint64_t held_between_frames(const struct kiln_job *job)
+{
+    uint64_t bytes = kiln_sequence_reads_frames(job) ? job->inputs[0].header.reader_bytes : 0;
+    KILN_FOREACH_VALUE (value, job)
+        bytes += value->needed && (value->awaits_survey || value->summary)
+                     ? 2 * value->op->summary_bytes
+                     : 0;
+    KILN_FOREACH_OUTPUT (output, job)
+        if (kiln_output_has_frames(output))
+            bytes += output->cost.working_bytes +
+                     (output->codec->is_trusted ? 0 : kiln_shape_bytes(output->written));
+    return bytes;
 }
 
 uint64_t kiln_job_estimate_memory(struct kiln_job *job)
@@ -235,7 +251,7 @@ uint64_t kiln_job_estimate_memory(struct kiln_job *job)
     struct tally tally = {.is_unified = device->unified_memory,
                           .maps = kiln_stream_maps(job->stream),
                           .borrows = kiln_stream_maps(job->stream) && !device->runs_gpu_kernels,
-                          .host_bytes = FIXED_BYTES,
+                          .host_bytes = FIXED_BYTES + held_between_frames(job),
                           .device_bytes = device->unified_memory ? 0 : FIXED_BYTES};
     KILN_FOREACH_INPUT (input, job)
         tally.host_bytes += input->header.icc.size + kiln_color_space_bytes(input->space) +

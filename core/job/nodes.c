@@ -41,7 +41,8 @@ struct kiln_op_run kiln_value_run(const struct kiln_job *job, const struct kiln_
                               .shrinkage = shrinkage_of(value->edges[KILN_PART_IMAGE]),
                               .points = points ? points->input->points : NULL,
                               .output = value->shape,
-                              .state = value->state};
+                              .state = value->state,
+                              .summary = value->is_surveyed ? value->summary : NULL};
     for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++)
         if (value->edges[part])
             run.parts[part] = value->edges[part]->image;
@@ -105,7 +106,9 @@ static void enqueue_with(const struct kiln_job *job, struct kiln_value *value, c
     run.args = args;
     uint64_t mark = kiln_stream_mark(job->stream);
     struct kiln_value *crop = crop_to_fold(job, value);
-    if (kiln_value_is(value, KILN_NODE_MEASURE)) {
+    if (value->awaits_survey) {
+        value->op->survey(&run);
+    } else if (kiln_value_is(value, KILN_NODE_MEASURE)) {
         if (kiln_value_splits_band(job, value))
             kiln_run_drop_band(&run);
         value->op->measure(&run);

@@ -57,6 +57,9 @@ enum kiln_status kiln_output_plan(struct kiln_job *job, struct kiln_job_output *
     shape.channels -= kiln_output_drops_band(job, output);
     if (kiln_output_image(output)->provisional)
         shape.width = shape.height = 1;
+    if (output->format == KILN_FORMAT_PNG && encoding->palette == KILN_WISH_YES)
+        shape =
+            (struct kiln_shape){shape.width, shape.height, kiln_has_alpha(shape) ? 4 : 3, KILN_U8};
     enum kiln_status status = plan_written(output, shape, err);
     output->written.width = output->picture.width;
     output->written.height = output->picture.height;
@@ -78,8 +81,9 @@ void kiln_output_plan_cost(const struct kiln_job *job, struct kiln_job_output *o
 const struct kiln_device_coder *kiln_output_device_coder(const struct kiln_job *job,
                                                          const struct kiln_job_output *output)
 {
-    return output->spec->encoding.max_bytes ? NULL
-                                            : kiln_codec_on_device(output->codec, job->stream);
+    return output->spec->encoding.max_bytes || kiln_output_has_frames(output)
+               ? NULL
+               : kiln_codec_on_device(output->codec, job->stream);
 }
 
 const struct kiln_value *kiln_output_last_value(const struct kiln_job_output *output)
@@ -217,13 +221,16 @@ enum kiln_status kiln_output_write(struct kiln_job *job, struct kiln_job_output 
     return KILN_OK;
 }
 
-struct kiln_file_entry kiln_output_entry(const struct kiln_job_output *output)
+struct kiln_file_entry kiln_output_entry(const struct kiln_job *job,
+                                         const struct kiln_job_output *output)
 {
     const struct kiln_value *image = kiln_output_image(output);
-    struct kiln_file_entry entry = {.bytes = output->head.size + output->tail.size,
-                                    .format = KILN_UNSET,
-                                    .has_map = image->has_map && !output->plot,
-                                    .map = image->map};
+    struct kiln_file_entry entry = {
+        .bytes = output->head.size + output->tail.size,
+        .format = KILN_UNSET,
+        .has_map = image->has_map && !output->plot,
+        .frames = {kiln_output_has_frames(output) ? job->frames : 1, job->frames},
+        .map = image->map};
     if (output->codec)
         entry.format = (int32_t)output->format;
     else if (writer_of(output))

@@ -57,7 +57,9 @@ static enum kiln_status plan_value(struct kiln_job *job, struct kiln_value *valu
     struct kiln_error *err = &job->result.error;
     value->provisional = value->edges[KILN_EDGE_MEASUREMENT] != NULL;
     for (int part = 0; part < KILN_PART_COUNT; part++)
-        value->provisional |= value->edges[part] && value->edges[part]->provisional;
+        value->provisional |= value->edges[part] && (value->edges[part]->provisional ||
+                                                     value->edges[part]->awaits_survey);
+    value->awaits_survey = kiln_value_needs_survey(job, value);
 
     struct kiln_op_plan plan = kiln_value_plan(job, value);
     value->shape = plan.input;
@@ -76,10 +78,13 @@ static enum kiln_status plan_value(struct kiln_job *job, struct kiln_value *valu
         plan_map(value, &plan);
         return KILN_OK;
     }
-    if (value->provisional) { /* the measured size may suit it where the guess does not */
+    /* The measured size may suit it where the guess does not, and so may its own round's page. */
+    if (value->provisional || !kiln_job_wants_node(job, value->node)) {
         value->shape = plan.input;
         return KILN_OK;
     }
+    if (kiln_sequence_page(job) > 0)
+        kiln_error_prefix(err, "Frame %u: ", kiln_sequence_page(job));
     uint16_t output = value->node->output;
     return output == KILN_ABSENT ? status
                                  : kiln_error_name_output(err, job->outputs[output].spec->name);
@@ -105,14 +110,23 @@ static uint64_t value_work_ns(const struct kiln_value *value)
     return kiln_decode_ns(&input->header, input->file.size);
 }
 
+static uint64_t count_work(struct kiln_job *job)
+{
+    uint64_t steps_ns = 0;
+    uint64_t outputs_ns = 0;
+    KILN_FOREACH_VALUE (value, job)
+        if (value->needed && !(value->input == job->inputs && kiln_sequence_reads_frames(job)))
+            steps_ns += value_work_ns(value);
+    KILN_FOREACH_OUTPUT (output, job)
+        outputs_ns += output->cost.work_ns;
+    return job->sequence.is_used ? kiln_sequence_count_work(job, steps_ns, outputs_ns)
+                                 : steps_ns + outputs_ns;
+}
+
 /* One step on a device cannot be stopped, and a job holds its memory for as long as it runs. */
 static enum kiln_status check_work(struct kiln_job *job)
 {
-    uint64_t work_ns = 0;
-    KILN_FOREACH_VALUE (value, job)
-        work_ns += value->needed ? value_work_ns(value) : 0;
-    KILN_FOREACH_OUTPUT (output, job)
-        work_ns += output->cost.work_ns;
+    uint64_t work_ns = count_work(job);
     uint64_t limit = job->spec->limits.max_work_seconds;
     uint64_t seconds = kiln_div_up(work_ns, KILN_NS_PER_SECOND);
     if (limit == 0 || seconds <= limit)
@@ -128,7 +142,9 @@ static enum kiln_status check_costs(struct kiln_job *job)
 {
     KILN_FOREACH_OUTPUT (output, job)
         kiln_output_plan_cost(job, output);
-    enum kiln_status status = check_work(job);
+    enum kiln_status status = job->sequence.is_used ? kiln_sequence_check_pixels(job) : KILN_OK;
+    if (status == KILN_OK)
+        status = check_work(job);
     return status == KILN_OK ? kiln_job_check_reply(job) : status;
 }
 
@@ -186,12 +202,25 @@ static enum kiln_status resolve(struct kiln_job *job, struct kiln_value *measure
     return status;
 }
 
+static bool is_measured(const struct kiln_value *value)
+{
+    return kiln_value_is(value, KILN_NODE_MEASURE) && value->needed && value->enqueued &&
+           !value->awaits_survey;
+}
+
+bool kiln_job_has_measured(const struct kiln_job *job)
+{
+    KILN_FOREACH_VALUE (value, job)
+        if (is_measured(value))
+            return true;
+    return false;
+}
+
 enum kiln_status kiln_job_resolve(struct kiln_job *job)
 {
     enum kiln_status status = KILN_OK;
     KILN_FOREACH_VALUE (value, job)
-        if (status == KILN_OK && kiln_value_is(value, KILN_NODE_MEASURE) && value->needed &&
-            value->enqueued)
+        if (status == KILN_OK && is_measured(value))
             status = resolve(job, value);
     if (status != KILN_OK)
         return status;

@@ -3,6 +3,8 @@
 #ifndef KILN_CORE_OPS_MAP_H
 #define KILN_CORE_OPS_MAP_H
 
+#include <stdbool.h>
+
 struct kiln_map {
     double rows[3][3];
 };
@@ -14,6 +16,14 @@ static inline struct kiln_map kiln_map_axes(double scale_x, double shift_x, doub
                                             double shift_y)
 {
     return (struct kiln_map){{{scale_x, 0, shift_x}, {0, scale_y, shift_y}, {0, 0, 1}}};
+}
+
+static inline bool kiln_map_equals(const struct kiln_map *a, const struct kiln_map *b)
+{
+    bool equal = true;
+    for (int i = 0; i < 9; i++)
+        equal &= a->rows[i / 3][i % 3] == b->rows[i / 3][i % 3];
+    return equal;
 }
 
 /* `first`, and then `second`. */

@@ -73,6 +73,7 @@ struct kiln_op_run {
     struct kiln_shape output;         /* as planned; set even where an analysis needs no pixels */
     struct kiln_color background;     /* the reply's, for an analysis or a step that writes it */
     void *state;                      /* the step's own, zeroed: `state_bytes` long */
+    const void *summary; /* of an animation's frames, if the step has surveyed them; else NULL */
 };
 
 /* The last of an array's 2 or 4 channels may be a band: data, and not alpha. An operation never
@@ -146,6 +147,15 @@ struct kiln_op {
     enum kiln_status (*resolve)(const struct kiln_op_run *run, struct kiln_bytes *args,
                                 struct kiln_error *err);
     const struct kiln_op *becomes;
+
+    /* Optional, for a step that must treat all frames of an animation alike. It first sees each:
+     * `survey` enqueues a measurement and its download, and after the wait `gather` adds that to
+     * the summary, which starts zeroed. `apply` or `resolve` then works from the summary. Without
+     * `surveys`, all arguments need that. Any other measurement is made on the first frame. */
+    bool (*surveys)(const void *args);
+    void (*survey)(const struct kiln_op_run *run);
+    void (*gather)(const struct kiln_op_run *run, void *summary);
+    size_t summary_bytes;
 
     /* An operation that writes the reply itself is a last step. It appends the start of a file in
      * `format` to `head`, enqueues the rest, and returns where that will be after the wait. */

@@ -138,6 +138,8 @@ void kiln_outcome_write_result(struct kiln_bytes *out, const struct kiln_outcome
                       package->media_type, package->bytes, outcome->device, outcome->context);
     if (package->transform[0])
         kiln_bytes_printf(out, ",\"transform\":\"%s\"", package->transform);
+    if (package->frames[0])
+        kiln_bytes_printf(out, ",\"frames\":\"%s\"", package->frames);
     if (package->is_batch)
         kiln_bytes_printf(out, ",\"failed\":%u", package->failed_images);
     kiln_bytes_printf(out, "}}");

@@ -75,6 +75,7 @@ static void fill_reply(struct kiln_store_request *request)
     kiln_reply_add_header(reply, "Kiln-Device", result_field(request, "device"));
     kiln_reply_add_header(reply, "Kiln-Context", result_field(request, "context"));
     kiln_reply_add_header(reply, KILN_TRANSFORM_HEADER, result_field(request, "transform"));
+    kiln_reply_add_header(reply, KILN_FRAMES_HEADER, result_field(request, "frames"));
     const json_t *failed =
         json_object_get(json_object_get(request->download.description, "result"), "failed");
     if (failed) {

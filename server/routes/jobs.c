@@ -136,6 +136,7 @@ static enum kiln_status answer(struct kiln_exchange *exchange)
     exchange->reply.media_type = package->media_type;
     exchange->reply.is_cacheable = true; /* by a proxy that is set up to cache POST */
     kiln_reply_add_header(&exchange->reply, KILN_TRANSFORM_HEADER, package->transform);
+    kiln_reply_add_header(&exchange->reply, KILN_FRAMES_HEADER, package->frames);
     if (package->is_batch) {
         char count[16];
         (void)snprintf(count, sizeof count, "%u", package->failed_images);

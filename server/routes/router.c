@@ -89,5 +89,5 @@ const struct kiln_handler kiln_router = {
     .user_bytes = sizeof(struct kiln_request),
     .exposed_headers =
         "Kiln-Device, Kiln-Context, Kiln-Transform, X-Request-Id, Server-Timing, Retry-After, "
-        "Location, Kiln-Replica, Kiln-Failed, Preference-Applied",
+        "Location, Kiln-Replica, Kiln-Failed, Kiln-Frames, Preference-Applied",
 };

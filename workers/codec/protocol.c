@@ -9,7 +9,7 @@ void kiln_codec_reply_set_header(struct kiln_codec_reply *reply, const struct ki
     reply->frames = header->frames;
     reply->plays = header->plays;
     reply->reader_bytes = header->reader_bytes;
-    reply->has_palette = header->has_palette;
+    reply->palette_colors = header->palette_colors;
     reply->label = header->label;
     reply->layers = header->layers;
     reply->spare_rows = header->spare_rows;
@@ -27,7 +27,7 @@ void kiln_codec_reply_get_header(const struct kiln_codec_reply *reply, struct ki
     header->frames = KILN_MAX(reply->frames, 1);
     header->plays = reply->plays;
     header->reader_bytes = KILN_MIN(reply->reader_bytes, MAX_WORKING_BYTES);
-    header->has_palette = reply->has_palette != 0;
+    header->palette_colors = reply->palette_colors;
     header->label = reply->label;
     header->layers = KILN_MIN(reply->layers, UINT8_MAX);
     header->spare_rows = reply->spare_rows;

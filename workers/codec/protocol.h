@@ -83,7 +83,7 @@ struct kiln_codec_reply {
     uint32_t frames;
     uint32_t plays;
     uint64_t reader_bytes;
-    uint32_t has_palette;
+    uint32_t palette_colors;
     uint32_t spare_rows;
     uint32_t layers;
     uint64_t working_bytes;

@@ -1,14 +1,15 @@
 #include "core/codecs/png/data.h"
 
 enum {
-    CHUNK_HEAD_BYTES = 8, /* its length and its name */
+    CHUNK_HEAD_BYTES = 8,    /* its length and its name */
+    FEED_BYTES = 256 * 1024, /* between looks at the stop, as empty blocks give no output */
 };
 
-enum kiln_status kiln_png_data_open(struct kiln_png_data *data, struct kiln_span file, bool lenient,
+enum kiln_status kiln_png_data_open(struct kiln_png_data *data, struct kiln_span chunks,
+                                    bool is_patch, const struct kiln_decode_options *options,
                                     struct kiln_error *err)
 {
-    *data = (struct kiln_png_data){.rest = kiln_span_after(file, KILN_PNG_SIGNATURE_BYTES),
-                                   .lenient = lenient};
+    *data = (struct kiln_png_data){.rest = chunks, .is_patch = is_patch, .options = options};
     return inflateInit(&data->zlib) == Z_OK ? KILN_OK : kiln_fail_memory(err);
 }
 
@@ -29,24 +30,29 @@ static struct kiln_span next_piece(struct kiln_png_data *data)
 {
     struct kiln_png_chunk chunk;
     while (!data->met_end_chunk && kiln_png_take_chunk(&data->rest, &chunk)) {
-        bool is_data = kiln_png_chunk_is(chunk, "IDAT");
+        bool is_numbered = data->is_patch && kiln_png_chunk_is(chunk, "fdAT");
+        bool is_data = is_numbered || kiln_png_chunk_is(chunk, "IDAT");
         if (is_data || kiln_png_chunk_is(chunk, "IHDR"))
             data->has_wrong_crc |= has_wrong_crc(chunk);
-        else if (kiln_png_chunk_is(chunk, "IEND"))
+        else if (kiln_png_chunk_is(chunk, "IEND") ||
+                 (data->is_patch && kiln_png_chunk_is(chunk, "fcTL")))
             data->met_end_chunk = true;
         else if (!kiln_png_chunk_is(chunk, "PLTE") && !kiln_png_chunk_is_ancillary(chunk))
             data->met_unknown_chunk = true;
-        if (data->met_unknown_chunk && !data->lenient)
+        if (data->met_unknown_chunk && !data->options->lenient)
             return (struct kiln_span){0};
-        if (is_data && chunk.content.size > 0)
-            return chunk.content;
+        struct kiln_span piece =
+            kiln_span_after(chunk.content, is_numbered ? KILN_PNG_SEQUENCE_BYTES : 0);
+        if (is_data && piece.size > 0)
+            return piece;
     }
-    if (data->met_end_chunk || !KILN_SPAN_HAS(data->rest, 4, "IDAT"))
+    bool is_numbered = data->is_patch && KILN_SPAN_HAS(data->rest, 4, "fdAT");
+    if (data->met_end_chunk || !(is_numbered || KILN_SPAN_HAS(data->rest, 4, "IDAT")))
         return (struct kiln_span){0};
     struct kiln_span piece = kiln_span_after(data->rest, CHUNK_HEAD_BYTES);
     piece.size = KILN_MIN(piece.size, kiln_load_be32(data->rest.data));
     data->rest.size = 0;
-    return piece;
+    return kiln_span_after(piece, is_numbered ? KILN_PNG_SEQUENCE_BYTES : 0);
 }
 
 /* Returns whether it got them all. zlib may hold some back although it has taken all its input. */
@@ -59,10 +65,14 @@ static bool inflate_bytes(struct kiln_png_data *data, uint8_t *to, size_t count)
         data->result = inflate(zlib, Z_NO_FLUSH);
         if (data->result != Z_BUF_ERROR)
             continue;
-        struct kiln_span piece = next_piece(data);
-        zlib->next_in = (Bytef *)piece.data;
-        zlib->avail_in = (uInt)piece.size;
-        data->result = piece.size > 0 ? Z_OK : Z_BUF_ERROR;
+        if (kiln_should_stop(data->options->stop))
+            break;
+        if (data->unfed.size == 0)
+            data->unfed = next_piece(data);
+        zlib->next_in = (Bytef *)data->unfed.data;
+        zlib->avail_in = (uInt)KILN_MIN(data->unfed.size, FEED_BYTES);
+        data->unfed = kiln_span_after(data->unfed, zlib->avail_in);
+        data->result = zlib->avail_in > 0 ? Z_OK : Z_BUF_ERROR;
     }
     return zlib->avail_out == 0;
 }
@@ -72,6 +82,8 @@ enum kiln_status kiln_png_data_read(struct kiln_png_data *data, uint8_t *to, siz
 {
     if (inflate_bytes(data, to, count))
         return KILN_OK;
+    if (kiln_should_stop(data->options->stop))
+        return kiln_fail_stopped(err);
     if (data->result == Z_MEM_ERROR)
         return kiln_fail_memory(err);
     if (data->result == Z_DATA_ERROR || data->result == Z_NEED_DICT)

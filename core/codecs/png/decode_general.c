@@ -209,9 +209,9 @@ static enum kiln_status read_passes(struct png_reader *reader, struct kiln_error
     return status == KILN_OK ? kiln_png_data_verify(&reader->data, err) : status;
 }
 
-enum kiln_status kiln_png_decode_general(struct kiln_span file,
-                                         const struct kiln_decode_options *options,
-                                         const struct kiln_bitmap *pixels, struct kiln_error *err)
+static enum kiln_status decode(struct kiln_span file, struct kiln_span chunks, bool is_patch,
+                               const struct kiln_decode_options *options,
+                               const struct kiln_bitmap *pixels, struct kiln_error *err)
 {
     struct png_reader reader = {.options = options, .pixels = pixels};
     if (read_fields(file.data + KILN_PNG_IHDR_OFFSET, &reader, err) != KILN_OK ||
@@ -220,7 +220,7 @@ enum kiln_status kiln_png_decode_general(struct kiln_span file,
     if (options->lenient)
         kiln_fill_gray(pixels, kiln_rows_from(pixels, 0));
     struct kiln_error fault;
-    enum kiln_status status = kiln_png_data_open(&reader.data, file, options->lenient, &fault);
+    enum kiln_status status = kiln_png_data_open(&reader.data, chunks, is_patch, options, &fault);
     if (status == KILN_OK)
         status = read_passes(&reader, &fault);
     kiln_png_data_close(&reader.data);
@@ -228,4 +228,19 @@ enum kiln_status kiln_png_decode_general(struct kiln_span file,
         return KILN_OK;
     *err = fault;
     return status;
+}
+
+enum kiln_status kiln_png_decode_general(struct kiln_span file,
+                                         const struct kiln_decode_options *options,
+                                         const struct kiln_bitmap *pixels, struct kiln_error *err)
+{
+    return decode(file, kiln_span_after(file, KILN_PNG_SIGNATURE_BYTES), false, options, pixels,
+                  err);
+}
+
+enum kiln_status kiln_png_decode_patch(struct kiln_span file, struct kiln_span chunks,
+                                       const struct kiln_decode_options *options,
+                                       const struct kiln_bitmap *pixels, struct kiln_error *err)
+{
+    return decode(file, chunks, true, options, pixels, err);
 }

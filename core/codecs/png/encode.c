@@ -1,5 +1,5 @@
 /* Writes files around libdeflate, which libpng cannot use, and the largest around zlib. */
-#include "core/codecs/png/png.h"
+#include "core/codecs/png/encode.h"
 
 #include <endian.h>
 #include <libdeflate.h>
@@ -9,6 +9,7 @@
 
 enum {
     USUAL_EFFORT = 1,
+    USUAL_INDEX_EFFORT = 7, /* indices are few, and long matches among them are common */
     DEFLATE_ROOM_BYTES = 64 * 1024,
 };
 
@@ -18,16 +19,23 @@ struct png_effort {
     int zlib_level; /* for an image that goes a row at a time */
     bool chooses_filters;
     uint32_t byte_ns;
+    bool skips_filters;
 };
 
 static const struct png_effort efforts[] = {
-    {0, 0, false, 3}, {1, 1, false, 12}, {2, 2, false, 16}, {4, 3, false, 20},  {5, 4, true, 28},
-    {6, 5, true, 36}, {7, 6, true, 60},  {8, 6, true, 120}, {10, 7, true, 200}, {12, 7, true, 400},
+    {0, 0, false, 3, true}, {1, 1, false, 12},  {2, 2, false, 16}, {4, 3, false, 20},
+    {5, 4, true, 28},       {6, 5, true, 36},   {7, 6, true, 60},  {8, 6, true, 120},
+    {10, 7, true, 200},     {12, 7, true, 400},
 };
 
-static const struct png_effort *effort_of(const struct kiln_encode_options *options)
+/* Indices are no measures, so predicting one from another gains nothing. */
+static struct png_effort effort_of(const struct kiln_encode_options *options, bool are_indices)
 {
-    return &efforts[kiln_effort_or(options, USUAL_EFFORT)];
+    struct png_effort effort =
+        efforts[kiln_effort_or(options, are_indices ? USUAL_INDEX_EFFORT : USUAL_EFFORT)];
+    effort.chooses_filters &= !are_indices;
+    effort.skips_filters |= are_indices;
+    return effort;
 }
 
 static inline uint8_t predict_paeth(int16_t left, int16_t above, int16_t corner)
@@ -97,7 +105,7 @@ static uint8_t choose_filter(struct kiln_shape shape, const uint8_t *row, const 
 static void filter_row(const struct png_effort *effort, struct kiln_shape shape, const uint8_t *row,
                        const uint8_t *above, uint8_t *to)
 {
-    uint8_t usual = effort->level > 0 ? PNG_FILTER_VALUE_PAETH : PNG_FILTER_VALUE_NONE;
+    uint8_t usual = effort->skips_filters ? PNG_FILTER_VALUE_NONE : PNG_FILTER_VALUE_PAETH;
     filter_by(effort->chooses_filters ? choose_filter(shape, row, above, to) : usual, shape, row,
               above, to);
     /* Filters work byte by byte, so it is not too late to make samples big-endian. */
@@ -181,12 +189,12 @@ void kiln_png_append_chunk(struct kiln_bytes *out, const char name[4], const voi
     kiln_bytes_append(out, &checksum, sizeof checksum);
 }
 
-static void append_header(struct kiln_bytes *out, struct kiln_shape shape)
+static void append_header(struct kiln_bytes *out, struct kiln_shape shape, uint32_t colors)
 {
     uint32_t size[] = {htobe32(shape.width), htobe32(shape.height)};
     uint8_t fields[KILN_PNG_IHDR_BYTES] = {
-        [8] = shape.depth == KILN_U8 ? 8 : 16,
-        [9] = kiln_png_color_type(shape),
+        [8] = (uint8_t)(colors ? kiln_png_index_depth(colors) : 8 * kiln_sample_bytes(shape.depth)),
+        [9] = colors ? PNG_COLOR_TYPE_PALETTE : kiln_png_color_type(shape),
     };
     memcpy(fields, size, sizeof size);
     kiln_bytes_append(out, "\x89PNG\r\n\x1A\n", KILN_PNG_SIGNATURE_BYTES);
@@ -220,14 +228,56 @@ static void append_metadata(struct kiln_bytes *out, const struct kiln_encode_opt
     kiln_bytes_free(&text);
 }
 
-/* The filtered rows are freed before their deflated form is copied into the file. */
-struct kiln_encode_cost kiln_png_encode_cost(struct kiln_shape shape,
-                                             const struct kiln_encode_options *options)
+static void append_profile(struct kiln_bytes *out, const struct kiln_encode_options *options)
 {
-    const struct png_effort *effort = effort_of(options);
+    static const char name_and_method[] = "ICC profile\0";
+    struct kiln_bytes packed = {0};
+    kiln_bytes_append(&packed, name_and_method, sizeof name_and_method);
+    append_deflated(&packed, options->icc.data, kiln_load_be32(options->icc.data),
+                    effort_of(options, false).level);
+    kiln_png_append_chunk(out, "iCCP", packed.data, packed.size);
+    out->failed |= packed.failed;
+    kiln_bytes_free(&packed);
+}
+
+static void append_palette(struct kiln_bytes *out, const struct kiln_color_table *table)
+{
+    uint8_t colors[KILN_MAX_PALETTE_COLORS][3];
+    uint8_t alphas[KILN_MAX_PALETTE_COLORS];
+    uint32_t alpha_count = 0;
+    for (uint32_t i = 0; i < table->count; i++) {
+        memcpy(colors[i], &table->colors[i], sizeof colors[i]);
+        alphas[i] = (uint8_t)(table->colors[i] >> 24);
+        alpha_count = alphas[i] < UINT8_MAX ? i + 1 : alpha_count;
+    }
+    kiln_png_append_chunk(out, "PLTE", colors, table->count * sizeof colors[0]);
+    if (alpha_count > 0)
+        kiln_png_append_chunk(out, "tRNS", alphas, alpha_count);
+}
+
+void kiln_png_append_start(struct kiln_bytes *out, struct kiln_shape shape,
+                           const struct kiln_color_table *table,
+                           const struct kiln_encode_options *options)
+{
+    append_header(out, shape, table->count);
+    if (!kiln_png_append_label(out, &options->label) && options->icc.size > 0)
+        append_profile(out, options);
+    if (table->count > 0)
+        append_palette(out, table);
+    append_metadata(out, options);
+}
+
+/* The filtered rows are freed before their deflated form is copied into the file. */
+struct kiln_encode_cost kiln_png_pack_cost(struct kiln_shape shape,
+                                           const struct kiln_encode_options *options,
+                                           bool are_indices)
+{
+    struct png_effort effort = effort_of(options, are_indices);
     uint64_t bytes = kiln_shape_bytes(shape) + shape.height;
-    uint64_t compressor_bytes = effort->level >= 10 ? 10 * KILN_MIB : 0;
-    return (struct kiln_encode_cost){.work_ns = effort->byte_ns * bytes,
+    uint64_t compressor_bytes = effort.level >= 10 ? 10 * KILN_MIB
+                                : effort.level > 1 ? KILN_MIB
+                                                   : 0;
+    return (struct kiln_encode_cost){.work_ns = effort.byte_ns * bytes,
                                      .working_bytes = bytes + compressor_bytes,
                                      .file_bytes = kiln_deflated_file_bytes(bytes)};
 }
@@ -239,32 +289,12 @@ static bool is_quick(struct kiln_shape shape, const struct png_effort *effort)
            KILN_PNG_MAX_WHOLE_BYTES * efforts[USUAL_EFFORT].byte_ns;
 }
 
-enum kiln_status kiln_png_encode(const struct kiln_bitmap *pixels,
-                                 const struct kiln_encode_options *options, struct kiln_bytes *out,
-                                 struct kiln_error *err)
+void kiln_png_pack(const struct kiln_bitmap *pixels, const struct kiln_encode_options *options,
+                   bool are_indices, struct kiln_bytes *packed)
 {
-    const struct png_effort *effort = effort_of(options);
-    struct kiln_bytes packed = {0};
-    append_header(out, pixels->shape);
-    if (!kiln_png_append_label(out, &options->label) && options->icc.size > 0) {
-        static const char name_and_method[] = "ICC profile\0";
-        kiln_bytes_append(&packed, name_and_method, sizeof name_and_method);
-        append_deflated(&packed, options->icc.data, kiln_load_be32(options->icc.data),
-                        effort->level);
-        kiln_png_append_chunk(out, "iCCP", packed.data, packed.size);
-        packed.size = 0;
-    }
-    append_metadata(out, options);
-    if (is_quick(pixels->shape, effort))
-        append_pixels(&packed, pixels, effort);
+    struct png_effort effort = effort_of(options, are_indices);
+    if (is_quick(pixels->shape, &effort))
+        append_pixels(packed, pixels, &effort);
     else
-        append_pixels_by_rows(&packed, pixels, effort, options->stop);
-    for (size_t at = 0; at < packed.size && !kiln_should_stop(options->stop); at += KILN_MIB)
-        kiln_png_append_chunk(out, "IDAT", packed.data + at, KILN_MIN(packed.size - at, KILN_MIB));
-    kiln_png_append_chunk(out, "IEND", "", 0);
-    bool failed = packed.failed || out->failed;
-    kiln_bytes_free(&packed);
-    if (kiln_should_stop(options->stop))
-        return kiln_fail_stopped(err);
-    return failed ? kiln_fail_memory(err) : KILN_OK;
+        append_pixels_by_rows(packed, pixels, &effort, options->stop);
 }

@@ -3,6 +3,8 @@
 
 #include <zlib.h>
 
+#include "core/codecs/png/animation.h"
+
 /* A profile that cannot be inflated is ignored. */
 static enum kiln_status inflate_icc(struct kiln_span chunk, struct kiln_bytes *icc,
                                     struct kiln_error *err)
@@ -87,6 +89,7 @@ static enum kiln_status read_chunks(struct kiln_span file, struct kiln_header *h
 {
     struct kiln_span rest = kiln_span_after(file, KILN_PNG_SIGNATURE_BYTES);
     struct kiln_span icc = {0};
+    struct kiln_span animation = {0};
     struct kiln_png_color_chunks color = {0};
     struct kiln_png_chunk chunk;
     bool before_pixels = true;
@@ -102,11 +105,16 @@ static enum kiln_status read_chunks(struct kiln_span file, struct kiln_header *h
         kiln_png_note_color(chunk, &color);
         if (kiln_png_chunk_is(chunk, "tRNS") && !kiln_has_alpha(header->shape))
             header->shape.channels++;
-        else if (kiln_png_chunk_is(chunk, "acTL") && chunk.content.size >= 4)
-            header->frames = KILN_MAX(kiln_load_be32(chunk.content.data), 1);
+        else if (kiln_png_chunk_is(chunk, "acTL") && chunk.content.size >= KILN_PNG_ACTL_BYTES)
+            animation = chunk.content;
+        else if (kiln_png_chunk_is(chunk, "PLTE") &&
+                 file.data[KILN_PNG_IHDR_OFFSET + 9] == PNG_COLOR_TYPE_PALETTE)
+            header->palette_colors = (uint32_t)KILN_MIN(chunk.content.size / 3, 256);
         else if (kiln_png_chunk_is(chunk, "iCCP"))
             icc = chunk.content;
     }
+    if (animation.data)
+        kiln_png_describe_animation(file, animation, header);
     if (kiln_png_read_cicp(&color, &header->label))
         return KILN_OK;
     header->label = kiln_png_read_gamma(&color);
@@ -172,6 +180,8 @@ const struct kiln_codec kiln_codec_png = {
     .is_trusted = true,
     .decode_pace = {.pixel_byte_ns = 2, .file_byte_ns = 3},
     .inflated_header_bytes = inflated_header_bytes,
+    .frame_reader = &kiln_png_reader,
+    .frame_writer = &kiln_png_writer,
     .read_header = read_header,
     .screen = screen,
     .decode = decode,

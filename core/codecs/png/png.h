@@ -10,6 +10,7 @@ enum {
     KILN_PNG_SIGNATURE_BYTES = 8,
     KILN_PNG_IHDR_BYTES = 13,
     KILN_PNG_PHYS_BYTES = 9,
+    KILN_PNG_SEQUENCE_BYTES = 4, /* that start an animation's fcTL and fdAT chunks */
     KILN_PNG_IHDR_OFFSET = KILN_PNG_SIGNATURE_BYTES + 8,
     KILN_PNG_MAX_CHUNKS = 1 << 17, /* that Kiln walks: a gigabyte in the usual chunks of 8 KiB */
     KILN_PNG_LINE_MARGIN_BYTES = 16,
@@ -85,6 +86,11 @@ bool kiln_png_decode_plain(struct kiln_span file, const struct kiln_bitmap *pixe
 enum kiln_status kiln_png_decode_general(struct kiln_span file,
                                          const struct kiln_decode_options *options,
                                          const struct kiln_bitmap *pixels, struct kiln_error *err);
+
+/* Likewise for a patch of an animation, whose data starts `chunks`. It may be given alpha. */
+enum kiln_status kiln_png_decode_patch(struct kiln_span file, struct kiln_span chunks,
+                                       const struct kiln_decode_options *options,
+                                       const struct kiln_bitmap *pixels, struct kiln_error *err);
 
 /* Restores a row from `line`, which starts with its filter; false if there is no such filter. Each
  * pointer needs a margin after the row's end. `above` is all zeros for the first row. */

@@ -62,27 +62,65 @@ static bool write_strips(TIFF *handle, const struct kiln_bitmap *pixels, uint32_
             0)
             return false;
     }
-    return TIFFFlush(handle);
+    return TIFFWriteDirectory(handle);
 }
 
-enum kiln_status kiln_tiff_encode(const struct kiln_bitmap *pixels,
-                                  const struct kiln_encode_options *options, struct kiln_bytes *out,
-                                  struct kiln_error *err)
+static bool number_page(TIFF *handle, const struct kiln_frame *frame)
+{
+    return frame->count == 1 ||
+           (TIFFSetField(handle, TIFFTAG_SUBFILETYPE, FILETYPE_PAGE) &&
+            TIFFSetField(handle, TIFFTAG_PAGENUMBER, frame->index, frame->count));
+}
+
+static enum kiln_status write_page(struct kiln_tiff *tiff, const struct kiln_frame *frame,
+                                   const struct kiln_bitmap *pixels,
+                                   const struct kiln_encode_options *options,
+                                   struct kiln_error *err)
 {
     size_t row_bytes = kiln_row_bytes(pixels->shape);
     uint32_t strip_rows = KILN_MIN(kiln_div_up(STRIP_BYTES, row_bytes), pixels->shape.height);
     uint8_t *strip = malloc(strip_rows * row_bytes);
     if (!strip)
         return kiln_fail_memory(err);
-
-    struct kiln_tiff tiff = {
-        .out = out, .start = out->size, .writes_big_endian = KILN_SPAN_HAS(options->exif, 0, "MM")};
-    enum kiln_status status = kiln_tiff_open(&tiff, err);
-    if (status == KILN_OK && !(set_tags(tiff.handle, pixels->shape, strip_rows, options) &&
-                               kiln_tiff_write_metadata(&tiff, options) &&
-                               write_strips(tiff.handle, pixels, strip_rows, strip)))
-        status = kiln_tiff_fail(&tiff, err);
-    kiln_tiff_close(&tiff);
+    bool written = set_tags(tiff->handle, pixels->shape, strip_rows, options) &&
+                   kiln_tiff_write_metadata(tiff, options) && number_page(tiff->handle, frame) &&
+                   write_strips(tiff->handle, pixels, strip_rows, strip);
     free(strip);
+    return written ? KILN_OK : kiln_tiff_fail(tiff, err);
+}
+
+static enum kiln_status add(void *state, const struct kiln_frame *frame,
+                            const struct kiln_bitmap *pixels,
+                            const struct kiln_encode_options *options, struct kiln_bytes *file,
+                            struct kiln_error *err)
+{
+    struct kiln_tiff *tiff = state;
+    if (frame->index == 0) {
+        *tiff = (struct kiln_tiff){.out = file,
+                                   .start = file->size,
+                                   .writes_big_endian = KILN_SPAN_HAS(options->exif, 0, "MM")};
+        if (kiln_tiff_open(tiff, err) != KILN_OK)
+            return err->status;
+    }
+    enum kiln_status status = write_page(tiff, frame, pixels, options, err);
+    if (kiln_frame_is_last(frame))
+        kiln_tiff_close(tiff);
     return status;
+}
+
+static void clear(void *state)
+{
+    kiln_tiff_close(state);
+}
+
+const struct kiln_frame_writer kiln_tiff_writer = {.state_bytes = sizeof(struct kiln_tiff),
+                                                   .frame_cost = kiln_tiff_encode_cost,
+                                                   .add = add,
+                                                   .clear = clear};
+
+enum kiln_status kiln_tiff_encode(const struct kiln_bitmap *pixels,
+                                  const struct kiln_encode_options *options, struct kiln_bytes *out,
+                                  struct kiln_error *err)
+{
+    return kiln_encode_one_frame(&kiln_tiff_writer, pixels, options, out, err);
 }

@@ -62,31 +62,71 @@ static enum kiln_status check_tags(const struct walker *walker, uint64_t directo
     return kiln_check_metadata(total_bytes, count, err);
 }
 
-/* A chain that loops is found by Brent's method, and counts as one page. */
-static uint32_t count_pages(const struct walker *walker, uint64_t directory)
+/* Tags come in the order of their numbers, and this is the first. */
+static bool is_page(const struct walker *walker, uint64_t directory)
 {
-    uint32_t pages = 0;
-    uint64_t landmark = 0;
-    for (uint64_t count; pages < KILN_MAX_FRAMES && (count = count_entries(walker, directory));) {
-        if (directory == landmark)
-            return 1;
-        if ((pages & (pages + 1)) == 0)
-            landmark = directory;
-        pages++;
-        directory = load(walker, directory + walker->count_bytes + count * walker->entry_bytes,
-                         walker->word_bytes);
-    }
-    return pages;
+    uint64_t entry = directory + walker->count_bytes;
+    if (load(walker, entry, 2) != TIFFTAG_SUBFILETYPE)
+        return true;
+    uint32_t value_bytes = (uint32_t)TIFFDataWidth((TIFFDataType)load(walker, entry + 2, 2));
+    uint64_t kind = load(walker, entry + 4 + walker->word_bytes, value_bytes);
+    return (kind & FILETYPE_PAGE) || !(kind & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK));
 }
 
-enum kiln_status kiln_tiff_survey(struct kiln_span file, uint32_t *pages, struct kiln_error *err)
+static struct walker walker_of(struct kiln_span file)
 {
     struct walker walker = {.file = file, .big_endian = KILN_SPAN_HAS(file, 0, "MM")};
     bool is_big = load(&walker, 2, 2) == TIFF_VERSION_BIG;
     walker.word_bytes = is_big ? 8 : 4;
     walker.count_bytes = is_big ? 8 : 2;
     walker.entry_bytes = 4 + 2 * walker.word_bytes;
-    uint64_t first = load(&walker, walker.word_bytes, walker.word_bytes);
-    *pages = count_pages(&walker, first);
-    return check_tags(&walker, first, err);
+    return walker;
+}
+
+static uint64_t first_directory(const struct walker *walker)
+{
+    return load(walker, walker->word_bytes, walker->word_bytes);
+}
+
+/* Counts up to `most` pages, and leaves the last one's offset in *found. A chain that loops is
+ * found by Brent's method, and counts as one page. */
+static uint32_t walk_pages(const struct walker *walker, uint32_t most, uint64_t *found)
+{
+    uint64_t directory = first_directory(walker);
+    uint32_t pages = 0;
+    uint64_t landmark = 0;
+    for (uint32_t seen = 0; pages < most && seen < KILN_MAX_FRAMES; seen++) {
+        uint64_t count = count_entries(walker, directory);
+        if (count == 0)
+            break;
+        if (directory == landmark)
+            return 1;
+        if ((seen & (seen + 1)) == 0)
+            landmark = directory;
+        if (seen == 0 || is_page(walker, directory)) {
+            *found = directory;
+            pages++;
+        }
+        directory = load(walker, directory + walker->count_bytes + count * walker->entry_bytes,
+                         walker->word_bytes);
+    }
+    return pages;
+}
+
+uint32_t kiln_tiff_count_pages(struct kiln_span file)
+{
+    struct walker walker = walker_of(file);
+    uint64_t last;
+    return walk_pages(&walker, KILN_MAX_FRAMES, &last);
+}
+
+/* libtiff reads the first directory on its way to any other. */
+enum kiln_status kiln_tiff_find_page(struct kiln_span file, uint32_t page, uint64_t *directory,
+                                     struct kiln_error *err)
+{
+    struct walker walker = walker_of(file);
+    if (walk_pages(&walker, page + 1, directory) <= page)
+        return kiln_fail_cut_off(err, KILN_FORMAT_TIFF);
+    enum kiln_status status = check_tags(&walker, first_directory(&walker), err);
+    return status == KILN_OK && page > 0 ? check_tags(&walker, *directory, err) : status;
 }

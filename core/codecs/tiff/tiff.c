@@ -176,10 +176,16 @@ static enum kiln_status check_jpeg(struct kiln_tiff *tiff, struct kiln_error *er
     return kiln_fail_unsupported(err, kind);
 }
 
-static enum kiln_status open_page(struct kiln_tiff *tiff, struct kiln_tiff_layout *layout,
-                                  struct kiln_error *err)
+static enum kiln_status open_page(struct kiln_tiff *tiff, uint32_t page,
+                                  struct kiln_tiff_layout *layout, struct kiln_error *err)
 {
-    enum kiln_status status = kiln_tiff_open(tiff, err);
+    uint64_t directory;
+    enum kiln_status status = kiln_tiff_find_page(tiff->in, page, &directory, err);
+    if (status == KILN_OK)
+        status = kiln_tiff_open(tiff, err);
+    if (status == KILN_OK && page > 0 && !TIFFSetSubDirectory(tiff->handle, directory))
+        status = kiln_tiff_fail(tiff, err);
+    tiff->problem[0] = '\0';
     if (status == KILN_OK)
         status = check_jpeg(tiff, err);
     return status == KILN_OK ? read_layout(tiff->handle, layout, err) : status;
@@ -199,10 +205,9 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
 {
     struct kiln_tiff tiff = {.in = file};
     struct kiln_tiff_layout layout;
-    enum kiln_status status = kiln_tiff_survey(file, &header->frames, err);
-    if (status == KILN_OK)
-        status = open_page(&tiff, &layout, err);
+    enum kiln_status status = open_page(&tiff, header->reading.frame, &layout, err);
     if (status == KILN_OK) {
+        header->frames = kiln_tiff_count_pages(file);
         uint16_t orientation = 0;
         (void)TIFFGetField(tiff.handle, TIFFTAG_ORIENTATION, &orientation);
         header->orientation = kiln_orientation_from_tag(orientation);
@@ -271,7 +276,7 @@ static enum kiln_status screen(struct kiln_span file, const struct kiln_header *
 {
     struct kiln_tiff tiff = {.in = file};
     struct kiln_tiff_layout layout;
-    enum kiln_status status = open_page(&tiff, &layout, err);
+    enum kiln_status status = open_page(&tiff, header->reading.frame, &layout, err);
     if (status == KILN_OK)
         status = check_sizes(&tiff, &layout, header->reading.lenient, err);
     kiln_tiff_close(&tiff);
@@ -283,7 +288,7 @@ static enum kiln_status decode(struct kiln_span file, const struct kiln_decode_o
 {
     struct kiln_tiff tiff = {.in = file};
     struct kiln_tiff_layout layout;
-    enum kiln_status status = open_page(&tiff, &layout, err);
+    enum kiln_status status = open_page(&tiff, options->frame, &layout, err);
     if (status == KILN_OK)
         status = kiln_tiff_decode(&tiff, &layout, options->lenient, pixels, err);
     kiln_tiff_close(&tiff);
@@ -307,6 +312,8 @@ const struct kiln_codec kiln_codec_tiff = {
     .media_type = "image/tiff",
     .carries_icc = true,
     .decode_pace = {.pixel_byte_ns = 2, .file_byte_ns = 4},
+    .has_pages = true,
+    .frame_writer = &kiln_tiff_writer,
     .read_header = read_header,
     .screen = screen,
     .decode = decode,

@@ -5,6 +5,7 @@
 #include <tiffio.h>
 
 #include "core/codecs/common.h"
+#include "core/codecs/frames.h"
 
 /* A TIFF in memory. It must not move while it is open. */
 struct kiln_tiff {
@@ -24,11 +25,15 @@ void kiln_tiff_close(struct kiln_tiff *tiff);
 /* Turns the problem that libtiff reported into an error. */
 enum kiln_status kiln_tiff_fail(const struct kiln_tiff *tiff, struct kiln_error *err);
 
-/* Counts the pages, and refuses camera raw files and more metadata than libtiff should copy. */
-KILN_MUST_CHECK enum kiln_status kiln_tiff_survey(struct kiln_span file, uint32_t *pages,
-                                                  struct kiln_error *err);
+/* Previews and masks, which some files keep among their pages, are not counted. */
+uint32_t kiln_tiff_count_pages(struct kiln_span file);
 
-/* How the first page is stored. */
+/* Gives the offset of a page's directory. Refuses camera raw files, and more metadata than libtiff
+ * should copy. */
+KILN_MUST_CHECK enum kiln_status kiln_tiff_find_page(struct kiln_span file, uint32_t page,
+                                                     uint64_t *directory, struct kiln_error *err);
+
+/* How a page is stored. */
 struct kiln_tiff_layout {
     struct kiln_shape shape; /* of the decoded pixels */
     uint16_t photometric;
@@ -75,6 +80,8 @@ KILN_MUST_CHECK enum kiln_status kiln_tiff_decode(struct kiln_tiff *tiff,
                                                   const struct kiln_tiff_layout *layout,
                                                   bool lenient, const struct kiln_bitmap *pixels,
                                                   struct kiln_error *err);
+
+extern const struct kiln_frame_writer kiln_tiff_writer;
 
 struct kiln_encode_cost kiln_tiff_encode_cost(struct kiln_shape shape,
                                               const struct kiln_encode_options *options);

@@ -4,9 +4,9 @@
 #include <webp/decode.h>
 #include <webp/demux.h>
 
+#include "core/codecs/webp/animation.h"
+
 enum {
-    RIFF_HEADER_BYTES = 12,
-    CHUNK_HEADER_BYTES = 8,
     FORMAT_LOSSY = 1, /* libwebp has no names for these */
     FORMAT_LOSSLESS = 2,
 };
@@ -14,14 +14,14 @@ enum {
 /* The demuxer allocates for every chunk, so they are counted first. */
 static enum kiln_status check_chunks(struct kiln_span file, struct kiln_error *err)
 {
-    uint64_t riff_bytes = (uint64_t)kiln_load_le32(file.data + 4) + CHUNK_HEADER_BYTES;
+    uint64_t riff_bytes = (uint64_t)kiln_load_le32(file.data + 4) + KILN_RIFF_CHUNK_HEADER_BYTES;
     struct kiln_span rest = kiln_span_after(
-        (struct kiln_span){file.data, KILN_MIN(riff_bytes, file.size)}, RIFF_HEADER_BYTES);
+        (struct kiln_span){file.data, KILN_MIN(riff_bytes, file.size)}, KILN_RIFF_HEADER_BYTES);
     uint64_t frames = 0;
     uint64_t blocks = 0;
     uint64_t metadata_bytes = 0;
     enum kiln_status status = KILN_OK;
-    while (status == KILN_OK && rest.size >= CHUNK_HEADER_BYTES) {
+    while (status == KILN_OK && rest.size >= KILN_RIFF_CHUNK_HEADER_BYTES) {
         uint64_t size = kiln_round_up(kiln_load_le32(rest.data + 4), 2);
         if (KILN_SPAN_HAS(rest, 0, "ANMF")) {
             /* The demuxer takes what follows a frame's pixels for further chunks. */
@@ -35,7 +35,7 @@ static enum kiln_status check_chunks(struct kiln_span file, struct kiln_error *e
         }
         blocks++; /* a frame takes up to three chunks */
         status = kiln_check_metadata(metadata_bytes, blocks - KILN_MIN(blocks, 3 * frames), err);
-        rest = kiln_span_after(rest, CHUNK_HEADER_BYTES + size);
+        rest = kiln_span_after(rest, KILN_RIFF_CHUNK_HEADER_BYTES + size);
     }
     return status;
 }
@@ -102,6 +102,7 @@ enum kiln_status kiln_webp_read_header(struct kiln_span file, struct kiln_header
     if (has_alpha || features.format != FORMAT_LOSSY)
         header->working_bytes = 5 * kiln_shape_pixels(header->shape);
     header->frames = WebPDemuxGetI(demuxer, WEBP_FF_FRAME_COUNT);
+    kiln_webp_describe_animation(file, header);
     header->orientation = kiln_exif_orientation(find_chunk(demuxer, "EXIF"));
     header->is_lossless = starts_lossless(demuxer);
     kiln_header_keep_exif(header, find_chunk(demuxer, "EXIF"));

@@ -2,6 +2,8 @@
 
 #include <webp/encode.h>
 
+#include "core/codecs/webp/animation.h"
+
 static enum kiln_status writable_shape(struct kiln_shape shape, struct kiln_shape *writable,
                                        struct kiln_error *err)
 {
@@ -19,6 +21,8 @@ const struct kiln_codec kiln_codec_webp = {
     .default_quality = 88,
     .carries_icc = true,
     .decode_pace = {.pixel_byte_ns = 2, .file_byte_ns = 45},
+    .frame_reader = &kiln_webp_reader,
+    .frame_writer = &kiln_webp_writer,
     .read_header = kiln_webp_read_header,
     .decode = kiln_webp_decode,
     .encode_cost = kiln_webp_encode_cost,

@@ -18,7 +18,7 @@ static const struct kiln_result_field results[] = {
     {KILN_FIELD(struct info_result, orientation), .type = KILN_FIELD_UINT, .min = KILN_UPRIGHT,
      .max = KILN_TURN_270_CLOCKWISE, .help = "The file's EXIF orientation; 1 is upright"},
     {KILN_FIELD(struct info_result, frames), .type = KILN_FIELD_UINT,
-     .help = "The file's frames or pages. Operations work on the first"},
+     .help = "The file's frames or pages"},
 };
 
 static void report(const struct kiln_op_run *run, struct kiln_bytes *json)

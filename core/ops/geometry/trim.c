@@ -63,10 +63,19 @@ static void measure(const struct kiln_op_run *run)
     state->reaches = kiln_stream_download(run->stream, reaches, 0, bytes);
 }
 
+static void gather(const struct kiln_op_run *run, void *summary)
+{
+    const struct trim_state *state = run->state;
+    uint32_t *furthest = summary;
+    for (int i = 0; i < KILN_REACH_COUNT; i++)
+        furthest[i] = KILN_MAX(furthest[i], state->reaches[i]);
+}
+
 static enum kiln_status resolve(const struct kiln_op_run *run, struct kiln_bytes *args,
                                 struct kiln_error *err)
 {
-    const uint32_t *reaches = ((const struct trim_state *)run->state)->reaches;
+    const uint32_t *reaches =
+        run->summary ? run->summary : ((const struct trim_state *)run->state)->reaches;
     if (reaches[KILN_REACH_DOWN] == 0)
         return KILN_OK; /* all is border, and `crop` keeps everything by default */
     uint32_t x = run->input.shape.width - reaches[KILN_REACH_LEFT];
@@ -93,10 +102,13 @@ const struct kiln_op kiln_op_trim = {
     .details = "The result is the smallest rectangle that holds every pixel with a channel, alpha "
                "included, further than `threshold` from the border's colour. Transparent pixels "
                "are all alike. An image that is all border stays as it is. `Kiln-Transform` says "
-               "what was cut.",
+               "what was cut. Of an animation, the rectangle holds the content of every frame.",
     .params = KILN_PARAMS(params),
     .state_bytes = sizeof(struct trim_state),
     .measure = measure,
+    .survey = measure,
+    .gather = gather,
+    .summary_bytes = KILN_REACH_COUNT * sizeof(uint32_t),
     .resolve = resolve,
     .becomes = &kiln_op_crop,
     .answers = KILN_ANSWERS(answers),

@@ -15,6 +15,7 @@ class Part:
     media_type: str
     transform: str | None
     body: bytes
+    frames: str | None = None
 
 
 def form_parts(reply: Reply) -> dict[str, Part]:
@@ -32,7 +33,11 @@ def form_parts(reply: Reply) -> dict[str, Part]:
         if name in parts or not isinstance(body, bytes):
             raise AssertionError(f"the part {name} is repeated or has no content")
         parts[name] = Part(
-            str(part.get_filename()), part.get_content_type(), part["Kiln-Transform"], body
+            str(part.get_filename()),
+            part.get_content_type(),
+            part["Kiln-Transform"],
+            body,
+            part["Kiln-Frames"],
         )
     return parts
 
