@@ -10,7 +10,7 @@ from harness.images import Array
 # Luma samples for each chroma sample, across and down. Grey has no chroma.
 LAYOUTS = {"420": (2, 2), "422": (2, 1), "444": (1, 1), "grey": (1, 1)}
 
-# A component's curve is a row of numbers, laid out as struct curve in quantiser.c.
+# A component's curve is a row of numbers, laid out as struct quantiser_curve in quantiser.c.
 KNOTS = (0, 1, 2.5, 5, 10)
 DIAGONAL, LOW_ZONE, HIGH_ZONE = range(len(KNOTS), len(KNOTS) + 3)
 
@@ -95,8 +95,7 @@ class Transformed:
             samples = np.clip(np.rint((blocks * step) @ _DCT), -128, 127)
             plane = samples.reshape(len(blocks), -1, 8, 8).swapaxes(1, 2)
             image = Image.fromarray(plane.reshape(8 * len(blocks), -1))
-            planes.append(
-                np.rint(image.resize(self.pixels.shape[1::-1], Image.Resampling.BILINEAR))
-            )
+            enlarged = image.resize(self.pixels.shape[1::-1], Image.Resampling.BILINEAR)
+            planes.append(np.rint(np.asarray(enlarged)))
         centred = planes[0] if len(planes) == 1 else np.dstack(planes) @ np.linalg.inv(TO_YCBCR).T
         return HEADER_BYTES + bits / 8, np.clip(np.rint(centred + 128), 0, 255).astype(np.uint8)
