@@ -1,6 +1,6 @@
 """Derives the JPEG encoder's quantisers, and writes them to core/codecs/jpeg/tuning.h.
 
-Run it as `tests/bench/run tune_jpeg.py ../shared/images`. It takes about eight minutes of one core.
+Run it as `tests/bench/run tune_jpeg.py ../shared/images`. It takes about ten minutes of one core.
 First it searches for the curves that give the smallest files for their look. Then it finds the
 level at which each quality has the SSIMULACRA2 of libjpeg's. It never sees the photos of `bench/`.
 """
@@ -231,9 +231,12 @@ def main() -> None:
     page, sky = drawn_pictures.page(TILE, seed=1), drawn_pictures.sky(TILE, seed=1)
     wide = [*read_sheets(folder, WIDE_VIEW), page, sky]
     curves = search({layout: Judge(wide, layout) for layout in ("420", "444")})
-    # These curves favour busy pictures more than libjpeg's do, so smoother ones set the levels.
+    # Busy and smooth pictures match libjpeg's look at different levels, so the finer one counts.
     close = [*read_sheets(folder, CLOSE_VIEW), sky]
-    levels = {layout: calibrate(Judge(close, layout), curves[layout]) for layout in LAYOUTS}
+    levels = {
+        layout: np.minimum(*(calibrate(Judge(p, layout), curves[layout]) for p in (wide, close)))
+        for layout in LAYOUTS
+    }
     TUNING_H.write_text(header(curves, levels))
 
 
