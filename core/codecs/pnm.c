@@ -156,7 +156,6 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
     enum kiln_status status = read_layout(file, &layout, err);
     header->shape = layout.shape;
     header->is_lossless = true;
-    header->extra_ns = is_text(&layout) ? 8 * file.size : 0;
     return status;
 }
 
@@ -308,7 +307,7 @@ static enum kiln_status encode(const struct kiln_bitmap *pixels,
 const struct kiln_codec kiln_codec_pnm = {
     .name = "pnm",
     .media_type = "image/x-portable-anymap",
-    .decode_pace = {.pixel_byte_ns = 3, .file_byte_ns = 1},
+    .decode_pace = {.pixel_byte_ns = 2, .file_byte_ns = 3},
     .read_header = read_header,
     .screen = screen,
     .decode = decode,

@@ -28,7 +28,7 @@ const struct kiln_codec kiln_codec_avif = {
     .carries_icc = true,
     .carries_hdr = true,
     .preload = preload,
-    .decode_pace = {.pixel_byte_ns = 5, .file_byte_ns = 95},
+    .decode_pace = {.pixel_byte_ns = 8, .file_byte_ns = 95},
     .read_header = kiln_avif_read_header,
     .decode = kiln_avif_decode,
     .frame_reader = &kiln_avif_frame_reader,

@@ -72,10 +72,10 @@ static struct kiln_span state_last_size(struct kiln_span file, struct kiln_bytes
     return file;
 }
 
-static uint64_t max_coded_pixels(const avifImage *image)
+/* The tiles of a grid reach beyond its edges. */
+static uint64_t padded_pixels(const avifImage *image)
 {
-    uint64_t pixels = (uint64_t)image->width * image->height;
-    return KILN_MIN(pixels + pixels / 8 + SPARE_PIXELS, AVIF_DEFAULT_IMAGE_SIZE_LIMIT);
+    return (uint64_t)image->width * image->height * 9 / 8;
 }
 
 /* Close the input whatever the outcome. Like browsers, it takes files that bend the standard. */
@@ -98,7 +98,8 @@ static enum kiln_status open_input(struct avif_input *input, struct kiln_span fi
     if (result == AVIF_RESULT_OK)
         result = input->lib.avifDecoderParse(decoder);
     if (result == AVIF_RESULT_OK) /* dav1d then refuses a stream that belies the container */
-        decoder->imageSizeLimit = (uint32_t)max_coded_pixels(decoder->image);
+        decoder->imageSizeLimit = (uint32_t)KILN_MIN(padded_pixels(decoder->image) + SPARE_PIXELS,
+                                                     AVIF_DEFAULT_IMAGE_SIZE_LIMIT);
     return explain(input, result, err);
 }
 
@@ -133,7 +134,7 @@ static enum kiln_orientation orientation_of(const avifImage *image)
                                                        : orientation;
 }
 
-/* A still has its tiles, and then the whole that they make. */
+/* A still may be held twice: as tiles and as a whole, or with film grain and without. */
 static void plan_memory(const avifDecoder *decoder, struct kiln_span file,
                         struct kiln_header *header)
 {
@@ -142,9 +143,9 @@ static void plan_memory(const avifDecoder *decoder, struct kiln_span file,
                            : image->yuvFormat == AVIF_PIXEL_FORMAT_YUV422 ? 4
                                                                           : 3;
     half_planes += decoder->alphaPresent ? 3 : 0;
-    uint64_t picture = max_coded_pixels(image) * half_planes / (image->depth > 8 ? 1 : 2);
-    uint64_t decoders = 2 + kiln_heif_count_items(kiln_heif_meta(file), "av01");
-    header->working_bytes = 2 * picture + decoders * DECODER_BYTES + 2 * file.size;
+    uint64_t picture = padded_pixels(image) * half_planes / (image->depth > 8 ? 1 : 2);
+    uint64_t decoders = 1 + kiln_heif_count_items(kiln_heif_meta(file), "av01");
+    header->working_bytes = 2 * picture + decoders * DECODER_BYTES + file.size;
     if (decoder->imageCount > 1)
         header->reader_bytes = header->working_bytes + REFERENCE_PICTURES * picture;
 }

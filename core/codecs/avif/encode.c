@@ -27,15 +27,16 @@ static avifPixelFormat chroma_of(const struct kiln_encode_options *options)
 struct kiln_encode_cost kiln_avif_encode_cost(struct kiln_shape shape,
                                               const struct kiln_encode_options *options)
 {
-    static const double slowness[] = {[3] = 40, 25, 15, 3, 2, 1, 1}; /* by speed */
+    static const double slowness[] = {[3] = 20, 12, 10, 2.6, 1.5, 1, 0.6}; /* by speed */
     bool is_deep = shape.depth != KILN_U8;
     double quality = options->quality / 100.0;
     double chroma = chroma_of(options) == AVIF_PIXEL_FORMAT_YUV420 ? 1 : 2;
     double pictures = chroma + (kiln_has_alpha(shape) ? 0.85 : 0);
     double pixels = (double)(kiln_round_up(shape.width, 8) * kiln_round_up(shape.height, 8));
     double padded = (shape.width + 128.0) * (shape.height + 128.0);
-    double bytes = pictures * pixels * (0.5 + (is_deep ? 2.6 : 1.45) * pow(quality, 4));
-    double pixel_ns = (is_deep ? 850 : 100 + 750 * quality * quality) * slowness[speed_of(options)];
+    double bytes = pictures * pixels * (0.5 + (is_deep ? 2.6 : 1.55) * pow(quality, 4));
+    double pixel_ns =
+        (is_deep ? 1000 : 350 + 480 * quality * quality) * slowness[speed_of(options)];
     return (struct kiln_encode_cost){
         .work_ns = (uint64_t)(pictures * pixels * pixel_ns),
         .working_bytes =

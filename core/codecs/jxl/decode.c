@@ -13,7 +13,7 @@
 #endif
 
 enum {
-    DECODER_BYTES = 8 << 20,
+    DECODER_BYTES = 4 << 20,
     SAVED_FRAMES = 4, /* that later ones may be drawn over */
 };
 
@@ -170,7 +170,7 @@ static void describe(const JxlBasicInfo *info, struct kiln_span file, struct kil
     uint64_t side = KILN_MAX_SIDE;
     uint64_t planes = KILN_MIN(info->xsize + 64, side) * KILN_MIN(info->ysize + 64, side) * 4 *
                       (3 + info->num_extra_channels);
-    header->working_bytes = 3 * planes + DECODER_BYTES + file.size;
+    header->working_bytes = (info->num_extra_channels ? 3 : 2) * planes + DECODER_BYTES + file.size;
     if (info->have_animation)
         header->reader_bytes = header->working_bytes + SAVED_FRAMES * planes;
 }

@@ -3,7 +3,8 @@
 #include "core/codecs/jxl/jxl.h"
 
 enum {
-    DEFAULT_EFFORT = 4,
+    LOSSY_EFFORT = 5,
+    LOSSLESS_EFFORT = 3, /* the next takes six times as long */
     OUTPUT_STEP_BYTES = 1 << 16,
     EXIF_OFFSET_BYTES = 4,
 };
@@ -11,7 +12,7 @@ enum {
 /* libjxl's, from 1 to 9. */
 static int effort_of(const struct kiln_encode_options *options)
 {
-    return KILN_MAX(kiln_effort_or(options, DEFAULT_EFFORT), 1);
+    return KILN_MAX(kiln_effort_or(options, options->lossless ? LOSSLESS_EFFORT : LOSSY_EFFORT), 1);
 }
 
 /* cjxl's scale, on which 90 is a distance of 1: a difference that is just noticeable. */
@@ -25,9 +26,9 @@ struct kiln_encode_cost kiln_jxl_encode_cost(struct kiln_shape shape,
                                              const struct kiln_encode_options *options)
 {
     /* For each sample, by effort. */
-    static const uint16_t lossy_ns[] = {0, 60, 60, 60, 70, 200, 250, 350, 2500, 5000};
-    static const uint16_t lossless_ns[] = {0, 60, 80, 150, 400, 700, 900, 1500, 6000, 20000};
-    static const uint16_t lossy_bytes[] = {0, 30, 30, 30, 30, 40, 40, 70, 120, 120};
+    static const uint16_t lossy_ns[] = {0, 70, 70, 70, 70, 120, 150, 200, 1200, 2500};
+    static const uint16_t lossless_ns[] = {0, 70, 90, 140, 800, 900, 1100, 1500, 3000, 50000};
+    static const uint16_t lossy_bytes[] = {0, 28, 28, 28, 28, 28, 28, 28, 120, 120};
     int effort = effort_of(options);
     uint64_t pixels = kiln_round_up(shape.width, 8) * kiln_round_up(shape.height, 8);
     uint64_t sample_bytes = kiln_sample_bytes(shape.depth);
@@ -36,10 +37,11 @@ struct kiln_encode_cost kiln_jxl_encode_cost(struct kiln_shape shape,
     uint64_t lossless = pixels * (options->lossless ? shape.channels : kiln_has_alpha(shape));
     double lossy_sample_bytes = 0.25 + 1.1 * pow(options->quality / 100.0, 6);
     uint64_t bytes =
-        (uint64_t)((double)lossy * lossy_sample_bytes) + lossless * sample_bytes * 9 / 8;
+        (uint64_t)((double)lossy * lossy_sample_bytes) + lossless * sample_bytes * 5 / 4;
     return (struct kiln_encode_cost){
         .work_ns = lossy * lossy_ns[effort] + lossless * lossless_ns[effort],
-        .working_bytes = lossy * lossy_bytes[effort] + lossless * 50 + 3 * bytes + 16 * KILN_MIB,
+        .working_bytes = lossy * lossy_bytes[effort] + lossless * (effort < 8 ? 30 : 60) +
+                         3 * bytes + 8 * KILN_MIB,
         .file_bytes = bytes + 4 * KILN_FILE_HEADER_BYTES};
 }
 

@@ -23,7 +23,7 @@ const struct kiln_codec kiln_codec_jxl = {
     .carries_icc = true,
     .carries_hdr = true,
     .preload = preload,
-    .decode_pace = {.pixel_byte_ns = 25, .file_byte_ns = 100},
+    .decode_pace = {.pixel_byte_ns = 40, .file_byte_ns = 100},
     .read_header = kiln_jxl_read_header,
     .decode = kiln_jxl_decode,
     .frame_reader = &kiln_jxl_frame_reader,
