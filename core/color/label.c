@@ -26,19 +26,13 @@ static const struct kiln_chromaticities known_primaries[] = {
     [22] = {{31270, 32900}, {63000, 34000}, {29500, 60500}, {15500, 7700}}, /* EBU 3213 */
 };
 
-/* By code point. Those of video (1, 6, 11, 14 and 15) name a camera's curve, and are shown with
- * the display's of BT.1886, as in Chromium. */
+/* By code point, but for those of video. */
 static const struct kiln_transfer_curve known_curves[] = {
-    [1] = {2.4, 1},
     [4] = {2.2, 1},
     [5] = {2.8, 1},
-    [6] = {2.4, 1},
     [7] = {1 / 0.45, 1 / 1.1115, 0.1115 / 1.1115, 1 / 4.0, 0.0912}, /* SMPTE 240M */
     [KILN_TRANSFER_LINEAR] = {1, 1},
-    [11] = {2.4, 1},
     [KILN_TRANSFER_SRGB] = {2.4, 1 / 1.055, 0.055 / 1.055, 1 / 12.92, 0.04045},
-    [14] = {2.4, 1},
-    [15] = {2.4, 1},
     [KILN_TRANSFER_PQ] = {1, 1},
     [17] = {2.6, 1.034081}, /* SMPTE ST 428-1 */
     [KILN_TRANSFER_HLG] = {1, 1},
@@ -65,9 +59,15 @@ static bool knows_transfer(uint8_t code)
     return code < KILN_COUNT(known_curves) && known_curves[code].g > 0;
 }
 
+bool kiln_transfer_is_video(uint8_t transfer)
+{
+    return transfer == 1 || transfer == 6 || transfer == 11 || transfer == 14 || transfer == 15;
+}
+
 bool kiln_cicp_is_known(uint8_t primaries, uint8_t transfer)
 {
-    return knows_primaries(primaries) && knows_transfer(transfer);
+    return knows_primaries(primaries) &&
+           (knows_transfer(transfer) || kiln_transfer_is_video(transfer));
 }
 
 static bool is_near(const uint32_t xy[2], const uint32_t other[2])

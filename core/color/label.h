@@ -44,6 +44,10 @@ static inline bool kiln_label_is_hdr(const struct kiln_color_label *label)
     return label->transfer == KILN_TRANSFER_PQ || label->transfer == KILN_TRANSFER_HLG;
 }
 
+/* BT.709's curve, under any of its numbers. It describes a camera, and no display. Browsers show it
+ * as sRGB's, and so does a label. */
+bool kiln_transfer_is_video(uint8_t transfer);
+
 bool kiln_cicp_is_known(uint8_t primaries, uint8_t transfer);
 
 /* The label with only what Kiln knows and what bears on such pixels, so that sRGB is all zero. It

@@ -149,13 +149,16 @@ static bool is_plain_picture(const struct kiln_job_output *output)
     return output->codec && !output->spec->encoding.draw;
 }
 
-/* Most readers of a PNG or a JPEG overlook that it is HDR, so only one that came so stays so. */
+/* Most readers of a PNG or a JPEG overlook that it is HDR, as Chromium does in a grey JPEG XL. So
+ * only a file that came so stays so. */
 static bool can_state_hdr(const struct kiln_job *job, const struct kiln_job_output *output)
 {
     const struct kiln_color_space *space = kiln_output_image(output)->space;
-    return is_plain_picture(output) && kiln_color_space_is_hdr(space) &&
-           space->head.label.primaries &&
-           (output->codec->carries_hdr || output->format == job->inputs[0].header.format);
+    if (!is_plain_picture(output) || !kiln_color_space_is_hdr(space) ||
+        !space->head.label.primaries)
+        return false;
+    return output->format == job->inputs[0].header.format ||
+           (output->codec->carries_hdr && output->written.channels >= 3);
 }
 
 /* A step, a background or the format can turn grey into colour, which its profile does not suit. */

@@ -1,6 +1,8 @@
+#include <endian.h>
 #include <math.h>
 
 #include "core/codecs/avif/avif.h"
+#include "core/codecs/heif/boxes.h"
 
 enum {
     DEFAULT_EFFORT = 4,
@@ -23,13 +25,20 @@ static avifPixelFormat chroma_of(const struct kiln_encode_options *options)
                                                         : AVIF_PIXEL_FORMAT_YUV420;
 }
 
+/* HDR spends fewer levels on the same shades. Half as far from 100, a photo takes the bytes that it
+ * takes in sRGB. */
+static int quality_of(const struct kiln_encode_options *options)
+{
+    return kiln_label_is_hdr(&options->label) ? (options->quality + 100) / 2 : options->quality;
+}
+
 /* libaom pads a picture with a border. Alpha is a second picture, encoded afterwards. */
 struct kiln_encode_cost kiln_avif_encode_cost(struct kiln_shape shape,
                                               const struct kiln_encode_options *options)
 {
     static const double slowness[] = {[3] = 20, 12, 10, 2.6, 1.5, 1, 0.6}; /* by speed */
     bool is_deep = shape.depth != KILN_U8;
-    double quality = options->quality / 100.0;
+    double quality = quality_of(options) / 100.0;
     double chroma = chroma_of(options) == AVIF_PIXEL_FORMAT_YUV420 ? 1 : 2;
     double pictures = chroma + (kiln_has_alpha(shape) ? 0.85 : 0);
     double pixels = (double)(kiln_round_up(shape.width, 8) * kiln_round_up(shape.height, 8));
@@ -79,6 +88,10 @@ static void describe_color(const struct kiln_libavif *lib,
     }
 #if AVIF_VERSION_MAJOR >= 1
     image->clli.maxCLL = label->peak_nits;
+#else
+    /* Older versions cannot write the peak, so a `pasp` box holds its place for state_peak. */
+    image->transformFlags = label->peak_nits ? AVIF_TRANSFORM_PASP : AVIF_TRANSFORM_NONE;
+    image->pasp.hSpacing = (uint32_t)label->peak_nits << 16;
 #endif
     image->matrixCoefficients = options->lossless ? AVIF_MATRIX_COEFFICIENTS_IDENTITY
                                 : image->colorPrimaries == KILN_PRIMARIES_BT2020
@@ -86,13 +99,47 @@ static void describe_color(const struct kiln_libavif *lib,
                                     : AVIF_MATRIX_COEFFICIENTS_BT601;
 }
 
+static void resize_box(uint8_t *file, const struct kiln_box *box, int change)
+{
+    uint32_t size = htobe32((uint32_t)((ptrdiff_t)box->whole.size + change));
+    memcpy(file + (box->whole.data - file), &size, sizeof size);
+}
+
+/* Turns a `pasp` box into a `clli`, which is shorter. The spare bytes move to the start of the
+ * data, so that no offset changes. */
+static void state_peak(avifRWData file)
+{
+    enum {
+        HEAD_BYTES = 8,
+        CLLI_BYTES = 12,
+        SPARE_BYTES = 4
+    };
+    struct kiln_span whole = {file.data, file.size};
+    struct kiln_box meta = kiln_find_box(whole, "meta");
+    struct kiln_box iprp = kiln_find_box(kiln_heif_meta(whole), "iprp");
+    struct kiln_box ipco = kiln_find_box(iprp.content, "ipco");
+    struct kiln_box pasp = kiln_find_box(ipco.content, "pasp");
+    struct kiln_box mdat = kiln_find_box(whole, "mdat");
+    if (pasp.whole.size == 0 || mdat.whole.data < pasp.whole.data)
+        return;
+    const struct kiln_box *shorter[] = {&meta, &iprp, &ipco, &pasp};
+    for (size_t i = 0; i < KILN_COUNT(shorter); i++)
+        resize_box(file.data, shorter[i], -SPARE_BYTES);
+    resize_box(file.data, &mdat, SPARE_BYTES);
+    memcpy(file.data + (pasp.type.data - file.data), "clli", pasp.type.size);
+    uint8_t *gap = file.data + (pasp.whole.data - file.data) + CLLI_BYTES;
+    size_t moved_bytes = (size_t)(mdat.whole.data + HEAD_BYTES - gap) - SPARE_BYTES;
+    memmove(gap, gap + SPARE_BYTES, moved_bytes);
+    memset(gap + moved_bytes, 0, SPARE_BYTES);
+}
+
 static avifResult fill_image(const struct kiln_libavif *lib, const struct kiln_bitmap *pixels,
                              const struct kiln_encode_options *options, avifImage *image)
 {
-    describe_color(lib, options, image);
     (void)lib->avifImageSetMetadataExif(image, options->exif.data, options->exif.size);
     (void)lib->avifImageSetMetadataXMP(image, options->xmp.data, options->xmp.size);
     image->transformFlags = AVIF_TRANSFORM_NONE; /* which libavif has taken from the EXIF */
+    describe_color(lib, options, image);
     bool lacks_profile = image->colorPrimaries == AVIF_COLOR_PRIMARIES_UNSPECIFIED &&
                          image->icc.size != options->icc.size;
     if (lacks_profile || image->exif.size != options->exif.size ||
@@ -112,7 +159,7 @@ static avifResult fill_image(const struct kiln_libavif *lib, const struct kiln_b
 /* It has one thread, as the host runs an encoder on each core. A quantizer of 0 loses nothing. */
 static void configure(const struct kiln_encode_options *options, avifEncoder *encoder)
 {
-    int quantizer = ((100 - options->quality) * AVIF_QUANTIZER_WORST_QUALITY + 50) / 100;
+    int quantizer = ((100 - quality_of(options)) * AVIF_QUANTIZER_WORST_QUALITY + 50) / 100;
     encoder->codecChoice = AVIF_CODEC_CHOICE_AOM;
     encoder->speed = speed_of(options);
     encoder->minQuantizer = encoder->maxQuantizer = quantizer;
@@ -145,8 +192,10 @@ enum kiln_status kiln_avif_encode(const struct kiln_bitmap *pixels,
         lib.avifEncoderDestroy(encoder);
     if (image)
         lib.avifImageDestroy(image);
-    if (result == AVIF_RESULT_OK)
+    if (result == AVIF_RESULT_OK) {
+        state_peak(file);
         kiln_bytes_append(out, file.data, file.size);
+    }
     lib.avifRWDataFree(&file);
 
     if (out->failed || result == AVIF_RESULT_OUT_OF_MEMORY)

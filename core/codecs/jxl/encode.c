@@ -69,6 +69,8 @@ static bool describe(const struct jxl_output *output, struct kiln_shape shape)
     info.uses_original_profile = options->lossless;
     if (kiln_label_is_hdr(&options->label)) /* the curves' nominal peaks, which 0.7 does not know */
         info.intensity_target = options->label.transfer == KILN_TRANSFER_PQ ? 10000 : 1000;
+    if (options->label.transfer == KILN_TRANSFER_PQ && options->label.peak_nits)
+        info.intensity_target = options->label.peak_nits;
     if (lib->JxlEncoderSetBasicInfo(output->encoder, &info) != JXL_ENC_SUCCESS)
         return false;
 

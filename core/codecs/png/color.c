@@ -15,6 +15,8 @@ enum {
     /* Many programs write 1 / 2.2 to mean sRGB, so browsers take anything within 5% as that. */
     LEAST_SRGB_GAMMA = 43182,
     MOST_SRGB_GAMMA = 47727,
+    /* In a PNG alone, Chromium shows the curve of video as BT.1886's display does: 1 / 2.4. */
+    VIDEO_GAMMA = 41667,
 };
 
 static void note(struct kiln_png_chunk chunk, const char name[4], size_t bytes,
@@ -50,6 +52,8 @@ bool kiln_png_read_cicp(const struct kiln_png_color_chunks *found, struct kiln_c
     if (!cicp || cicp[2] != 0 || cicp[3] != 1 || !kiln_cicp_is_known(cicp[0], cicp[1]))
         return false;
     *label = (struct kiln_color_label){cicp[0], cicp[1], peak_nits(found)};
+    if (kiln_transfer_is_video(label->transfer))
+        *label = (struct kiln_color_label){label->primaries, .gamma = VIDEO_GAMMA};
     return true;
 }
 

@@ -11,11 +11,12 @@ from browser import Browser
 from color_files import BT2020, HLG, PQ, SRGB_TRANSFER, chrm, cicp, gama, png_with
 from harness import encode
 
-SIDE = 32  # of a patch, so that no lossy format blurs its middle
+FORMATS = ("jpeg", "png", "webp", "avif", "jxl")
+SIDE = 48  # of a patch, so that the block in its middle holds no edge for a lossy format to blur
 COLORS = np.uint8([[190, 110, 70], [90, 130, 100], [100, 100, 170], [25, 25, 25], [128, 128, 128]])
 PATCHES = COLORS[None].repeat(SIDE, 0).repeat(SIDE, 1)
 GREYS = np.ascontiguousarray(PATCHES[..., 0])
-DEEP = PATCHES * np.uint16(200)
+DEEP = 24_000 + PATCHES.astype(np.uint16) * 100  # from shadows to beyond the white of paper
 P3 = files.display_p3_profile()
 ADOBE = stated.matrix_profile(stated.ADOBE, stated.gamma_curve(2.2))
 
@@ -34,7 +35,6 @@ SOURCES = {
     "gAMA and sRGB's cHRM": png_with(PATCHES, gama(2.2), chrm(stated.SRGB_POINTS)),
     "gAMA and cHRM": png_with(PATCHES, gama(2.2), chrm(stated.ADOBE_POINTS)),
     "PQ": png_with(DEEP, cicp(BT2020, PQ)),
-    "PQ with its peak": png_with(DEEP, cicp(BT2020, PQ), stated.clli(400)),
     "HLG": png_with(DEEP, cicp(BT2020, HLG)),
 }
 
@@ -66,19 +66,37 @@ def show():
     browser.driver.quit()
 
 
-def replies_to(server, data):
-    replies = {"by default": server.op("convert", data)}
-    replies["in sRGB"] = server.op("convert", data, color="srgb", format="png")
-    replies |= {name: server.op("convert", data, format=name) for name in FORMATS}
-    return {name: reply.expect().body for name, reply in replies.items()}
-
-
-FORMATS = ("jpeg", "png", "webp", "avif")
+def assert_shown_alike(server, show, data, formats=FORMATS):
+    """A named format is asked for at its best, so that what is left is how it states colour."""
+    asked = {"by default": {}, "in sRGB": {"color": "srgb", "format": "png"}}
+    asked |= {name: {"format": name, "quality": 95} for name in formats}
+    replies = {name: server.op("convert", data, **asked[name]).expect().body for name in asked}
+    expected, *shown = show(data, *replies.values())
+    errors = {name: np.abs(one - expected).max() for name, one in zip(replies, shown, strict=True)}
+    assert max(errors.values()) <= 3, errors
 
 
 @pytest.mark.parametrize("way", SOURCES)
 def test_a_reply_shows_its_input_s_colours(server, show, way):
-    replies = replies_to(server, SOURCES[way])
-    expected, *shown = show(SOURCES[way], *replies.values())
-    errors = {name: np.abs(one - expected).max() for name, one in zip(replies, shown, strict=True)}
-    assert max(errors.values()) <= 3, errors
+    assert_shown_alike(server, show, SOURCES[way])
+
+
+@pytest.mark.parametrize("source", ["avif", "jxl"])
+@pytest.mark.parametrize("way", ["a PNG's profile", "cICP of P3", "PQ", "HLG"])
+def test_so_does_one_of_a_newer_format(server, show, way, source):
+    data = server.op("convert", SOURCES[way], format=source, quality=95).expect().body
+    assert_shown_alike(server, show, data)
+
+
+def test_an_avif_with_the_curve_of_video(server, show):
+    data = server.op("convert", SOURCES["nothing"], format="avif").expect().body
+    assert data.count(b"nclx\0\1\0\x0d") == 1
+    assert_shown_alike(server, show, data.replace(b"nclx\0\1\0\x0d", b"nclx\0\1\0\1"))
+
+
+def test_the_peak_of_hdr_counts(server, show):
+    """But for JPEG XL, whose peak Chromium does not read."""
+    png = png_with(DEEP, cicp(BT2020, PQ), stated.clli(400))
+    assert np.abs(np.subtract(*show(png, SOURCES["PQ"]))).max() > 20
+    for data in (png, server.op("convert", png, format="avif", quality=95).expect().body):
+        assert_shown_alike(server, show, data, [name for name in FORMATS if name != "jxl"])

@@ -55,6 +55,7 @@ def shown(reply):
 
 STATED = {
     "cICP": (png_with(ORANGE, cicp(stated.P3, SRGB_TRANSFER)), (215, 93, 31)),
+    "cICP of video": (png_with(GREY, cicp(1, 1)), 121),
     "gAMA": (png_with(np.dstack([GREY] * 3), gama(1.8)), 146),
     "gAMA on grey": (png_with(GREY, gama(1.8)), 146),
     "cHRM": (png_with(ORANGE, gama(2.2), chrm(stated.ADOBE_POINTS)), (227, 100, 42)),
@@ -172,6 +173,17 @@ def test_hdr_is_tone_mapped_for_whatever_cannot_say_so(server):
     assert_near(np.frombuffer(bytes.fromhex(color[1:]), np.uint8), expected)
     untouched = server.op("convert", HDR_RED, format="npy", color="ignore").array()
     assert untouched[0, 0].tolist() == [31200, 19900, 15800]
+
+
+@pytest.mark.parametrize("target", ["avif", "jxl"])
+@pytest.mark.parametrize("alpha", [(), (40000,)], ids=["opaque", "alpha"])
+def test_hdr_stays_hdr_with_its_peak(server, target, alpha):
+    pixels = np.full((16, 16, 3 + len(alpha)), (38000, 36000, 35000, *alpha), np.uint16)
+    data = png_with(pixels, cicp(BT2020, PQ), stated.clli(400))
+    reply = server.op("convert", data, format=target, quality=100).expect().body
+    assert_near(server.op("convert", reply, format="npy", color="ignore").array(), pixels, 257)
+    assert_near(in_srgb(server, reply), in_srgb(server, data), 2)
+    assert b"cICP" not in server.op("convert", reply, format="png").expect().body
 
 
 def test_a_profile_can_say_that_it_is_hdr(server):
