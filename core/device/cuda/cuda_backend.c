@@ -3,12 +3,13 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "core/device/cuda/cuda_driver.h"
+#include "core/device/cuda/cuda_launches.h"
 
 /* The driver's callbacks all pass through one thread, which limits a process to about 14,000 jobs a
  * second. So a stream ends a job by writing its ticket to host memory, where the worker looks. */
 struct cuda_queue {
     CUstream stream;
+    struct kiln_cuda_launches *launches;
     void *served; /* the last ticket that the stream has written */
     uint32_t ticket;
     bool writes_tickets; /* not every system allows it */
@@ -57,8 +58,12 @@ static enum kiln_status queue_create(struct kiln_queue *queue, struct kiln_error
         return status;
     atomic_init((_Atomic uint32_t *)native->served, 0);
     /* Lower is more urgent, and the driver clamps it to the range of the device. */
-    return KILN_CUDA_CALL(cuda, err, cuStreamCreateWithPriority, &native->stream,
-                          CU_STREAM_NON_BLOCKING, queue->urgent ? -1 : 0);
+    status = KILN_CUDA_CALL(cuda, err, cuStreamCreateWithPriority, &native->stream,
+                            CU_STREAM_NON_BLOCKING, queue->urgent ? -1 : 0);
+    if (status != KILN_OK)
+        return status;
+    native->launches = kiln_cuda_launches_create(cuda, native->stream);
+    return native->launches ? KILN_OK : kiln_fail_memory(err);
 }
 
 static void queue_destroy(struct kiln_queue *queue)
@@ -67,6 +72,7 @@ static void queue_destroy(struct kiln_queue *queue)
     if (!native)
         return;
     const struct kiln_cuda *cuda = enter(queue->context);
+    kiln_cuda_launches_destroy(&native->launches);
     if (native->stream)
         (void)cuda->cuStreamDestroy(native->stream);
     if (native->served)
@@ -157,6 +163,11 @@ static enum kiln_status count_resident_groups(struct kiln_device_context *contex
     return status;
 }
 
+static enum kiln_status flush(struct kiln_queue *queue, struct kiln_error *err)
+{
+    return kiln_cuda_launches_flush(((struct cuda_queue *)queue->native)->launches, err);
+}
+
 static CUdeviceptr address(struct kiln_range range)
 {
     return range.buffer->memory.number + range.offset_bytes;
@@ -166,6 +177,8 @@ static enum kiln_status upload(struct kiln_queue *queue, struct kiln_range range
                                struct kiln_error *err)
 {
     const struct kiln_cuda *cuda = enter(queue->context);
+    if (flush(queue, err) != KILN_OK)
+        return err->status;
     return KILN_CUDA_CALL(cuda, err, cuMemcpyHtoDAsync, address(range), host, range.bytes,
                           stream_of(queue));
 }
@@ -174,6 +187,8 @@ static enum kiln_status download(struct kiln_queue *queue, struct kiln_range ran
                                  struct kiln_error *err)
 {
     const struct kiln_cuda *cuda = enter(queue->context);
+    if (flush(queue, err) != KILN_OK)
+        return err->status;
     return KILN_CUDA_CALL(cuda, err, cuMemcpyDtoHAsync, host, address(range), range.bytes,
                           stream_of(queue));
 }
@@ -182,6 +197,8 @@ static enum kiln_status fill(struct kiln_queue *queue, struct kiln_range range, 
                              struct kiln_error *err)
 {
     const struct kiln_cuda *cuda = enter(queue->context);
+    if (flush(queue, err) != KILN_OK)
+        return err->status;
     return KILN_CUDA_CALL(cuda, err, cuMemsetD8Async, address(range), value, range.bytes,
                           stream_of(queue));
 }
@@ -189,35 +206,16 @@ static enum kiln_status fill(struct kiln_queue *queue, struct kiln_range range, 
 static enum kiln_status launch(struct kiln_queue *queue, const struct kiln_dispatch *dispatch,
                                struct kiln_error *err)
 {
-    const struct kiln_launch *call = dispatch->launch;
-    void *args[3 + 3 * KILN_MAX_LAUNCH_BUFFERS];
-    uint32_t textured[KILN_MAX_LAUNCH_BUFFERS];
-    size_t count = 0;
-    if (call->params)
-        args[count++] = (void *)call->params;
-    for (uint32_t i = 0; i < dispatch->buffer_count; i++) {
-        struct kiln_buffer *buffer = call->buffers[i].buffer;
-        textured[i] = buffer->has_texture;
-        if (call->buffers[i].sampled)
-            args[count++] =
-                call->buffers[i].by_quads ? &buffer->quad_texture.number : &buffer->texture.number;
-        args[count++] =
-            buffer->kind == KILN_MEMORY_STAGING ? (void *)&buffer->host : &buffer->memory.number;
-        if (call->buffers[i].sampled)
-            args[count++] = &textured[i];
-    }
-    args[count++] = (void *)&dispatch->times->host;
-    args[count] = (void *)&dispatch->sampling;
-    const struct kiln_cuda *cuda = enter(queue->context);
-    return KILN_CUDA_CALL(cuda, err, cuLaunchKernel, dispatch->function, dispatch->groups[0],
-                          dispatch->groups[1], 1, call->kernel->group[0], call->kernel->group[1], 1,
-                          0, stream_of(queue), args, NULL);
+    enter(queue->context);
+    return kiln_cuda_launches_add(((struct cuda_queue *)queue->native)->launches, dispatch, err);
 }
 
 static enum kiln_status notify(struct kiln_queue *queue, struct kiln_error *err)
 {
     struct cuda_queue *native = queue->native;
     const struct kiln_cuda *cuda = enter(queue->context);
+    if (flush(queue, err) != KILN_OK)
+        return err->status;
     CUresult result = cuda->cuStreamWriteValue32(native->stream, (CUdeviceptr)native->served,
                                                  ++native->ticket, CU_STREAM_WRITE_VALUE_DEFAULT);
     native->writes_tickets = result != CUDA_ERROR_NOT_SUPPORTED;
@@ -241,7 +239,9 @@ static enum kiln_progress progress(struct kiln_queue *queue, bool thorough)
 static enum kiln_status wait(struct kiln_queue *queue, struct kiln_error *err)
 {
     const struct kiln_cuda *cuda = enter(queue->context);
-    return KILN_CUDA_CALL(cuda, err, cuStreamSynchronize, stream_of(queue));
+    enum kiln_status flushed = flush(queue, err); /* if it fails, earlier work must still end */
+    enum kiln_status waited = KILN_CUDA_CALL(cuda, err, cuStreamSynchronize, stream_of(queue));
+    return waited != KILN_OK ? waited : flushed;
 }
 
 const struct kiln_backend kiln_backend_cuda = {

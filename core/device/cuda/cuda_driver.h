@@ -18,7 +18,9 @@
     X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync)                   \
     X(cuMemsetD8Async) X(cuTexObjectCreate) X(cuTexObjectDestroy) X(cuModuleLoadData)              \
     X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel)                                     \
-    X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuStreamWriteValue32)
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessor) X(cuStreamWriteValue32) X(cuGraphCreate)        \
+    X(cuGraphDestroy) X(cuGraphAddKernelNode) X(cuGraphInstantiateWithFlags) X(cuGraphLaunch)      \
+    X(cuGraphExecKernelNodeSetParams) X(cuGraphExecDestroy)
 
 /* All NULL in a driver older than 12.4. */
 #define KILN_CUDA_GREEN_FUNCTIONS(X)                                                               \
