@@ -84,11 +84,15 @@ static enum kiln_status create(struct kiln_device_context *context, enum kiln_me
 struct kiln_buffer *kiln_buffer_pool_reuse(struct kiln_device_context *context,
                                            enum kiln_memory_kind kind, uint64_t bytes)
 {
+    uint64_t fresh_bytes = capacity_for(context, kind, bytes);
     struct kiln_buffer **best = NULL;
-    for (struct kiln_buffer **link = &pool_of(context, kind)->idle; *link; link = &(*link)->next)
+    for (struct kiln_buffer **link = &pool_of(context, kind)->idle; *link; link = &(*link)->next) {
         if (kiln_buffer_pool_suits(*link, kind, bytes) &&
             (!best || (*link)->capacity_bytes < (*best)->capacity_bytes))
             best = link;
+        if (best && (*best)->capacity_bytes <= fresh_bytes) /* a new one would be no smaller */
+            break;
+    }
     if (!best)
         return NULL;
     struct kiln_buffer *buffer = *best;

@@ -9,13 +9,19 @@ struct kiln_loaded {
     struct kiln_loaded *next;
 };
 
+/* It moves to the front, since the self-test loads every kernel and jobs use a few. */
 static struct kiln_loaded *entry_for(struct kiln_loaded **list, const void *description)
 {
-    while (*list && (*list)->description != description)
-        list = &(*list)->next;
-    if (!*list && (*list = calloc(1, sizeof **list)))
-        (*list)->description = description;
-    return *list;
+    struct kiln_loaded **link = list;
+    while (*link && (*link)->description != description)
+        link = &(*link)->next;
+    struct kiln_loaded *entry = *link ? *link : calloc(1, sizeof *entry);
+    if (!entry)
+        return NULL;
+    entry->description = description;
+    *link = entry->next;
+    entry->next = *list;
+    return *list = entry;
 }
 
 static enum kiln_status load_kernel(struct kiln_device_context *context,
