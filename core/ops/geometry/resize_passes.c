@@ -79,14 +79,30 @@ struct tiling {
     struct kiln_resample_tile_params params;
 };
 
+static bool suits_fixed_point(struct kiln_shape source, const struct kiln_resize_axis *down)
+{
+    return source.depth == KILN_U8 && !kiln_has_alpha(source) &&
+           kiln_resize_max_taps(down) <= MAX_FIXED_TAPS;
+}
+
+/* Neighbouring tiles overlap by the filter's length, and each filters the overlap again. Where that
+ * is most of a tile, two passes are faster, and in floats they add the same numbers. */
+static bool suits_tiles(struct kiln_shape source, const struct kiln_resize_axis *across,
+                        const struct kiln_resize_axis *down)
+{
+    if (is_long(across) || is_long(down))
+        return false;
+    return suits_fixed_point(source, down) ||
+           kiln_resize_max_taps(across) * source.channels <= KILN_TILE_SAMPLES / 2;
+}
+
 /* False if the filters are too long for tiles. */
 static bool plan_tiles(struct tiling *tiling)
 {
     struct kiln_resample_tile_params *p = &tiling->params;
-    if (is_long(&tiling->down) || is_long(&tiling->across))
+    if (!suits_tiles(p->source, &tiling->across, &tiling->down))
         return false;
-    p->fixed_point = p->source.depth == KILN_U8 && !kiln_has_alpha(p->source) &&
-                     kiln_resize_max_taps(&tiling->down) <= MAX_FIXED_TAPS;
+    p->fixed_point = suits_fixed_point(p->source, &tiling->down);
     if (p->fixed_point) {
         tiling->down.rounding = KILN_WEIGHTS_FIXED;
         tiling->across.rounding = KILN_WEIGHTS_SHORT;
@@ -193,11 +209,11 @@ struct kiln_image kiln_resize_region(struct kiln_stream *stream, struct kiln_ima
 }
 
 /* Whether plan_tiles is sure to succeed. Asking it would take longer than all other planning. */
-static bool surely_tiles(const struct kiln_resize_axis *across, const struct kiln_resize_axis *down,
-                         uint32_t channels)
+static bool surely_tiles(struct kiln_shape source, const struct kiln_resize_axis *across,
+                         const struct kiln_resize_axis *down)
 {
-    return !is_long(across) && !is_long(down) &&
-           kiln_resize_max_reach(across) * channels + KILN_QUAD_BYTES <= KILN_TILE_SAMPLES;
+    return suits_tiles(source, across, down) &&
+           kiln_resize_max_reach(across) * source.channels + KILN_QUAD_BYTES <= KILN_TILE_SAMPLES;
 }
 
 struct kiln_op_cost kiln_resize_passes_cost(struct kiln_shape source,
@@ -206,7 +222,7 @@ struct kiln_op_cost kiln_resize_passes_cost(struct kiln_shape source,
 {
     struct kiln_shape between = shape_between(source, across.outputs, down.outputs);
     bool is_tiled = between.width == source.width && between.height == down.outputs &&
-                    surely_tiles(&across, &down, source.channels);
+                    surely_tiles(source, &across, &down);
     return (struct kiln_op_cost){
         .scratch_bytes =
             kiln_resample_scratch_bytes(source) + (is_tiled ? 0 : kiln_shape_bytes(between)),
