@@ -25,6 +25,7 @@ static enum kiln_job_next submit(struct kiln_job *job);
 static enum kiln_job_next begin(struct kiln_job *job);
 static enum kiln_job_next plan_anew(struct kiln_job *job);
 static enum kiln_job_next advance(struct kiln_job *job);
+static enum kiln_job_next write_next(struct kiln_job *job);
 
 static enum kiln_job_next go(struct kiln_job *job,
                              enum kiln_job_next (*stage)(struct kiln_job *job),
@@ -76,7 +77,24 @@ static enum kiln_job_next write_output(struct kiln_job *job)
     job->result.encode_ns += kiln_now_ns() - start_ns;
     if (status != KILN_OK || kiln_job_check_reply(job) != KILN_OK)
         return fail(job);
-    return find_output(job, KILN_OUTPUT_FOR_CPU) ? KILN_JOB_ON_ANY_THREAD : end_picture(job);
+    return write_next(job);
+}
+
+/* Whether it only reports on a header, which takes less time than waking another thread. */
+static bool is_brief(const struct kiln_job_output *output)
+{
+    for (uint32_t i = 0; i < output->spec->report_count; i++)
+        if (kiln_output_report(output, i)->op->analyse)
+            return false;
+    return !output->codec;
+}
+
+static enum kiln_job_next write_next(struct kiln_job *job)
+{
+    const struct kiln_job_output *output = find_output(job, KILN_OUTPUT_FOR_CPU);
+    if (!output)
+        return end_picture(job);
+    return go(job, write_output, is_brief(output) ? KILN_JOB_ON_WORKER : KILN_JOB_ON_ANY_THREAD);
 }
 
 static enum kiln_job_next decode(struct kiln_job *job)
@@ -224,8 +242,7 @@ static enum kiln_job_next collect(struct kiln_job *job)
     if (!complete)
         return KILN_JOB_AFTER_STREAM;
     job->result.encode_ns += kiln_now_ns() - job->submitted_ns;
-    return find_output(job, KILN_OUTPUT_FOR_CPU) ? go(job, write_output, KILN_JOB_ON_ANY_THREAD)
-                                                 : end_picture(job);
+    return write_next(job);
 }
 
 static enum kiln_job_next submit_more(struct kiln_job *job)
@@ -419,6 +436,14 @@ uint64_t kiln_job_memory_bytes(const struct kiln_job *job)
 uint64_t kiln_job_reply_bytes(const struct kiln_job *job)
 {
     return job->reply_bytes;
+}
+
+bool kiln_job_codecs_are_trusted(const struct kiln_job *job)
+{
+    KILN_FOREACH_OUTPUT (output, job)
+        if (output->codec && !output->codec->is_trusted)
+            return false;
+    return kiln_job_headers_are_trusted(job);
 }
 
 const struct kiln_job_result *kiln_job_result(const struct kiln_job *job)

@@ -63,6 +63,9 @@ uint64_t kiln_job_memory_bytes(const struct kiln_job *job);
 /* Likewise of the reply, for the hardest pixels, and at most the allowance's maximum. */
 uint64_t kiln_job_reply_bytes(const struct kiln_job *job);
 
+/* False if the job's files need `codecs`, as far as it has been planned. */
+bool kiln_job_codecs_are_trusted(const struct kiln_job *job);
+
 /* Runs every remaining stage on the context's thread. */
 void kiln_job_run(struct kiln_job *job);
 

@@ -2,6 +2,7 @@
 #ifndef KILN_WORKERS_HOST_CODEC_POOL_H
 #define KILN_WORKERS_HOST_CODEC_POOL_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/queue.h>
 
@@ -9,14 +10,15 @@
 struct kiln_work_item {
     void (*run)(void *user);
     void *user;
+    bool calls_process; /* so the thread mostly waits for a codec process */
     STAILQ_ENTRY(kiln_work_item) link;
 };
 
 struct kiln_codec_pool;
 
-/* NULL on failure. Its threads run at a lower priority, and the single one of a spare slot does
- * not. */
-struct kiln_codec_pool *kiln_codec_pool_create(uint32_t threads);
+/* NULL on failure. It keeps that many cores busy, at a lower priority. The single thread of a spare
+ * slot has the normal one. */
+struct kiln_codec_pool *kiln_codec_pool_create(uint32_t cores);
 struct kiln_codec_pool *kiln_codec_pool_create_spare(void);
 
 /* Any thread. Work items start in the order of their arrival; the workers' slots bound their

@@ -129,9 +129,7 @@ static bool open_driver(struct host *host)
         return false;
     if (status != KILN_OK || host->set_up.codec_threads == 0)
         return true;
-    /* A core falls idle each time that work passes between a thread and its codec process, unless
-     * another is ready to run. */
-    shared->codecs = kiln_codec_pool_create(host->set_up.codec_threads * 3 / 2);
+    shared->codecs = kiln_codec_pool_create(host->set_up.codec_threads);
     if (!shared->codecs)
         fprintf(stderr, "kiln: a host could not start its codec threads\n");
     return shared->codecs != NULL;

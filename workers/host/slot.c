@@ -1,5 +1,6 @@
 #include "workers/host/slot.h"
 
+#include "workers/host/copy.h"
 #include "workers/host/fault.h"
 
 #include <errno.h>
@@ -15,13 +16,15 @@
 
 #define LOOK_INTERVAL_NS (10 * KILN_NS_PER_MS)
 
-/* On any thread. The slot is its worker's again from the write on. */
+/* On any thread. The slot is its worker's again from then on. */
 static void hand_back(void *user)
 {
     const struct kiln_slot *slot = user;
     uint8_t index = slot->index;
-    int resume = slot->worker->resume[1];
-    if (write(resume, &index, 1) != 1)
+    struct kiln_host_worker *worker = slot->worker;
+    if (pthread_equal(worker->thread, pthread_self()))
+        worker->ready |= 1U << index;
+    else if (write(worker->resume[1], &index, 1) != 1)
         abort();
 }
 
@@ -79,14 +82,20 @@ static int write_sealed_file(const struct kiln_job_reply *reply)
 
 /* A block goes from one worker to the next by way of the front, which ThreadSanitizer cannot see.
  */
-static void write_block(uint8_t *block, const struct kiln_job_reply *reply)
+static void write_block(uint8_t *block, const struct kiln_job_reply *reply, bool is_gathered)
 {
 #ifdef __SANITIZE_THREAD__
     __tsan_acquire(block);
 #endif
     uint8_t *at = block;
-    for (uint32_t i = 0; i < reply->count; i++)
-        at = mempcpy(at, reply->pieces[i].data, reply->pieces[i].size);
+    for (uint32_t i = 0; i < reply->count; i++) {
+        struct kiln_span piece = reply->pieces[i];
+        if (is_gathered)
+            kiln_copy_past_cache(at, piece.data, piece.size);
+        else
+            memcpy(at, piece.data, piece.size);
+        at += piece.size;
+    }
 #ifdef __SANITIZE_THREAD__
     __tsan_release(block);
 #endif
@@ -100,7 +109,8 @@ static void place_reply(const struct kiln_slot *slot, struct kiln_worker_event *
     kiln_job_reply(slot->job, &reply);
     event->bytes = reply.bytes;
     if (reply.bytes <= request->reply_capacity)
-        write_block(slot->worker->setup.shared->replies + request->reply_offset, &reply);
+        write_block(slot->worker->setup.shared->replies + request->reply_offset, &reply,
+                    request->is_gathered);
     else if ((fds->items[0] = write_sealed_file(&reply)) >= 0)
         fds->count = 1;
     else
@@ -156,7 +166,10 @@ static bool pass_on(struct kiln_slot *slot)
         return false;
     if (slot->next == KILN_JOB_ON_ANY_THREAD) {
         count_work(slot);
-        slot->work_item = (struct kiln_work_item){.run = run_cpu_stages, .user = slot};
+        slot->work_item =
+            (struct kiln_work_item){.run = run_cpu_stages,
+                                    .user = slot,
+                                    .calls_process = !kiln_job_codecs_are_trusted(slot->job)};
         kiln_codec_pool_submit(slot->codec_pool, &slot->work_item);
         return true;
     }

@@ -12,6 +12,7 @@
 #include "core/device/backend.h"
 #endif
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 /* While a codec thread has the job, the worker touches only `cancelled`. */
@@ -36,10 +37,12 @@ struct kiln_slot {
 
 struct kiln_host_worker {
     struct kiln_worker_setup setup;
+    pthread_t thread;
     struct kiln_device_context *context;
     struct kiln_codec_pool *spare_codec_pool; /* one thread, so the spare slot waits for none */
-    int resume[2]; /* a pipe, on which other threads give the index of a slot that can go on */
-    uint32_t busy; /* a bit for each slot with a job */
+    int resume[2];  /* a pipe, on which other threads give the index of a slot that can go on */
+    uint32_t ready; /* a bit for each slot that the worker itself has found able to go on */
+    uint32_t busy;  /* a bit for each slot with a job */
     bool trim_wanted;
     uint32_t trim_after; /* a bit for each slot whose job must end before that trim */
     uint64_t trims;

@@ -93,6 +93,7 @@ static struct kiln_host_worker *open_worker(const struct kiln_worker_setup *setu
         calloc(1, sizeof *worker + setup->streams * sizeof worker->slots[0]);
     if (worker) {
         worker->setup = *setup;
+        worker->thread = pthread_self();
         worker->resume[0] = worker->resume[1] = -1;
         if (build(worker, &event.result.error) == KILN_OK) {
             kiln_host_worker_send(worker, &event, NULL);
@@ -145,12 +146,37 @@ void kiln_host_worker_take_pending(struct kiln_host_worker *worker)
     }
 }
 
-static void resume_slots(struct kiln_host_worker *worker)
+static void take_handed_back(struct kiln_host_worker *worker)
 {
     uint8_t indices[KILN_MAX_WORKER_SLOTS];
     ssize_t count = read(worker->resume[0], indices, sizeof indices);
     for (ssize_t i = 0; i < count; i++)
-        kiln_slot_resume(&worker->slots[indices[i]]);
+        worker->ready |= 1U << indices[i];
+}
+
+static void resume_ready_slots(struct kiln_host_worker *worker)
+{
+    while (worker->ready) {
+        int index = __builtin_ctz(worker->ready);
+        worker->ready &= ~(1U << index);
+        kiln_slot_resume(&worker->slots[index]);
+    }
+}
+
+/* True if a request has come. With no job in flight nothing else can, and reading it is the wait.
+ */
+static bool await_work(struct kiln_host_worker *worker)
+{
+    if (!worker->busy)
+        return true;
+    struct pollfd sources[] = {{worker->resume[0], POLLIN}, {worker->setup.socket, POLLIN}};
+    uint64_t pause_ns = kiln_device_context_poll(worker->context);
+    struct timespec pause = kiln_timespec(worker->ready ? 0 : pause_ns);
+    if (ppoll(sources, KILN_COUNT(sources), worker->ready || pause_ns ? &pause : NULL, NULL) <= 0)
+        return false;
+    if (sources[0].revents)
+        take_handed_back(worker);
+    return sources[1].revents;
 }
 
 static void trim_if_due(struct kiln_host_worker *worker)
@@ -172,16 +198,8 @@ static void serve(struct kiln_host_worker *worker)
         !is_spare_worker(&worker->setup))
         kiln_lower_priority();
     for (bool open = true; open;) {
-        /* With no job in flight, only a request can come, and reading it is the wait. */
-        struct pollfd sources[] = {{worker->resume[0], POLLIN}, {worker->setup.socket, POLLIN}};
-        uint64_t pause_ns = kiln_device_context_poll(worker->context);
-        struct timespec pause = kiln_timespec(pause_ns);
-        if (worker->busy &&
-            ppoll(sources, KILN_COUNT(sources), pause_ns ? &pause : NULL, NULL) <= 0)
-            continue;
-        bool has_request = !worker->busy || sources[1].revents;
-        if (sources[0].revents)
-            resume_slots(worker);
+        bool has_request = await_work(worker);
+        resume_ready_slots(worker);
         if (has_request)
             open = take_request(worker);
         trim_if_due(worker);

@@ -54,6 +54,7 @@ struct kiln_worker_request {
     uint64_t reply_capacity;
     uint64_t deadline_ns;
     struct kiln_job_allowance allowance;
+    uint64_t is_gathered; /* not 0 if the reply will wait for the rest of its batch */
 };
 
 /* KILN_WORKER_REQUEST_RUN is followed, in its packet, by the part of the spec that is in use. */

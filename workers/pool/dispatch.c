@@ -63,7 +63,8 @@ static void send_run(struct kiln_pool *pool, struct kiln_task *task, struct kiln
                                           .reply_offset = reply ? reply->offset : 0,
                                           .reply_capacity = reply ? reply->capacity : 0,
                                           .deadline_ns = task->sched.deadline_ns,
-                                          .allowance = allowance};
+                                          .allowance = allowance,
+                                          .is_gathered = task->is_gathered};
     kiln_outbox_send(pool, worker, &request,
                      (struct kiln_span){(const uint8_t *)task->spec, task->spec_bytes}, now_ns);
 }
