@@ -60,7 +60,10 @@ def _compare(session: Session, name: str, sides: Sequence[tuple[Server, list[Exc
 def compare_builds(session: Session) -> None:
     if not session.options.baseline:
         raise UnavailableError("it needs --baseline BINARY")
-    work = _work(session)
+    words = session.options.rows.lower().split(",")
+    work = {
+        name: one for name, one in _work(session).items() if any(w in name.lower() for w in words)
+    }
     program = [Path(session.options.baseline).resolve()]
     with session.serve(program=program) as old, session.serve() as new:
 

@@ -57,12 +57,12 @@ def batch_exchange(server: Server, samples: Sequence[Sample]) -> Exchange:
 
 def time_batch(session: Session) -> None:
     options, samples = session.options, small_photos(session.photos, BATCH_IMAGES)
-    connections = min(max(core_count() // 2, 2), options.connections)
+    connections = min(max(core_count(), 2), options.connections)
     with session.serve() as server:
-        exchange = batch_exchange(server, samples)
-        measure_long(server, exchange, options.seconds / 2, connections)  # fills the pools
+        batch = [batch_exchange(server, samples)]
+        measure_long(server, batch, options.seconds / 2, connections)  # fills the pools
         runs, alone = (
-            [measure_long(server, exchange, options.seconds, count) for _ in range(options.repeats)]
+            [measure_long(server, batch, options.seconds, count) for _ in range(options.repeats)]
             for count in (connections, 1)
         )
     rates = [run.per_second * BATCH_IMAGES for run in runs]
@@ -106,8 +106,9 @@ def time_outputs(session: Session, name: str) -> None:
     is_heic = OUTPUT_FORMATS[name] == "heic"
     sample = mosaic(session.photos, PHOTO_SIZE)
     file = _as_heic(session, sample.file) if is_heic else sample.file
-    # The jobs that wait behind a slow decoder would outlast wrk's patience.
-    connections = min(session.options.connections, core_count()) if is_heic else None
+    # wrk's own threads would set the rate of these large requests and forms.
+    seconds = session.options.seconds
+    connections = min(session.options.connections, core_count() * (1 if is_heic else 2))
     with session.serve() as server:
         # Pillow reads no HEIC, so only its resizing and encoding are verified.
         photo = (
@@ -116,9 +117,11 @@ def time_outputs(session: Session, name: str) -> None:
             else sample.upright()
         )
         sides = _five_sizes(server, file, photo)
-        session.run(server, [*sides[0], *sides[1]], connections)  # fills the pools
-        repeats = range(session.options.repeats)
-        pairs = [[session.run(server, side, connections) for side in sides] for _ in repeats]
+        measure_long(server, [*sides[0], *sides[1]], seconds, connections)  # fills the pools
+        pairs = [
+            [measure_long(server, side, seconds, connections) for side in sides]
+            for _ in range(session.options.repeats)
+        ]
     apart = [pair[0].per_second / len(WIDTHS) for pair in pairs]
     joined = [pair[1].per_second for pair in pairs]
     least = (3 if session.is_on("cpu") else None) if is_heic else session.on_cuda(2)

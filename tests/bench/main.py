@@ -59,6 +59,7 @@ def parse_options() -> argparse.Namespace:
     add_selection(parser, "--parts", parts(JOBS))
     add_selection(parser, "--jobs", JOBS)
     add("--baseline", metavar="BINARY", help="another kiln; only that part runs, unless --parts")
+    add("--rows", metavar="WORDS", default="", help="of the baseline, as in info,progressive (all)")
     add("--heic", metavar="FILE", help="a photo of 12 megapixels (made with vips)")
     add("--opencl", metavar="ID", help="the device of that part (the same GPU as CUDA's)")
     add("--seconds", type=positive(float), default=3, help="of each timed run (3)")

@@ -77,19 +77,20 @@ def test_a_wrong_stack_gives_no_figure(server, folder):
     samples = small_photos(read_photos(folder), 2)
     exchange = batch_exchange(server, samples)
     (right,) = exchange.right_bodies
-    assert measure_long(server, exchange, BRIEF_S, 2).per_second > 0
+    assert measure_long(server, [exchange], BRIEF_S, 2).per_second > 0
     with pytest.raises(WrongReplyError, match="from byte"):
-        measure_long(server, Exchange(exchange.request, [right[:-2] + b"??"]), BRIEF_S, 1)
+        measure_long(server, [Exchange(exchange.request, [right[:-2] + b"??"])], BRIEF_S, 1)
     with pytest.raises(WrongReplyError, match="levels"):
         verify_stack(samples[::-1], right)
 
 
-def test_a_form_is_checked_without_its_boundary(server):
+@pytest.mark.parametrize("timer", [measure, measure_long])
+def test_a_form_is_checked_without_its_boundary(server, timer):
     request = Request("/v1/pipeline?outputs=[{},{}]", encode(photo(32, 32), "PNG"))
     right = without_boundary(request.send(server))
-    assert measure(server, [Exchange(request, [right])], BRIEF_S, 1).per_second > 0
+    assert timer(server, [Exchange(request, [right])], BRIEF_S, 1).per_second > 0
     with pytest.raises(WrongReplyError):
-        measure(server, [Exchange(request, [right.replace(b"1.png", b"2.png")])], BRIEF_S, 1)
+        timer(server, [Exchange(request, [right.replace(b"1.png", b"2.png")])], BRIEF_S, 1)
 
 
 def test_a_refused_job_fails_the_run(folder):
