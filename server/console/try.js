@@ -75,7 +75,8 @@ async function run() {
   const { signal } = (running = new AbortController());
   const job = jobOf(steps, options);
   job.ops = ops;
-  job.imageJob = jobOf(steps.filter((step) => !isAnalysis(step)), { ...options, format: "png", draw: undefined });
+  const plainPng = { format: "png", draw: undefined, lossless: undefined, max_bytes: undefined };
+  job.imageJob = jobOf(steps.filter((step) => !isAnalysis(step)), { ...options, ...plainPng });
   const error = await runJob(job, signal);
   if (!signal.aborted) markFault(error);
 }

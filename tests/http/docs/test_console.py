@@ -157,6 +157,18 @@ def test_steps_are_edited_by_tab_and_enter(page, server):
     assert page.text("#after-note").startswith("32 × 24")
 
 
+def test_a_flag_without_a_default_can_be_true_false_or_left_out(page, server):
+    page.open(server, "try")
+    page.drop("body", "small.png", encode(photo(64, 48), "PNG"))
+    page.wait_for("#curl", "small.png")
+    page.find("details:has(#options) summary").send_keys("\n")
+    assert "lossless" not in page.text("#curl")
+    page.find("#options [name=lossless]").send_keys("false")
+    page.find("#options [name=max_bytes]").send_keys("9\n")
+    page.wait_for("#curl", "lossless=false&max_bytes=9")
+    page.find("#after .points")  # the limit is not for the picture under the marks
+
+
 def test_marks_lie_on_the_image_as_kiln_turned_it(page, server):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6

@@ -75,6 +75,7 @@ def test_a_stored_job_gives_what_a_direct_one_does(kiln):
     calls = [
         lambda headers: kiln.op("resize", image, headers=headers, width=30, background="#ff0000"),
         lambda headers: kiln.op("flip", image, headers={"Accept": "image/webp", **headers}),
+        lambda headers: kiln.op("flip", image[:-99], headers=headers, lenient=True, max_bytes=900),
         lambda headers: kiln.pipeline(steps, image, headers=headers),
         lambda headers: kiln.job("/v1/pipeline", image, headers=headers, ops='[{"op": "gray"}]'),
     ]
