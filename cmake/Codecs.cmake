@@ -4,7 +4,7 @@
 # Defines the target kiln_codec_libraries, and KILN_CODECS_LEFT_OUT: patterns of sources to skip.
 # loaded-libraries.txt, in the build folder, lists the libraries that are opened at run time.
 add_library(kiln_codec_libraries INTERFACE)
-pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libpng libdeflate zlib lcms2 libexif expat)
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libjpeg libdeflate zlib lcms2 libexif expat)
 target_link_libraries(kiln_codec_libraries INTERFACE PkgConfig::CODECS m)
 find_library(UNISTRING_LIBRARY unistring REQUIRED) # it has no pkg-config file
 target_link_libraries(kiln_codec_libraries INTERFACE ${UNISTRING_LIBRARY})

@@ -78,7 +78,7 @@ static enum kiln_status read_colors(struct kiln_span file, struct png_reader *re
                                     struct kiln_error *err)
 {
     struct kiln_span alphas = find_chunk(file, "tRNS", "IDAT");
-    if (file.data[KILN_PNG_IHDR_OFFSET + 9] != PNG_COLOR_TYPE_PALETTE) {
+    if (file.data[KILN_PNG_IHDR_OFFSET + 9] != KILN_PNG_PALETTE_TYPE) {
         reader->key = alphas.size == 2 * reader->samples ? alphas : (struct kiln_span){0};
         if (reader->is_indexed)
             make_gray_palette(reader);

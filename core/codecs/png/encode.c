@@ -52,7 +52,7 @@ static void filter_by_paeth(struct kiln_shape shape, const uint8_t *restrict row
 {
     size_t step = kiln_pixel_bytes(shape);
     size_t size = kiln_row_bytes(shape);
-    *to++ = PNG_FILTER_VALUE_PAETH;
+    *to++ = KILN_PNG_FILTER_PAETH;
     for (size_t i = 0; i < step; i++)
         to[i] = (uint8_t)(row[i] - above[i]);
     for (size_t i = step; i < size; i++)
@@ -60,15 +60,15 @@ static void filter_by_paeth(struct kiln_shape shape, const uint8_t *restrict row
 }
 
 /* The other filters predict from halves of the bytes to the left and above: 0, 1 or 2 of each. */
-static const uint8_t halves[][2] = {[PNG_FILTER_VALUE_NONE] = {0, 0},
-                                    [PNG_FILTER_VALUE_SUB] = {2, 0},
-                                    [PNG_FILTER_VALUE_UP] = {0, 2},
-                                    [PNG_FILTER_VALUE_AVG] = {1, 1}};
+static const uint8_t halves[][2] = {[KILN_PNG_FILTER_NONE] = {0, 0},
+                                    [KILN_PNG_FILTER_SUB] = {2, 0},
+                                    [KILN_PNG_FILTER_UP] = {0, 2},
+                                    [KILN_PNG_FILTER_AVG] = {1, 1}};
 
 static void filter_by(uint8_t filter, struct kiln_shape shape, const uint8_t *restrict row,
                       const uint8_t *restrict above, uint8_t *restrict to)
 {
-    if (filter == PNG_FILTER_VALUE_PAETH) {
+    if (filter == KILN_PNG_FILTER_PAETH) {
         filter_by_paeth(shape, row, above, to);
         return;
     }
@@ -90,7 +90,7 @@ static uint8_t choose_filter(struct kiln_shape shape, const uint8_t *row, const 
     size_t size = kiln_row_bytes(shape);
     uint8_t best = 0;
     uint32_t least = UINT32_MAX;
-    for (uint8_t filter = 0; filter <= PNG_FILTER_VALUE_PAETH; filter++) {
+    for (uint8_t filter = 0; filter <= KILN_PNG_FILTER_PAETH; filter++) {
         filter_by(filter, shape, row, above, scratch);
         uint32_t sum = 0;
         for (size_t i = 1; i <= size; i++)
@@ -105,7 +105,7 @@ static uint8_t choose_filter(struct kiln_shape shape, const uint8_t *row, const 
 static void filter_row(const struct png_effort *effort, struct kiln_shape shape, const uint8_t *row,
                        const uint8_t *above, uint8_t *to)
 {
-    uint8_t usual = effort->skips_filters ? PNG_FILTER_VALUE_NONE : PNG_FILTER_VALUE_PAETH;
+    uint8_t usual = effort->skips_filters ? KILN_PNG_FILTER_NONE : KILN_PNG_FILTER_PAETH;
     filter_by(effort->chooses_filters ? choose_filter(shape, row, above, to) : usual, shape, row,
               above, to);
     /* Filters work byte by byte, so it is not too late to make samples big-endian. */
@@ -194,7 +194,7 @@ static void append_header(struct kiln_bytes *out, struct kiln_shape shape, uint3
     uint32_t size[] = {htobe32(shape.width), htobe32(shape.height)};
     uint8_t fields[KILN_PNG_IHDR_BYTES] = {
         [8] = (uint8_t)(colors ? kiln_png_index_depth(colors) : 8 * kiln_sample_bytes(shape.depth)),
-        [9] = colors ? PNG_COLOR_TYPE_PALETTE : kiln_png_color_type(shape),
+        [9] = colors ? KILN_PNG_PALETTE_TYPE : kiln_png_color_type(shape),
     };
     memcpy(fields, size, sizeof size);
     kiln_bytes_append(out, "\x89PNG\r\n\x1A\n", KILN_PNG_SIGNATURE_BYTES);

@@ -108,7 +108,7 @@ static enum kiln_status read_chunks(struct kiln_span file, struct kiln_header *h
         else if (kiln_png_chunk_is(chunk, "acTL") && chunk.content.size >= KILN_PNG_ACTL_BYTES)
             animation = chunk.content;
         else if (kiln_png_chunk_is(chunk, "PLTE") &&
-                 file.data[KILN_PNG_IHDR_OFFSET + 9] == PNG_COLOR_TYPE_PALETTE)
+                 file.data[KILN_PNG_IHDR_OFFSET + 9] == KILN_PNG_PALETTE_TYPE)
             header->palette_colors = (uint32_t)KILN_MIN(chunk.content.size / 3, 256);
         else if (kiln_png_chunk_is(chunk, "iCCP"))
             icc = chunk.content;
@@ -134,8 +134,8 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
     header->shape = (struct kiln_shape){
         .width = kiln_load_be32(fields),
         .height = kiln_load_be32(fields + 4),
-        .channels = (fields[9] & PNG_COLOR_MASK_COLOR ? 3U : 1U) +
-                    (fields[9] & PNG_COLOR_MASK_ALPHA ? 1U : 0U),
+        .channels =
+            (fields[9] & KILN_PNG_HAS_COLOR ? 3U : 1U) + (fields[9] & KILN_PNG_HAS_ALPHA ? 1U : 0U),
         .depth = fields[8] == 16 ? KILN_U16 : KILN_U8,
     };
     header->is_lossless = true;
@@ -149,7 +149,7 @@ static enum kiln_status screen(struct kiln_span file, const struct kiln_header *
                                struct kiln_error *err)
 {
     const uint8_t *fields = file.data + KILN_PNG_IHDR_OFFSET;
-    bool is_rgb = (fields[9] & ~PNG_COLOR_MASK_ALPHA) == PNG_COLOR_TYPE_RGB;
+    bool is_rgb = (fields[9] & ~KILN_PNG_HAS_ALPHA) == KILN_PNG_HAS_COLOR;
     uint64_t bits = (uint64_t)header->shape.width * header->shape.height * fields[8];
     if (bits * (is_rgb ? 3 : 1) / 8 / KILN_DEFLATE_MAX_RATIO > file.size)
         return kiln_fail_cut_off(err, KILN_FORMAT_PNG);

@@ -2,8 +2,6 @@
 #ifndef KILN_CORE_CODECS_PNG_PNG_H
 #define KILN_CORE_CODECS_PNG_PNG_H
 
-#include <png.h>
-
 #include "core/codecs/common.h"
 
 enum {
@@ -14,6 +12,22 @@ enum {
     KILN_PNG_IHDR_OFFSET = KILN_PNG_SIGNATURE_BYTES + 8,
     KILN_PNG_MAX_CHUNKS = 1 << 17, /* that Kiln walks: a gigabyte in the usual chunks of 8 KiB */
     KILN_PNG_LINE_MARGIN_BYTES = 16,
+};
+
+/* Of IHDR's colour type, whose first two are bits. */
+enum {
+    KILN_PNG_HAS_COLOR = 2,
+    KILN_PNG_HAS_ALPHA = 4,
+    KILN_PNG_PALETTE_TYPE = 3,
+};
+
+/* The first byte of a line. */
+enum {
+    KILN_PNG_FILTER_NONE,
+    KILN_PNG_FILTER_SUB,
+    KILN_PNG_FILTER_UP,
+    KILN_PNG_FILTER_AVG,
+    KILN_PNG_FILTER_PAETH,
 };
 
 /* The content follows the four letters of the name, and a checksum of both follows that. */
@@ -67,8 +81,8 @@ bool kiln_png_append_label(struct kiln_bytes *out, const struct kiln_color_label
 /* The IHDR field for pixels that are stored as they are. */
 static inline uint8_t kiln_png_color_type(struct kiln_shape shape)
 {
-    return (shape.channels > 2 ? PNG_COLOR_MASK_COLOR : 0) |
-           (kiln_has_alpha(shape) ? PNG_COLOR_MASK_ALPHA : 0);
+    return (shape.channels > 2 ? KILN_PNG_HAS_COLOR : 0) |
+           (kiln_has_alpha(shape) ? KILN_PNG_HAS_ALPHA : 0);
 }
 
 /* libdeflate takes a whole image in one call, which cannot be stopped. An image with more bytes of

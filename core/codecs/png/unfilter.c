@@ -52,9 +52,9 @@ static inline __attribute__((always_inline)) void restore(int filter, struct kil
     lanes corner = {0};
     for (size_t i = 0; i < size; i += step) {
         lanes up = load_pixel(above + i);
-        lanes predicted = filter == PNG_FILTER_VALUE_SUB   ? left
-                          : filter == PNG_FILTER_VALUE_AVG ? (left + up) >> 1
-                                                           : predict_paeth(left, up, corner);
+        lanes predicted = filter == KILN_PNG_FILTER_SUB   ? left
+                          : filter == KILN_PNG_FILTER_AVG ? (left + up) >> 1
+                                                          : predict_paeth(left, up, corner);
         left = (lanes)((lane_bytes)predicted + (lane_bytes)load_pixel(from + i));
         corner = up;
         store_pixel(row + i, left);
@@ -67,21 +67,21 @@ bool kiln_png_unfilter(struct kiln_shape shape, const uint8_t *restrict line,
     size_t size = kiln_row_bytes(shape);
     const uint8_t *from = line + 1;
     switch (line[0]) {
-    case PNG_FILTER_VALUE_NONE:
+    case KILN_PNG_FILTER_NONE:
         memcpy(row, from, size);
         return true;
-    case PNG_FILTER_VALUE_UP:
+    case KILN_PNG_FILTER_UP:
         for (size_t i = 0; i < size; i++)
             row[i] = (uint8_t)(from[i] + above[i]);
         return true;
-    case PNG_FILTER_VALUE_SUB:
-        restore(PNG_FILTER_VALUE_SUB, shape, from, above, row);
+    case KILN_PNG_FILTER_SUB:
+        restore(KILN_PNG_FILTER_SUB, shape, from, above, row);
         return true;
-    case PNG_FILTER_VALUE_AVG:
-        restore(PNG_FILTER_VALUE_AVG, shape, from, above, row);
+    case KILN_PNG_FILTER_AVG:
+        restore(KILN_PNG_FILTER_AVG, shape, from, above, row);
         return true;
-    case PNG_FILTER_VALUE_PAETH:
-        restore(PNG_FILTER_VALUE_PAETH, shape, from, above, row);
+    case KILN_PNG_FILTER_PAETH:
+        restore(KILN_PNG_FILTER_PAETH, shape, from, above, row);
         return true;
     default:
         return false;
