@@ -49,8 +49,9 @@ static void share_tiles(struct kiln_jpeg_encoding *encoding, const struct kiln_d
     encoding->groups = (uint32_t)kiln_div_up(tiles, encoding->params.group_tiles);
 }
 
-/* Enough for a detailed photo: 4 bits a pixel at quality 85 and 4:2:0. A photo's size goes roughly
- * as the inverse square root of the quantiser step, and chroma blocks take half as much as luma. */
+/* Enough for a detailed photo: 3.6 bits a pixel at quality 85 and 4:2:0. A photo's size goes
+ * roughly as the inverse square root of the quantiser step, and chroma blocks take half as much as
+ * luma. */
 static uint64_t guess_scan_bytes(const struct kiln_jpeg_frame *frame, int quality)
 {
     double luma_block_bytes =
