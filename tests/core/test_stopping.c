@@ -1,8 +1,10 @@
 /* Jobs end early once their stop is due, and leave their stream fit for the next. */
 #include "support/jobs.h"
 
+#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
+#include <zlib.h>
 
 #include "core/codecs/png/png.h"
 #include "core/device/backend.h"
@@ -220,6 +222,50 @@ static void a_large_png_goes_by_rows_and_stops_between_them(void **state)
     kiln_bitmap_destroy(&pixels);
 }
 
+static void append_be32(struct kiln_bytes *bytes, uint32_t value)
+{
+    value = htobe32(value);
+    kiln_bytes_append(bytes, &value, sizeof value);
+}
+
+/* One black pixel, behind so many deflate blocks that hold nothing. */
+static struct kiln_bytes png_of_empty_blocks(uint32_t count)
+{
+    static const uint8_t empty_block[] = {0, 0, 0, 0xFF, 0xFF};
+    static const uint8_t last_block_and_checksum[] = {1, 2, 0, 0xFD, 0xFF, 0, 0, 0, 2, 0, 1};
+    struct kiln_bitmap pixel = test_noise((struct kiln_shape){1, 1, 1, KILN_U8}, 1);
+    struct kiln_bytes file = test_encode(&pixel, KILN_FORMAT_PNG);
+    kiln_bitmap_destroy(&pixel);
+    file.size = KILN_PNG_IHDR_OFFSET + KILN_PNG_IHDR_BYTES + 4;
+    append_be32(&file, 2 + count * sizeof empty_block + sizeof last_block_and_checksum);
+    size_t start = file.size;
+    kiln_bytes_append(&file, "IDAT\x78\x01", 6);
+    for (uint32_t i = 0; i < count; i++)
+        kiln_bytes_append(&file, empty_block, sizeof empty_block);
+    kiln_bytes_append(&file, last_block_and_checksum, sizeof last_block_and_checksum);
+    append_be32(&file, (uint32_t)crc32_z(0, file.data + start, file.size - start));
+    kiln_bytes_append(&file, "\0\0\0\0IEND\xAE\x42\x60\x82", 12);
+    return file;
+}
+
+static void a_long_png_of_few_pixels_stops_inside_its_data(void **state)
+{
+    const struct test_device *test = *state;
+    if (test->device->runs_gpu_kernels || test_small_inputs())
+        return;
+    struct kiln_bytes file = png_of_empty_blocks(7000000);
+    struct kiln_bitmap decoded = test_decode(kiln_bytes_span(&file));
+    assert_int_equal(decoded.pixels[0], 0);
+    struct countdown countdown;
+    struct kiln_decode_options options = {.stop = start_countdown(&countdown, 20)};
+    struct kiln_error err;
+    assert_int_equal(
+        kiln_codec_get(KILN_FORMAT_PNG)->decode(kiln_bytes_span(&file), &options, &decoded, &err),
+        KILN_DEADLINE_EXCEEDED);
+    kiln_bitmap_destroy(&decoded);
+    kiln_bytes_free(&file);
+}
+
 int main(void)
 {
     const struct CMUnitTest cases[] = {
@@ -227,6 +273,7 @@ int main(void)
         cmocka_unit_test(a_long_job_waits_for_its_stream_before_it_is_all_enqueued),
         cmocka_unit_test(jpeg_and_npy_stop_between_rows),
         cmocka_unit_test(a_large_png_goes_by_rows_and_stops_between_them),
+        cmocka_unit_test(a_long_png_of_few_pixels_stops_inside_its_data),
     };
     return test_run_on_devices("stopping", cases, KILN_COUNT(cases));
 }

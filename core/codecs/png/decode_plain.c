@@ -6,6 +6,10 @@
 #include <libdeflate.h>
 #include <stdlib.h>
 
+/* libdeflate cannot be stopped, and crafted data takes it about 0.1 s for each MiB, however few the
+ * pixels. A photo of 12 megapixels has less than this. */
+#define MAX_DEFLATED_BYTES (32 * KILN_MIB)
+
 struct plan {
     struct kiln_png_chunk header;
     struct kiln_span data_chunks;
@@ -48,7 +52,8 @@ static bool make_plan(struct kiln_span file, struct kiln_shape shape, struct pla
     /* A filtered line is a row and the byte that names its filter. */
     plan->spare_rows =
         (uint32_t)kiln_div_up(shape.height + KILN_PNG_LINE_MARGIN_BYTES, kiln_stride_bytes(shape));
-    return plan->deflated_bytes > 0 && shape.height + plan->spare_rows <= KILN_MAX_SIDE;
+    return plan->deflated_bytes > 0 && plan->deflated_bytes <= MAX_DEFLATED_BYTES &&
+           shape.height + plan->spare_rows <= KILN_MAX_SIDE;
 }
 
 void kiln_png_plan_plain(struct kiln_span file, struct kiln_header *header)
