@@ -25,9 +25,8 @@ void kiln_coverage_add(struct kiln_coverage *coverage, const struct kiln_patch *
         coverage->hole = patch->area;
 }
 
-/* Clears it if `from` is NULL. */
-static void copy_area(const struct kiln_bitmap *from, const struct kiln_bitmap *to,
-                      struct kiln_rectangle area)
+void kiln_copy_area(const struct kiln_bitmap *from, const struct kiln_bitmap *to,
+                    struct kiln_rectangle area)
 {
     size_t bytes = (size_t)area.width * kiln_pixel_bytes(to->shape);
     for (uint32_t y = area.y; y < area.y + area.height; y++) {
@@ -46,17 +45,18 @@ enum kiln_status kiln_canvas_begin(struct kiln_canvas *canvas, struct kiln_shape
     if (is_first && kiln_bitmap_create(shape, &canvas->shown, err) != KILN_OK)
         return err->status;
     if (is_first)
-        copy_area(NULL, &canvas->shown, (struct kiln_rectangle){0, 0, shape.width, shape.height});
+        kiln_copy_area(NULL, &canvas->shown,
+                       (struct kiln_rectangle){0, 0, shape.width, shape.height});
     else if (canvas->patch.disposal != KILN_DISPOSAL_KEEP)
-        copy_area(canvas->patch.disposal == KILN_DISPOSAL_RESTORE ? &canvas->saved : NULL,
-                  &canvas->shown, canvas->patch.area);
+        kiln_copy_area(canvas->patch.disposal == KILN_DISPOSAL_RESTORE ? &canvas->saved : NULL,
+                       &canvas->shown, canvas->patch.area);
     canvas->patch = *patch;
     canvas->patch.blends &= !is_first;
     if (patch->disposal != KILN_DISPOSAL_RESTORE)
         return KILN_OK;
     if (!canvas->saved.pixels && kiln_bitmap_create(shape, &canvas->saved, err) != KILN_OK)
         return err->status;
-    copy_area(&canvas->shown, &canvas->saved, patch->area);
+    kiln_copy_area(&canvas->shown, &canvas->saved, patch->area);
     return KILN_OK;
 }
 

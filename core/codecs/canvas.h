@@ -54,6 +54,10 @@ static inline struct kiln_shape kiln_patch_shape(struct kiln_shape canvas,
     return (struct kiln_shape){area.width, area.height, canvas.channels > 2 ? 4 : 2, canvas.depth};
 }
 
+/* Between bitmaps of one shape. Clears the area if `from` is NULL. */
+void kiln_copy_area(const struct kiln_bitmap *from, const struct kiln_bitmap *to,
+                    struct kiln_rectangle area);
+
 /* The smallest rectangle that holds both. One without width holds nothing. */
 struct kiln_rectangle kiln_rectangle_join(struct kiln_rectangle a, struct kiln_rectangle b);
 

@@ -5,6 +5,8 @@
 
 enum {
     LOSSY_TOLERANCE = 2, /* in levels. A slower drift is written once it has added up to more */
+    LOSSY_REACH =
+        2, /* in pixels: how far a colour bleeds out of its block, and must be painted over */
 };
 
 struct comparison {
@@ -27,6 +29,19 @@ static bool run_differs(const struct comparison *pair, uint32_t x, uint32_t y, u
     return most > LOSSY_TOLERANCE;
 }
 
+static struct kiln_rectangle with_reach(const struct comparison *pair, struct kiln_rectangle area,
+                                        uint32_t step)
+{
+    struct kiln_shape shape = pair->frame->shape;
+    uint32_t reach = pair->rules->is_lossy ? LOSSY_REACH : 0;
+    uint32_t x = (area.x - KILN_MIN(area.x, reach)) / step * step;
+    uint32_t y = (area.y - KILN_MIN(area.y, reach)) / step * step;
+    uint32_t right = (uint32_t)kiln_round_up(area.x + area.width + reach, step);
+    uint32_t bottom = (uint32_t)kiln_round_up(area.y + area.height + reach, step);
+    return (struct kiln_rectangle){x, y, KILN_MIN(right, shape.width) - x,
+                                   KILN_MIN(bottom, shape.height) - y};
+}
+
 static struct kiln_rectangle find_area(const struct comparison *pair)
 {
     struct kiln_shape shape = pair->frame->shape;
@@ -42,9 +57,8 @@ static struct kiln_rectangle find_area(const struct comparison *pair)
             last--;
         area = kiln_rectangle_join(area, (struct kiln_rectangle){left, y, last + 1 - left, 1});
     }
-    uint32_t step = pair->rules->alignment;
-    return kiln_rectangle_join(
-        area, (struct kiln_rectangle){area.x / step * step, area.y / step * step, 1, 1});
+    return area.width ? with_reach(pair, area, pair->rules->alignment)
+                      : (struct kiln_rectangle){0, 0, 1, 1};
 }
 
 static bool tile_differs(const struct comparison *pair, struct kiln_rectangle tile)
@@ -96,7 +110,7 @@ static bool gains_by_blending(const struct comparison *pair, struct kiln_rectang
     uint64_t unchanged = 0;
     for (struct kiln_rectangle tile = {0}; next_tile(area, pair->rules->tile_side, &tile);
          tiles++) {
-        if (!tile_differs(pair, tile))
+        if (!tile_differs(pair, with_reach(pair, tile, 1)))
             unchanged++;
         else if (!tile_can_blend(pair, tile))
             return false;
@@ -117,8 +131,6 @@ static void cut_tile(const struct comparison *pair, struct kiln_rectangle tile, 
         uint64_t offset = kiln_pixel_offset(shape, tile.x, y);
         const uint8_t *from = pair->frame->pixels + offset;
         uint8_t *to = cut->pixels + kiln_pixel_offset(cut->shape, tile.x - area.x, y - area.y);
-        if (is_written)
-            memcpy(pair->written->pixels + offset, from, tile.width * from_bytes);
         if (is_written && from_bytes == to_bytes) {
             memcpy(to, from, tile.width * to_bytes);
             continue;
@@ -150,8 +162,11 @@ enum kiln_status kiln_changes_cut(struct kiln_frame_changes *changes,
     patch->has_alpha = kiln_has_alpha(changes->cut.shape);
     uint32_t side = patch->blends ? rules->tile_side : KILN_MAX_SIDE;
     for (struct kiln_rectangle tile = {0}; next_tile(patch->area, side, &tile);)
-        cut_tile(&pair, tile, !patch->blends || tile_differs(&pair, tile), patch->area,
-                 &changes->cut);
+        cut_tile(&pair, tile, !patch->blends || tile_differs(&pair, with_reach(&pair, tile, 1)),
+                 patch->area, &changes->cut);
+    for (struct kiln_rectangle tile = {0}; next_tile(patch->area, side, &tile);)
+        if (!patch->blends || tile_differs(&pair, tile))
+            kiln_copy_area(frame, &changes->written, tile);
     return KILN_OK;
 }
 

@@ -5,7 +5,7 @@
 #include "core/codecs/canvas.h"
 
 struct kiln_change_rules {
-    uint32_t alignment; /* of a patch's left and top */
+    uint32_t alignment; /* of a patch's edges */
     uint32_t tile_side; /* unchanged tiles inside a patch become transparent; 0 for never */
     bool is_lossy;      /* changes that the format would lose anyway are ignored. Only for u8 */
 };

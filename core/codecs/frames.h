@@ -14,6 +14,9 @@
 /* The most files that a job writes side by side. */
 #define KILN_MAX_FRAME_SINKS 32U
 
+/* What an encoder takes to start, which only many small frames make felt. */
+#define KILN_ENCODER_START_NS (KILN_NS_PER_MS / 3)
+
 /* Longer than any format can show a frame. */
 #define KILN_MAX_FRAME_DURATION_US (UINT64_C(1) << 37)
 

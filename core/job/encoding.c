@@ -6,6 +6,9 @@ enum {
     MAX_LOSSY_TRIES = 8, /* the highest quality, and a bisection of the 99 below it */
 };
 
+/* Of all frames together. Beyond this, a palette could cost a job its limit on work. */
+#define MAX_UNASKED_PALETTE_PIXELS 32000000U
+
 static int lossy_quality(const struct kiln_job_output *output)
 {
     int asked = output->spec->encoding.quality;
@@ -20,6 +23,9 @@ static uint32_t source_colors(const struct kiln_job *job, const struct kiln_job_
     if (encoding->palette != KILN_WISH_NONE || encoding->draw || output->written.depth != KILN_U8 ||
         output->written.channels < 3 ||
         (source->format != KILN_FORMAT_PNG && !kiln_output_has_frames(output)))
+        return 0;
+    if (kiln_shape_pixels(output->written) * (kiln_output_has_frames(output) ? job->frames : 1) >
+        MAX_UNASKED_PALETTE_PIXELS)
         return 0;
     bool must_be_exact = encoding->lossless == KILN_WISH_YES && source->palette_colors > 0;
     return must_be_exact ? UINT16_MAX : source->palette_colors;

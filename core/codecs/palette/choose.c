@@ -217,7 +217,8 @@ struct kiln_palette_error kiln_palette_judge(const struct kiln_census *census,
             continue;
         double exposure = (double)bin->exposure / KILN_FULL_EXPOSURE / (double)bin->pixels;
         double distance = kiln_shade_distance(kiln_shade_of(color), kiln_shade_of(nearest));
-        double shown = (distance / KILN_SHADE_LEVEL + hidden) * exposure * exposure;
+        double shown =
+            (distance / KILN_SHADE_LEVEL + hidden) * exposure * exposure * sqrt(exposure);
         error.worst = KILN_MAX(error.worst, shown);
         error.mean += shown * (double)bin->pixels;
         pixels += (double)bin->pixels;

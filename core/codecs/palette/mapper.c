@@ -3,6 +3,7 @@
  * Error diffusion would let one changed pixel stir all that follow it. Here a colour becomes a mix
  * of its nearest entry and up to two neighbours of that, and the pixel's place picks one of them.
  */
+#include <math.h>
 #include <stdlib.h>
 
 #include "core/codecs/palette/space.h"
@@ -26,15 +27,17 @@ struct color_mix {
     uint8_t cells[2]; /* of the pattern, that each of the others takes */
 };
 
+/* An entry's nearest others. Places that none fills are all zeros, and so never gain anything. */
 struct near_colors {
     bool is_known;
-    uint8_t count;
     uint8_t indices[NEIGHBOURS];
+    float steps[KILN_SHADE_AXES][NEIGHBOURS]; /* from the entry to each */
+    float lengths[NEIGHBOURS];                /* squared */
+    float reciprocals[NEIGHBOURS];            /* of those */
 };
 
 struct kiln_mapper {
     bool dithers;
-    struct kiln_color_table table;
     struct kiln_shade_search search;
     struct kiln_shade shades[KILN_MAX_PALETTE_COLORS];
     struct near_colors neighbourhoods[KILN_MAX_PALETTE_COLORS];
@@ -48,12 +51,12 @@ struct kiln_mapper *kiln_mapper_create(void)
 
 void kiln_mapper_use(struct kiln_mapper *mapper, const struct kiln_color_table *table, bool dithers)
 {
-    if (dithers == mapper->dithers && table->count == mapper->table.count &&
-        memcmp(table->colors, mapper->table.colors, table->count * sizeof table->colors[0]) == 0)
+    if (dithers == mapper->dithers && table->count == mapper->search.table.count &&
+        memcmp(table->colors, mapper->search.table.colors,
+               table->count * sizeof table->colors[0]) == 0)
         return;
     memset(mapper, 0, sizeof *mapper);
     mapper->dithers = dithers;
-    mapper->table = *table;
     kiln_shade_search_prepare(&mapper->search, table);
     for (uint32_t i = 0; i < table->count; i++)
         mapper->shades[i] = kiln_shade_of(table->colors[i]);
@@ -65,54 +68,60 @@ static bool can_mix(uint32_t a, uint32_t b)
     return (a >= KILN_OPAQUE) == (b >= KILN_OPAQUE) && a >> 24 != 0 && b >> 24 != 0;
 }
 
-static const struct near_colors *neighbours_of(struct kiln_mapper *mapper, uint32_t index)
+static void find_neighbours(const struct kiln_mapper *mapper, uint32_t index,
+                            struct near_colors *found)
 {
-    struct near_colors *found = &mapper->neighbourhoods[index];
-    int32_t distances[NEIGHBOURS];
-    for (uint32_t other = 0; !found->is_known && other < mapper->table.count; other++) {
-        int32_t distance = kiln_shade_distance(mapper->shades[index], mapper->shades[other]);
-        if (distance == 0 || !can_mix(mapper->table.colors[index], mapper->table.colors[other]) ||
-            (found->count == NEIGHBOURS && distance >= distances[NEIGHBOURS - 1]))
+    const struct kiln_color_table *table = &mapper->search.table;
+    const struct kiln_shade *shades = mapper->shades;
+    uint32_t count = 0;
+    for (uint32_t other = 0; other < table->count; other++) {
+        float length = (float)kiln_shade_distance(shades[index], shades[other]);
+        if (length == 0 || !can_mix(table->colors[index], table->colors[other]) ||
+            (count == NEIGHBOURS && length >= found->lengths[NEIGHBOURS - 1]))
             continue;
-        uint32_t at = found->count < NEIGHBOURS ? found->count++ : NEIGHBOURS - 1;
-        for (; at > 0 && distances[at - 1] > distance; at--) {
-            distances[at] = distances[at - 1];
+        uint32_t at = count < NEIGHBOURS ? count++ : NEIGHBOURS - 1;
+        for (; at > 0 && found->lengths[at - 1] > length; at--) {
+            found->lengths[at] = found->lengths[at - 1];
             found->indices[at] = found->indices[at - 1];
         }
-        distances[at] = distance;
+        found->lengths[at] = length;
         found->indices[at] = (uint8_t)other;
     }
+    for (uint32_t i = 0; i < count; i++) {
+        found->reciprocals[i] = 1 / found->lengths[i];
+        for (int axis = 0; axis < KILN_SHADE_AXES; axis++)
+            found->steps[axis][i] =
+                (float)(shades[found->indices[i]].axes[axis] - shades[index].axes[axis]);
+    }
     found->is_known = true;
-    return found;
 }
 
 /* Mixes in the neighbour that best mends `error`, and leaves the rest of that. */
-static void mix_in(struct kiln_mapper *mapper, struct color_mix *mix, int slot, float *error)
+static void mix_in(const struct near_colors *near, struct color_mix *mix, int slot,
+                   float *restrict error)
 {
-    const struct near_colors *near = neighbours_of(mapper, mix->nearest);
-    const int16_t *from = mapper->shades[mix->nearest].axes;
-    float best_gain = LEAST_GAIN;
-    float best_share = 0;
-    for (uint32_t i = 0; i < near->count; i++) {
-        const int16_t *to = mapper->shades[near->indices[i]].axes;
+    float shares[NEIGHBOURS];
+    float gains[NEIGHBOURS];
+#pragma GCC unroll 1 /* or it is unrolled before it can be vectorised */
+    for (int i = 0; i < NEIGHBOURS; i++) {
         float along = 0;
-        float length = 0;
-        for (int axis = 0; axis < KILN_SHADE_AXES; axis++) {
-            along += error[axis] * (float)(to[axis] - from[axis]);
-            length += (float)((to[axis] - from[axis]) * (to[axis] - from[axis]));
-        }
-        float share = KILN_MIN(KILN_MAX(along / length, 0), 0.5F);
-        float gain = share * (2 * along - share * length - SPECK_VISIBILITY * (1 - share) * length);
-        if (gain > best_gain) {
-            best_gain = gain;
-            best_share = share;
-            mix->others[slot] = near->indices[i];
-        }
+        for (int axis = 0; axis < KILN_SHADE_AXES; axis++)
+            along += error[axis] * near->steps[axis][i];
+        float ideal = along * near->reciprocals[i];
+        /* Clamped to 0..0.5, without a branch. */
+        float share = shares[i] = (fabsf(ideal) - fabsf(ideal - 0.5F) + 0.5F) / 2;
+        gains[i] =
+            share * (2 * along - (share + SPECK_VISIBILITY * (1 - share)) * near->lengths[i]);
     }
-    mix->cells[slot] = (uint8_t)(int)(best_share * PATTERN_CELLS + 0.5F);
+    int best = 0;
+    for (int i = 1; i < NEIGHBOURS; i++)
+        best = gains[i] > gains[best] ? i : best;
+    if (gains[best] <= LEAST_GAIN)
+        return;
+    mix->others[slot] = near->indices[best];
+    mix->cells[slot] = (uint8_t)((int)(shares[best] * 2 * PATTERN_CELLS + 1) / 2);
     for (int axis = 0; axis < KILN_SHADE_AXES; axis++)
-        error[axis] -=
-            best_share * (float)(mapper->shades[mix->others[slot]].axes[axis] - from[axis]);
+        error[axis] -= shares[best] * near->steps[axis][best];
 }
 
 static struct color_mix mix_of(struct kiln_mapper *mapper, uint32_t color)
@@ -125,9 +134,12 @@ static struct color_mix mix_of(struct kiln_mapper *mapper, uint32_t color)
     float error[KILN_SHADE_AXES];
     for (int axis = 0; axis < KILN_SHADE_AXES; axis++)
         error[axis] = (float)(shade.axes[axis] - mapper->shades[mix.nearest].axes[axis]);
-    mix_in(mapper, &mix, 0, error);
+    struct near_colors *near = &mapper->neighbourhoods[mix.nearest];
+    if (!near->is_known)
+        find_neighbours(mapper, mix.nearest, near);
+    mix_in(near, &mix, 0, error);
     if (mix.cells[0] > 0)
-        mix_in(mapper, &mix, 1, error);
+        mix_in(near, &mix, 1, error);
     return mix;
 }
 

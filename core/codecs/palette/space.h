@@ -6,6 +6,7 @@
 
 enum {
     KILN_SHADE_AXES = 4,
+    KILN_SHADE_BLOCK_COLORS = 16,
     KILN_SHADE_LEVEL = 3 * 3 + 4 * 4 + 2 * 2, /* the squared distance of two adjacent greys */
 };
 
@@ -39,15 +40,16 @@ static inline int32_t kiln_shade_distance(struct kiln_shade a, struct kiln_shade
     return sum;
 }
 
-/* A table's colours by brightness, which bounds how far a search must go. */
+/* A table's colours by brightness, which bounds how far a search must go. They lie in blocks, axis
+ * by axis, so that the compiler compares a block's side by side. */
 struct kiln_shade_search {
-    uint32_t count;
-    struct kiln_ranked_shade {
-        struct kiln_shade shade;
-        int32_t brightness;
-        uint32_t color;
-        uint32_t index; /* in the table */
-    } ranked[KILN_MAX_PALETTE_COLORS];
+    struct kiln_color_table table;
+    uint32_t block_count;
+    struct kiln_shade_block {
+        int16_t axes[KILN_SHADE_AXES][KILN_SHADE_BLOCK_COLORS];
+        int32_t indices[KILN_SHADE_BLOCK_COLORS]; /* in the table */
+        int32_t darkest, brightest;
+    } blocks[KILN_MAX_PALETTE_COLORS / KILN_SHADE_BLOCK_COLORS];
 };
 
 void kiln_shade_search_prepare(struct kiln_shade_search *search,

@@ -9,7 +9,10 @@
 
 enum {
     USUAL_EFFORT = 1,
-    USUAL_INDEX_EFFORT = 7, /* indices are few, and long matches among them are common */
+    /* Indices are few, and hold long matches. A logo's are worth the best compression. */
+    USUAL_INDEX_EFFORT = 6,
+    LOGO_EFFORT = 9,
+    MAX_LOGO_BYTES = 128 * 1024,
     DEFLATE_ROOM_BYTES = 64 * 1024,
 };
 
@@ -29,10 +32,12 @@ static const struct png_effort efforts[] = {
 };
 
 /* Indices are no measures, so predicting one from another gains nothing. */
-static struct png_effort effort_of(const struct kiln_encode_options *options, bool are_indices)
+static struct png_effort effort_of(const struct kiln_encode_options *options,
+                                   struct kiln_shape shape, bool are_indices)
 {
+    int for_indices = kiln_shape_pixels(shape) <= MAX_LOGO_BYTES ? LOGO_EFFORT : USUAL_INDEX_EFFORT;
     struct png_effort effort =
-        efforts[kiln_effort_or(options, are_indices ? USUAL_INDEX_EFFORT : USUAL_EFFORT)];
+        efforts[kiln_effort_or(options, are_indices ? for_indices : USUAL_EFFORT)];
     effort.chooses_filters &= !are_indices;
     effort.skips_filters |= are_indices;
     return effort;
@@ -234,7 +239,7 @@ static void append_profile(struct kiln_bytes *out, const struct kiln_encode_opti
     struct kiln_bytes packed = {0};
     kiln_bytes_append(&packed, name_and_method, sizeof name_and_method);
     append_deflated(&packed, options->icc.data, kiln_load_be32(options->icc.data),
-                    effort_of(options, false).level);
+                    efforts[kiln_effort_or(options, USUAL_EFFORT)].level);
     kiln_png_append_chunk(out, "iCCP", packed.data, packed.size);
     out->failed |= packed.failed;
     kiln_bytes_free(&packed);
@@ -272,7 +277,7 @@ struct kiln_encode_cost kiln_png_pack_cost(struct kiln_shape shape,
                                            const struct kiln_encode_options *options,
                                            bool are_indices)
 {
-    struct png_effort effort = effort_of(options, are_indices);
+    struct png_effort effort = effort_of(options, shape, are_indices);
     uint64_t bytes = kiln_shape_bytes(shape) + shape.height;
     uint64_t compressor_bytes = effort.level >= 10 ? 10 * KILN_MIB
                                 : effort.level > 1 ? KILN_MIB
@@ -292,7 +297,7 @@ static bool is_quick(struct kiln_shape shape, const struct png_effort *effort)
 void kiln_png_pack(const struct kiln_bitmap *pixels, const struct kiln_encode_options *options,
                    bool are_indices, struct kiln_bytes *packed)
 {
-    struct png_effort effort = effort_of(options, are_indices);
+    struct png_effort effort = effort_of(options, pixels->shape, are_indices);
     if (is_quick(pixels->shape, &effort))
         append_pixels(packed, pixels, &effort);
     else

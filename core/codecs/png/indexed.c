@@ -20,6 +20,10 @@ void kiln_png_add_index_cost(struct kiln_shape shape, const struct kiln_encode_o
     uint64_t pixels = kiln_shape_pixels(shape);
     struct kiln_encode_cost indices =
         kiln_png_pack_cost((struct kiln_shape){shape.width, shape.height, 1}, options, true);
+    /* Packed indices may be few enough for a higher effort. */
+    struct kiln_encode_cost packed = kiln_png_pack_cost(
+        (struct kiln_shape){(shape.width + 7) / 8, shape.height, 1}, options, true);
+    indices.working_bytes = KILN_MAX(indices.working_bytes, packed.working_bytes);
     indices.work_ns += kiln_palette_work_ns(pixels);
     indices.working_bytes += pixels + indices.file_bytes + KILN_PALETTE_WORKING_BYTES;
     indices.file_bytes += sizeof(struct kiln_color_table);

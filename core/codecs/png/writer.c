@@ -11,6 +11,7 @@ enum {
     TILE_SIDE = 4,
     US_PER_MS = 1000,
     US_PER_SECOND = 1000000,
+    ANIMATION_EFFORT = 4,   /* the least that chooses filters, which patches gain much from */
     FEW_PIXELS = 128 * 128, /* for which a palette can take more bytes than it saves */
 };
 
@@ -183,6 +184,14 @@ static enum kiln_status write_frame(struct apng_writer *writer, const struct kil
     return finish(&packed, out, options->stop, err);
 }
 
+static struct kiln_encode_options frame_options(const struct kiln_encode_options *options)
+{
+    struct kiln_encode_options own = *options;
+    own.effort = kiln_effort_or(options, ANIMATION_EFFORT);
+    own.has_effort = true;
+    return own;
+}
+
 static enum kiln_status add(void *state, const struct kiln_frame *frame,
                             const struct kiln_bitmap *pixels,
                             const struct kiln_encode_options *options, struct kiln_bytes *out,
@@ -194,7 +203,8 @@ static enum kiln_status add(void *state, const struct kiln_frame *frame,
     if (frame->index == 0 && writer->indexer.census &&
         kiln_png_indexer_choose(&writer->indexer, options, true, err) != KILN_OK)
         return err->status;
-    return write_frame(writer, frame, pixels, options, out, err);
+    struct kiln_encode_options own = frame_options(options);
+    return write_frame(writer, frame, pixels, &own, out, err);
 }
 
 static void clear(void *state)
@@ -213,8 +223,9 @@ static bool needs_preview(const struct kiln_encode_options *options)
 static struct kiln_encode_cost frame_cost(struct kiln_shape shape,
                                           const struct kiln_encode_options *options)
 {
-    struct kiln_encode_cost cost = kiln_png_encode_cost(shape, options);
-    cost.work_ns += 2 * kiln_shape_bytes(shape);
+    struct kiln_encode_options own = frame_options(options);
+    struct kiln_encode_cost cost = kiln_png_encode_cost(shape, &own);
+    cost.work_ns += 2 * KILN_ENCODER_START_NS + 2 * kiln_shape_bytes(shape);
     cost.working_bytes += kiln_changes_bytes(shape) + cost.file_bytes;
     return cost;
 }

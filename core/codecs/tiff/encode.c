@@ -16,7 +16,7 @@ struct kiln_encode_cost kiln_tiff_encode_cost(struct kiln_shape shape,
     int effort = kiln_effort_or(options, USUAL_EFFORT);
     uint64_t compressor_bytes = effort == 9 ? 10 * KILN_MIB : KILN_MIB;
     uint64_t bytes = kiln_shape_bytes(shape);
-    return (struct kiln_encode_cost){.work_ns = byte_ns[effort] * bytes,
+    return (struct kiln_encode_cost){.work_ns = KILN_ENCODER_START_NS + byte_ns[effort] * bytes,
                                      .working_bytes =
                                          compressor_bytes + 3 * kiln_row_offset(shape, 1),
                                      .file_bytes = kiln_deflated_file_bytes(bytes)};

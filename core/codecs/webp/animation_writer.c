@@ -92,7 +92,7 @@ static enum kiln_status add(void *state, const struct kiln_frame *frame,
                             struct kiln_error *err)
 {
     struct webp_writer *writer = state;
-    struct kiln_change_rules rules = {.alignment = 2,
+    struct kiln_change_rules rules = {.alignment = options->lossless ? 2 : MACROBLOCK_SIDE,
                                       .tile_side =
                                           options->lossless ? LOSSLESS_TILE_SIDE : MACROBLOCK_SIDE,
                                       .is_lossy = !options->lossless};
@@ -137,8 +137,8 @@ static struct kiln_encode_cost frame_cost(struct kiln_shape shape,
     struct kiln_encode_cost cost = kiln_webp_encode_cost(shape, options);
     struct kiln_shape masked = {shape.width, shape.height, 4, KILN_U8};
     cost.working_bytes = kiln_webp_encode_cost(masked, options).working_bytes +
-                         kiln_changes_bytes(shape) + cost.file_bytes;
-    cost.work_ns += 2 * kiln_shape_bytes(shape);
+                         kiln_changes_bytes(shape) + cost.file_bytes + KILN_MIB;
+    cost.work_ns += 3 * KILN_ENCODER_START_NS + 2 * kiln_shape_bytes(shape);
     return cost;
 }
 
