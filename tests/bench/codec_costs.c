@@ -1,21 +1,25 @@
-/* Sets the codecs' estimates beside what they take: bench_codec_costs [FILE... | --efforts FORMAT]
+/* Sets the codecs' estimates beside what they take: bench_codec_costs [FILE... | --efforts FORMAT |
+ * --frames]
  *
  * Without files, each encoder writes noise and grain in every layout that it holds, and the result
- * is read back. Files are only read. With --efforts, one encoder runs at each effort. A column is
- * the measured figure, and then its ratio to the estimate. Time is this process's CPU time. The
- * exit status is 1 if a time is over twice its estimate. */
+ * is read back. Files are only read. With --efforts, one encoder runs at each effort, and with
+ * --frames, each writer of frames. A column is the measured figure, and then its ratio to the
+ * estimate. Time is this process's CPU time. The exit status is 1 if a time is over twice its
+ * estimate. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 #include "core/codecs/codec.h"
+#include "support/animations.h"
 #include "support/peak.h"
 #include "support/support.h"
 
 enum {
     WIDTH = 1200,
     HEIGHT = 900,
+    FRAMES = 3,
 };
 
 struct usage {
@@ -170,6 +174,56 @@ static bool measure_efforts(const char *name)
     return held;
 }
 
+static bool measure_frames(enum kiln_format format, const struct kiln_bitmap *frames,
+                           const struct kiln_encode_options *options)
+{
+    const struct kiln_codec *codec = kiln_codec_get(format);
+    struct usage started = start();
+    struct kiln_bytes file = test_animate(format, frames, FRAMES, options);
+    struct usage used = stop(started);
+    struct kiln_shape shape = frames[0].shape;
+    struct kiln_encode_cost cost = codec->frame_writer->frame_cost(shape, options);
+    printf("%-5s %4ux%-4u x %u %-8s write", codec->name, shape.width, shape.height, shape.channels,
+           !options->palette     ? ""
+           : codec->has_lossless ? "lossless"
+                                 : "palette");
+    print_column("ns", used.cpu_ns / FRAMES, cost.work_ns, shape);
+    print_column("B", used.peak_bytes, cost.working_bytes + FRAMES * cost.file_bytes, shape);
+    print_column("B of file", file.size / FRAMES, cost.file_bytes, shape);
+    printf("\n");
+    kiln_bytes_free(&file);
+    return used.cpu_ns / FRAMES <= 2 * cost.work_ns;
+}
+
+/* Small frames show what each costs however few its pixels. */
+static bool measure_animations(void)
+{
+    static const struct kiln_shape shapes[] = {{24, 24, 4, KILN_U8},
+                                               {128, 128, 3, KILN_U8},
+                                               {480, 360, 3, KILN_U8},
+                                               {480, 360, 4, KILN_U8}};
+    bool held = true;
+    for (size_t i = 0; i < KILN_COUNT(shapes); i++) {
+        struct kiln_bitmap frames[FRAMES];
+        for (uint32_t n = 0; n < FRAMES; n++)
+            frames[n] = test_noise(shapes[i], 1 + n);
+        for (enum kiln_format format = 0; format < KILN_FORMAT_COUNT; format++) {
+            const struct kiln_codec *codec = kiln_codec_get(format);
+            if (!codec || !codec->frame_writer)
+                continue;
+            held &= measure_frames(
+                format, frames, &(struct kiln_encode_options){.quality = codec->default_quality});
+            if (format == KILN_FORMAT_PNG || codec->has_lossless)
+                held &= measure_frames(format, frames,
+                                       &(struct kiln_encode_options){
+                                           .quality = 100, .lossless = true, .palette = true});
+        }
+        for (uint32_t n = 0; n < FRAMES; n++)
+            kiln_bitmap_destroy(&frames[n]);
+    }
+    return held;
+}
+
 static bool measure_file(const char *path)
 {
     FILE *file = fopen(path, "rbe");
@@ -189,6 +243,8 @@ int main(int argc, char **argv)
 {
     require(test_peak_prepare(), "it cannot measure memory");
     printf("For each pixel, with the ratio to its estimate:\n");
+    if (argc == 2 && strcmp(argv[1], "--frames") == 0)
+        return measure_animations() ? EXIT_SUCCESS : EXIT_FAILURE;
     if (argc == 3 && strcmp(argv[1], "--efforts") == 0)
         return measure_efforts(argv[2]) ? EXIT_SUCCESS : EXIT_FAILURE;
     bool held = argc > 1 || measure_encoders();

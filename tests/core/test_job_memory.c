@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "core/device/backend.h"
+#include "support/animations.h"
 #include "support/jobs.h"
 #include "support/peak.h"
 
@@ -405,6 +406,104 @@ static void files_that_kiln_cannot_write_keep_to_their_plans(void **state)
     close_rig(&rig);
 }
 
+static void animations_keep_to_their_plans(void **state)
+{
+    static const enum kiln_format formats[] = {KILN_FORMAT_GIF, KILN_FORMAT_PNG, KILN_FORMAT_WEBP,
+                                               KILN_FORMAT_TIFF};
+    struct rig rig;
+    open_rig(&rig, *state);
+    for (size_t i = 0; i < KILN_COUNT(formats); i++) {
+        const struct kiln_codec *codec = kiln_codec_get(formats[i]);
+        if (!codec)
+            continue;
+        struct kiln_bytes file =
+            test_moving_noise(formats[i], (struct kiln_shape){512, 384, 4, KILN_U8}, 3,
+                              &(struct kiln_encode_options){.quality = 50, .has_effort = true});
+        struct kiln_recipe recipe = {"flip", {kiln_bytes_span(&file)}, formats[i]};
+        compare(&rig, codec->name, &recipe, true);
+        recipe.steps = "equalize | resize width=9";
+        compare(&rig, codec->name, &recipe, false);
+        kiln_bytes_free(&file);
+    }
+    close_rig(&rig);
+}
+
+/* Returns how often the job asked, and leaves its file in *reply. */
+static uint32_t run_with_grants(struct rig *rig, const struct kiln_recipe *recipe,
+                                struct kiln_bytes *reply)
+{
+    struct kiln_job_spec *spec;
+    struct kiln_bytes body = {0};
+    struct kiln_job *job;
+    struct kiln_error err;
+    assert_int_equal(kiln_recipe_build(recipe, &spec, &body, &err), KILN_OK);
+    const struct kiln_job_allowance allowance = {KILN_MIB, KILN_MIB, UINT64_MAX};
+    assert_int_equal(kiln_job_create(rig->stream, &kiln_direct_codec_calls, spec,
+                                     kiln_bytes_span(&body), &allowance, &job, &err),
+                     KILN_OK);
+    uint32_t grants = 0;
+    for (enum kiln_job_next next; (next = kiln_job_advance(job)) != KILN_JOB_DONE;)
+        grants += next == KILN_JOB_AFTER_GRANT;
+    assert_int_equal(kiln_job_result(job)->error.status, KILN_OK);
+    struct kiln_job_reply pieces;
+    kiln_job_reply(job, &pieces);
+    assert_true(pieces.bytes <= kiln_job_reply_bytes(job));
+    kiln_bytes_append(reply, pieces.pieces[1].data, pieces.pieces[1].size);
+    kiln_job_destroy(&job);
+    kiln_bytes_free(&body);
+    free(spec);
+    return grants;
+}
+
+static void memory_follows_the_reply_and_not_the_number_of_frames(void **state)
+{
+    struct rig rig;
+    open_rig(&rig, *state);
+    struct kiln_bitmap frames[400];
+    struct kiln_bitmap noise = test_noise((struct kiln_shape){16, 16, 3, KILN_U8}, 1);
+    struct kiln_encode_options options = {0};
+    for (size_t i = 0; i < KILN_COUNT(frames); i++)
+        frames[i] = noise;
+    struct kiln_bytes file = test_animate(KILN_FORMAT_PNG, frames, KILN_COUNT(frames), &options);
+    struct kiln_recipe recipe = {
+        "resize width=400 filter=nearest", {kiln_bytes_span(&file)}, KILN_FORMAT_PNG};
+    struct figures figures = run_recipe(&rig, &recipe); /* of 192 MB of pixels */
+    assert_in_range(figures.peak_bytes, 0, 8 * KILN_MIB);
+    assert_in_range(figures.planned_bytes, 0, 48 * KILN_MIB);
+    kiln_bytes_free(&file);
+    kiln_bitmap_destroy(&noise);
+    close_rig(&rig);
+}
+
+/* An overlay of noise makes a large reply of a small file. */
+static void a_file_that_outgrows_its_room_asks_and_starts_again(void **state)
+{
+    if (!kiln_codec_get(KILN_FORMAT_TIFF))
+        skip();
+    struct rig rig;
+    open_rig(&rig, *state);
+    struct kiln_bytes file =
+        test_moving_noise(KILN_FORMAT_PNG, (struct kiln_shape){2, 2, 3, KILN_U8}, 24,
+                          &(struct kiln_encode_options){0});
+    struct kiln_bytes overlay =
+        noise_file((struct kiln_shape){512, 512, 3, KILN_U8}, KILN_FORMAT_NPY);
+    struct kiln_recipe recipe = {
+        "resize width=512 | overlay",
+        {kiln_bytes_span(&file), [KILN_PART_OVERLAY] = kiln_bytes_span(&overlay)},
+        KILN_FORMAT_TIFF};
+    struct kiln_bytes reply = {0};
+    assert_int_equal(run_with_grants(&rig, &recipe, &reply), 2);
+    struct kiln_header header;
+    struct kiln_error err;
+    assert_int_equal(kiln_header_read(kiln_bytes_span(&reply), &header, &err), KILN_OK);
+    assert_int_equal(header.frames, 24);
+    kiln_header_destroy(&header);
+    kiln_bytes_free(&reply);
+    kiln_bytes_free(&overlay);
+    kiln_bytes_free(&file);
+    close_rig(&rig);
+}
+
 struct repeated_text {
     const char *name, *start, *item, *end;
     uint32_t count;
@@ -488,6 +587,9 @@ int main(void)
         cmocka_unit_test(conversions_of_colour_keep_to_their_plans),
         cmocka_unit_test(every_codec_keeps_to_its_plan),
         cmocka_unit_test(files_that_kiln_cannot_write_keep_to_their_plans),
+        cmocka_unit_test(animations_keep_to_their_plans),
+        cmocka_unit_test(memory_follows_the_reply_and_not_the_number_of_frames),
+        cmocka_unit_test(a_file_that_outgrows_its_room_asks_and_starts_again),
         cmocka_unit_test(points_keep_to_their_plan),
         cmocka_unit_test(a_profile_is_not_inflated_before_its_memory_is_granted),
     };

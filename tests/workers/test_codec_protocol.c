@@ -69,6 +69,23 @@ static void only_so_much_may_follow(void **state)
     assert_false(passes(reply, KILN_CODEC_ENCODE));
 }
 
+static void a_file_of_frames_grows_by_degrees_and_follows_the_last(void **state)
+{
+    (void)state;
+    struct kiln_codec_request request = {KILN_CODEC_WRITE_FRAME, .shape = sound.shape,
+                                         .frame = {0, 2}, .written_bytes = 64 * KILN_MIB};
+    struct kiln_codec_reply reply = {.written_bytes = 65 * KILN_MIB};
+    assert_true(kiln_codec_reply_validate(&reply, &request));
+    reply.following_bytes = reply.written_bytes;
+    assert_false(kiln_codec_reply_validate(&reply, &request));
+    request.frame.index = 1;
+    assert_true(kiln_codec_reply_validate(&reply, &request));
+    reply.written_bytes = 80 * KILN_MIB;
+    assert_false(kiln_codec_reply_validate(&reply, &request));
+    assert_false(
+        passes((struct kiln_codec_reply){.duration_us = UINT64_MAX}, KILN_CODEC_READ_FRAME));
+}
+
 static void an_error_ends_and_speaks_only_for_the_codec(void **state)
 {
     (void)state;
@@ -92,6 +109,7 @@ int main(void)
         cmocka_unit_test(an_impossible_header_is_refused),
         cmocka_unit_test(spare_rows_must_be_paid_for),
         cmocka_unit_test(only_so_much_may_follow),
+        cmocka_unit_test(a_file_of_frames_grows_by_degrees_and_follows_the_last),
         cmocka_unit_test(an_error_ends_and_speaks_only_for_the_codec),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

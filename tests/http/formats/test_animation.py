@@ -7,6 +7,7 @@ import pytest
 import animation_files as animation
 from animation_files import CLEAR, KEEP, RESTORE, Patch, opaque, play, whole_frames
 from format_checks import assert_near, assert_same
+from format_files import animate_avif
 from harness import noise, photo, psnr_db
 
 FORMATS = ["gif", "png", "webp"]
@@ -64,6 +65,13 @@ def test_public_animations_come_back_as_pillow_shows_them(server, images, name):
     assert (played.durations_ms, played.plays) == (source.durations_ms, source.plays)
     for actual, expected in zip(played.frames, source.frames, strict=True):
         assert psnr_db(actual[::-1], expected) > (30 if name == "webp" else 99)
+
+
+def test_an_avif_sequence_becomes_an_animated_webp(server):
+    still = convert(server, photo(32, 24), format="avif")
+    reply = server.op("flip", animate_avif(still, 4)).expect()
+    assert (reply.headers["Content-Type"], reply.headers["Kiln-Frames"]) == ("image/webp", "4/4")
+    assert play(reply.body).durations_ms == [100] * 4
 
 
 def test_a_deep_apng_keeps_its_depth(server):
@@ -142,6 +150,7 @@ def moving_square(background, count=6):
     [
         {"format": "gif"},
         {"format": "png", "palette": True},
+        {"format": "webp"},
         {"format": "webp", "lossless": True},
         {"format": "png"},
     ],
@@ -152,12 +161,13 @@ def test_only_changes_are_written_and_the_rest_stands_still(server, options):
     )
     data = whole_frames("png", frames)
     reply = convert(server, data, **options)
-    assert len(reply) < 1.6 * len(convert(server, data, frame=0, **options))
+    is_lossy = options == {"format": "webp"}  # whose patches are made of whole blocks
+    assert len(reply) < (2 if is_lossy else 1.6) * len(convert(server, data, frame=0, **options))
     played = play(reply).frames
     assert min(map(psnr_db, played, frames)) > 29
     still = (np.stack(frames) == frames[0]).all(axis=(0, 3))
-    if options == {"format": "webp"}:  # a lossy patch is made of whole blocks
-        still = cv2.erode(still.astype(np.uint8), np.ones((33, 33))) > 0
+    if is_lossy:
+        still = cv2.erode(still.astype(np.uint8), np.ones((37, 37))) > 0
     assert still.mean() > 0.5
     assert (np.stack(played)[:, still] == played[0][still]).all()
 
@@ -179,6 +189,25 @@ def test_a_gif_of_256_colours_in_each_frame_stays_exact(server):
         for seed in (1, 2, 2)
     ]
     assert_frames(play(convert(server, whole_frames("gif", frames))).frames, [*map(opaque, frames)])
+
+
+def test_a_lossy_webp_leaves_no_trail_of_colour(server):
+    frames = [np.full((64, 96, 3), 200, np.uint8) for _ in range(3)]
+    frames[0][13:32, 16:41] = frames[1][30:48, 51:64] = (255, 0, 0)
+    last = play(convert(server, whole_frames("png", frames), format="webp")).frames[-1]
+    assert_near(last, opaque(frames[-1]), 4)
+
+
+def test_max_bytes_lowers_the_quality_of_the_whole_animation(server):
+    data = whole_frames("png", [photo(48, 32, seed) for seed in range(3)])
+    expected = convert(server, data, format="webp", quality=40)
+    reply = convert(server, data, format="webp", max_bytes=len(expected))
+    assert 0.9 * len(expected) < len(reply) <= len(expected) and len(play(reply).frames) == 3
+    for target in ("webp", "gif"):
+        assert (
+            server.op("convert", data, format=target, max_bytes=99).json(413)["param"]
+            == "max_bytes"
+        )
 
 
 def test_a_slow_fade_is_not_lost_in_a_lossy_webp(server):

@@ -83,7 +83,7 @@ def logo(colors, mode):
 
 
 @pytest.mark.parametrize("mode", ["RGB", "RGBA"])
-@pytest.mark.parametrize("colors", [256])
+@pytest.mark.parametrize("colors", [16, 256])
 def test_a_halved_logo_is_no_larger_and_looks_the_same(server, colors, mode):
     data = logo(colors, mode)
     reply = server.op_everywhere("resize", data, width=400).body

@@ -10,6 +10,7 @@ import pytest
 from PIL import Image, ImageCms
 
 import format_files as files
+from animation_files import whole_frames
 from harness import Server, encode, noise, photo, to_npy, wait_until
 from harness.control import children, codec_processes, contexts, wait_for_new_host, with_fault
 from wire import (
@@ -115,6 +116,16 @@ def test_these_are_read_in_a_codec_process(shared, name):
     shared.op("convert", data, format="png").expect()
     reply = shared.op("convert", with_fault(data, "decode:crash"), format="png")
     assert "decoder crashed" in reply.problem(422, "invalid_image")["detail"]
+
+
+@needs_faults
+def test_frames_are_read_and_written_in_a_codec_process(shared):
+    data = whole_frames("gif", [PIXELS[:8, :8], PIXELS[-8:, -8:]])
+    reply = shared.op("convert", with_fault(data, "read_frame:crash"))
+    assert "decoder crashed" in reply.problem(422, "invalid_image")["detail"]
+    reply = shared.op("convert", with_fault(data, "write_frame:nonsense"))
+    assert "encoder crashed" in reply.problem(500, "internal")["detail"]
+    assert shared.op("convert", data).expect().headers["Kiln-Frames"] == "2/2"
 
 
 @needs_faults
