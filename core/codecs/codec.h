@@ -87,6 +87,7 @@ struct kiln_decode_options {
     const struct kiln_stop *stop; /* or NULL. A codec that heeds it fails with kiln_fail_stopped */
     uint32_t frame;               /* or page, from 0 */
     bool lenient;                 /* a damaged file gives what it has, and grey for the rest */
+    uint64_t planned_bytes;       /* beside the pixels, or 0; see `can_exceed_plan` */
 };
 
 /* Of the chroma. */
@@ -194,6 +195,10 @@ struct kiln_codec {
 
     /* Whether it may run beside other tenants' images. A job reaches the rest through calls.h. */
     bool is_trusted;
+
+    /* Whether a file can make `decode` take far more memory than its header shows, as an SVG's
+     * layers can. A codec process then holds it to about its `planned_bytes`. */
+    bool can_exceed_plan;
 
     /* Loads what the codec would read from files later, such as plug-ins. May be NULL. */
     void (*preload)(void);

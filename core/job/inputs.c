@@ -151,7 +151,9 @@ static enum kiln_status decode_view(struct kiln_job *job, struct kiln_job_input 
                                           .halvings = input->halvings,
                                           .stop = kiln_stream_stop(job->stream),
                                           .frame = input->header.reading.frame,
-                                          .lenient = input->header.reading.lenient};
+                                          .lenient = input->header.reading.lenient,
+                                          .planned_bytes =
+                                              kiln_decode_working_bytes(&input->header)};
     struct kiln_shape room = kiln_decoded_shape(&input->header, &options);
     room.height += input->header.spare_rows;
     const struct kiln_codec_calls *calls = kiln_job_codecs(job, has_trusted_decoder(input));

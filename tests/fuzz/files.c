@@ -12,6 +12,7 @@
 #include "core/codecs/jpeg/cpu.h"
 #include "core/codecs/jpeg/decode_upload.h"
 #include "core/codecs/png/png.h"
+#include "core/codecs/svg/embedded.h"
 #include "core/codecs/svg/text.h"
 #include "core/color/describe.h"
 #include "support/jpeg_scans.h"
@@ -387,6 +388,7 @@ static void seed_svg(struct fuzz_corpus *corpus)
     static const char text[] =
         " <?xml encoding='UTF-16'?><!-- - --><!DOCTYPE s 'a>' [<!ENTITY e \"]\">]><s:svg/>";
     FUZZ_ADD_LITERAL(corpus, "\xEF\xBB\xBF<svg></svg>");
+    FUZZ_ADD_LITERAL(corpus, "<svg a=';base64,UDUgMSAx&#10;IDEK\nAA==' b=';base64,R0lGODlh'/>");
     kiln_bytes_append(fuzz_corpus_add(corpus), text, strlen(text));
     struct kiln_bytes *wide = fuzz_corpus_add(corpus);
     for (const char *letter = text; *letter; letter++)
@@ -409,6 +411,8 @@ static bool prepare_svg(struct kiln_span file)
     struct kiln_span text = {0};
     struct kiln_error err = {0};
     enum kiln_status status = kiln_svg_text(file, &room, &text, &err);
+    if (status == KILN_OK)
+        status = kiln_svg_embedded_pixels(text, 1U << KILN_FORMAT_PNM, &(uint64_t){0}, &err);
     if (status == KILN_OK)
         FUZZ_REQUIRE(memmem(text.data, text.size, "svg", 3) &&
                      text.size <= 2 * kiln_svg_stated_bytes(file));

@@ -7,6 +7,9 @@
 #include <malloc.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+
+#define UNPLANNED_BYTES (192 * KILN_MIB) /* the libraries' own data, and their threads' stacks */
 
 struct mapping {
     uint8_t *data;
@@ -115,10 +118,31 @@ static enum kiln_status run(struct memory *memory, const struct kiln_codec_reque
     abort();
 }
 
+/* The limit counts memory whether or not it is touched, so it has a wide margin. */
+static void cap_memory(const struct kiln_codec_request *request)
+{
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) /* they map terabytes */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_DATA, &limit) != 0)
+        return;
+    uint64_t planned_bytes = request->call == KILN_CODEC_DECODE ? request->decode.planned_bytes : 0;
+    limit.rlim_cur = limit.rlim_max;
+    if (planned_bytes > 0 && kiln_codec_get(request->format)->can_exceed_plan) {
+        struct mallinfo2 heap = mallinfo2();
+        uint64_t bytes = heap.arena + heap.hblkhd + 2 * planned_bytes + UNPLANNED_BYTES;
+        limit.rlim_cur = KILN_MIN(bytes, limit.rlim_max);
+    }
+    (void)setrlimit(RLIMIT_DATA, &limit);
+#else
+    (void)request;
+#endif
+}
+
 static bool answer(int socket, struct memory *memory, const struct kiln_codec_request *request)
 {
     struct kiln_codec_reply reply = {0};
     struct kiln_bytes following = {0};
+    cap_memory(request);
     reply.error.status = run(memory, request, &reply, &following);
     if (following.failed)
         kiln_fail_memory(&reply.error);

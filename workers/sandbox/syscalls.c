@@ -43,6 +43,7 @@ static const struct rule allowed[] = {
     {EVERYONE, "clone", {{0, CLONE_THREAD | NEW_NAMESPACES, CLONE_THREAD}}},
     {EVERYONE, "kill tgkill", {{0, WHOLE_INT, OWN_PID}}},
     {EVERYONE, "prctl", {{0, WHOLE_INT, PR_SET_NAME}}},
+    {EVERYONE, "prlimit64", {{0, WHOLE_INT, 0}, {1, WHOLE_INT, RLIMIT_DATA}}},
 
     {KILN_SYSCALLS_TEMPLATE, "poll ppoll wait4 waitid kill tgkill getppid dup2 dup3 prctl "
                              "capset seccomp landlock_create_ruleset landlock_restrict_self"},

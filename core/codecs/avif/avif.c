@@ -27,6 +27,7 @@ const struct kiln_codec kiln_codec_avif = {
     .default_quality = 78,
     .carries_icc = true,
     .carries_hdr = true,
+    .can_exceed_plan = true,
     .preload = preload,
     .decode_pace = {.pixel_byte_ns = 8, .file_byte_ns = 95},
     .read_header = kiln_avif_read_header,

@@ -22,6 +22,7 @@ const struct kiln_codec kiln_codec_jxl = {
     .default_quality = 82,
     .carries_icc = true,
     .carries_hdr = true,
+    .can_exceed_plan = true,
     .preload = preload,
     .decode_pace = {.pixel_byte_ns = 40, .file_byte_ns = 100},
     .read_header = kiln_jxl_read_header,

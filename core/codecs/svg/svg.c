@@ -9,6 +9,7 @@
 
 #include "core/base/library.h"
 #include "core/codecs/fonts.h"
+#include "core/codecs/svg/embedded.h"
 #include "core/codecs/svg/text.h"
 
 enum {
@@ -20,9 +21,14 @@ enum {
 
     MAX_ELEMENTS = 250000,
     ELEMENT_BYTES = 3072,      /* in librsvg's tree */
-    TEXT_COPIES = 24,          /* as paths, or as the pixels of an embedded photo */
+    TEXT_COPIES = 16,          /* most of them as paths */
+    EMBEDDED_PIXEL_BYTES = 12, /* as decoded, for Cairo, and as a mask or a pattern */
     RENDERER_BYTES = 12 << 20, /* with its fonts and threads */
     MAX_PLANNED_LAYERS = 12,
+    MAX_MEASURED_PIXELS = 1 << 22, /* of embedded images, which measuring a drawing decodes */
+
+    EMBEDDED_FORMATS = 1 << KILN_FORMAT_PNG | 1 << KILN_FORMAT_JPEG | 1 << KILN_FORMAT_GIF |
+                       LIBRSVG_CHECK_VERSION(2, 58, 0) << KILN_FORMAT_WEBP,
 };
 
 // clang-format off
@@ -43,6 +49,7 @@ struct drawing {
     struct librsvg lib;
     struct kiln_bytes room;
     struct kiln_span text;
+    uint64_t embedded_pixels;
     RsvgHandle *handle;
     RsvgRectangle viewport; /* its own size, in CSS pixels */
 };
@@ -55,7 +62,7 @@ static enum kiln_status load_library(struct librsvg *lib, struct kiln_error *err
 /* Each of these is a plug-in, which stays loaded once it has been used. */
 static void preload(void)
 {
-    static const char *const embedded_formats[] = {"png", "jpeg", "gif", "bmp", "webp"};
+    static const char *const embedded_formats[] = {"png", "jpeg", "gif"};
     struct librsvg lib;
     if (load_library(&lib, &(struct kiln_error){0}) != KILN_OK)
         return;
@@ -113,7 +120,7 @@ static enum kiln_status explain(const struct drawing *drawing, GError *error,
     (void)snprintf(cause, sizeof cause, "%.*s", (int)strcspn(message, "\n"), message);
     if (error)
         drawing->lib.g_error_free(error);
-    if (strstr(cause, "exceeded"))
+    if (strstr(cause, "exceeded") || strcasestr(cause, "memory"))
         return kiln_fail(err, KILN_INVALID_IMAGE,
                          "The SVG is too intricate to draw (%s). Simplify it.", cause);
     return kiln_fail_damaged(err, KILN_FORMAT_SVG, cause);
@@ -152,6 +159,8 @@ static RsvgRectangle size_of_content(const struct drawing *drawing)
     RsvgRectangle page = {0, 0, BROWSER_WIDTH, BROWSER_HEIGHT};
     RsvgRectangle ink = {0};
     RsvgRectangle unused;
+    if (drawing->embedded_pixels > MAX_MEASURED_PIXELS)
+        return page;
     drawing->lib.rsvg_handle_get_geometry_for_layer(drawing->handle, NULL, &page, &ink, &unused,
                                                     NULL);
     bool has_ink =
@@ -201,7 +210,10 @@ static enum kiln_status open_drawing(struct drawing *drawing, struct kiln_span f
 {
     const struct librsvg *lib = &drawing->lib;
     if (kiln_svg_text(file, &drawing->room, &drawing->text, err) != KILN_OK ||
-        check_text(drawing->text, err) != KILN_OK || load_library(&drawing->lib, err) != KILN_OK)
+        check_text(drawing->text, err) != KILN_OK ||
+        kiln_svg_embedded_pixels(drawing->text, EMBEDDED_FORMATS, &drawing->embedded_pixels, err) !=
+            KILN_OK ||
+        load_library(&drawing->lib, err) != KILN_OK)
         return err->status;
     GInputStream *stream = lib->g_memory_input_stream_new_from_data(
         drawing->text.data, (gssize)drawing->text.size, NULL);
@@ -249,7 +261,8 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
         header->shape = (struct kiln_shape){whole_side(drawing.viewport.width),
                                             whole_side(drawing.viewport.height), 4, KILN_U8};
         header->is_lossless = true;
-        header->working_bytes = tree_bytes(drawing.text.size, count_elements(drawing.text));
+        header->working_bytes = tree_bytes(drawing.text.size, count_elements(drawing.text)) +
+                                EMBEDDED_PIXEL_BYTES * drawing.embedded_pixels;
         header->layers = count_layers(drawing.text);
     }
     close_drawing(&drawing);
@@ -314,6 +327,7 @@ static enum kiln_status decode(struct kiln_span file, const struct kiln_decode_o
 const struct kiln_codec kiln_codec_svg = {
     .name = "svg",
     .media_type = "image/svg+xml",
+    .can_exceed_plan = true,
     .preload = preload,
     .decode_pace = {.pixel_byte_ns = 4, .file_byte_ns = 200},
     .inflated_header_bytes = inflated_header_bytes,

@@ -1,13 +1,15 @@
 """AVIF, beside libavif's own programs."""
 
+import io
 import struct
 
 import numpy as np
 import pytest
+from PIL import Image, ImageSequence
 
 import format_files as files
 from format_checks import assert_near, assert_same, read, refusal, run_tool
-from harness import decode, encode, noise, photo, psnr_db
+from harness import encode, noise, photo, psnr_db
 
 PHOTO = photo(67, 45)
 TRANSLUCENT = np.dstack([PHOTO, np.maximum(PHOTO[::-1, :, 0], 64)])
@@ -46,8 +48,8 @@ def test_every_matrix(server, avifenc, matrix):
 @pytest.mark.parametrize("chroma", ["420", "422"])
 def test_chroma_is_interpolated_as_libavif_does(server, avifenc, tmp_path, chroma):
     data = avifenc(TRANSLUCENT, flags=f"-y {chroma} -d 12 --min 0 --max 0")
-    run_tool("avifdec", "-d", "8", "-u", "bilinear", f"{tmp_path}/out.avif", f"{tmp_path}/out.png")
-    assert_near(as_8_bits(read(server, data)), decode((tmp_path / "out.png").read_bytes()), 2)
+    run_tool("avifdec", "-d", "16", "-u", "bilinear", f"{tmp_path}/out.avif", f"{tmp_path}/out.png")
+    assert_near(read(server, data), read(server, (tmp_path / "out.png").read_bytes()), 2)
 
 
 def test_gray_of_limited_range(server, avifenc):
@@ -78,6 +80,18 @@ def test_a_last_box_of_unstated_size(server, avifenc):
     data = avifenc(PHOTO, flags="-l")
     meta = files.read_boxes(data)[b"meta"]
     assert_same(read(server, data.replace(b"meta", b"free", 1) + b"\0\0\0\0meta" + meta), PHOTO)
+
+
+def test_a_sequence_keeps_its_frames_and_timing(server, avifenc):
+    frames = [np.roll(TRANSLUCENT, 9 * number, axis=1) for number in range(3)]
+    data = avifenc(*frames, flags="-l --timescale 100 --duration 7")
+    assert server.op("info", data).json()["frames"] == 3
+    assert_same(server.op("convert", data, format="npy", frame=2).array(), frames[2])
+    reply = Image.open(io.BytesIO(server.op("convert", data, format="png").expect().body))
+    assert (reply.n_frames, reply.info["loop"]) == (3, 0)
+    for shown, frame in zip(ImageSequence.Iterator(reply), frames, strict=True):
+        assert_same(np.array(shown.convert("RGBA")), frame)
+        assert shown.info["duration"] == 70
 
 
 def test_a_sequence_of_100000_frames_is_refused(server):

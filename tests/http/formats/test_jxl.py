@@ -1,8 +1,10 @@
 """JPEG XL, beside libjxl's own programs."""
 
+import io
+
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, ImageSequence
 
 import format_files as files
 from format_checks import assert_near, assert_same, read, refusal, run_tool
@@ -72,6 +74,31 @@ def test_hdr_stays_hdr(server, transfer):
     data = server.op("convert", source, format="jxl", quality=100).expect().body
     assert_near(read(server, data), read(server, source), 2 * 257)  # both are tone-mapped
     assert b"nclx\0\x09\0" + label[1:2] in server.op("convert", data, format="avif").expect().body
+
+
+@pytest.mark.parametrize("name", ["jxl", "avif"])
+def test_metadata_is_kept_when_asked_for(server, name):
+    exif = Image.Exif()
+    exif[0x8298] = "Kiln's tests"
+    source = encode(PHOTO, "PNG", exif=exif)
+    assert b"Kiln's" not in server.op("convert", source, format=name).expect().body
+    data = server.op("convert", source, format=name, metadata="all").expect().body
+    reply = server.op("convert", data, format="png", metadata="all").expect().body
+    assert files.opened(reply).getexif()[0x8298] == "Kiln's tests"
+
+
+def test_an_animation_keeps_its_frames_and_timing(server, cjxl):
+    frames = [np.roll(PHOTO, 9 * number, axis=1) for number in range(3)]
+    others = [Image.fromarray(frame) for frame in frames[1:]]
+    apng = encode(frames[0], "PNG", save_all=True, append_images=others, duration=[30, 70, 250])
+    data = cjxl(apng, "-d", "0")
+    assert server.op("info", data).json()["frames"] == 3
+    reply = Image.open(io.BytesIO(server.op("convert", data, format="png").expect().body))
+    shown = [
+        (np.array(f.convert("RGB")), f.info["duration"]) for f in ImageSequence.Iterator(reply)
+    ]
+    assert [duration for _, duration in shown] == [30, 70, 250]
+    assert_same(np.stack([pixels for pixels, _ in shown]), np.stack(frames))
 
 
 def test_a_cut_file_is_refused_unless_lenient(server):

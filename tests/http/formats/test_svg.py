@@ -8,6 +8,7 @@ import socket
 import numpy as np
 import pytest
 
+import format_bombs
 from format_checks import assert_near, assert_same, read, refusal
 from harness import encode
 
@@ -136,11 +137,21 @@ def test_text_has_the_systems_fonts(server, start_server, without):
     assert inked_width("iiiii", "monospace") > 1.5 * inked_width("iiiii", "No Such Font")
 
 
-@pytest.mark.parametrize("name", ["PNG", "JPEG", "GIF"])
+def holding(data, name):
+    """Its lines are broken as Inkscape breaks them."""
+    digits = base64.encodebytes(data).decode().replace("\n", "&#10;")
+    return svg(f'<image width="10" height="4" href="data:image/{name};base64,{digits}"/>')
+
+
+@pytest.mark.parametrize("name", ["png", "jpeg", "gif"])
 def test_an_image_inside_it_is_drawn(server, name):
-    inner = base64.b64encode(encode(np.full((4, 10, 3), RED[:3], np.uint8), name)).decode()
-    image = f'<image width="10" height="4" xlink:href="data:image/{name.lower()};base64,{inner}"/>'
-    assert_near(read(server, svg(image)), np.full((4, 10, 4), RED), 2)
+    inner = encode(np.full((4, 10, 3), RED[:3], np.uint8), name.upper())
+    assert_near(read(server, holding(inner, name)), np.full((4, 10, 4), RED), 2)
+
+
+def test_an_image_inside_it_is_never_left_out_silently(server):
+    assert "TIFF" in refusal(server, holding(encode(left_half(10, 4), "TIFF"), "tiff"), 415)
+    refusal(server, holding(format_bombs.jpeg_claiming(65000), "jpeg"), 413)
 
 
 def test_it_loads_nothing_from_outside(server, tmp_path):
@@ -194,6 +205,14 @@ def test_endless_work_stops_at_the_deadline(server):
         reply = server.op("convert", svg(content, 'width="500" height="500"'), timeout_ms=200)
         assert reply.status in (422, 504), reply
     assert_same(read(server, svg(LEFT_HALF)), left_half(10, 4))
+
+
+def test_layers_beyond_its_plan_are_denied_memory(start_server):
+    """It would hold 45 layers of 36 MB, far within the bound on all jobs together."""
+    server = start_server("--max-decoded-bytes", "4GiB", workers=1)
+    whole = '<rect width="3000" height="1"/><rect width="1" height="3000"/>'
+    nested = f'<g opacity=".9">{whole}' * 45 + "</g>" * 45
+    assert "intricate" in refusal(server, svg(nested, 'width="3000" height="3000"'), 422)
 
 
 def test_a_bad_file_is_told_why(server):
