@@ -95,7 +95,7 @@ static uint8_t choose_filter(struct kiln_shape shape, const uint8_t *row, const 
     size_t size = kiln_row_bytes(shape);
     uint8_t best = 0;
     uint32_t least = UINT32_MAX;
-    for (uint8_t filter = 0; filter <= KILN_PNG_FILTER_PAETH; filter++) {
+    for (uint8_t filter = 0; filter <= (uint8_t)KILN_PNG_FILTER_PAETH; filter++) {
         filter_by(filter, shape, row, above, scratch);
         uint32_t sum = 0;
         for (size_t i = 1; i <= size; i++)
