@@ -247,7 +247,7 @@ static void append_profile(struct kiln_bytes *out, const struct kiln_encode_opti
 
 static void append_palette(struct kiln_bytes *out, const struct kiln_color_table *table)
 {
-    uint8_t colors[KILN_MAX_PALETTE_COLORS][3];
+    uint8_t colors[KILN_MAX_PALETTE_COLORS][3] = {0};
     uint8_t alphas[KILN_MAX_PALETTE_COLORS];
     uint32_t alpha_count = 0;
     for (uint32_t i = 0; i < table->count; i++) {
