@@ -150,11 +150,25 @@ enum kiln_collect {
 };
 
 /* Kernels that give exactly what the codec gives on the CPU, for the files and images that they
- * take. Only the stream's thread may call these. */
+ * take. Only the stream's thread may call those that take a stream. */
 struct kiln_device_coder {
     /* Enqueues the decode, or declines the file. Check its size against the limits first. */
     bool (*decode)(struct kiln_stream *stream, struct kiln_span file,
                    const struct kiln_decode_options *options, struct kiln_device_decoding *out);
+
+    /* For files that need a serial pass on the CPU first; all three may be NULL. The first is
+     * quick, and gives the most memory that `prepare` takes, or 0 for a file that goes to `decode`.
+     */
+    uint64_t (*preparation_bytes)(struct kiln_span file);
+
+    /* For any thread. False if it declines the file, lacks memory or is stopped. Otherwise the
+     * caller owns *out. */
+    bool (*prepare)(struct kiln_span file, const struct kiln_stop *stop, struct kiln_bytes *out);
+
+    /* As `decode`. What was prepared serves any options, and must stay alive until the wait. */
+    bool (*decode_prepared)(struct kiln_stream *stream, struct kiln_span file,
+                            struct kiln_span prepared, const struct kiln_decode_options *options,
+                            struct kiln_device_decoding *out);
 
     /* After a successful wait: whether the file was plainly valid. If not, discard the image and
      * all that was made from it, and let the CPU decide what the file means. */

@@ -113,13 +113,22 @@ void kiln_job_choose_decoders(struct kiln_job *job)
         input->halvings = plan_halvings(job, input);
         if (!is_read_by_frames(job, input))
             input->coder = kiln_codec_on_device(kiln_codec_get(input->header.format), job->stream);
+        bool may_prepare = input->coder && input->coder->prepare;
+        input->preparation_bytes = may_prepare ? input->coder->preparation_bytes(input->file) : 0;
     }
+}
+
+static bool awaits_preparation(const struct kiln_job_input *input)
+{
+    return input->coder && input->preparation_bytes > 0 && !input->prepared.data &&
+           (is_needed(input, KILN_VIEW_STORED) || is_needed(input, KILN_VIEW_LUMA));
 }
 
 bool kiln_job_inputs_need_cpu(const struct kiln_job *job)
 {
     KILN_FOREACH_VALUE (value, job)
-        if (value->needed && value->input && !value->input->coder)
+        if (value->needed && value->input &&
+            (!value->input->coder || awaits_preparation(value->input)))
             return true;
     return false;
 }
@@ -179,12 +188,25 @@ static enum kiln_status decode_views(struct kiln_job *job, struct kiln_job_input
     return KILN_OK;
 }
 
+/* Whatever keeps the coder from a file, the CPU's decoder then meets it too, and reports it. */
+static void prepare(const struct kiln_job *job, struct kiln_job_input *input)
+{
+    if (awaits_preparation(input) &&
+        !input->coder->prepare(input->file, kiln_stream_stop(job->stream), &input->prepared))
+        input->coder = NULL;
+    if (!input->coder)
+        kiln_bytes_free(&input->prepared);
+}
+
 enum kiln_status kiln_job_decode_on_cpu(struct kiln_job *job)
 {
     enum kiln_status status = KILN_OK;
     KILN_FOREACH_INPUT (input, job) /* first, as they are quicker to refuse */
         if (status == KILN_OK && input->part == KILN_PART_POINTS)
             status = read_points(job, input);
+    KILN_FOREACH_INPUT (input, job)
+        if (status == KILN_OK)
+            prepare(job, input);
     KILN_FOREACH_INPUT (input, job)
         if (status == KILN_OK && input->part != KILN_PART_POINTS && !input->coder &&
             !is_read_by_frames(job, input))
@@ -203,6 +225,16 @@ bool kiln_job_is_seeking(const struct kiln_job *job)
            job->sequence.frames_read <= job->sequence.frame;
 }
 
+static bool decode_on_device(const struct kiln_job *job, const struct kiln_job_input *input,
+                             struct kiln_input_view *view)
+{
+    struct kiln_decode_options options = {.luma_only = view == &input->views[KILN_VIEW_LUMA]};
+    if (!input->prepared.data)
+        return input->coder->decode(job->stream, input->file, &options, &view->decoding);
+    return input->coder->decode_prepared(
+        job->stream, input->file, kiln_bytes_span(&input->prepared), &options, &view->decoding);
+}
+
 bool kiln_job_enqueue_view(struct kiln_job *job, struct kiln_value *value)
 {
     struct kiln_job_input *input = value->input;
@@ -213,10 +245,8 @@ bool kiln_job_enqueue_view(struct kiln_job *job, struct kiln_value *value)
     while (view->value != value)
         view++;
 
-    struct kiln_decode_options options = {.luma_only = view == &input->views[KILN_VIEW_LUMA]};
     uint64_t mark = kiln_stream_mark(job->stream);
-    if (input->coder &&
-        !input->coder->decode(job->stream, input->file, &options, &view->decoding)) {
+    if (input->coder && !decode_on_device(job, input, view)) {
         input->coder = NULL;
         return false;
     }
@@ -245,6 +275,7 @@ bool kiln_job_inputs_trusted(struct kiln_job *job)
 
 static void free_views(const struct kiln_job *job, struct kiln_job_input *input)
 {
+    kiln_bytes_free(&input->prepared);
     for (enum kiln_view view = 0; view < KILN_VIEW_COUNT; view++) {
         if (!input->views[view].bitmap.pixels)
             continue;

@@ -22,6 +22,8 @@ struct kiln_job_input {
     struct kiln_header header;
     struct kiln_color_space *space;        /* NULL for sRGB */
     const struct kiln_device_coder *coder; /* NULL if the CPU decodes it */
+    uint64_t preparation_bytes;            /* 0 unless the coder needs a pass on the CPU first */
+    struct kiln_bytes prepared;            /* by that pass */
     uint32_t halvings;                     /* if the CPU decodes it */
     struct kiln_input_view {
         struct kiln_value *value;             /* NULL unless some node or output names it */

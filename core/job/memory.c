@@ -103,8 +103,9 @@ static void count_upload(struct tally *tally, const struct kiln_value *view)
     uint64_t bytes = buffer_bytes(tally, view);
     uint64_t unturned = tally->borrows || input->header.orientation == KILN_UPRIGHT ? 0 : bytes;
     /* A device's decoder has the file with an index of it, and planes with an index of blocks. */
-    uint64_t decoding = input->coder ? 2 * input->file.size + bytes + bytes / 4 : 0;
-    tally->host_bytes += input->coder ? input->file.size : 0;
+    uint64_t indexed = input->preparation_bytes ? input->preparation_bytes : 2 * input->file.size;
+    uint64_t decoding = input->coder ? indexed + bytes + bytes / 4 : 0;
+    tally->host_bytes += input->coder && !input->preparation_bytes ? input->file.size : 0;
     tally->device_bytes += bytes;
     reach(tally, 0, unturned + decoding);
 }
@@ -255,7 +256,7 @@ uint64_t kiln_job_estimate_memory(struct kiln_job *job)
                           .device_bytes = device->unified_memory ? 0 : FIXED_BYTES};
     KILN_FOREACH_INPUT (input, job)
         tally.host_bytes += input->header.icc.size + kiln_color_space_bytes(input->space) +
-                            copied_file_bytes(input);
+                            copied_file_bytes(input) + input->preparation_bytes;
     for (int level = 0; level < KILN_METADATA_LEVEL_COUNT; level++)
         tally.host_bytes += job->metadata[level].bytes.size;
     KILN_FOREACH_VALUE (value, job)

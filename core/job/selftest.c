@@ -44,7 +44,8 @@ static enum kiln_status write_scene(const struct kiln_known_answer *known, uint3
                                     struct kiln_bytes *file, struct kiln_error *err)
 {
     struct kiln_shape shape = {SCENE_WIDTH, SCENE_HEIGHT, known->channels, known->depth};
-    struct kiln_encode_options options = {.quality = JPEG_QUALITY};
+    struct kiln_encode_options options = {.quality = JPEG_QUALITY,
+                                          .progressive = known->progressive};
     if (known->large) {
         shape.width = shape.height = LARGE_SCENE_SIDE;
         options.quality = LARGE_JPEG_QUALITY;

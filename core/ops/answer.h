@@ -15,7 +15,8 @@ struct kiln_known_answer {
     uint32_t channels;
     enum kiln_depth depth;
     uint64_t reply_hash;
-    bool jpeg; /* in and out, in place of npy */
+    bool jpeg;        /* in and out, in place of npy */
+    bool progressive; /* of the JPEG that goes in */
     bool draw;
     bool has_band; /* its last channel is not alpha */
     bool paired;   /* takes a second image, as `next` or `overlay` */

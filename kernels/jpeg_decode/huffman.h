@@ -47,14 +47,6 @@ KILN_INLINE void reader_skip(struct reader *reader, uint32_t bits)
         reader_shift_words(reader);
 }
 
-/* The signed value that follows the code (EXTEND, in the standard); 0 if it has none. */
-KILN_INLINE int32_t symbol_value(uint32_t symbol, uint32_t window)
-{
-    uint32_t mask = (1U << kiln_jpeg_symbol_value_bits(symbol)) - 1;
-    uint32_t bits = window >> (32 - kiln_jpeg_symbol_bits(symbol)) & mask;
-    return (int32_t)(bits > mask / 2 ? bits : bits - mask);
-}
-
 KILN_INLINE KILN_GLOBAL const struct kiln_jpeg_huffman *
 huffman_tables(KILN_GLOBAL const uint32_t *upload)
 {
@@ -74,16 +66,6 @@ KILN_INLINE void lookups_load(KILN_LOCAL kiln_quad *lookups,
     }
 }
 
-KILN_INLINE uint32_t symbol_search(KILN_GLOBAL const uint32_t *codes, uint32_t window)
-{
-    uint32_t first = 0;
-    for (uint32_t span = 256; span > 0; span /= 2) {
-        uint32_t probe = min(first + span, (uint32_t)KILN_JPEG_LISTED_CODES - 1);
-        first = codes[probe] <= (window | 0xffffU) ? probe : first;
-    }
-    return codes[first] & 0xffffU;
-}
-
 /* May give KILN_JPEG_SYMBOL_UNLISTED. */
 KILN_INLINE uint32_t symbol_look_up(KILN_LOCAL const kiln_quad *lookups, uint32_t table,
                                     uint32_t window)
@@ -99,7 +81,7 @@ KILN_INLINE uint32_t symbol_read(KILN_LOCAL const kiln_quad *lookups,
 {
     uint32_t symbol = symbol_look_up(lookups, table, window);
     if (symbol == KILN_JPEG_SYMBOL_UNLISTED)
-        symbol = symbol_search(tables[table].codes, window);
+        symbol = kiln_jpeg_symbol_search(tables[table].codes, window);
     return symbol;
 }
 

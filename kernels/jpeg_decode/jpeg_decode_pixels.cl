@@ -1,26 +1,6 @@
 /* From indexed blocks to planes of samples, and from those to RGB. */
+#include "kernels/jpeg_decode/blocks.h"
 #include "kernels/jpeg_decode/huffman.h"
-#include "kernels/jpeg_decode/idct.h"
-
-KILN_INLINE uint32_t sample_clamp(int32_t value)
-{
-    return (uint32_t)clamp(value, 0, 255);
-}
-
-/* The threads' coefficients are interleaved, to avoid shared-memory bank conflicts. */
-KILN_INLINE uint32_t coefficient_index(uint32_t natural)
-{
-    return natural * KILN_JPEG_BLOCK_THREADS + (uint32_t)get_local_id(0);
-}
-
-/* Returns whether the coefficient is in range. `dequantise` is a word of the upload's header. */
-KILN_INLINE bool coefficient_store(KILN_LOCAL int16_t *coefficients, uint32_t dequantise,
-                                   int32_t quantised)
-{
-    int32_t value = quantised * (int32_t)(dequantise >> 8);
-    coefficients[coefficient_index(dequantise & 63)] = (int16_t)value;
-    return beyond_bits(value, IDCT_COEFFICIENT_BITS) == 0;
-}
 
 /* Returns whether all of them are in range. */
 KILN_INLINE bool ac_decode(KILN_GLOBAL const uint32_t *upload, uint32_t bit,
@@ -36,36 +16,11 @@ KILN_INLINE bool ac_decode(KILN_GLOBAL const uint32_t *upload, uint32_t bit,
         zigzag += kiln_jpeg_symbol_step(symbol);
         if (zigzag >= KILN_JPEG_COEFFICIENTS)
             break;
-        in_range &=
-            coefficient_store(coefficients, dequantise[zigzag], symbol_value(symbol, window));
+        in_range &= coefficient_store(coefficients, dequantise[zigzag],
+                                      kiln_jpeg_symbol_value(symbol, window));
         reader_skip(&reader, kiln_jpeg_symbol_bits(symbol));
     }
     return in_range;
-}
-
-/* The block's place in the scan. */
-KILN_INLINE uint32_t block_index(const struct kiln_jpeg_block_params *p,
-                                 const struct kiln_jpeg_plane *plane, uint32_t column, uint32_t row)
-{
-    uint32_t mcu = row / plane->mcu_rows * p->mcus_across + column / plane->mcu_columns;
-    return mcu * p->mcu_blocks + plane->first_slot + row % plane->mcu_rows * plane->mcu_columns +
-           column % plane->mcu_columns;
-}
-
-/* The stride leaves room for all eight columns. */
-KILN_INLINE void block_store(KILN_GLOBAL uint8_t *samples, const struct kiln_jpeg_plane *plane,
-                             uint32_t column, uint32_t row, const int32_t *block)
-{
-#pragma unroll
-    for (uint32_t y = 0; y < 8; y++) {
-        uint64_t line = 0;
-#pragma unroll
-        for (uint32_t x = 0; x < 8; x++)
-            line |= (uint64_t)sample_clamp(block[8 * y + x] + 128) << 8 * x;
-        uint64_t offset = kiln_row_offset(plane->shape, plane->first_row + 8 * row + y);
-        if (8 * row + y < plane->shape.height)
-            ((KILN_GLOBAL uint64_t *)(samples + offset))[column] = line;
-    }
 }
 
 /* One thread decodes and transforms one block, so coefficients never go to global memory. After a
@@ -101,9 +56,7 @@ void kiln_jpeg_blocks(struct kiln_jpeg_block_params p, KILN_GLOBAL const uint32_
     if (8 * row >= plane.shape.height)
         return;
 
-#pragma unroll
-    for (uint32_t i = 0; i < KILN_JPEG_COEFFICIENTS; i++)
-        coefficients[coefficient_index(i)] = 0;
+    coefficients_clear(coefficients);
     bool in_range = true;
     if (!groups[0].scan_doubted) {
         struct kiln_jpeg_block block = blocks[block_index(&p, &plane, column, row)];
@@ -115,12 +68,7 @@ void kiln_jpeg_blocks(struct kiln_jpeg_block_params p, KILN_GLOBAL const uint32_
                               lookup, dequantise, coefficients);
     }
 
-    int32_t values[KILN_JPEG_COEFFICIENTS];
-#pragma unroll
-    for (uint32_t i = 0; i < KILN_JPEG_COEFFICIENTS; i++)
-        values[i] = coefficients[coefficient_index(i)];
-    in_range &= idct_block(values);
-    block_store(component == 0 ? luma : chroma, &plane, column, row, values);
+    in_range &= block_finish(coefficients, component == 0 ? luma : chroma, &plane, column, row);
     if (!in_range)
         verdict->range_doubted = 1;
 }

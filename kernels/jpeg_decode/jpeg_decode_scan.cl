@@ -128,7 +128,8 @@ KILN_INLINE void walk_slice(struct walk *walk, uint32_t slice, const struct exte
     while (cursor->reader.bit < extent->end_bit && walk->block < walk->end_block) {
         uint32_t symbol = cursor_symbol(cursor, upload, lookups);
         if (cursor->coefficient == 0) {
-            uint32_t difference = (uint32_t)symbol_value(symbol, reader_peek(&cursor->reader));
+            uint32_t difference =
+                (uint32_t)kiln_jpeg_symbol_value(symbol, reader_peek(&cursor->reader));
             uint32_t dc = walk_add_dc(walk, p->slot_components >> 2 * slot & 3, difference);
             uint32_t ac_bit =
                 cursor->reader.bit + kiln_jpeg_symbol_bits(symbol) - extent->start_bit;

@@ -49,6 +49,14 @@ KILN_INLINE uint32_t kiln_jpeg_symbol_step(uint32_t symbol)
     return symbol >> 9;
 }
 
+/* The signed value that follows the code (EXTEND, in the standard); 0 if it has none. */
+KILN_INLINE int32_t kiln_jpeg_symbol_value(uint32_t symbol, uint32_t window)
+{
+    uint32_t mask = (1U << kiln_jpeg_symbol_value_bits(symbol)) - 1;
+    uint32_t bits = window >> (32 - kiln_jpeg_symbol_bits(symbol)) & mask;
+    return (int32_t)(bits > mask / 2 ? bits : bits - mask);
+}
+
 /* A lookup table is indexed by the next 16 bits. Long codes gather at the top of that range, so
  * it has a cell for each of the top 512 values, and one for each 64 values below them. */
 #define KILN_JPEG_COARSE_SHIFT 6
@@ -70,6 +78,26 @@ struct kiln_jpeg_huffman {
     uint16_t lookup[KILN_JPEG_LOOKUP_CELLS]; /* UNLISTED where several codes share a cell */
     uint32_t codes[KILN_JPEG_LISTED_CODES];  /* ascending: a left-aligned code, then its symbol */
 };
+
+KILN_INLINE uint32_t kiln_jpeg_symbol_search(KILN_GLOBAL const uint32_t *codes, uint32_t window)
+{
+    uint32_t first = 0;
+    for (uint32_t span = 256; span > 0; span /= 2) {
+        uint32_t probe =
+            first + span < KILN_JPEG_LISTED_CODES ? first + span : KILN_JPEG_LISTED_CODES - 1;
+        first = codes[probe] <= (window | 0xffffU) ? probe : first;
+    }
+    return codes[first] & 0xffffU;
+}
+
+/* `window` is the next 32 bits. */
+KILN_INLINE uint32_t kiln_jpeg_symbol_find(KILN_GLOBAL const struct kiln_jpeg_huffman *table,
+                                           uint32_t window)
+{
+    uint32_t symbol = table->lookup[kiln_jpeg_lookup_cell(window >> 16)];
+    return symbol == KILN_JPEG_SYMBOL_UNLISTED ? kiln_jpeg_symbol_search(table->codes, window)
+                                               : symbol;
+}
 
 /* Each distinct pair of DC and AC tables in the file becomes three tables. The third, for skipping
  * quickly, is the AC table with runs of short symbols joined into one "leap". All symbols of a leap

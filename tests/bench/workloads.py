@@ -30,6 +30,7 @@ SLOW_FORMATS: dict[str, tuple[str, dict[str, Any]]] = {
     "progressive JPEG": ("JPEG", {"quality": QUALITY, "progressive": True}),
     "PNG": ("PNG", {"compress_level": 3}),
 }
+SLOW_FORMAT_TIMES_LIBVIPS = {"progressive JPEG": 7}  # on CUDA; otherwise once
 
 
 def _time_peak(session: Session, server: Server, exchanges: Sequence[Exchange], job: str) -> None:
@@ -170,7 +171,8 @@ def time_format(session: Session, name: str) -> None:
         runs = session.runs(server, exchanges)
     rates = [run.per_second for run in runs]
     session.report.figure("Kiln, a second", rates, cpu_time([run.cpu_ms for run in runs]))
-    session.compare(rates, LIBVIPS, samples, least=1)
+    least = session.on_cuda(SLOW_FORMAT_TIMES_LIBVIPS.get(name, 1)) or 1
+    session.compare(rates, LIBVIPS, samples, least)
 
 
 def _opencl_twin(session: Session, environment: dict[str, str]) -> str:

@@ -184,6 +184,7 @@ static void photos(void **state)
         "formats/orientation/Landscape_6.jpg",
         "formats/sampling_422_odd_width.jpg",
         "photos/cannon_444.jpg",
+        "photos/city_progressive.jpg",
         "photos/crane.jpg",
         "photos/dunes_21mp.jpg",
         "photos/flowers_gray.jpg",
@@ -204,7 +205,7 @@ static void other_kinds_of_jpeg_are_declined(void **state)
         "formats/arithmetic.jpg",   "formats/cmyk.jpg",
         "formats/jpeg_12bit.jpg",   "formats/non_interleaved.jpg",
         "formats/sampling_411.jpg", "formats/sampling_440.jpg",
-        "formats/ycck.jpg",         "photos/city_progressive.jpg",
+        "formats/ycck.jpg",
     };
     for (size_t i = 0; i < KILN_COUNT(paths); i++)
         assert_file_outcome(stream, paths[i], TEST_JPEG_DECLINED);

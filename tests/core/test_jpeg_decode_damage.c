@@ -3,6 +3,7 @@
 
 #include "core/codecs/jpeg/baseline.h"
 #include "core/codecs/jpeg/device_decode.h"
+#include "support/jpeg_damage.h"
 #include "support/jpeg_files.h"
 
 /* Codes of the standard's luminance tables, with their values. */
@@ -12,8 +13,6 @@
 #define SIXTEEN_ZEROS "11111111001 "
 #define END_OF_BLOCK "1010 "
 #define FLAT_BLOCK DC_SAME END_OF_BLOCK
-
-static const uint8_t end_marker[] = {0xff, 0xd9};
 
 static size_t scan_offset(const struct kiln_bytes *file)
 {
@@ -27,29 +26,6 @@ static uint8_t *find_marker(const struct kiln_bytes *file, uint8_t marker)
     uint8_t *found = memmem(file->data, file->size, (uint8_t[]){0xff, marker}, 2);
     assert_non_null(found);
     return found;
-}
-
-/* Appends the 0s and 1s of the text, padded and stuffed; "|" stands for the next restart marker. */
-static void append_scan(struct kiln_bytes *file, const char *text)
-{
-    uint32_t byte = 1; /* the bits so far, after a leading 1 */
-    uint8_t restart[] = {0xff, 0xd0};
-    while (*text || byte > 1) {
-        if (*text == '|' && byte == 1) {
-            kiln_bytes_append(file, restart, sizeof(restart));
-            restart[1]++;
-            text++;
-        } else if (*text == '|' || !*text) {
-            byte = byte << 1 | 1;
-        } else if (*text++ != ' ') {
-            byte = byte << 1 | (text[-1] == '1');
-        }
-        if (byte > 0xff) {
-            kiln_bytes_append(file, (uint8_t[]){(uint8_t)byte, 0}, byte == 0x1ff ? 2 : 1);
-            byte = 1;
-        }
-    }
-    kiln_bytes_append(file, end_marker, sizeof(end_marker));
 }
 
 /* Each is the scan of a grey picture of two blocks, with quantisers of 1. */
@@ -88,7 +64,8 @@ static void odd_scans(void **state)
         struct kiln_bytes file = test_jpeg_make(
             (struct test_jpeg){16, 8, .quality = 100, .restart_mcus = scans[i].restart_mcus});
         file.size = scan_offset(&file);
-        append_scan(&file, scans[i].scan);
+        test_jpeg_append_bits(&file, scans[i].scan);
+        test_jpeg_append_end(&file);
         enum test_jpeg_outcome outcome = test_jpeg_decode(stream, kiln_bytes_span(&file), false);
         kiln_bytes_free(&file);
         if (outcome != scans[i].outcome)
@@ -107,7 +84,7 @@ static void odd_markers_are_declined(void **state)
     } edits[] = {
         {"JFIF 2", 0xe0, 9, 2},
         {"a quantiser of 0", 0xdb, 5, 0},
-        {"progressive", 0xc0, 1, 0xc2},
+        {"a progressive frame", 0xc0, 1, 0xc2},
         {"12 bits", 0xc0, 4, 12},
         {"no height", 0xc0, 6, 0},
         {"too tall for its data", 0xc0, 5, 0xf0},
@@ -163,38 +140,6 @@ static void swollen_coefficients(void **state)
     assert_true(outcomes[TEST_JPEG_TRUSTED] > 0 && outcomes[TEST_JPEG_DOUBTED] > 0);
 }
 
-/* Most changes go to the scan, as most changes to the headers never reach the kernels. */
-static void mutate(struct kiln_bytes *file, size_t scan, uint64_t *seed)
-{
-    size_t first = test_random(seed) % 3 && scan < file->size ? scan : 0;
-    size_t at = first + test_random(seed) % (file->size - first);
-    size_t run = 1 + test_random(seed) % KILN_MIN(file->size - at, 8);
-    uint8_t *place = file->data + at;
-    switch (test_random(seed) % 8) {
-    case 0:
-        *place = (uint8_t)test_random(seed);
-        break;
-    case 1:
-        memset(place, test_random(seed) % 2 ? 0 : 0xfe, run);
-        break;
-    case 2:
-        memmove(place, place + run, file->size - at - run);
-        file->size -= run;
-        break;
-    case 3:
-        assert_non_null(kiln_bytes_reserve(file, run));
-        memmove(file->data + at + run, file->data + at, file->size - at);
-        file->size += run;
-        break;
-    case 4:
-        file->size = at;
-        kiln_bytes_append(file, end_marker, sizeof(end_marker));
-        break;
-    default:
-        *place ^= 1 << test_random(seed) % 8;
-    }
-}
-
 static void mutations(void **state)
 {
     struct kiln_stream *stream = test_jpeg_stream(state);
@@ -206,7 +151,7 @@ static void mutations(void **state)
         struct kiln_bytes file = test_jpeg_make(test_jpeg_random(small ? 24 : 64, &seed));
         size_t scan = scan_offset(&file);
         for (uint32_t n = 0; n <= i % 5 / 3; n++)
-            mutate(&file, scan, &seed);
+            test_jpeg_mutate(&file, scan, &seed);
         outcomes[test_jpeg_decode(stream, kiln_bytes_span(&file), i % 7 == 0)]++;
         kiln_bytes_free(&file);
     }
@@ -228,7 +173,7 @@ static void mutations_of_several_groups(void **state)
         struct kiln_bytes file =
             test_jpeg_make((struct test_jpeg){640, 400, i % 4, i % TEST_JPEG_TABLES_COUNT,
                                               .quality = 85, .restart_mcus = i % 3 * 100});
-        mutate(&file, scan_offset(&file), &seed);
+        test_jpeg_mutate(&file, scan_offset(&file), &seed);
         doubted += test_jpeg_decode(stream, kiln_bytes_span(&file), false) == TEST_JPEG_DOUBTED;
         kiln_bytes_free(&file);
     }
@@ -253,7 +198,7 @@ static void half_a_file_shows_nothing_of_the_last(void **state)
     file.size = (scan_offset(&file) + file.size) / 2;
     assert_int_equal(test_jpeg_decode(stream, kiln_bytes_span(&file), false), TEST_JPEG_DECLINED);
 
-    kiln_bytes_append(&file, end_marker, sizeof(end_marker));
+    test_jpeg_append_end(&file);
     struct kiln_decode_options options = {0};
     struct kiln_device_decoding decoding;
     assert_true(kiln_jpeg_device_decode(stream, kiln_bytes_span(&file), &options, &decoding));

@@ -195,6 +195,40 @@ static bool decode_jpeg(struct kiln_span file)
     return decode(file);
 }
 
+static void seed_progressions(struct fuzz_corpus *corpus)
+{
+    uint64_t seed = 3;
+    for (uint32_t i = 0; i < 4 * TEST_JPEG_ONE_BY_ONE; i++) {
+        struct kiln_bytes baseline = test_jpeg_make(test_jpeg_random(32, &seed));
+        struct test_jpeg_scans scans = {i / 4, .restart_mcus = i % 2 ? 0 : 1 + i % 3};
+        *fuzz_corpus_add(corpus) = test_jpeg_recode(kiln_bytes_span(&baseline), scans);
+        kiln_bytes_free(&baseline);
+    }
+}
+
+static void seed_jpeg_for_kernels(struct fuzz_corpus *corpus)
+{
+    seed_jpeg(corpus);
+    seed_progressions(corpus);
+}
+
+/* The host's pass over a progression keeps to its plan, and takes only what the CPU decodes. */
+static bool prepare_progression(struct kiln_span file)
+{
+    const struct kiln_device_coder *coder = kiln_codec_get(KILN_FORMAT_JPEG)->device_coder;
+    struct kiln_header header;
+    struct kiln_error err;
+    struct kiln_bytes prepared = {0};
+    bool is_taken = kiln_header_read(file, &header, &err) == KILN_OK &&
+                    kiln_header_check(&header, &limits, &err) == KILN_OK &&
+                    coder->prepare(file, NULL, &prepared);
+    FUZZ_REQUIRE(!is_taken ||
+                 (prepared.capacity <= coder->preparation_bytes(file) && decode(file)));
+    kiln_bytes_free(&prepared);
+    kiln_header_destroy(&header);
+    return is_taken;
+}
+
 /* What the kernels trust, libjpeg-turbo must decode to the same pixels. */
 static bool decode_with_kernels(struct kiln_span file)
 {
@@ -425,6 +459,8 @@ static bool prepare_svg(struct kiln_span file)
 const struct fuzz_target fuzz_sniff = {"sniff", seed_sniff, decode, 20000};
 const struct fuzz_target fuzz_exif = {"exif", seed_exif, read_exif, 20000};
 const struct fuzz_target fuzz_jpeg = {"jpeg", seed_every_jpeg, decode_jpeg, 8000};
+const struct fuzz_target fuzz_progression = {"progression", seed_progressions, prepare_progression,
+                                             5000};
 const struct fuzz_target fuzz_png = {"png", seed_png, decode_png, 3000};
 const struct fuzz_target fuzz_npy = {"npy", seed_npy, decode, 10000};
 const struct fuzz_target fuzz_bmp = {"bmp", seed_bmp, decode, 10000};
@@ -437,4 +473,5 @@ const struct fuzz_target fuzz_svg = {"svg", seed_svg, prepare_svg, 10000};
 const struct fuzz_target fuzz_tiff = {"tiff", seed_tiff, decode, 2000};
 
 /* The quick form of this one is test_jpeg_decode_damage, which runs on every device. */
-const struct fuzz_target fuzz_jpeg_kernels = {"jpeg_kernels", seed_jpeg, decode_with_kernels, 0};
+const struct fuzz_target fuzz_jpeg_kernels = {"jpeg_kernels", seed_jpeg_for_kernels,
+                                              decode_with_kernels, 0};

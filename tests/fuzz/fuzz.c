@@ -7,11 +7,11 @@
 const struct fuzz_target *fuzz_target_at(size_t index)
 {
     static const struct fuzz_target *const targets[] = {
-        &fuzz_sniff,  &fuzz_exif,       &fuzz_metadata,  &fuzz_jpeg,    &fuzz_jpeg_kernels,
-        &fuzz_png,    &fuzz_npy,        &fuzz_bmp,       &fuzz_gif,     &fuzz_webp,
-        &fuzz_tiff,   &fuzz_heif,       &fuzz_pnm,       &fuzz_ico,     &fuzz_svg,
-        &fuzz_frames, &fuzz_parameters, &fuzz_pipelines, &fuzz_batches, &fuzz_host,
-        &fuzz_colors};
+        &fuzz_sniff,       &fuzz_exif,   &fuzz_metadata,   &fuzz_jpeg,      &fuzz_jpeg_kernels,
+        &fuzz_progression, &fuzz_png,    &fuzz_npy,        &fuzz_bmp,       &fuzz_gif,
+        &fuzz_webp,        &fuzz_tiff,   &fuzz_heif,       &fuzz_pnm,       &fuzz_ico,
+        &fuzz_svg,         &fuzz_frames, &fuzz_parameters, &fuzz_pipelines, &fuzz_batches,
+        &fuzz_host,        &fuzz_colors};
     return index < KILN_COUNT(targets) ? targets[index] : NULL;
 }
 

@@ -155,6 +155,20 @@ static void assert_as_on_cpu(const struct kiln_bitmap *actual, struct kiln_span 
     kiln_bitmap_destroy(&expected);
 }
 
+static bool enqueue(struct kiln_stream *stream, struct kiln_span file,
+                    const struct kiln_decode_options *options, struct kiln_bytes *prepared,
+                    struct kiln_device_decoding *out)
+{
+    const struct kiln_device_coder *coder = kiln_codec_get(KILN_FORMAT_JPEG)->device_coder;
+    uint64_t most_bytes = coder->preparation_bytes(file);
+    if (most_bytes == 0)
+        return coder->decode(stream, file, options, out);
+    if (!coder->prepare(file, NULL, prepared))
+        return false;
+    assert_in_range(prepared->capacity, 1, most_bytes);
+    return coder->decode_prepared(stream, file, kiln_bytes_span(prepared), options, out);
+}
+
 enum test_jpeg_outcome test_jpeg_decode(struct kiln_stream *stream, struct kiln_span file,
                                         bool luma_only)
 {
@@ -164,8 +178,9 @@ enum test_jpeg_outcome test_jpeg_decode(struct kiln_stream *stream, struct kiln_
     memcpy(copy, file.data, file.size);
     struct kiln_decode_options options = {.luma_only = luma_only};
     struct kiln_device_decoding decoding;
+    struct kiln_bytes prepared = {0};
     bool accepted =
-        kiln_jpeg_device_decode(stream, (struct kiln_span){copy, file.size}, &options, &decoding);
+        enqueue(stream, (struct kiln_span){copy, file.size}, &options, &prepared, &decoding);
     free(copy);
 
     enum test_jpeg_outcome outcome = TEST_JPEG_DECLINED;
@@ -178,6 +193,7 @@ enum test_jpeg_outcome test_jpeg_decode(struct kiln_stream *stream, struct kiln_
         outcome = trusted ? TEST_JPEG_TRUSTED : TEST_JPEG_DOUBTED;
     }
     kiln_stream_reset(stream);
+    kiln_bytes_free(&prepared);
     return outcome;
 }
 

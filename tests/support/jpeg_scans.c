@@ -9,10 +9,18 @@ enum {
     MAX_PASSES = 8
 };
 
-/* What each component gets in turn: Ss, Se, Ah and Al, in the standard's terms. */
+/* Which components share a scan. */
+enum {
+    APART,
+    FROM_LUMA,
+    FROM_CHROMA,
+};
+
+/* What each component gets in turn: Ss, Se, Ah and Al, in the standard's terms, and the grouping.
+ */
 static const struct {
     int count;
-    int passes[MAX_PASSES][4];
+    int passes[MAX_PASSES][5];
 } scripts[TEST_JPEG_SCRIPT_COUNT] = {
     [TEST_JPEG_NARROW_BANDS] = {4, {{0, 0}, {1, 1}, {6, 63}, {2, 5}}},
     [TEST_JPEG_BIT_PLANES] = {8,
@@ -24,6 +32,12 @@ static const struct {
                                {1, 63, 2, 1},
                                {63, 63, 1, 0},
                                {1, 62, 1, 0}}},
+    [TEST_JPEG_LIKE_MOZJPEG] =
+        {4, {{0, 0, 0, 0, FROM_CHROMA}, {1, 8, 0, 1}, {9, 63, 0, 1}, {1, 63, 1, 0}}},
+    [TEST_JPEG_LIKE_JPEGLI] = {5, {{0, 0}, {1, 2}, {3, 63, 0, 2}, {3, 63, 2, 1}, {3, 63, 1, 0}}},
+    [TEST_JPEG_LIKE_PHOTOSHOP] = {3, {{0, 0, 0, 0, FROM_LUMA}, {1, 5}, {6, 63}}},
+    [TEST_JPEG_REFINED_DC] =
+        {4, {{0, 0, 0, 2}, {0, 0, 2, 1, FROM_LUMA}, {1, 63}, {0, 0, 1, 0, FROM_CHROMA}}},
     [TEST_JPEG_ONE_BY_ONE] = {1, {{0, 63}}},
 };
 
@@ -37,8 +51,12 @@ static void set_script(struct jpeg_compress_struct *jpeg, enum test_jpeg_script 
     jpeg->scan_info = scans;
     for (int i = 0; i < scripts[script].count; i++) {
         const int *pass = scripts[script].passes[i];
-        for (int c = 0; c < jpeg->num_components; c++)
-            scans[jpeg->num_scans++] = (jpeg_scan_info){1, {c}, pass[0], pass[1], pass[2], pass[3]};
+        for (int c = 0, count; c < jpeg->num_components; c += count) {
+            bool is_shared = pass[4] == (c == 0 ? FROM_LUMA : FROM_CHROMA);
+            count = is_shared ? jpeg->num_components - c : 1;
+            scans[jpeg->num_scans++] =
+                (jpeg_scan_info){count, {c, c + 1, c + 2}, pass[0], pass[1], pass[2], pass[3]};
+        }
     }
 }
 

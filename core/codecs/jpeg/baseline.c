@@ -2,195 +2,25 @@
 
 #include <string.h>
 
-#include "core/codecs/common.h"
-#include "core/codecs/jpeg/syntax.h"
-
-#define MAX_SAMPLING 4
-#define MAX_MCU_BLOCKS 10
-#define TABLE_IDS 4
-
-/* What the segments before the scan have defined. */
-struct definitions {
-    struct kiln_span frame;
-    struct kiln_span quantisers[TABLE_IDS];
-    struct kiln_span huffman[2][TABLE_IDS];
-    uint32_t restart_mcus;
-    bool adobe_not_ycc;
-};
-
-/* Moves the first `size` bytes of `rest` to `taken`. */
-static bool take(struct kiln_span *rest, size_t size, struct kiln_span *taken)
+bool kiln_jpeg_baseline_parse(struct kiln_span file, struct kiln_jpeg_baseline *out)
 {
-    if (size > rest->size)
-        return false;
-    *taken = (struct kiln_span){rest->data, size};
-    *rest = (struct kiln_span){rest->data + size, rest->size - size};
-    return true;
-}
-
-static bool take_segment(struct kiln_span *rest, uint8_t *marker, struct kiln_span *body)
-{
-    struct kiln_span head;
-    if (!take(rest, 4, &head) || head.data[0] != 0xff || kiln_load_be16(head.data + 2) < 2)
-        return false;
-    *marker = head.data[1];
-    return take(rest, kiln_load_be16(head.data + 2) - 2, body);
-}
-
-static bool define_quantisers(struct kiln_span body, struct definitions *defined)
-{
-    struct kiln_span head;
-    while (take(&body, 1, &head)) {
-        size_t wide = head.data[0] >> 4;
-        size_t id = head.data[0] & 15;
-        if (wide > 1 || id >= TABLE_IDS || !take(&body, 64 * (wide + 1), &defined->quantisers[id]))
-            return false;
-    }
-    return true;
-}
-
-static bool define_huffman(struct kiln_span body, struct definitions *defined)
-{
-    struct kiln_span head;
-    while (take(&body, 1, &head)) {
-        size_t is_ac = head.data[0] >> 4;
-        size_t id = head.data[0] & 15;
-        if (is_ac > 1 || id >= TABLE_IDS || body.size < 16)
-            return false;
-        size_t symbols = 0;
-        for (size_t i = 0; i < 16; i++)
-            symbols += body.data[i];
-        if (symbols > 256 || !take(&body, 16 + symbols, &defined->huffman[is_ac][id]))
-            return false;
-    }
-    return true;
-}
-
-static bool define(uint8_t marker, struct kiln_span body, struct definitions *defined)
-{
-    switch (marker) {
-    case KILN_MARKER_SOF0:
-    case KILN_MARKER_SOF1:
-        if (defined->frame.data)
-            return false;
-        defined->frame = body;
-        return true;
-    case KILN_MARKER_DQT:
-        return define_quantisers(body, defined);
-    case KILN_MARKER_DHT:
-        return define_huffman(body, defined);
-    case KILN_MARKER_DRI:
-        if (body.size != 2)
-            return false;
-        defined->restart_mcus = kiln_load_be16(body.data);
-        return true;
-    case KILN_MARKER_APP0: /* libjpeg warns of any JFIF version but 1 */
-        return body.size < 6 || memcmp(body.data, "JFIF", 5) != 0 || body.data[5] == 1;
-    case KILN_MARKER_APP14:
-        if (body.size >= 12 && memcmp(body.data, "Adobe", 5) == 0 && body.data[11] != 1)
-            defined->adobe_not_ycc = true;
-        return true;
-    default:
-        return (marker > KILN_MARKER_APP0 && marker <= KILN_MARKER_APP15) ||
-               marker == KILN_MARKER_COM;
-    }
-}
-
-/* `in_frame` is an id, sampling factors and a quantiser id; `in_scan` an id and two table ids. */
-static bool read_component(const uint8_t *in_frame, const uint8_t *in_scan,
-                           const struct definitions *defined, struct kiln_jpeg_component *out)
-{
-    size_t dc_id = in_scan[1] >> 4;
-    size_t ac_id = in_scan[1] & 15;
-    if (in_scan[0] != in_frame[0] || in_frame[2] >= TABLE_IDS || dc_id >= TABLE_IDS ||
-        ac_id >= TABLE_IDS)
-        return false;
-    *out = (struct kiln_jpeg_component){
-        .mcu_columns = in_frame[1] >> 4,
-        .mcu_rows = in_frame[1] & 15,
-        .quantisers = defined->quantisers[in_frame[2]],
-        .dc_table = defined->huffman[0][dc_id],
-        .ac_table = defined->huffman[1][ac_id],
-    };
-    return out->mcu_columns >= 1 && out->mcu_columns <= MAX_SAMPLING && out->mcu_rows >= 1 &&
-           out->mcu_rows <= MAX_SAMPLING && out->quantisers.data && out->dc_table.data &&
-           out->ac_table.data;
-}
-
-static bool is_ycc(const uint8_t *frame_components, const struct definitions *defined)
-{
-    const uint8_t ids[] = {frame_components[0], frame_components[3], frame_components[6]};
-    return !defined->adobe_not_ycc && memcmp(ids, "RGB", 3) != 0 && ids[0] != ids[1] &&
-           ids[0] != ids[2] && ids[1] != ids[2];
-}
-
-/* 4:4:4, 4:2:2 or 4:2:0, whichever factors express it. */
-static bool read_subsampling(struct kiln_jpeg_baseline *out)
-{
-    const struct kiln_jpeg_component *luma = &out->components[0];
-    const struct kiln_jpeg_component *cb = &out->components[1];
-    const struct kiln_jpeg_component *cr = &out->components[2];
-    out->half_width = luma->mcu_columns == 2 * cb->mcu_columns;
-    out->half_height = out->half_width && luma->mcu_rows == 2 * cb->mcu_rows;
-    return cb->mcu_columns == cr->mcu_columns && cb->mcu_rows == cr->mcu_rows &&
-           (out->half_width || luma->mcu_columns == cb->mcu_columns) &&
-           (out->half_height || luma->mcu_rows == cb->mcu_rows);
-}
-
-static bool count_mcus(uint32_t restart_mcus, struct kiln_jpeg_baseline *out)
-{
-    struct kiln_jpeg_component *luma = &out->components[0];
-    if (out->component_count == 1) /* a lone component's factors mean nothing */
-        luma->mcu_columns = luma->mcu_rows = 1;
-    for (uint32_t i = 0; i < out->component_count; i++)
-        out->mcu_blocks += out->components[i].mcu_columns * out->components[i].mcu_rows;
-    out->mcus_across = (uint32_t)kiln_div_up(out->width, 8ULL * luma->mcu_columns);
-    out->mcu_count = out->mcus_across * (uint32_t)kiln_div_up(out->height, 8ULL * luma->mcu_rows);
-    out->interval_mcus = restart_mcus ? restart_mcus : out->mcu_count;
-    return out->mcu_blocks <= MAX_MCU_BLOCKS;
-}
-
-static bool read_frame_and_scan(struct kiln_span scan, const struct definitions *defined,
-                                struct kiln_jpeg_baseline *out)
-{
-    const uint8_t *frame = defined->frame.data;
-    if (defined->frame.size < 6 || frame[0] != 8)
-        return false;
-    size_t count = frame[5];
-    out->height = kiln_load_be16(frame + 1);
-    out->width = kiln_load_be16(frame + 3);
-    out->component_count = frame[5];
-    if ((count != 1 && count != 3) || defined->frame.size != 6 + 3 * count || out->width < 1 ||
-        out->width > KILN_JPEG_MAX_SIDE || out->height < 1 || out->height > KILN_JPEG_MAX_SIDE)
+    struct kiln_jpeg_segments segments;
+    if (!kiln_jpeg_segments_open(file, &segments, &out->picture) || segments.is_progressive)
         return false;
 
     const uint8_t all_coefficients_at_once[] = {0, 63, 0};
-    if (scan.size != 4 + 2 * count || scan.data[0] != count ||
-        memcmp(scan.data + 1 + 2 * count, all_coefficients_at_once, 3) != 0)
+    const uint8_t *header = segments.scan_header.data;
+    size_t count = out->picture.component_count;
+    if (header[0] != count || memcmp(header + 1 + 2 * count, all_coefficients_at_once, 3) != 0)
         return false;
-    for (size_t i = 0; i < count; i++)
-        if (!read_component(frame + 6 + 3 * i, scan.data + 1 + 2 * i, defined, &out->components[i]))
-            return false;
-    if (count == 3 && !(is_ycc(frame + 6, defined) && read_subsampling(out)))
-        return false;
-    return count_mcus(defined->restart_mcus, out);
-}
-
-bool kiln_jpeg_baseline_parse(struct kiln_span file, struct kiln_jpeg_baseline *out)
-{
-    struct kiln_span body;
-    if (!take(&file, 2, &body) || body.data[0] != 0xff || body.data[1] != KILN_MARKER_SOI)
-        return false;
-
-    struct definitions defined = {0};
-    uint8_t marker = 0;
-    while (take_segment(&file, &marker, &body)) {
-        if (marker == KILN_MARKER_SOS) {
-            *out = (struct kiln_jpeg_baseline){.scan = file};
-            return read_frame_and_scan(body, &defined, out);
-        }
-        if (!define(marker, body, &defined))
+    for (uint32_t i = 0; i < count; i++) {
+        out->dc_tables[i] = kiln_jpeg_segments_table(&segments, i, false);
+        out->ac_tables[i] = kiln_jpeg_segments_table(&segments, i, true);
+        if (header[1 + 2 * i] != out->picture.components[i].id || !out->dc_tables[i].data ||
+            !out->ac_tables[i].data)
             return false;
     }
-    return false;
+    out->interval_mcus = segments.restart_mcus ? segments.restart_mcus : out->picture.mcu_count;
+    out->scan = segments.rest;
+    return true;
 }

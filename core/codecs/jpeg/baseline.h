@@ -1,28 +1,13 @@
-/* The headers of a plainly valid baseline JPEG: 8 bits, Huffman coded, one scan, grey or YCbCr. */
+/* The headers of a plainly valid baseline JPEG, which has one scan. */
 #ifndef KILN_CORE_CODECS_JPEG_BASELINE_H
 #define KILN_CORE_CODECS_JPEG_BASELINE_H
 
-#include "core/base/bytes.h"
-
-/* Tables point into the file. */
-struct kiln_jpeg_component {
-    uint32_t mcu_columns; /* of blocks */
-    uint32_t mcu_rows;
-    struct kiln_span quantisers; /* in zigzag order: 64 bytes, or 64 big-endian pairs */
-    struct kiln_span dc_table;   /* 16 counts, then as many symbols as they add up to */
-    struct kiln_span ac_table;
-};
+#include "core/codecs/jpeg/segments.h"
 
 struct kiln_jpeg_baseline {
-    uint32_t width;
-    uint32_t height;
-    uint32_t component_count; /* 1 or 3 */
-    struct kiln_jpeg_component components[3];
-    bool half_width; /* of chroma */
-    bool half_height;
-    uint32_t mcus_across;
-    uint32_t mcu_count;
-    uint32_t mcu_blocks;
+    struct kiln_jpeg_picture picture;
+    struct kiln_span dc_tables[3]; /* of each component */
+    struct kiln_span ac_tables[3];
     uint32_t interval_mcus; /* the whole scan, if there are no restart markers */
     struct kiln_span scan;  /* to the end of the file */
 };

@@ -27,11 +27,16 @@ struct kiln_jpeg_window {
 void kiln_jpeg_window_fill(struct kiln_jpeg_window *window, struct kiln_span *source);
 
 /* The top KILN_JPEG_PEEK_BITS are valid. */
-static inline uint64_t kiln_jpeg_peek(const struct kiln_jpeg_window *window, size_t position_bits)
+static inline uint64_t kiln_jpeg_peek_at(const uint8_t *bytes, size_t position_bits)
 {
     uint64_t word;
-    memcpy(&word, window->bytes + position_bits / 8, sizeof word);
+    memcpy(&word, bytes + position_bits / 8, sizeof word);
     return be64toh(word) << position_bits % 8;
+}
+
+static inline uint64_t kiln_jpeg_peek(const struct kiln_jpeg_window *window, size_t position_bits)
+{
+    return kiln_jpeg_peek_at(window->bytes, position_bits);
 }
 
 /* `count` may be 0, but not 64. */

@@ -1,10 +1,9 @@
 /* Decodes sequential scans, and the AC scans of a progression (T.81, F.2.2 and G.2). libjpeg keeps
- * the DC scans, which are short.
- *
- * A set of coefficients is a word, with a bit for each place in zigzag order. */
+ * the DC scans, which are short. */
 #include "core/codecs/jpeg/cpu_decoder.h"
 
 #include "core/codecs/jpeg/cpu_bits.h"
+#include "core/codecs/jpeg/places.h"
 
 enum {
     LAST_PLACE = DCTSIZE2 - 1,
@@ -22,8 +21,7 @@ struct kiln_jpeg_scans {
     uint32_t ended_blocks; /* left in a run of blocks with no new coefficient */
 
     uint64_t *nonzero[MAX_COMPONENTS]; /* a set for each block of a progressive file */
-    uint64_t byte_places[256]; /* the positions of a byte's set bits, packed one to a byte */
-    uint8_t byte_counts[256];
+    struct kiln_jpeg_byte_places byte_places;
 };
 
 /* Abandons the decode, so that libjpeg alone tries the file. */
@@ -163,19 +161,6 @@ static boolean decode_first(j_decompress_ptr jpeg, JBLOCKROW *blocks)
     return end_mcu(jpeg, scans, position);
 }
 
-/* Writes a set's places in order, then up to eight bytes of rubbish. Returns their count. */
-static inline uint32_t list_places(const struct kiln_jpeg_scans *scans, uint64_t set,
-                                   uint8_t places[DCTSIZE2 + 8])
-{
-    uint32_t count = 0;
-    for (uint64_t i = 0; i < 8; i++, set >>= 8) {
-        uint64_t word = scans->byte_places[set & 0xFF] + i * 0x0808080808080808;
-        memcpy(places + count, &word, sizeof word);
-        count += scans->byte_counts[set & 0xFF];
-    }
-    return count;
-}
-
 /* One block's refinement. Each coefficient that was nonzero gets a correction bit, and those lie
  * scattered between the symbols that add new ones. They are gathered, and applied at the end. */
 struct refinement {
@@ -200,8 +185,8 @@ static inline void gather_corrections(const struct kiln_jpeg_window *window, uin
 static inline uint64_t add_coefficients(j_decompress_ptr jpeg, struct kiln_jpeg_scans *scans,
                                         uint64_t zero, JCOEF *block, struct refinement *refinement)
 {
-    uint8_t places[DCTSIZE2 + 8];
-    uint32_t count = list_places(scans, zero, places);
+    uint8_t places[KILN_JPEG_LISTED_PLACES];
+    uint32_t count = kiln_jpeg_list_places(&scans->byte_places, zero, places);
     struct spectral_band band = band_of(jpeg);
     uint64_t added = 0;
     for (uint32_t index = 0, place = 0; place < band.last; index++) {
@@ -285,11 +270,7 @@ static struct kiln_jpeg_scans *create_scans(j_decompress_ptr jpeg)
         scans->nonzero[c] = allocate_zeros(jpeg, sizeof(uint64_t) * component->width_in_blocks *
                                                      component->height_in_blocks);
     }
-    for (uint32_t byte = 1; byte < KILN_COUNT(scans->byte_places); byte++) {
-        uint32_t others = byte & (byte - 1);
-        scans->byte_places[byte] = scans->byte_places[others] << 8 | (uint32_t)__builtin_ctz(byte);
-        scans->byte_counts[byte] = scans->byte_counts[others] + 1;
-    }
+    kiln_jpeg_byte_places_build(&scans->byte_places);
     return scans;
 }
 

@@ -8,19 +8,28 @@
 #define MAX_DC_VALUE_BITS 11
 #define MAX_AC_VALUE_BITS 10
 
-/* A table may hold symbols that mean nothing in 8-bit JPEG. A scan that uses one goes to the CPU.
- */
-static uint32_t symbol_make(uint32_t byte, uint32_t code_bits, bool is_ac)
+/* What a table's symbols may mean. */
+struct symbol_rules {
+    bool is_ac;
+    bool has_runs; /* a symbol may end several blocks, and its value bits then say how many */
+    uint32_t max_value_bits;
+};
+
+static const struct symbol_rules dc_rules = {.max_value_bits = MAX_DC_VALUE_BITS};
+static const struct symbol_rules ac_rules = {.is_ac = true, .max_value_bits = MAX_AC_VALUE_BITS};
+
+/* A table may hold symbols that mean nothing in its scan, which goes to the CPU if it uses one. */
+static uint32_t symbol_make(uint32_t byte, uint32_t code_bits, struct symbol_rules rules)
 {
+    uint32_t zeros = byte >> 4;
     uint32_t value_bits = byte & 15;
-    if (!is_ac)
-        return value_bits <= MAX_DC_VALUE_BITS ? KILN_JPEG_SYMBOL(code_bits, value_bits, 1U)
-                                               : KILN_JPEG_SYMBOL_INVALID;
-    if (byte == 0)
-        return KILN_JPEG_SYMBOL(code_bits, 0U, KILN_JPEG_STEP_END_OF_BLOCK);
-    if (value_bits > MAX_AC_VALUE_BITS || (value_bits == 0 && byte != KILN_JPEG_SIXTEEN_ZEROS))
+    if (value_bits > rules.max_value_bits)
         return KILN_JPEG_SYMBOL_INVALID;
-    return KILN_JPEG_SYMBOL(code_bits, value_bits, (byte >> 4) + 1);
+    if (!rules.is_ac || value_bits > 0 || byte == KILN_JPEG_SIXTEEN_ZEROS)
+        return KILN_JPEG_SYMBOL(code_bits, value_bits, zeros + 1);
+    return zeros == 0 || rules.has_runs
+               ? KILN_JPEG_SYMBOL(code_bits, zeros, KILN_JPEG_STEP_END_OF_BLOCK)
+               : KILN_JPEG_SYMBOL_INVALID;
 }
 
 /* Gives the symbol to the 16-bit values from `first` up to `end`. Call in ascending order. */
@@ -34,7 +43,8 @@ static void lookup_fill(uint16_t *lookup, uint32_t first, uint32_t end, uint32_t
         lookup[i] = (uint16_t)symbol;
 }
 
-static bool table_build(struct kiln_span table, bool is_ac, struct kiln_jpeg_huffman *out)
+static bool table_build(struct kiln_span table, struct symbol_rules rules,
+                        struct kiln_jpeg_huffman *out)
 {
     const uint8_t *symbols = table.data + KILN_JPEG_MAX_CODE_BITS;
     uint32_t code = 0; /* left-aligned */
@@ -43,9 +53,9 @@ static bool table_build(struct kiln_span table, bool is_ac, struct kiln_jpeg_huf
         for (uint32_t i = 0; i < table.data[bits - 1]; i++, count++) {
             uint32_t next = code + (CODE_SPACE >> bits);
             /* No code may be all ones, which pad the end of an interval. */
-            if (next >= CODE_SPACE || (!is_ac && symbols[count] > 15))
+            if (next >= CODE_SPACE || (!rules.is_ac && symbols[count] > 15))
                 return false;
-            uint32_t symbol = symbol_make(symbols[count], bits, is_ac);
+            uint32_t symbol = symbol_make(symbols[count], bits, rules);
             lookup_fill(out->lookup, code, next, symbol);
             out->codes[count] = code << 16 | symbol;
             code = next;
@@ -90,13 +100,27 @@ static void leaps_fill(uint16_t *cells, uint32_t free_bits, uint32_t run, const 
 bool kiln_jpeg_huffman_build(struct kiln_span dc_table, struct kiln_span ac_table,
                              struct kiln_jpeg_huffman out[KILN_JPEG_TABLES_PER_PAIR])
 {
-    if (!table_build(dc_table, false, &out[KILN_JPEG_TABLE_DC]) ||
-        !table_build(ac_table, true, &out[KILN_JPEG_TABLE_AC]))
+    if (!table_build(dc_table, dc_rules, &out[KILN_JPEG_TABLE_DC]) ||
+        !table_build(ac_table, ac_rules, &out[KILN_JPEG_TABLE_AC]))
         return false;
     struct kiln_jpeg_huffman *leaps = &out[KILN_JPEG_TABLE_LEAPS];
     *leaps = out[KILN_JPEG_TABLE_AC];
     leaps_fill(leaps->lookup, KILN_JPEG_MAX_CODE_BITS - KILN_JPEG_COARSE_SHIFT, 0, leaps->codes);
     return true;
+}
+
+bool kiln_jpeg_dc_huffman_build(struct kiln_span table, struct kiln_jpeg_huffman *out)
+{
+    return table_build(table, dc_rules, out);
+}
+
+bool kiln_jpeg_band_huffman_build(struct kiln_span table, uint32_t max_value_bits,
+                                  struct kiln_jpeg_huffman *out)
+{
+    struct symbol_rules rules = {.is_ac = true,
+                                 .has_runs = true,
+                                 .max_value_bits = KILN_MIN(max_value_bits, MAX_AC_VALUE_BITS)};
+    return table_build(table, rules, out);
 }
 
 uint32_t kiln_jpeg_zero_symbol_bits(struct kiln_span table)

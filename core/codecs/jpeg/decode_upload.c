@@ -29,11 +29,11 @@ static void plan_slots(const struct kiln_jpeg_baseline *file, struct kiln_jpeg_u
 {
     struct kiln_jpeg_scan_params *params = &out->params;
     uint32_t slot = 0;
-    for (uint32_t i = 0; i < file->component_count; i++) {
-        const struct kiln_jpeg_component *component = &file->components[i];
+    for (uint32_t i = 0; i < file->picture.component_count; i++) {
+        const struct kiln_jpeg_component *component = &file->picture.components[i];
         uint32_t twin = 0;
-        while (!same_bytes(file->components[twin].dc_table, component->dc_table) ||
-               !same_bytes(file->components[twin].ac_table, component->ac_table))
+        while (!same_bytes(file->dc_tables[twin], file->dc_tables[i]) ||
+               !same_bytes(file->ac_tables[twin], file->ac_tables[i]))
             twin++;
         out->pairs[i] = twin < i ? out->pairs[twin] : params->pair_count++;
 
@@ -49,10 +49,10 @@ bool kiln_jpeg_upload_plan(const struct kiln_jpeg_baseline *file, struct kiln_jp
 {
     *out = (struct kiln_jpeg_upload){0};
     struct kiln_jpeg_scan_params *params = &out->params;
-    params->mcu_blocks = file->mcu_blocks;
-    params->block_count = file->mcu_count * file->mcu_blocks;
-    params->interval_blocks = file->interval_mcus * file->mcu_blocks;
-    params->interval_count = (uint32_t)kiln_div_up(file->mcu_count, file->interval_mcus);
+    params->mcu_blocks = file->picture.mcu_blocks;
+    params->block_count = file->picture.mcu_count * file->picture.mcu_blocks;
+    params->interval_blocks = file->interval_mcus * file->picture.mcu_blocks;
+    params->interval_count = (uint32_t)kiln_div_up(file->picture.mcu_count, file->interval_mcus);
     plan_slots(file, out);
 
     /* A block takes at least two bits, and an interval a byte and a marker. */
@@ -78,14 +78,14 @@ static bool write_tables(const struct kiln_jpeg_baseline *file,
     struct kiln_jpeg_huffman *tables = (struct kiln_jpeg_huffman *)(header + 1);
     memset(header, 0, sizeof(*header));
     size_t pairs_built = 0;
-    for (uint32_t i = 0; i < file->component_count; i++) {
-        const struct kiln_jpeg_component *component = &file->components[i];
+    for (uint32_t i = 0; i < file->picture.component_count; i++) {
+        const struct kiln_jpeg_component *component = &file->picture.components[i];
         if (!kiln_jpeg_dequantise_build(component->quantisers, header->dequantise[i]))
             return false;
         if (upload->pairs[i] < pairs_built)
             continue;
         struct kiln_jpeg_huffman *pair = &tables[KILN_JPEG_TABLES_PER_PAIR * pairs_built++];
-        if (!kiln_jpeg_huffman_build(component->dc_table, component->ac_table, pair))
+        if (!kiln_jpeg_huffman_build(file->dc_tables[i], file->ac_tables[i], pair))
             return false;
     }
     return true;
@@ -151,11 +151,11 @@ static bool write_scan(struct kiln_span scan, struct kiln_jpeg_upload *upload, u
 static uint32_t flat_mcu_bits(const struct kiln_jpeg_baseline *file)
 {
     uint32_t bits = 0;
-    for (uint32_t i = 0; i < file->component_count; i++) {
-        const struct kiln_jpeg_component *component = &file->components[i];
+    for (uint32_t i = 0; i < file->picture.component_count; i++) {
+        const struct kiln_jpeg_component *component = &file->picture.components[i];
         bits += component->mcu_columns * component->mcu_rows *
-                (kiln_jpeg_zero_symbol_bits(component->dc_table) +
-                 kiln_jpeg_zero_symbol_bits(component->ac_table));
+                (kiln_jpeg_zero_symbol_bits(file->dc_tables[i]) +
+                 kiln_jpeg_zero_symbol_bits(file->ac_tables[i]));
     }
     return KILN_MAX(bits, 1);
 }
@@ -165,7 +165,7 @@ static void plan_slices(const struct kiln_jpeg_baseline *file, struct kiln_jpeg_
 {
     uint32_t count = params->interval_count;
     uint32_t scan_bits = intervals[count].start_bit - intervals[0].start_bit;
-    uint64_t wanted_bits = (uint64_t)SLICE_MCUS * scan_bits / file->mcu_count;
+    uint64_t wanted_bits = (uint64_t)SLICE_MCUS * scan_bits / file->picture.mcu_count;
     wanted_bits = KILN_MIN(KILN_MAX(wanted_bits, MIN_SLICE_BITS), KILN_JPEG_MAX_SLICE_BITS);
     params->slice_bits = (uint32_t)(wanted_bits - wanted_bits % flat_mcu_bits(file));
 

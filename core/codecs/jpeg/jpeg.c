@@ -4,7 +4,9 @@
 
 #include "core/codecs/jpeg/device_decode.h"
 #include "core/codecs/jpeg/device_encode.h"
+#include "core/codecs/jpeg/device_progressive.h"
 #include "core/codecs/jpeg/encode_tables.h"
+#include "core/codecs/jpeg/progressive_upload.h"
 
 static enum kiln_status writable_shape(struct kiln_shape shape, struct kiln_shape *writable,
                                        struct kiln_error *err)
@@ -17,6 +19,9 @@ static enum kiln_status writable_shape(struct kiln_shape shape, struct kiln_shap
 
 static const struct kiln_device_coder kernels = {
     .decode = kiln_jpeg_device_decode,
+    .preparation_bytes = kiln_jpeg_progressive_upload_bytes,
+    .prepare = kiln_jpeg_progressive_upload_write,
+    .decode_prepared = kiln_jpeg_device_decode_progressive,
     .trusts = kiln_jpeg_device_decode_trusted,
     .encode = kiln_jpeg_device_encode,
     .collect = kiln_jpeg_device_encode_collect,

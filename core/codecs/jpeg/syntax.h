@@ -15,6 +15,7 @@ enum kiln_marker {
     KILN_MARKER_TEM = 0x01,
     KILN_MARKER_SOF0 = 0xC0, /* a baseline frame */
     KILN_MARKER_SOF1 = 0xC1, /* with 8-bit samples, only allows more and coarser tables */
+    KILN_MARKER_SOF2 = 0xC2, /* a progressive frame */
     KILN_MARKER_DHT = 0xC4,
     KILN_MARKER_DAC = 0xCC,
     KILN_MARKER_SOF15 = 0xCF,

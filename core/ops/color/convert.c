@@ -14,6 +14,8 @@ static struct kiln_image apply(const struct kiln_op_run *run)
 /* The operation has no kernel, so these test the JPEG decoder and encoder. */
 static const struct kiln_known_answer answers[] = {
     {"jpeg rgb", "convert", 3, KILN_U8, 0xe8b2f93ab39e2cd6, .jpeg = true},
+    {"jpeg progressive", "convert", 3, KILN_U8, 0xe8b2f93ab39e2cd6, .jpeg = true,
+     .progressive = true},
     {"jpeg grey", "flip", 1, KILN_U8, 0x183a6705f96204ab, .jpeg = true},
     {"jpeg large", "pyr_down levels=3", 1, KILN_U8, 0x1a05239f911d2cca, .jpeg = true,
      .large = true},

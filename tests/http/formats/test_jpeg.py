@@ -74,11 +74,22 @@ def test_a_thumbnail_is_decoded_and_encoded_on_its_device(server, device):
     assert (reply.ran_on("decode"), reply.ran_on("encode")) == (codec_of(device),) * 2
 
 
-def test_progressive_is_decoded_on_the_cpu(server, device):
+def test_progressive_is_decoded_on_its_device(server, device):
     jpeg = make_jpeg(photo(64, 48), progressive=True)
     reply = server.op("convert", jpeg, format="npy", device=device)
     assert np.array_equal(reply.array(), decode(jpeg))
-    assert reply.ran_on("decode") == "cpu"
+    assert reply.ran_on("decode") == codec_of(device)
+
+
+def test_a_progression_that_the_kernels_decline_or_doubt_is_decoded_on_the_cpu(server, device):
+    whole = make_jpeg(photo(64, 48), quality=100, progressive=True)
+    steps = whole.index(b"\xff\xdb") + 5
+    unfinished = whole[: whole.rindex(b"\xff\xc4")] + b"\xff\xd9"
+    swollen = whole[:steps] + b"\xff" * 64 + whole[steps + 64 :]
+    for jpeg in (unfinished, swollen):
+        reply = server.op_everywhere("convert", jpeg, format="npy")
+        assert reply.array().shape == (48, 64, 3)
+        assert server.op("convert", jpeg, device=device).ran_on("decode") == "cpu"
 
 
 @pytest.mark.parametrize("sampling", SAMPLINGS)
