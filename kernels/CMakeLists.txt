@@ -15,7 +15,6 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU)
   # turn the selections that remain into branches.
   set(vectorise --param=max-unswitch-insns=1000 -fno-thread-jumps)
 endif()
-set_source_files_properties(color/color_cpu.c PROPERTIES COMPILE_OPTIONS "${vectorise}")
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" *.kernel.h)
 foreach(header IN LISTS headers)
   get_filename_component(name "${header}" NAME_WE)

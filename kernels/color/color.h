@@ -66,15 +66,19 @@ KILN_INLINE float kiln_color_unit(float sample, uint32_t depth)
 
 KILN_INLINE float kiln_srgb_to_linear(float unit)
 {
-    float curved = kiln_signed_power((unit + 0.055F) * (1.0F / 1.055F), 2.4F);
+    float curved = kiln_exp2(2.4F * kiln_log2(kiln_abs(unit + 0.055F) * (1.0F / 1.055F)));
     return unit > 0.04045F ? curved : unit * (1.0F / 12.92F);
 }
 
-/* Written so that 1 gives exactly 1. */
+/* Written so that 1 gives exactly 1. It selects by a mask, as GCC would make a condition a branch,
+ * and leave the CPU's loop unvectorised. */
 KILN_INLINE float kiln_srgb_from_linear(float linear)
 {
-    float curved = 1.0F + 1.055F * (kiln_signed_power(linear, 1.0F / 2.4F) - 1.0F);
-    return linear > 0.0031308F ? curved : linear * 12.92F;
+    float root = kiln_exp2_in_range(1.0F / 2.4F * kiln_log2(kiln_abs(linear)));
+    uint32_t curved = kiln_bits_from_float(1.0F + 1.055F * (root - 1.0F));
+    uint32_t straight = kiln_bits_from_float(linear * 12.92F);
+    uint32_t mask = 0U - (uint32_t)(linear > 0.0031308F);
+    return kiln_float_from_bits((curved & mask) | (straight & ~mask));
 }
 
 /* Beyond its ends, which only f32 reaches, the curve goes on straight. */

@@ -21,17 +21,23 @@ KILN_INLINE float kiln_log2(float value)
     return (float)(above >> 23) + 2.88539008F * t * series;
 }
 
-/* By Taylor's series about the nearest whole power. Results below 2^-125 are 0. */
-KILN_INLINE float kiln_exp2(float power)
+/* Of a power from -125 to 128, by Taylor's series about the nearest whole one. */
+KILN_INLINE float kiln_exp2_in_range(float power)
 {
-    float bounded = power > -125.0F ? power : -125.0F;
-    bounded = bounded < 128.0F ? bounded : 128.0F;
-    float whole = bounded + KILN_ROUNDING_BIAS - KILN_ROUNDING_BIAS;
-    float t = (bounded - whole) * 0.693147181F;
+    float whole = power + KILN_ROUNDING_BIAS - KILN_ROUNDING_BIAS;
+    float t = (power - whole) * 0.693147181F;
     float series = 1.0F / 24 + t * (1.0F / 120 + t * (1.0F / 720 + t * (1.0F / 5040)));
     series = 1.0F + t * (1.0F + t * (1.0F / 2 + t * (1.0F / 6 + t * series)));
     float half_scale = kiln_float_from_bits((uint32_t)((int32_t)whole + 126) << 23);
-    return power > -125.0F ? 2.0F * series * half_scale : 0.0F;
+    return 2.0F * series * half_scale;
+}
+
+/* Results below 2^-125 are 0. */
+KILN_INLINE float kiln_exp2(float power)
+{
+    float bounded = power > -125.0F ? power : -125.0F;
+    float result = kiln_exp2_in_range(bounded < 128.0F ? bounded : 128.0F);
+    return power > -125.0F ? result : 0.0F;
 }
 
 /* |value| to a positive power, with the sign of `value`. NaN and infinity are kept. */
