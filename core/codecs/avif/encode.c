@@ -13,7 +13,7 @@ enum {
 /* libaom's, of which 9 is the fastest. Those below 3 take minutes for a photo, and gain little. */
 static int speed_of(const struct kiln_encode_options *options)
 {
-    static const uint8_t speeds[] = {9, 9, 9, 8, 8, 7, 6, 5, 4, 3};
+    static const uint8_t speeds[] = {9, 9, 8, 8, 7, 6, 6, 5, 4, 3};
     return speeds[kiln_effort_or(options, DEFAULT_EFFORT)];
 }
 
@@ -36,7 +36,7 @@ static int quality_of(const struct kiln_encode_options *options)
 struct kiln_encode_cost kiln_avif_encode_cost(struct kiln_shape shape,
                                               const struct kiln_encode_options *options)
 {
-    static const double slowness[] = {[3] = 20, 12, 10, 2.6, 1.5, 1, 0.6}; /* by speed */
+    static const double slowness[] = {[3] = 20, 12, 10, 2.6, 1, 0.9, 0.6}; /* by speed */
     bool is_deep = shape.depth != KILN_U8;
     double quality = quality_of(options) / 100.0;
     double chroma = chroma_of(options) == AVIF_PIXEL_FORMAT_YUV420 ? 1 : 2;

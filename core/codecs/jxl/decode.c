@@ -175,14 +175,16 @@ static void describe(const JxlBasicInfo *info, struct kiln_span file, struct kil
         header->reader_bytes = header->working_bytes + SAVED_FRAMES * planes;
 }
 
-/* Their pixels are skipped. */
-static uint32_t count_frames(const struct jxl_input *input)
+/* Their pixels are skipped. Damage counts as a frame, so that a job which comes to it fails. */
+static uint32_t count_frames(const struct jxl_input *input, bool is_lenient)
 {
+    if (!input->info.have_animation)
+        return 1;
     uint32_t frames = 0;
-    while (input->info.have_animation && frames < KILN_MAX_FRAMES &&
-           advance(input) == JXL_DEC_FRAME)
+    JxlDecoderStatus event;
+    while ((event = advance(input)) == JXL_DEC_FRAME && frames < KILN_MAX_FRAMES - 1)
         frames++;
-    return KILN_MAX(frames, 1);
+    return KILN_MAX(frames + (event != JXL_DEC_SUCCESS && !is_lenient), 1);
 }
 
 enum kiln_status kiln_jxl_read_header(struct kiln_span file, struct kiln_header *header,
@@ -196,7 +198,7 @@ enum kiln_status kiln_jxl_read_header(struct kiln_span file, struct kiln_header 
     }
     /* Reading a frame's header allocates in proportion to its size. */
     if (status == KILN_OK && kiln_shape_pixels(header->shape) <= KILN_DEFAULT_LIMITS.max_pixels)
-        header->frames = count_frames(&input);
+        header->frames = count_frames(&input, header->reading.lenient);
     close_input(&input);
     return status == KILN_OK && header->reading.keeps_metadata ? read_metadata(file, header, err)
                                                                : status;

@@ -99,6 +99,9 @@ def test_an_animation_keeps_its_frames_and_timing(server, cjxl):
     ]
     assert [duration for _, duration in shown] == [30, 70, 250]
     assert_same(np.stack([pixels for pixels, _ in shown]), np.stack(frames))
+    first_two = cjxl(encode(frames[0], "PNG", save_all=True, append_images=others[:1]), "-d", "0")
+    for size in range(len(first_two) - 4, len(first_two) + 12, 4):  # about where a frame ends
+        refusal(server, data[:size], 422, format="png")
 
 
 def test_a_cut_file_is_refused_unless_lenient(server):
