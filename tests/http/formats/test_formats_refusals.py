@@ -94,8 +94,8 @@ def test_what_a_codec_needs_counts_against_the_bound_on_memory(start_server):
     for data in hungry:
         server.op("crop", data, **corner).problem(413, "too_large")
         server.op("info", data).expect()
-    server.op("convert", pixels[:800], format="jpeg").expect()
-    for name in ("png", "webp", "avif"):
+    server.op("convert", pixels[:300], format="jpeg").expect()
+    for name in ("jpeg", "png", "webp", "avif"):
         refusal(server, pixels[:800], 413, format=name)
 
 
