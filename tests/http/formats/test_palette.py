@@ -77,7 +77,8 @@ def logo(colors, mode):
     draw = ImageDraw.Draw(large)
     draw.ellipse((80, 160, 560, 640), fill=(220, 40, 50))
     draw.polygon([(320, 240), (480, 540), (160, 540)], fill=(250, 200, 30))
-    draw.text((620, 230), "Kilnware", fill=(20, 50, 120), font_size=230)
+    letters = cv2.putText(np.zeros((800, 1600), np.uint8), "Kilnware", (620, 480), 2, 7, 255, 26)
+    large.paste((20, 50, 120, 255), mask=Image.fromarray(letters))
     small = large.convert(mode).resize((800, 400), Image.Resampling.BOX)
     return files.save(small.quantize(colors, dither=Image.Dither.NONE), "PNG", optimize=True)
 
