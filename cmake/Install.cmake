@@ -27,7 +27,7 @@ foreach(script IN ITEMS postinst prerm postrm)
 endforeach()
 
 # These are opened at run time, so dpkg-shlibdeps cannot see them.
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "ocl-icd-libopencl1, fonts-noto-core, fonts-noto-cjk")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS ocl-icd-libopencl1)
 get_property(loaded GLOBAL PROPERTY KILN_LOADED_LIBRARIES)
 foreach(library IN LISTS loaded)
   execute_process(COMMAND dpkg-query --search "${library}" OUTPUT_VARIABLE owner ERROR_QUIET)
@@ -38,6 +38,7 @@ if(HEIF_VERSION VERSION_GREATER_EQUAL 1.16)
   list(APPEND depends libheif-plugin-libde265)
 endif()
 list(APPEND depends fonts-dejavu-core)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "fonts-noto-core, fonts-noto-cjk, fonts-noto-color-emoji")
 list(JOIN depends ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
 
 include(CPack)

@@ -24,6 +24,11 @@ RUN deploy/build build -DKILN_CUDA=ON -DKILN_TESTS=OFF \
     "-DKILN_CUDA_ARCHITECTURES=${CUDA_ARCHITECTURES}" package
 
 FROM ${BASE} AS runtime
+# For text in any script.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends \
+        fonts-noto-core fonts-noto-cjk fonts-noto-color-emoji \
+    && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin kiln \
     && install -d -o kiln -g kiln /var/lib/kiln
 ENV KILN_LISTEN=:8080 KILN_DATA_DIR=/var/lib/kiln XDG_CACHE_HOME=/tmp

@@ -10,6 +10,7 @@
 #define KILN_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define KILN_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define KILN_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define KILN_CLAMP(value, low, high) KILN_MIN(KILN_MAX(value, low), high)
 #define KILN_MUST_CHECK __attribute__((warn_unused_result))
 #define KILN_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 

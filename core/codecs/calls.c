@@ -71,6 +71,20 @@ static enum kiln_status write_frame(void *user, struct kiln_frame_sink *sink,
     return kiln_frame_sink_write(sink, frame, pixels, options, out, err);
 }
 
+static enum kiln_status measure_text(void *user, const struct kiln_lettering *lettering,
+                                     struct kiln_shape *whole, struct kiln_error *err)
+{
+    (void)user;
+    return kiln_lettering_measure(lettering, whole, err);
+}
+
+static enum kiln_status draw_text(void *user, const struct kiln_lettering *lettering,
+                                  const struct kiln_bitmap *pixels, struct kiln_error *err)
+{
+    (void)user;
+    return kiln_lettering_draw(lettering, pixels, err);
+}
+
 static struct kiln_color_space *recall_space(void *user,
                                              const struct kiln_color_statement *statement)
 {
@@ -101,6 +115,8 @@ const struct kiln_codec_calls kiln_direct_codec_calls = {
     .encode = encode,
     .read_frame = read_frame,
     .write_frame = write_frame,
+    .measure_text = measure_text,
+    .draw_text = draw_text,
     .recall_space = recall_space,
     .describe_space = describe_space,
 };

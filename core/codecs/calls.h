@@ -4,6 +4,7 @@
 #define KILN_CORE_CODECS_CALLS_H
 
 #include "core/codecs/frames.h"
+#include "core/codecs/lettering.h"
 #include "core/codecs/metadata/metadata.h"
 #include "core/color/space.h"
 
@@ -47,6 +48,12 @@ struct kiln_codec_calls {
                                     const struct kiln_bitmap *pixels,
                                     const struct kiln_encode_options *options,
                                     struct kiln_bytes *out, struct kiln_error *err);
+
+    /* As kiln_lettering_measure and kiln_lettering_draw, which may be given any bitmap. */
+    enum kiln_status (*measure_text)(void *user, const struct kiln_lettering *lettering,
+                                     struct kiln_shape *whole, struct kiln_error *err);
+    enum kiln_status (*draw_text)(void *user, const struct kiln_lettering *lettering,
+                                  const struct kiln_bitmap *pixels, struct kiln_error *err);
 
     /* Each gives the caller a reference: the first to a space that is known at once, or else NULL,
      * and the second to one that lcms2 describes. */

@@ -104,3 +104,17 @@ void kiln_unpremultiply(const struct kiln_bitmap *pixels)
             kiln_unpremultiply_pixel(pixels->pixels + kiln_pixel_offset(pixels->shape, x, y),
                                      pixels->shape.channels - 1, pixels->shape.depth);
 }
+
+void kiln_convert_from_cairo(const struct kiln_bitmap *pixels)
+{
+    for (uint32_t y = 0; y < pixels->shape.height; y++) {
+        uint8_t *pixel = kiln_bitmap_row(pixels, y);
+        for (uint32_t x = 0; x < pixels->shape.width; x++, pixel += 4) {
+            uint8_t blue = pixel[0];
+            pixel[0] = pixel[2];
+            pixel[2] = blue;
+            if (pixel[3] > 0 && pixel[3] < UINT8_MAX)
+                kiln_unpremultiply_pixel(pixel, 3, KILN_U8);
+        }
+    }
+}

@@ -62,4 +62,7 @@ static inline struct kiln_rectangle kiln_rows_from(const struct kiln_bitmap *pix
 void kiln_unpremultiply_pixel(void *pixel, uint32_t colors, enum kiln_depth depth);
 void kiln_unpremultiply(const struct kiln_bitmap *pixels);
 
+/* To RGBA, in place. Cairo's pixels are premultiplied, and have blue first. */
+void kiln_convert_from_cairo(const struct kiln_bitmap *pixels);
+
 #endif

@@ -89,7 +89,7 @@ bool kiln_value_paints(const struct kiln_value *value)
     const struct kiln_color_space *space = value->edges[KILN_PART_IMAGE]->space;
     if (!space || value->ignores_space || kiln_value_only_moves_pixels(value))
         return false;
-    bool paints = value->edges[KILN_PART_OVERLAY] != NULL;
+    bool paints = value->edges[KILN_PART_OVERLAY] || value->op->draw_layer;
     struct kiln_params params = value->op->params;
     for (const struct kiln_param *param = params.items; param < params.items + params.count;
          param++)

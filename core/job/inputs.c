@@ -288,6 +288,7 @@ void kiln_job_free_pixels(struct kiln_job *job)
 {
     KILN_FOREACH_INPUT (input, job)
         free_views(job, input);
+    kiln_job_free_layers(job);
 }
 
 void kiln_job_free_frame(struct kiln_job *job)

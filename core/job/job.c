@@ -250,10 +250,20 @@ static enum kiln_job_next submit_more(struct kiln_job *job)
     return wait_for_device(job) == KILN_OK ? go(job, submit, KILN_JOB_ON_WORKER) : fail(job);
 }
 
+static enum kiln_job_next draw_layer(struct kiln_job *job)
+{
+    uint64_t start_ns = kiln_now_ns();
+    enum kiln_status status = kiln_value_draw_layer(job, kiln_job_next_layer(job));
+    job->result.decode_ns += kiln_now_ns() - start_ns;
+    return status == KILN_OK ? go(job, submit, KILN_JOB_ON_WORKER) : fail(job);
+}
+
 /* Enqueues all that waits for no measurement. Each output follows its last value at once, so that
  * the values which only it needed are soon released. */
 static enum kiln_job_next submit(struct kiln_job *job)
 {
+    if (kiln_job_next_layer(job))
+        return go(job, draw_layer, KILN_JOB_ON_ANY_THREAD);
     job->submitted_ns = kiln_now_ns();
     uint64_t most_ns =
         kiln_stream_device(job->stream)->is_gpu ? GPU_WORK_AT_ONCE_NS : CPU_WORK_AT_ONCE_NS;

@@ -62,6 +62,7 @@ struct kiln_value {
     struct kiln_image image;
     void *state;
     struct kiln_bytes measured_args;
+    struct kiln_layer layer;
     void *summary; /* of its survey */
     bool is_surveyed;
 };
@@ -241,6 +242,13 @@ bool kiln_value_needs_survey(const struct kiln_job *job, const struct kiln_value
 uint32_t kiln_job_count_surveys(const struct kiln_job *job);
 /* After the wait: adds a frame to the summaries, which the last completes. */
 enum kiln_status kiln_job_gather(struct kiln_job *job, bool is_last_frame);
+
+/* layers.c */
+
+/* A value whose layer can be drawn now, and is not; or NULL. */
+struct kiln_value *kiln_job_next_layer(const struct kiln_job *job);
+enum kiln_status kiln_value_draw_layer(struct kiln_job *job, struct kiln_value *value);
+void kiln_job_free_layers(struct kiln_job *job);
 
 /* memory.c */
 

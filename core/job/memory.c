@@ -83,6 +83,13 @@ static void count_cpu_decoding(struct tally *tally, const struct kiln_job *job,
         reach(tally, COLOR_TRANSFORM_BYTES + PROFILE_COPIES * input->header.icc.size, 0);
 }
 
+/* A codec process draws it, and keeps its own copy. */
+static void count_layer(struct tally *tally, const struct kiln_value *value)
+{
+    tally->host_bytes += value->cost.layer_bytes;
+    reach(tally, value->cost.layer_bytes + KILN_LETTERING_WORKING_BYTES, 0);
+}
+
 /* Of the stream's buffer that the value's last reader releases. */
 static uint64_t buffer_bytes(const struct tally *tally, const struct kiln_value *value)
 {
@@ -142,7 +149,8 @@ static void count_node(struct tally *tally, const struct kiln_value *value)
     tally->device_bytes += buffer_bytes(tally, value) + value->cost.table_bytes;
     tally->host_bytes += value->cost.table_bytes;
     count_download(tally, value->cost.report_bytes);
-    reach(tally, 0, value->cost.scratch_bytes + folded_input_bytes(tally, value));
+    uint64_t uploaded_bytes = tally->borrows ? 0 : value->cost.layer_bytes;
+    reach(tally, 0, value->cost.scratch_bytes + uploaded_bytes + folded_input_bytes(tally, value));
     release_edges(tally, value);
 }
 
@@ -262,6 +270,9 @@ uint64_t kiln_job_estimate_memory(struct kiln_job *job)
     KILN_FOREACH_VALUE (value, job)
         if (value->needed && value->input)
             count_cpu_decoding(&tally, job, value);
+    KILN_FOREACH_VALUE (value, job)
+        if (value->needed && value->cost.layer_bytes > 0)
+            count_layer(&tally, value);
     count_uses(job);
     count_device_work(&tally, job);
     count_files(&tally, job);

@@ -40,6 +40,7 @@ struct kiln_op_run kiln_value_run(const struct kiln_job *job, const struct kiln_
                               .header = &job->inputs[0].header,
                               .shrinkage = shrinkage_of(value->edges[KILN_PART_IMAGE]),
                               .points = points ? points->input->points : NULL,
+                              .layer = &value->layer,
                               .output = value->shape,
                               .state = value->state,
                               .summary = value->is_surveyed ? value->summary : NULL};

@@ -26,6 +26,7 @@ enum kiln_part {
 /* The time that one core takes for a sample in a pass over an image, allowing for slow layouts. */
 #define KILN_PASS_NS_PER_SAMPLE 8
 
+struct kiln_codec_calls;
 struct kiln_points;
 
 /* What is known before any pixel is decoded. */
@@ -46,6 +47,7 @@ struct kiln_op_cost {
     uint64_t scratch_bytes; /* beside its input and its result; later steps reuse them */
     uint64_t report_bytes;  /* the most that it downloads, and the most that it adds to the reply */
     uint64_t table_bytes;   /* of kiln_stream_table, held until the job ends */
+    uint64_t layer_bytes;   /* of `draw_layer`, likewise */
     bool returns_input;
 };
 
@@ -60,6 +62,11 @@ struct kiln_shrinkage {
     uint32_t overhang_y;
 };
 
+struct kiln_layer {
+    struct kiln_shape whole;    /* the width is 0 until it is drawn */
+    struct kiln_bitmap visible; /* of kiln_bitmap_create; it has no pixels if nothing shows */
+};
+
 struct kiln_op_run {
     struct kiln_stream *stream;
     const void *args;
@@ -70,9 +77,10 @@ struct kiln_op_run {
     /* Of the parts. The colours in `args` are already in the image's. */
     const struct kiln_color_space *spaces[KILN_IMAGE_PART_COUNT];
     const struct kiln_points *points; /* NULL if absent */
-    struct kiln_shape output;         /* as planned; set even where an analysis needs no pixels */
-    struct kiln_color background;     /* the reply's, for an analysis or a step that writes it */
-    void *state;                      /* the step's own, zeroed: `state_bytes` long */
+    const struct kiln_layer *layer;
+    struct kiln_shape output;     /* as planned; set even where an analysis needs no pixels */
+    struct kiln_color background; /* the reply's, for an analysis or a step that writes it */
+    void *state;                  /* the step's own, zeroed: `state_bytes` long */
     const void *summary; /* of an animation's frames, if the step has surveyed them; else NULL */
 };
 
@@ -127,6 +135,11 @@ struct kiln_op {
 
     /* Optional: rules that need the number of points, once the part is read. On any thread. */
     enum kiln_status (*check_points)(const void *args, uint32_t count, struct kiln_error *err);
+
+    /* Optional, on any thread before `apply`: has a codec draw a layer in sRGB. */
+    enum kiln_status (*draw_layer)(const struct kiln_op_plan *plan,
+                                   const struct kiln_codec_calls *codecs, struct kiln_layer *layer,
+                                   struct kiln_error *err);
 
     /* An image operation enqueues its work and returns the result, which may be its input. */
     struct kiln_image (*apply)(const struct kiln_op_run *run);

@@ -24,6 +24,7 @@
     X(sharpen) \
     X(pixelate) \
     X(overlay) \
+    X(text) \
     X(tensor) \
     X(info) \
     X(histogram) \

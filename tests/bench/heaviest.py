@@ -37,6 +37,7 @@ ARGUMENTS: dict[str, Values] = {
     "rotate": {"angle": 45},
     "warp": {"matrix": [1, 0.1, 0, 0, 1, 0]},
     "pad": {"top": 100},
+    "text": {"text": "W" * 40, "size": 1000},
     "corners": {"min_distance": 0, "max_corners": 100000},
 }
 ENCODER_OPTIONS = "quality", "lossless", "effort", "subsampling", "progressive", "palette"

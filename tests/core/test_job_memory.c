@@ -186,6 +186,8 @@ static const char *steps_in_place_of_answers(const struct kiln_op *op)
         return "rotate angle=45";
     if (strcmp(op->name, "pyr_up") == 0)
         return "pyr_down levels=2 | pyr_up levels=3";
+    if (strcmp(op->name, "text") == 0)
+        return "text text=Watermark size=300 tile=true";
     return op->answers.count == 0 ? op->name : NULL;
 }
 

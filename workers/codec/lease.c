@@ -218,6 +218,35 @@ static enum kiln_status write_frame(void *user, struct kiln_frame_sink *sink,
     return status;
 }
 
+static struct kiln_span bytes_of(const struct kiln_lettering *lettering)
+{
+    return (struct kiln_span){(const uint8_t *)lettering, sizeof *lettering};
+}
+
+static enum kiln_status measure_text(void *user, const struct kiln_lettering *lettering,
+                                     struct kiln_shape *whole, struct kiln_error *err)
+{
+    struct kiln_codec_request request = {KILN_CODEC_MEASURE_TEXT};
+    struct kiln_codec_reply reply = {0};
+    enum kiln_status status = call(user, &request, bytes_of(lettering), &reply, NULL, err);
+    *whole = (struct kiln_shape){reply.shape.width, reply.shape.height, 4, KILN_U8};
+    return status;
+}
+
+static enum kiln_status draw_text(void *user, const struct kiln_lettering *lettering,
+                                  const struct kiln_bitmap *pixels, struct kiln_error *err)
+{
+    struct kiln_codec_request request = {KILN_CODEC_DRAW_TEXT};
+    struct kiln_bitmap shared;
+    if (create_bitmap(user, pixels->shape, &shared, err) != KILN_OK)
+        return err->status;
+    enum kiln_status status = call_on_pixels(user, &request, bytes_of(lettering), &shared, err);
+    if (status == KILN_OK)
+        kiln_copy_pixels(&shared, pixels);
+    destroy_bitmap(user, &shared);
+    return status;
+}
+
 static struct kiln_color_space *recall_space(void *user,
                                              const struct kiln_color_statement *statement)
 {
@@ -255,6 +284,8 @@ void kiln_codec_lease_begin(struct kiln_codec_lease *lease,
                   .encode = encode,
                   .read_frame = read_frame,
                   .write_frame = write_frame,
+                  .measure_text = measure_text,
+                  .draw_text = draw_text,
                   .recall_space = recall_space,
                   .describe_space = describe_space},
         .terms = *terms,

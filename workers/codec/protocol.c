@@ -57,6 +57,12 @@ static bool is_sound_header(const struct kiln_codec_reply *reply, const struct k
            kiln_row_offset(shape, reply->spare_rows) <= reply->working_bytes;
 }
 
+/* Placing it must not overflow. Pango counts in 22 bits. */
+static bool is_sound_text(struct kiln_shape shape)
+{
+    return shape.width > 0 && shape.height > 0 && KILN_MAX(shape.width, shape.height) <= 1U << 22;
+}
+
 /* No encoder doubles even noise. The rest is for the profile and the container. */
 static uint64_t max_file_bytes(const struct kiln_codec_request *request)
 {
@@ -89,5 +95,6 @@ bool kiln_codec_reply_validate(struct kiln_codec_reply *reply,
     return reply->following_bytes <= max_following_bytes(request) &&
            reply->written_bytes <= max_file_bytes(request) &&
            reply->duration_us <= KILN_MAX_FRAME_DURATION_US &&
+           (request->call != KILN_CODEC_MEASURE_TEXT || is_sound_text(reply->shape)) &&
            (request->call != KILN_CODEC_READ_HEADER || is_sound_header(reply, &request->limits));
 }

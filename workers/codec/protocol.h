@@ -31,6 +31,8 @@ enum kiln_codec_call {
     KILN_CODEC_DECODE,
     KILN_CODEC_ENCODE,         /* the file follows the reply */
     KILN_CODEC_DESCRIBE_SPACE, /* a description follows the reply */
+    KILN_CODEC_MEASURE_TEXT,   /* the input of these two is a struct kiln_lettering */
+    KILN_CODEC_DRAW_TEXT,
     KILN_CODEC_READ_FRAME,
     KILN_CODEC_WRITE_FRAME,  /* the file follows the last frame's reply */
     KILN_CODEC_CLOSE_FRAMES, /* the source and every sink. It has no reply */

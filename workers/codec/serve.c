@@ -96,6 +96,10 @@ static enum kiln_status run(struct memory *memory, const struct kiln_codec_reque
         kiln_color_describe(&statement, following);
         return KILN_OK;
     }
+    case KILN_CODEC_MEASURE_TEXT:
+        return kiln_lettering_measure((const void *)input.data, &reply->shape, err);
+    case KILN_CODEC_DRAW_TEXT:
+        return kiln_lettering_draw((const void *)input.data, &pixels, err);
     case KILN_CODEC_READ_FRAME:
         if (request->decode.frame == 0) {
             kiln_frame_source_close(&memory->source);

@@ -43,6 +43,7 @@ static void preload_codecs(void)
         if (codec && codec->preload)
             codec->preload();
     }
+    kiln_lettering_preload();
 }
 
 static void limit_resources(const struct kiln_template_setup *setup)

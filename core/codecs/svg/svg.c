@@ -269,21 +269,6 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
     return status;
 }
 
-/* Cairo's pixels are premultiplied, and have blue first. */
-static void convert_from_cairo(const struct kiln_bitmap *pixels)
-{
-    for (uint32_t y = 0; y < pixels->shape.height; y++) {
-        uint8_t *pixel = kiln_bitmap_row(pixels, y);
-        for (uint32_t x = 0; x < pixels->shape.width; x++, pixel += 4) {
-            uint8_t blue = pixel[0];
-            pixel[0] = pixel[2];
-            pixel[2] = blue;
-            if (pixel[3] > 0 && pixel[3] < UINT8_MAX)
-                kiln_unpremultiply_pixel(pixel, 3, KILN_U8);
-        }
-    }
-}
-
 static enum kiln_status draw(const struct drawing *drawing, const struct kiln_bitmap *pixels,
                              struct kiln_error *err)
 {
@@ -304,7 +289,7 @@ static enum kiln_status draw(const struct drawing *drawing, const struct kiln_bi
     lib->cairo_surface_destroy(surface);
     if (!is_drawn)
         return explain(drawing, error, err);
-    convert_from_cairo(pixels);
+    kiln_convert_from_cairo(pixels);
     return KILN_OK;
 }
 

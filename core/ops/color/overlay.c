@@ -1,17 +1,12 @@
 #include <math.h>
 
-#include "core/ops/geometry/placing.h"
+#include "core/ops/color/layer.h"
 #include "core/ops/geometry/resize_passes.h"
-#include "core/ops/op.h"
 
 struct overlay_args {
     struct kiln_placing placing;
     double scale;
     double opacity;
-};
-
-enum {
-    TILE_ROW_NS = 100, /* to start on one row of one tile, however narrow */
 };
 
 static const struct kiln_param params[] = {
@@ -114,23 +109,16 @@ static struct kiln_op_cost cost(const struct kiln_op_plan *step)
     struct layout layout = layout_of(step->args, layer, base);
     if (!layout.shows)
         return (struct kiln_op_cost){kiln_pass_ns(base)};
-    struct kiln_op_cost total = {0};
-    if (layout.is_scaled) {
-        total = kiln_resize_passes_cost(layer, layout.across, layout.down);
-        total.work_ns += kiln_pass_ns(layer);
-    }
     struct kiln_shape cut = {layout.across.outputs, layout.down.outputs, layer.channels,
                              layer.depth};
-    uint64_t tile_rows = (uint64_t)layout.placement.down.length *
-                         (layout.placement.across.length / layout.placement.across.period);
-    total.work_ns += KILN_MAX(kiln_pass_ns(base), kiln_pass_ns(cut)) + tile_rows * TILE_ROW_NS;
-    total.scratch_bytes += kiln_shape_bytes(cut) + kiln_blend_scratch_bytes(base, cut);
-    struct kiln_color_conversion conversion = conversion_of(step->spaces);
-    if (conversion.from != conversion.to) {
-        cut.depth = base.depth;
-        total.work_ns += kiln_conversion_ns(conversion, cut);
-        total.scratch_bytes += kiln_shape_bytes(cut);
-        total.table_bytes += kiln_conversion_table_bytes(conversion);
+    struct kiln_op_cost total =
+        kiln_layer_cost(base, cut, &layout.placement, conversion_of(step->spaces));
+    total.scratch_bytes += kiln_shape_bytes(cut);
+    if (layout.is_scaled) {
+        struct kiln_op_cost scaling = kiln_resize_passes_cost(layer, layout.across, layout.down);
+        total.work_ns += scaling.work_ns + kiln_pass_ns(layer);
+        total.scratch_bytes += scaling.scratch_bytes;
+        total.table_bytes += scaling.table_bytes;
     }
     return total;
 }
@@ -140,19 +128,13 @@ static struct kiln_image apply(const struct kiln_op_run *run)
     const struct overlay_args *args = run->args;
     struct kiln_image layer = run->parts[KILN_PART_OVERLAY];
     struct layout layout = layout_of(args, layer.shape, run->output);
-    struct kiln_image result =
-        kiln_image_with_channels(run->stream, run->input, run->output.channels);
-    if (!layout.shows)
-        return result;
-    if (result.buffer == run->input.buffer)
-        result = kiln_image_copy(run->stream, result);
-    layer = layout.is_scaled ? kiln_resize_passes(run->stream, layer, layout.across, layout.down)
-                             : kiln_image_window(run->stream, layer, &layout.placement.visible);
-    layer = kiln_image_convert_colors(run->stream, layer, conversion_of(run->spaces),
-                                      result.shape.depth);
-    kiln_image_blend(run->stream, result, layer, layout.placement.across, layout.placement.down,
-                     (float)args->opacity);
-    return result;
+    struct kiln_image visible = {0};
+    if (layout.shows && layout.is_scaled)
+        visible = kiln_resize_passes(run->stream, layer, layout.across, layout.down);
+    else if (layout.shows)
+        visible = kiln_image_window(run->stream, layer, &layout.placement.visible);
+    return kiln_layer_apply(run, visible, &layout.placement, conversion_of(run->spaces),
+                            args->opacity);
 }
 
 static const struct kiln_known_answer answers[] = {

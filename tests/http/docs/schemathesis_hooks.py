@@ -25,6 +25,7 @@ PLAIN_QUERIES = {
     "resize": {"width": 8},
     "crop": {"x": 0, "y": 0, "width": 8, "height": 8},
     "rotate": {"angle": 90},
+    "text": {"text": "Kiln"},
     "warp": {"matrix": "1,0,0,0,1,0"},
 }
 
