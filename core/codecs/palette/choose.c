@@ -209,21 +209,25 @@ struct kiln_palette_error kiln_palette_judge(const struct kiln_census *census,
     kiln_shade_search_prepare(&search, table);
     struct kiln_palette_error error = {0};
     double pixels = 0;
+    double all_pixels = 0;
     for (const struct kiln_census_bin *bin = census->bins; bin < census->bins + census->bin_count;
          bin++) {
         uint32_t color = kiln_census_bin_color(bin);
         uint32_t nearest = table->colors[kiln_shade_search_nearest(&search, color)];
+        all_pixels += (double)bin->pixels;
         if (nearest == color && hidden == 0)
             continue;
         double exposure = (double)bin->exposure / KILN_FULL_EXPOSURE / (double)bin->pixels;
         double distance = kiln_shade_distance(kiln_shade_of(color), kiln_shade_of(nearest));
         double shown =
             (distance / KILN_SHADE_LEVEL + hidden) * exposure * exposure * sqrt(exposure);
+        error.plain += (distance / KILN_SHADE_LEVEL + hidden) * (double)bin->pixels;
         error.worst = KILN_MAX(error.worst, shown);
         error.mean += shown * (double)bin->pixels;
         pixels += (double)bin->pixels;
     }
     error.is_exact = pixels == 0;
     error.mean /= KILN_MAX(pixels, 1);
+    error.plain /= KILN_MAX(all_pixels, 1);
     return error;
 }

@@ -67,6 +67,7 @@ KILN_MUST_CHECK bool kiln_palette_choose(const struct kiln_census *census, uint3
 struct kiln_palette_error {
     double mean;  /* over the pixels that have no colour of their own */
     double worst; /* of any colour */
+    double plain; /* the mean over all pixels, with edges counted in full */
     bool is_exact;
 };
 

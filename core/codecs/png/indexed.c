@@ -7,6 +7,7 @@
 /* A palette looks the same within these errors, as kiln_palette_judge gives them. */
 #define ALIKE_MEAN_ERROR 1.0
 #define ALIKE_WORST_ERROR 16.0
+#define ALIKE_PLAIN_ERROR 1.6 /* a PSNR of 46 dB */
 
 enum {
     /* A step such as `pad` may add this many, and the colours may still be labels. */
@@ -71,7 +72,8 @@ static bool choose_alike(const struct kiln_census *census, const struct kiln_col
         if (!kiln_palette_choose(census, most, &tried))
             return false;
         struct kiln_palette_error error = kiln_palette_judge(census, &tried);
-        if (error.mean > ALIKE_MEAN_ERROR || error.worst > ALIKE_WORST_ERROR)
+        if (error.mean > ALIKE_MEAN_ERROR || error.worst > ALIKE_WORST_ERROR ||
+            error.plain > ALIKE_PLAIN_ERROR)
             break;
         *table = tried;
     }

@@ -72,6 +72,11 @@ def test_a_pngs_palette_holds_soft_alpha(server):
         assert psnr_db(*map(blurred, shown)) > 35
 
 
+def laid_on(rgba, level):
+    alpha = rgba[..., 3:] / 255
+    return (rgba[..., :3] * alpha + level * (1 - alpha)) / 255
+
+
 def logo(colors, mode):
     large = Image.new("RGBA", (1600, 800), (255, 255, 255, 255 * (mode == "RGB")))
     draw = ImageDraw.Draw(large)
@@ -92,7 +97,8 @@ def test_a_halved_logo_is_no_larger_and_looks_the_same(server, colors, mode):
     assert (files.opened(reply).mode, files.opened(plain).mode) == ("P", mode)
     assert len(reply) <= len(data)
     shown = [
-        frame * (frame[..., 3:] / 255) / 255 for frame in (*play(reply).frames, *play(plain).frames)
+        np.vstack([laid_on(play(file).frames[0], level) for level in (0, 255)])
+        for file in (reply, plain)
     ]
     assert psnr_db(*shown) > 45
 
