@@ -73,7 +73,7 @@ static enum kiln_status read_bitmap(const struct icon *icon, struct icon_bitmap 
     const uint8_t *info = icon->data.data;
     uint32_t bits = icon->bits;
     bool is_indexed = bits == 1 || bits == 2 || bits == 4 || bits == 8;
-    if (kiln_load_le32(info) < BITMAP_INFO_BYTES ||
+    if (icon->data.size < BITMAP_INFO_BYTES || kiln_load_le32(info) < BITMAP_INFO_BYTES ||
         (!is_indexed && bits != 16 && bits != 24 && bits != 32))
         return kiln_fail_damaged(err, KILN_FORMAT_ICO, "its bitmap's header is impossible");
     if (kiln_load_le32(info + 16) != 0)

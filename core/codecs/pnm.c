@@ -165,8 +165,8 @@ static enum kiln_status screen(struct kiln_span file, const struct kiln_header *
     struct pnm_layout layout;
     if (read_layout(file, &layout, err) != KILN_OK)
         return err->status;
-    uint64_t rows = layout.samples.size / stored_row_bytes(&layout);
-    return rows >= (header->reading.lenient ? 1 : layout.shape.height)
+    uint32_t rows = header->reading.lenient ? 1 : layout.shape.height;
+    return layout.samples.size >= rows * stored_row_bytes(&layout)
                ? KILN_OK
                : kiln_fail_cut_off(err, KILN_FORMAT_PNM);
 }
@@ -233,6 +233,7 @@ static enum kiln_status decode(struct kiln_span file, const struct kiln_decode_o
     struct pnm_layout layout;
     if (read_layout(file, &layout, err) != KILN_OK)
         return err->status;
+    assert(layout.samples.data);
     if (options->lenient)
         kiln_fill_gray(pixels, kiln_rows_from(pixels, 0));
     uint32_t rows = 0;

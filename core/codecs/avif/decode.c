@@ -37,6 +37,7 @@ static enum kiln_status explain_limit(const char *message, struct kiln_error *er
 static enum kiln_status explain(const struct avif_input *input, avifResult result,
                                 struct kiln_error *err)
 {
+    assert(input->decoder);
     const char *message = input->decoder->diag.error;
     if (result == AVIF_RESULT_OK)
         return KILN_OK;

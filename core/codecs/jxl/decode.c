@@ -140,7 +140,9 @@ static enum kiln_status read_metadata(struct kiln_span file, struct kiln_header 
 {
     struct jxl_input input = {0};
     uint8_t *room = malloc(KILN_MAX_KEPT_METADATA_BYTES);
-    enum kiln_status status = room ? start(&input, file, JXL_DEC_BOX, err) : kiln_fail_memory(err);
+    if (!room)
+        return kiln_fail_memory(err);
+    enum kiln_status status = start(&input, file, JXL_DEC_BOX, err);
     if (status == KILN_OK) {
         input.lib.JxlDecoderSetDecompressBoxes(input.decoder, JXL_TRUE);
         input.lib.JxlDecoderCloseInput(input.decoder);

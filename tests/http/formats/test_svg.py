@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import re
 import select
 import socket
 
@@ -11,6 +12,7 @@ import pytest
 import format_bombs
 from format_checks import assert_near, assert_same, read, refusal
 from harness import encode
+from harness.server import binary_path
 
 XMLNS = 'xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"'
 RED, CLEAR = (255, 0, 0, 255), (0, 0, 0, 0)
@@ -209,6 +211,8 @@ def test_endless_work_stops_at_the_deadline(server):
 
 def test_layers_beyond_its_plan_are_denied_memory(start_server):
     """It would hold 45 layers of 36 MB, far within the bound on all jobs together."""
+    if re.search(rb"__[at]san_init", binary_path().read_bytes()):
+        pytest.skip("a sanitizer maps terabytes, so no limit on memory is set")
     server = start_server("--max-decoded-bytes", "4GiB", workers=1)
     whole = '<rect width="3000" height="1"/><rect width="1" height="3000"/>'
     nested = f'<g opacity=".9">{whole}' * 45 + "</g>" * 45
