@@ -149,10 +149,20 @@ enum kiln_collect {
     KILN_COLLECT_WAIT_AGAIN, /* more work is enqueued: wait, and call again */
 };
 
-/* Kernels that give exactly what the codec gives on the CPU, for the files and images that they
- * take. Only the stream's thread may call those that take a stream. */
+/* What an encoder in kernels takes for the hardest picture. */
+struct kiln_device_encode_cost {
+    uint64_t scratch_bytes; /* of the device's memory. These two are held until the job ends */
+    uint64_t download_bytes;
+    uint64_t working_bytes; /* that `finish` needs beside the file */
+};
+
+struct kiln_codec_calls;
+
+/* A codec's kernels. Unless they have `finish`, they give exactly what the codec gives on the CPU,
+ * for the files and images that they take. Only the stream's thread may pass them a stream. */
 struct kiln_device_coder {
-    /* Enqueues the decode, or declines the file. Check its size against the limits first. */
+    /* Enqueues the decode, or declines the file. Check its size against the limits first. NULL,
+     * with `trusts`, if the kernels only encode. */
     bool (*decode)(struct kiln_stream *stream, struct kiln_span file,
                    const struct kiln_decode_options *options, struct kiln_device_decoding *out);
 
@@ -174,6 +184,10 @@ struct kiln_device_coder {
      * all that was made from it, and let the CPU decide what the file means. */
     bool (*trusts)(const struct kiln_device_decoding *decoding);
 
+    /* Whether `encode` may be given such an image. */
+    bool (*takes)(const struct kiln_device *device, struct kiln_shape shape,
+                  const struct kiln_encode_options *options);
+
     /* Enqueues the encode and its download. NULL if it declines, or the stream has failed. The
      * result lives until the stream's reset, and so must the profile in `options`. Neither release
      * nor change the image until the file is complete. */
@@ -183,6 +197,14 @@ struct kiln_device_coder {
     /* After a successful wait. Check `out->failed` for lack of memory. */
     enum kiln_collect (*collect)(struct kiln_stream *stream, void *encoding,
                                  struct kiln_bytes *out);
+
+    /* An encoder whose files are its own has these two as well. Its files are the same on every
+     * device, but not the CPU's. Its `collect` leaves `out` empty, and `finish` then writes the
+     * file there, on any thread. */
+    struct kiln_device_encode_cost (*encode_cost)(struct kiln_shape shape,
+                                                  const struct kiln_encode_options *options);
+    enum kiln_status (*finish)(const void *encoding, const struct kiln_codec_calls *calls,
+                               struct kiln_bytes *out, struct kiln_error *err);
 };
 
 struct kiln_frame_reader;

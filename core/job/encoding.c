@@ -91,6 +91,9 @@ struct kiln_encode_cost kiln_output_encode_cost(const struct kiln_job *job,
 {
     struct kiln_encode_options options = kiln_output_options(job, output);
     struct kiln_encode_cost cost = cost_with(output, &options);
+    const struct kiln_device_coder *coder = kiln_output_device_coder(job, output);
+    if (coder && coder->finish)
+        cost.working_bytes = coder->encode_cost(output->written, &options).working_bytes;
     if (output->codec->carries_icc) { /* these are copied on their way into the file */
         size_t bytes = options.icc.size + options.exif.size + options.xmp.size;
         cost.file_bytes += bytes + bytes / 512;
@@ -199,6 +202,9 @@ enum kiln_status kiln_output_encode(struct kiln_job *job, struct kiln_job_output
     const struct kiln_codec_calls *calls = kiln_job_codecs(job, output->codec->is_trusted);
     if (kiln_output_has_frames(output))
         return add_frame(job, output, calls);
+    if (output->encoding)
+        return output->codec->device_coder->finish(output->encoding, calls, &output->head,
+                                                   &job->result.error);
     enum kiln_status status;
     do {
         struct kiln_encode_options options = options_to_try(output);

@@ -111,8 +111,10 @@ void kiln_job_choose_decoders(struct kiln_job *job)
         if (input->part == KILN_PART_POINTS)
             continue;
         input->halvings = plan_halvings(job, input);
-        if (!is_read_by_frames(job, input))
-            input->coder = kiln_codec_on_device(kiln_codec_get(input->header.format), job->stream);
+        const struct kiln_device_coder *coder =
+            kiln_codec_on_device(kiln_codec_get(input->header.format), job->stream);
+        if (coder && coder->decode && !is_read_by_frames(job, input))
+            input->coder = coder;
         bool may_prepare = input->coder && input->coder->prepare;
         input->preparation_bytes = may_prepare ? input->coder->preparation_bytes(input->file) : 0;
     }

@@ -85,7 +85,7 @@ struct kiln_job_output {
     enum kiln_output_state {
         KILN_OUTPUT_PLANNED,
         KILN_OUTPUT_ON_DEVICE, /* the device encodes it */
-        KILN_OUTPUT_FOR_CPU,   /* the CPU encodes it, or writes its JSON */
+        KILN_OUTPUT_FOR_CPU,   /* the CPU encodes or finishes it, or writes its JSON */
         KILN_OUTPUT_WRITTEN,
     } state;
     struct kiln_encode_options options;

@@ -154,6 +154,19 @@ static void count_node(struct tally *tally, const struct kiln_value *value)
     release_edges(tally, value);
 }
 
+static void count_device_encoder(struct tally *tally, const struct kiln_job *job,
+                                 const struct kiln_job_output *output,
+                                 const struct kiln_device_coder *coder)
+{
+    struct kiln_device_encode_cost cost = {.download_bytes = output->cost.file_bytes};
+    if (coder->encode_cost) {
+        struct kiln_encode_options options = kiln_output_options(job, output);
+        cost = coder->encode_cost(output->written, &options);
+    }
+    tally->device_bytes += cost.scratch_bytes;
+    count_download(tally, cost.download_bytes);
+}
+
 /* All that an output makes is held until the job ends. */
 static void count_output(struct tally *tally, const struct kiln_job *job,
                          const struct kiln_job_output *output)
@@ -175,8 +188,9 @@ static void count_output(struct tally *tally, const struct kiln_job *job,
     if (output->written.channels != output->picture.channels ||
         output->written.depth != output->picture.depth)
         tally->device_bytes += written_bytes;
-    if (kiln_output_device_coder(job, output))
-        count_download(tally, output->cost.file_bytes);
+    const struct kiln_device_coder *coder = kiln_output_device_coder(job, output);
+    if (coder)
+        count_device_encoder(tally, job, output, coder);
     else if (!tally->maps)
         tally->host_bytes += written_bytes;
 }

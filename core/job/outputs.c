@@ -78,12 +78,18 @@ void kiln_output_plan_cost(const struct kiln_job *job, struct kiln_job_output *o
     output->cost = kiln_output_encode_cost(job, output);
 }
 
+/* Kernels whose files are not the CPU's are not for a job that must be exact. */
 const struct kiln_device_coder *kiln_output_device_coder(const struct kiln_job *job,
                                                          const struct kiln_job_output *output)
 {
-    return output->spec->encoding.max_bytes || kiln_output_has_frames(output)
-               ? NULL
-               : kiln_codec_on_device(output->codec, job->stream);
+    if (output->spec->encoding.max_bytes || kiln_output_has_frames(output))
+        return NULL;
+    const struct kiln_device_coder *coder = kiln_codec_on_device(output->codec, job->stream);
+    if (!coder || (coder->finish && job->spec->exact))
+        return NULL;
+    struct kiln_encode_options options = kiln_output_options(job, output);
+    const struct kiln_device *device = kiln_stream_device(job->stream);
+    return coder->takes(device, output->written, &options) ? coder : NULL;
 }
 
 const struct kiln_value *kiln_output_last_value(const struct kiln_job_output *output)
@@ -186,7 +192,7 @@ bool kiln_output_collect(struct kiln_job *job, struct kiln_job_output *output)
     if (output->codec->device_coder->collect(job->stream, output->encoding, &output->head) ==
         KILN_COLLECT_WAIT_AGAIN)
         return false;
-    output->state = KILN_OUTPUT_WRITTEN;
+    output->state = output->codec->device_coder->finish ? KILN_OUTPUT_FOR_CPU : KILN_OUTPUT_WRITTEN;
     return true;
 }
 

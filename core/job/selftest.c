@@ -123,23 +123,67 @@ static enum kiln_status check_colors(struct kiln_stream *stream, struct kiln_err
     return status;
 }
 
+/* Only GPUs run the WebP encoder's kernels, and no exact job does. The scene has two bands. */
+static const struct kiln_known_answer webp_answer = {"webp rgb", NULL, 3, KILN_U8,
+                                                     0xaa8bf499ffa408f6};
+#define WEBP_SHAPE ((struct kiln_shape){21, 67, 3, KILN_U8})
+#define WEBP_OPTIONS (&(const struct kiln_encode_options){.quality = 70})
+
+/* NULL if the device has no use for it. */
+static const struct kiln_device_coder *webp_coder(const struct kiln_stream *stream)
+{
+    const struct kiln_codec *codec = kiln_codec_get(KILN_FORMAT_WEBP);
+    const struct kiln_device_coder *coder = codec ? kiln_codec_on_device(codec, stream) : NULL;
+    return coder && coder->takes(kiln_stream_device(stream), WEBP_SHAPE, WEBP_OPTIONS) ? coder
+                                                                                       : NULL;
+}
+
+static enum kiln_status check_webp(struct kiln_stream *stream, struct kiln_error *err)
+{
+    const struct kiln_device_coder *coder = webp_coder(stream);
+    struct kiln_bitmap scene;
+    if (create_scene(WEBP_SHAPE, 0, &scene, err) != KILN_OK)
+        return err->status;
+    void *encoding = coder->encode(stream, kiln_image_upload(stream, &scene), WEBP_OPTIONS);
+    struct kiln_bytes file = {0};
+    enum kiln_status status;
+    do
+        status = kiln_stream_wait(stream, err);
+    while (status == KILN_OK && coder->collect(stream, encoding, &file) == KILN_COLLECT_WAIT_AGAIN);
+    if (status == KILN_OK)
+        status = coder->finish(encoding, &kiln_direct_codec_calls, &file, err);
+    if (status == KILN_OK)
+        status = check_hash(&webp_answer, hash_of(kiln_bytes_span(&file)), err);
+    kiln_stream_reset(stream);
+    kiln_bytes_free(&file);
+    kiln_bitmap_destroy(&scene);
+    return status;
+}
+
+static const struct kiln_known_answer *const stepless_answers[] = {&color_answer, &webp_answer};
+
 uint32_t kiln_selftest_count(void)
 {
-    size_t count = 1; /* for the colours */
+    size_t count = KILN_COUNT(stepless_answers);
     for (uint32_t op = 0; op < kiln_op_count(); op++)
         count += kiln_op_at(op)->answers.count;
     return (uint32_t)count;
 }
 
-/* Cases are numbered through the operations, in the registry's order. The colours come last. */
+/* Cases are numbered through the operations, in the registry's order, and then the others. */
 static const struct kiln_known_answer *answer_at(size_t index)
 {
-    if (index + 1 == kiln_selftest_count())
-        return &color_answer;
-    uint32_t op = 0;
-    for (; index >= kiln_op_at(op)->answers.count; op++)
+    for (uint32_t op = 0; op < kiln_op_count(); op++) {
+        if (index < kiln_op_at(op)->answers.count)
+            return &kiln_op_at(op)->answers.items[index];
         index -= kiln_op_at(op)->answers.count;
-    return &kiln_op_at(op)->answers.items[index];
+    }
+    return stepless_answers[index];
+}
+
+bool kiln_selftest_applies(const struct kiln_stream *stream, uint32_t index)
+{
+    return answer_at(index) != &webp_answer || webp_coder(stream);
 }
 
 const char *kiln_selftest_name(uint32_t index)
@@ -176,8 +220,9 @@ enum kiln_status kiln_selftest_case(struct kiln_stream *stream, uint32_t index,
                                     struct kiln_error *err)
 {
     const struct kiln_known_answer *known = answer_at(index);
-    enum kiln_status status =
-        known == &color_answer ? check_colors(stream, err) : check_job(stream, known, err);
+    enum kiln_status status = known == &color_answer  ? check_colors(stream, err)
+                              : known == &webp_answer ? check_webp(stream, err)
+                                                      : check_job(stream, known, err);
     if (status == KILN_OK)
         return KILN_OK;
     const struct kiln_device *device = kiln_stream_device(stream);
@@ -189,6 +234,7 @@ enum kiln_status kiln_selftest(struct kiln_stream *stream, struct kiln_error *er
 {
     enum kiln_status status = KILN_OK;
     for (uint32_t index = 0; status == KILN_OK && index < kiln_selftest_count(); index++)
-        status = kiln_selftest_case(stream, index, err);
+        if (kiln_selftest_applies(stream, index))
+            status = kiln_selftest_case(stream, index, err);
     return status;
 }

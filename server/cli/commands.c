@@ -84,8 +84,12 @@ static bool run_clock_check(struct kiln_stream *stream, const char *id)
 
 static bool run_cases(struct kiln_stream *stream, const char *id)
 {
+    uint32_t count = 0;
     uint32_t passed = 0;
     for (uint32_t i = 0; i < kiln_selftest_count(); i++) {
+        if (!kiln_selftest_applies(stream, i))
+            continue;
+        count++;
         struct kiln_error err;
         printf("%-9s %-28s ", id, kiln_selftest_name(i));
         (void)fflush(stdout); /* should the driver crash, the last line names the case */
@@ -97,8 +101,8 @@ static bool run_cases(struct kiln_stream *stream, const char *id)
         }
     }
     bool ran_clock = !kiln_stream_device(stream)->times_groups || run_clock_check(stream, id);
-    printf("%-9s passed %u of %u\n", id, passed, kiln_selftest_count());
-    return passed == kiln_selftest_count() && ran_clock;
+    printf("%-9s passed %u of %u\n", id, passed, count);
+    return passed == count && ran_clock;
 }
 
 /* With a host's variables and its order of devices, so that the result holds for a server. */

@@ -46,6 +46,18 @@ def _verify_thumbnails(answers: Answers) -> None:
         verify_thumbnail(sample.name, source, opencv_jobs.thumbnail_size(*source.size), body)
 
 
+def _verify_webp_thumbnails(answers: Answers) -> None:
+    """Nearly as close to Pillow's Lanczos as libwebp's file of that very picture is."""
+    for sample, body in answers:
+        source = sample.upright()
+        size = opencv_jobs.thumbnail_size(*source.size)
+        expected = np.asarray(source.resize(size, Image.Resampling.LANCZOS).convert("RGB"))
+        best_db = psnr_db(decode(encode(expected, "WEBP", quality=QUALITY)), expected)
+        actual_db = psnr_db(decode(body), expected)
+        if body[8:12] != b"WEBP" or actual_db < min(best_db - 1.5, 38):
+            raise WrongReplyError(f"{sample.name}: {actual_db:.1f} dB, against {best_db:.1f}")
+
+
 def _broad_colors(pixels: Array) -> Array:
     return cv2.resize(pixels.astype(np.float32), (16, 9), interpolation=cv2.INTER_AREA)
 
@@ -140,5 +152,6 @@ JOBS = {
 ALL_JOBS = {  # with those that only some parts time
     **JOBS,
     "info": Job(_posting("/v1/ops/info"), _verify_info),
+    "to WebP": Job(_posting(THUMBNAIL_TARGET.replace("jpeg", "webp")), _verify_webp_thumbnails),
     "to sRGB": Job(_posting(f"{THUMBNAIL_TARGET}&color=srgb"), _verify_converted),
 }

@@ -12,6 +12,7 @@ import baseline
 import batches
 import color
 import programs
+import webp_replies
 import workloads
 from jobs import JOBS
 from load import WrongReplyError, core_count
@@ -43,6 +44,7 @@ def parts(jobs: Iterable[str]) -> dict[str, Steps]:
         "large": each(workloads.time_large, workloads.LARGE_SIZES),
         "formats": each(workloads.time_format, workloads.SLOW_FORMATS),
         "color": {"Display P3 to sRGB": color.time_conversion},
+        "webp": each(webp_replies.time_thumbnails, webp_replies.TIMES_LIBVIPS),
         "batch": {"batch": batches.time_batch},
         "outputs": each(batches.time_outputs, batches.OUTPUT_FORMATS),
         "opencl": {"opencl": workloads.time_opencl},

@@ -24,7 +24,7 @@ MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 PATIENCE_S = 120  # for the other processes to be ready
 
 
-def _libvips_thumbnail(batch: Sequence[Sample], **options: str) -> None:
+def _libvips_thumbnail(batch: Sequence[Sample], suffix: str = ".jpg", **options: str) -> None:
     try:
         import pyvips
     except (ImportError, OSError) as error:  # the second if it finds no libvips
@@ -33,7 +33,7 @@ def _libvips_thumbnail(batch: Sequence[Sample], **options: str) -> None:
     pyvips.cache_set_max(0)
     for sample in batch:
         small = pyvips.Image.thumbnail_buffer(sample.file, THUMBNAIL_WIDTH, height=65535, **options)
-        small.jpegsave_buffer(Q=QUALITY)
+        small.write_to_buffer(suffix, Q=QUALITY)
 
 
 def _import_torchvision() -> tuple[Any, Any, Any]:
@@ -94,6 +94,7 @@ LIBVIPS = Peer("libvips", "thumbnail", _libvips_thumbnail, 1.8)
 LIBVIPS_TO_SRGB = Peer(
     "libvips", "to sRGB", lambda batch: _libvips_thumbnail(batch, export_profile="srgb")
 )
+LIBVIPS_TO_WEBP = Peer("libvips", "to WebP", lambda batch: _libvips_thumbnail(batch, ".webp"))
 TORCHVISION_TENSORS = Peer("torchvision", "batch", _torchvision_tensors, on_gpu=True)
 PEERS = (
     TORCHVISION_TENSORS,
@@ -106,6 +107,7 @@ PEERS = (
     ),
     LIBVIPS,
     LIBVIPS_TO_SRGB,
+    LIBVIPS_TO_WEBP,
     Peer("torchvision", "thumbnail", _torchvision_thumbnail, on_gpu=True),
     _opencv("OpenCV", "corners", lambda s: opencv_jobs.corners(luma(s.file)), 1.5),
     _opencv(

@@ -46,7 +46,13 @@ def benchmark(folder, *flags):
 
 
 def test_each_part_gives_figures_or_says_why_not(folder):
-    parts = ["jobs", "memory", "mix", "kernels", *(["large", "formats", "color"] if LONG else [])]
+    parts = [
+        "jobs",
+        "memory",
+        "mix",
+        "kernels",
+        *(["large", "formats", "color", "webp"] if LONG else []),
+    ]
     jobs = list(JOBS) if LONG else ["track"]
     chosen = f"--parts=yardstick,opencl,{','.join(parts)}", f"--jobs={','.join(jobs)}"
     status, results = benchmark(folder, "--peers", "--opencl=cpu:0", *chosen)
@@ -125,6 +131,14 @@ def test_the_reply_to_another_photo_is_not_verified(server, folder, name):
     still = encode(photo(*sample.size(), seed=1), "JPEG")
     with pytest.raises(WrongReplyError):
         job.verify([(sample, job.request(Sample("other", still, still)).send(server).body)])
+
+
+def test_a_coarse_webp_or_another_format_is_not_verified(server, folder):
+    job, (sample,) = ALL_JOBS["to WebP"], read_photos(folder)
+    job.verify([(sample, job.request(sample).send(server).body)])
+    for wrong in ({"format": "webp", "quality": 5}, {"format": "png"}):
+        with pytest.raises(WrongReplyError):
+            job.verify([(sample, server.op("resize", sample.file, width=640, **wrong).body)])
 
 
 def test_a_thumbnail_that_was_not_converted_is_not_verified(server, folder):

@@ -45,15 +45,22 @@ static void every_known_answer_holds_and_no_kernel_is_left_out(void **state)
         census.backend.kernel_create = count_kernel;
     }
 
+    /* Some kernels are only for real GPUs, for which an OpenCL CPU stands in here. */
+    struct kiln_device as_gpu = *test->device;
+    as_gpu.is_gpu = as_gpu.runs_gpu_kernels;
+    test->context->device = &as_gpu;
+
     uint32_t failures = 0;
     test->context->backend = &census.backend;
     for (uint32_t index = 0; index < kiln_selftest_count(); index++) {
-        if (kiln_selftest_case(test->stream, index, &err) != KILN_OK) {
+        if (kiln_selftest_applies(test->stream, index) &&
+            kiln_selftest_case(test->stream, index, &err) != KILN_OK) {
             print_error("%s\n", err.detail);
             failures++;
         }
     }
     test->context->backend = test->driver->backend;
+    test->context->device = test->device;
     assert_int_equal(failures, 0);
     assert_int_equal(census.kernels_loaded, census.kernels_in_programs);
 }

@@ -28,8 +28,8 @@ struct kiln_jpeg_encoding {
     bool is_second_try;
 };
 
-static bool kernels_take(const struct kiln_device *device, struct kiln_shape shape,
-                         const struct kiln_encode_options *options)
+bool kiln_jpeg_device_encode_takes(const struct kiln_device *device, struct kiln_shape shape,
+                                   const struct kiln_encode_options *options)
 {
     struct kiln_error err;
     return device->runs_gpu_kernels && device->max_group_threads >= KILN_JPEG_ENCODE_THREADS &&
@@ -100,7 +100,7 @@ void *kiln_jpeg_device_encode(struct kiln_stream *stream, struct kiln_image imag
                               const struct kiln_encode_options *options)
 {
     const struct kiln_device *device = kiln_stream_device(stream);
-    if (!kernels_take(device, image.shape, options))
+    if (!kiln_jpeg_device_encode_takes(device, image.shape, options))
         return NULL;
     struct kiln_jpeg_encoding *encoding = kiln_stream_staging(stream, sizeof *encoding);
     if (!encoding)

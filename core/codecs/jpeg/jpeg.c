@@ -23,6 +23,7 @@ static const struct kiln_device_coder kernels = {
     .prepare = kiln_jpeg_progressive_upload_write,
     .decode_prepared = kiln_jpeg_device_decode_progressive,
     .trusts = kiln_jpeg_device_decode_trusted,
+    .takes = kiln_jpeg_device_encode_takes,
     .encode = kiln_jpeg_device_encode,
     .collect = kiln_jpeg_device_encode_collect,
 };

@@ -3,6 +3,7 @@
 #include <webp/encode.h>
 
 #include "core/codecs/webp/animation.h"
+#include "core/codecs/webp/device_encode.h"
 
 static enum kiln_status writable_shape(struct kiln_shape shape, struct kiln_shape *writable,
                                        struct kiln_error *err)
@@ -16,6 +17,7 @@ static enum kiln_status writable_shape(struct kiln_shape shape, struct kiln_shap
 const struct kiln_codec kiln_codec_webp = {
     .name = "webp",
     .media_type = "image/webp",
+    .device_coder = &kiln_webp_device_coder,
     .is_lossy = true,
     .has_lossless = true,
     .default_quality = 88,

@@ -162,7 +162,9 @@ def test_only_changes_are_written_and_the_rest_stands_still(server, options):
     data = whole_frames("png", frames)
     reply = convert(server, data, **options)
     is_lossy = options == {"format": "webp"}  # whose patches are made of whole blocks
-    assert len(reply) < (2 if is_lossy else 1.6) * len(convert(server, data, frame=0, **options))
+    assert len(reply) < (2 if is_lossy else 1.6) * len(
+        convert(server, data, frame=0, exact=True, **options)
+    )
     played = play(reply).frames
     assert min(map(psnr_db, played, frames)) > 29
     still = (np.stack(frames) == frames[0]).all(axis=(0, 3))

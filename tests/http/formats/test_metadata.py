@@ -94,7 +94,7 @@ def assert_all_kept(file):
 @pytest.mark.parametrize("name", ["jpeg", "png", "webp", "tiff"])
 def test_each_level(server, name, order):
     none, rights, everything = (
-        server.op_everywhere("convert", jpeg(order), format=name, metadata=level).body
+        server.op_everywhere("convert", jpeg(order), format=name, metadata=level, exact=True).body
         for level in (None, "copyright", "all")
     )
     assert not re.search(rb"Ann|xmpmeta|SECRET", none)

@@ -106,7 +106,7 @@ def test_every_png_filter_at_every_pixel_size(server):
 @pytest.mark.parametrize("name", ["jpeg", "webp", "avif", "jxl"])
 def test_max_bytes_gives_the_highest_quality_that_fits(server, name):
     def written(**params):
-        return server.op("convert", PHOTO, format=name, **params).expect().body
+        return server.op("convert", PHOTO, format=name, exact=True, **params).expect().body
 
     usual, lower = written(), written(quality=40)
     assert written(max_bytes=len(usual)) == written(max_bytes=10**6) == usual

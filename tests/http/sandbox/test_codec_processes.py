@@ -36,7 +36,7 @@ SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 CALLS = {
     "header": (WEBP, {"format": "npy"}),
     "decode": (WEBP, {"format": "npy"}),
-    "encode": (to_npy(PIXELS), {"format": "webp"}),
+    "encode": (to_npy(PIXELS), {"format": "webp", "exact": True}),
     "profile": (encode(PIXELS, "JPEG", icc_profile=P3 + bytes(4)), {"color": "srgb"}),
 }
 
