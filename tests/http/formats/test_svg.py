@@ -2,7 +2,6 @@
 
 import base64
 import gzip
-import re
 import select
 import socket
 
@@ -12,7 +11,7 @@ import pytest
 import format_bombs
 from format_checks import assert_near, assert_same, read, refusal
 from harness import encode
-from harness.server import binary_path
+from wire import has_asan
 
 XMLNS = 'xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"'
 RED, CLEAR = (255, 0, 0, 255), (0, 0, 0, 0)
@@ -209,9 +208,9 @@ def test_endless_work_stops_at_the_deadline(server):
     assert_same(read(server, svg(LEFT_HALF)), left_half(10, 4))
 
 
-def test_layers_beyond_its_plan_are_denied_memory(start_server):
+def test_layers_beyond_its_plan_are_denied_memory(server, start_server):
     """It would hold 45 layers of 36 MB, far within the bound on all jobs together."""
-    if re.search(rb"__[at]san_init", binary_path().read_bytes()):
+    if has_asan(server):
         pytest.skip("a sanitizer maps terabytes, so no limit on memory is set")
     server = start_server("--max-decoded-bytes", "4GiB", workers=1)
     whole = '<rect width="3000" height="1"/><rect width="1" height="3000"/>'
