@@ -51,28 +51,41 @@ static struct kiln_bytes read_file(const char *path)
     return bytes;
 }
 
-static struct kiln_device_decoding start(struct kiln_stream *stream, const struct kiln_bytes *file)
+struct bench_decode {
+    struct kiln_bytes prepared;
+    struct kiln_device_decoding on_device;
+};
+
+static struct bench_decode start(struct kiln_stream *stream, const struct kiln_bytes *bytes)
 {
+    const struct kiln_device_coder *coder = kiln_codec_get(KILN_FORMAT_JPEG)->device_coder;
+    struct kiln_span file = kiln_bytes_span(bytes);
     struct kiln_decode_options options = {0};
-    struct kiln_device_decoding decoding;
+    struct bench_decode decoding = {0};
     kiln_stream_reset(stream);
-    require(kiln_jpeg_device_decode(stream, kiln_bytes_span(file), &options, &decoding),
-            "the kernels do not take this file or device");
+    bool is_taken =
+        coder->preparation_bytes(file) == 0
+            ? coder->decode(stream, file, &options, &decoding.on_device)
+            : coder->prepare(file, NULL, &decoding.prepared) &&
+                  coder->decode_prepared(stream, file, kiln_bytes_span(&decoding.prepared),
+                                         &options, &decoding.on_device);
+    require(is_taken, "the kernels do not take this file or device");
     return decoding;
 }
 
-static void finish(struct kiln_stream *stream, const struct kiln_device_decoding *decoding)
+static void finish(struct kiln_stream *stream, struct bench_decode *decoding)
 {
     struct kiln_error err;
     require(kiln_stream_wait(stream, &err) == KILN_OK, err.detail);
-    require(kiln_jpeg_device_decode_trusted(decoding), "the kernels doubted a file");
+    require(kiln_jpeg_device_decode_trusted(&decoding->on_device), "the kernels doubted a file");
+    kiln_bytes_free(&decoding->prepared);
 }
 
 /* Returns the time that libjpeg-turbo took. */
 static uint64_t compare_with_cpu(struct kiln_stream *stream, const struct kiln_bytes *file)
 {
-    struct kiln_device_decoding decoding = start(stream, file);
-    struct kiln_bitmap actual = kiln_image_download(stream, decoding.image);
+    struct bench_decode decoding = start(stream, file);
+    struct kiln_bitmap actual = kiln_image_download(stream, decoding.on_device.image);
     finish(stream, &decoding);
 
     struct kiln_error err;
@@ -114,7 +127,7 @@ static void time_alone(struct kiln_stream *stream, const char *path, const struc
     uint64_t total_ns[LONE_RUNS];
     for (size_t i = 0; i < LONE_RUNS; i++) {
         uint64_t start_ns = kiln_now_ns();
-        struct kiln_device_decoding decoding = start(stream, file);
+        struct bench_decode decoding = start(stream, file);
         host_ns[i] = kiln_now_ns() - start_ns;
         finish(stream, &decoding);
         total_ns[i] = kiln_now_ns() - start_ns;
@@ -140,7 +153,7 @@ static void *work(void *user)
     struct worker *worker = user;
     const struct bench *bench = worker->bench;
     struct kiln_stream *streams[STREAMS_PER_WORKER];
-    struct kiln_device_decoding decodings[STREAMS_PER_WORKER];
+    struct bench_decode decodings[STREAMS_PER_WORKER] = {0};
     struct kiln_device_context *context = open_streams(bench, streams, STREAMS_PER_WORKER);
     for (size_t turn = 0; kiln_now_ns() < bench->load_start_ns + LOAD_NS; turn++) {
         size_t i = turn % STREAMS_PER_WORKER;
@@ -151,6 +164,8 @@ static void *work(void *user)
         decodings[i] = start(streams[i], &bench->files[turn % bench->file_count]);
     }
     kiln_device_context_destroy(&context);
+    for (size_t i = 0; i < STREAMS_PER_WORKER; i++)
+        kiln_bytes_free(&decodings[i].prepared);
     return NULL;
 }
 
