@@ -78,7 +78,9 @@ static void count_cpu_decoding(struct tally *tally, const struct kiln_job *job,
         return;
     }
     tally->host_bytes += bitmap_bytes(view);
-    reach(tally, kiln_decode_working_bytes(&input->header), 0);
+    uint64_t working_bytes = kiln_decode_working_bytes(&input->header);
+    uint64_t freed_bytes = input->preparation_bytes; /* by then */
+    reach(tally, working_bytes - KILN_MIN(working_bytes, freed_bytes), 0);
     if (input->header.has_ink)
         reach(tally, COLOR_TRANSFORM_BYTES + PROFILE_COPIES * input->header.icc.size, 0);
 }

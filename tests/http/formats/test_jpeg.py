@@ -87,8 +87,10 @@ def test_a_progression_that_the_kernels_decline_or_doubt_is_decoded_on_the_cpu(s
     unfinished = whole[: whole.rindex(b"\xff\xc4")] + b"\xff\xd9"
     swollen = whole[:steps] + b"\xff" * 64 + whole[steps + 64 :]
     for jpeg in (unfinished, swollen):
-        reply = server.op_everywhere("convert", jpeg, format="npy")
+        parts = {"overlay": whole}  # which stays on the device
+        reply = server.op_everywhere("overlay", jpeg, parts=parts, x=32, format="npy")
         assert reply.array().shape == (48, 64, 3)
+        assert np.array_equal(reply.array()[:, 32:], decode(whole)[:, :32])
         assert server.op("convert", jpeg, device=device).ran_on("decode") == "cpu"
 
 
