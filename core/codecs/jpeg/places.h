@@ -29,6 +29,11 @@ static inline uint32_t kiln_jpeg_list_places(const struct kiln_jpeg_byte_places 
 {
     uint32_t count = 0;
     for (uint64_t i = 0; i < 8; i++, set >>= 8) {
+        if (i == 4 && set == UINT32_MAX) { /* as with the zeros of most blocks */
+            for (uint32_t n = 0; n < 32; n++)
+                (places + count)[n] = (uint8_t)(32 + n);
+            return count + 32;
+        }
         uint64_t word = table->places[set & 0xFF] + i * 0x0808080808080808;
         memcpy(places + count, &word, sizeof word);
         count += table->counts[set & 0xFF];

@@ -190,16 +190,20 @@ static bool write_ac_scan(struct upload_writer *writer,
 {
     struct kiln_jpeg_huffman *table =
         (struct kiln_jpeg_huffman *)(writer->upload + band.table_offset_bytes);
+    uint32_t max_value_bits = scan->refines ? 1 : COEFFICIENT_BITS - scan->shift;
+    if (!kiln_jpeg_band_huffman_build(scan->tables[0], max_value_bits, table))
+        return false;
+    struct kiln_jpeg_quick_code quick;
+    kiln_jpeg_quick_code_build(table, scan->refines, &quick);
     struct kiln_jpeg_ac_scan ac = {
         .band = band,
         .table = table,
+        .quick = &quick,
         .byte_places = &writer->byte_places,
         .nonzero = writer->nonzero[scan->components[0]],
         .index = (uint32_t *)(writer->upload + band.index_offset_bytes),
     };
-    uint32_t max_value_bits = scan->refines ? 1 : COEFFICIENT_BITS - scan->shift;
-    return kiln_jpeg_band_huffman_build(scan->tables[0], max_value_bits, table) &&
-           walk_scan(writer, scan, (struct walked_scan){.ac = &ac});
+    return walk_scan(writer, scan, (struct walked_scan){.ac = &ac});
 }
 
 /* `sets` has room for every block. It and the upload start as zeros. */

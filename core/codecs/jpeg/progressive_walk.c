@@ -1,19 +1,13 @@
-/* Each symbol's place depends on the one before, so the time here is the latency of that chain. */
 #include "core/codecs/jpeg/progressive_walk.h"
 
 #include "core/codecs/jpeg/cpu_bits.h"
-
-enum {
-    COARSE_BITS = 16 - KILN_JPEG_COARSE_SHIFT,
-    MAX_SKIPPED_BITS = KILN_JPEG_PEEK_BITS - 16, /* that leave a whole code in a peek */
-};
 
 #define RARELY(condition) __builtin_expect(!!(condition), false)
 
 /* Only the top 16 of `bits` must be valid. */
 static inline uint32_t symbol_at(const struct kiln_jpeg_huffman *table, uint64_t bits)
 {
-    uint64_t cell = bits >> (64 - COARSE_BITS);
+    uint64_t cell = bits >> (64 - KILN_JPEG_QUICK_BITS);
     uint32_t symbol = table->lookup[cell];
     if (RARELY(cell >= KILN_JPEG_COARSE_CELLS || symbol == KILN_JPEG_SYMBOL_UNLISTED))
         return kiln_jpeg_symbol_find(table, (uint32_t)(bits >> 32));
@@ -128,60 +122,142 @@ static inline uint32_t ended_blocks(uint32_t symbol, uint64_t bits)
     return kiln_jpeg_symbol_step(symbol) == KILN_JPEG_STEP_END_OF_BLOCK ? least + more : 0;
 }
 
-/* The set of the place that a symbol fills; empty for a run of sixteen zeros. */
-static inline uint64_t filled_set(uint32_t symbol, uint32_t place)
+void kiln_jpeg_quick_code_build(const struct kiln_jpeg_huffman *table, bool refines,
+                                struct kiln_jpeg_quick_code *out)
 {
-    return (uint64_t)(kiln_jpeg_symbol_value_bits(symbol) > 0) << place;
-}
-
-/* This and the next move `position` over one block, and add to its set. They return the number of
- * blocks that end here, or 0 if the block is invalid. Each symbol is looked up in the bits left
- * from the last peek, so it need not wait for a load. */
-static inline uint32_t pass_first(const uint8_t *upload, const struct kiln_jpeg_ac_scan *ac,
-                                  size_t *position, uint64_t *nonzero)
-{
-    uint64_t ahead = kiln_jpeg_peek_at(upload, *position);
-    for (uint32_t place = ac->band.first - 1; place < ac->band.last;) {
-        uint32_t symbol = symbol_at(ac->table, ahead);
-        uint64_t bits = kiln_jpeg_peek_at(upload, *position);
-        ahead = bits << kiln_jpeg_symbol_bits(symbol);
-        *position += kiln_jpeg_symbol_bits(symbol);
-        place += kiln_jpeg_symbol_step(symbol);
-        if (place > ac->band.last)
-            return ended_blocks(symbol, bits);
-        *nonzero |= filled_set(symbol, place);
-    }
-    return 1;
-}
-
-/* A run counts only zeros, and each other coefficient that it passes has a correction bit. With the
- * zeros listed, one lookup gives the place where the run ends, and with that the bits to skip. */
-static inline uint32_t pass_refinement(const uint8_t *upload, const struct kiln_jpeg_ac_scan *ac,
-                                       uint64_t band, size_t *position, uint64_t *nonzero)
-{
-    uint8_t places[KILN_JPEG_LISTED_PLACES];
-    size_t zero_count = kiln_jpeg_list_places(ac->byte_places, band & ~*nonzero, places);
-    size_t zeros = 0; /* passed so far */
-    uint64_t ahead = kiln_jpeg_peek_at(upload, *position);
-    for (uint32_t place = ac->band.first - 1; place < ac->band.last;) {
-        uint32_t symbol = symbol_at(ac->table, ahead);
-        uint64_t bits = kiln_jpeg_peek_at(upload, *position);
+    memset(out->steps, KILN_JPEG_STEP_END_OF_BLOCK, sizeof out->steps);
+    memset(out->ends, 0, sizeof out->ends);
+    for (uint64_t cell = 0; cell < KILN_JPEG_COARSE_CELLS; cell++) {
+        uint32_t symbol = table->lookup[cell];
         uint32_t step = kiln_jpeg_symbol_step(symbol);
-        if (zeros + step > zero_count) {
-            *position +=
-                kiln_jpeg_symbol_bits(symbol) + (ac->band.last - place) - (zero_count - zeros);
+        uint32_t bits = kiln_jpeg_symbol_bits(symbol);
+        if (step == KILN_JPEG_STEP_END_OF_BLOCK && bits <= KILN_JPEG_QUICK_BITS) {
+            out->ends[cell] = (uint16_t)ended_blocks(symbol, cell << (64 - KILN_JPEG_QUICK_BITS));
+            out->bits[cell] = (int8_t)bits;
+        } else if (kiln_jpeg_symbol_value_bits(symbol) > 0) {
+            out->steps[cell] = (uint8_t)step;
+            out->bits[cell] = (int8_t)(bits - (refines ? step : 0));
+        }
+    }
+}
+
+/* A place in one block. */
+struct block_cursor {
+    size_t bit;
+    size_t place; /* of the last coefficient that was passed */
+    size_t zeros; /* that a refinement has passed */
+    uint64_t nonzero;
+};
+
+/* This and the next pass quick symbols, as far as one word of the scan reaches. Nearly all the time
+ * goes here. They return the number of blocks that end, or 0 if this one goes on. */
+static inline uint32_t hurry_first(const uint8_t *upload, const struct kiln_jpeg_ac_scan *ac,
+                                   struct block_cursor *at)
+{
+    size_t used = at->bit % 8;
+    size_t start = at->bit - used;
+    uint64_t word = kiln_jpeg_peek_at(upload, start);
+    do {
+        uint64_t cell = word << used >> (64 - KILN_JPEG_QUICK_BITS);
+        size_t place = at->place + ac->quick->steps[cell];
+        if (place > ac->band.last) {
+            if (at->place == ac->band.last || RARELY(ac->quick->ends[cell] == 0))
+                break;
+            at->bit = start + used + (size_t)ac->quick->bits[cell];
+            return ac->quick->ends[cell];
+        }
+        at->place = place;
+        at->nonzero |= 1ULL << place;
+        used += (size_t)ac->quick->bits[cell];
+    } while (used <= 64 - KILN_JPEG_QUICK_BITS);
+    at->bit = start + used;
+    return at->place == ac->band.last;
+}
+
+/* The correction bits of the rest of the block. */
+static inline size_t corrections_left(const struct kiln_jpeg_ac_scan *ac, size_t zero_count,
+                                      const struct block_cursor *at)
+{
+    return (ac->band.last - at->place) - (zero_count - at->zeros);
+}
+
+/* A run counts only zeros, and each other coefficient that it passes has a correction bit. So a
+ * symbol takes its own bits, plus the places that it passes, less the zeros among them. */
+static inline uint32_t hurry_refinement(const uint8_t *upload, const struct kiln_jpeg_ac_scan *ac,
+                                        const uint8_t *zero_places, size_t zero_count,
+                                        struct block_cursor *at)
+{
+    size_t used = at->bit % 8;
+    size_t start = at->bit - used;
+    size_t used_less_place = used - at->place;
+    uint64_t word = kiln_jpeg_peek_at(upload, start);
+    do {
+        uint64_t cell = word << used >> (64 - KILN_JPEG_QUICK_BITS);
+        size_t zeros = at->zeros + ac->quick->steps[cell];
+        if (zeros > zero_count) {
+            if (at->place == ac->band.last || RARELY(ac->quick->ends[cell] == 0))
+                break;
+            at->bit =
+                start + used + (size_t)ac->quick->bits[cell] + corrections_left(ac, zero_count, at);
+            return ac->quick->ends[cell];
+        }
+        at->zeros = zeros;
+        at->place = zero_places[zeros - 1];
+        at->nonzero |= 1ULL << at->place;
+        used_less_place += (size_t)ac->quick->bits[cell];
+        used = used_less_place + at->place;
+    } while (used <= 64 - KILN_JPEG_QUICK_BITS);
+    at->bit = start + used;
+    return at->place == ac->band.last;
+}
+
+/* A run of sixteen zeros fills no place. */
+static inline void note_filled(struct block_cursor *at, uint32_t symbol)
+{
+    at->nonzero |= (uint64_t)(kiln_jpeg_symbol_value_bits(symbol) > 0) << at->place;
+}
+
+/* This and the next pass a whole block. They return the number of blocks that end with it, or 0 if
+ * it is invalid. */
+static inline uint32_t pass_first(const uint8_t *upload, const struct kiln_jpeg_ac_scan *ac,
+                                  struct block_cursor *at)
+{
+    for (;;) {
+        uint32_t ended = hurry_first(upload, ac, at);
+        if (ended > 0)
+            return ended;
+        uint64_t bits = kiln_jpeg_peek_at(upload, at->bit);
+        uint32_t symbol = symbol_at(ac->table, bits);
+        at->bit += kiln_jpeg_symbol_bits(symbol);
+        at->place += kiln_jpeg_symbol_step(symbol);
+        if (at->place > ac->band.last)
+            return ended_blocks(symbol, bits);
+        note_filled(at, symbol);
+    }
+}
+
+static inline uint32_t pass_refinement(const uint8_t *upload, const struct kiln_jpeg_ac_scan *ac,
+                                       uint64_t band, struct block_cursor *at)
+{
+    uint8_t zero_places[KILN_JPEG_LISTED_PLACES];
+    size_t zero_count = kiln_jpeg_list_places(ac->byte_places, band & ~at->nonzero, zero_places);
+    for (;;) {
+        uint32_t ended = hurry_refinement(upload, ac, zero_places, zero_count, at);
+        if (ended > 0)
+            return ended;
+        uint64_t bits = kiln_jpeg_peek_at(upload, at->bit);
+        uint32_t symbol = symbol_at(ac->table, bits);
+        size_t step = kiln_jpeg_symbol_step(symbol);
+        at->bit += kiln_jpeg_symbol_bits(symbol);
+        if (at->zeros + step > zero_count) {
+            at->bit += corrections_left(ac, zero_count, at);
             return ended_blocks(symbol, bits);
         }
-        uint32_t skipped = kiln_jpeg_symbol_bits(symbol) - step - place;
-        zeros += step;
-        place = places[zeros - 1];
-        skipped += place;
-        *position += skipped;
-        ahead = RARELY(skipped > MAX_SKIPPED_BITS) ? kiln_jpeg_peek_at(upload, *position)
-                                                   : bits << skipped;
-        *nonzero |= filled_set(symbol, place);
+        at->zeros += step;
+        at->bit += zero_places[at->zeros - 1] - at->place - step;
+        at->place = zero_places[at->zeros - 1];
+        note_filled(at, symbol);
     }
-    return 1;
 }
 
 /* Compiled once for each kind of scan. It works on copies, which can stay in registers. */
@@ -195,10 +271,12 @@ static inline __attribute__((always_inline)) bool walk_blocks(struct kiln_jpeg_w
     uint32_t block = walk->mcu;
     while (block < until_block) {
         ac.index[block] = 2 * (uint32_t)bit + KILN_JPEG_HAS_SYMBOLS;
-        uint64_t nonzero = ac.nonzero[block];
-        uint32_t ended = refines ? pass_refinement(upload, &ac, band, &bit, &nonzero)
-                                 : pass_first(upload, &ac, &bit, &nonzero);
-        ac.nonzero[block] = nonzero;
+        struct block_cursor at = {
+            .bit = bit, .place = ac.band.first - 1, .nonzero = ac.nonzero[block]};
+        uint32_t ended =
+            refines ? pass_refinement(upload, &ac, band, &at) : pass_first(upload, &ac, &at);
+        ac.nonzero[block] = at.nonzero;
+        bit = at.bit;
         uint32_t next = block + ended;
         if (RARELY(ended == 0 || next > walk->end_mcu))
             return false;
@@ -215,9 +293,22 @@ static inline __attribute__((always_inline)) bool walk_blocks(struct kiln_jpeg_w
     return true;
 }
 
+/* Each is a function of its own, as the compiler then gives its inner loop the registers. */
+static __attribute__((noinline)) bool
+walk_first(struct kiln_jpeg_walk *walk, const struct kiln_jpeg_ac_scan *ac, uint32_t until_block)
+{
+    return walk_blocks(walk, *ac, until_block, false);
+}
+
+static __attribute__((noinline)) bool walk_refinement(struct kiln_jpeg_walk *walk,
+                                                      const struct kiln_jpeg_ac_scan *ac,
+                                                      uint32_t until_block)
+{
+    return walk_blocks(walk, *ac, until_block, true);
+}
+
 bool kiln_jpeg_walk_ac(struct kiln_jpeg_walk *walk, const struct kiln_jpeg_ac_scan *ac,
                        uint32_t until_mcu)
 {
-    return ac->band.refines ? walk_blocks(walk, *ac, until_mcu, true)
-                            : walk_blocks(walk, *ac, until_mcu, false);
+    return (ac->band.refines ? walk_refinement : walk_first)(walk, ac, until_mcu);
 }

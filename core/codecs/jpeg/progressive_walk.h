@@ -24,9 +24,23 @@ struct kiln_jpeg_dc_scan {
     int16_t *values;                        /* as the upload holds them */
 };
 
+#define KILN_JPEG_QUICK_BITS (16 - KILN_JPEG_COARSE_SHIFT)
+
+/* The usual symbols of an AC scan, by its next bits. A quick symbol adds a coefficient and has its
+ * code within those bits, or ends blocks and lies wholly within them. */
+struct kiln_jpeg_quick_code {
+    uint8_t steps[1 << KILN_JPEG_QUICK_BITS]; /* past the block, unless it adds a coefficient */
+    int8_t bits[1 << KILN_JPEG_QUICK_BITS];   /* less the step, if it adds one in a refinement */
+    uint16_t ends[1 << KILN_JPEG_QUICK_BITS]; /* so many blocks, or 0 */
+};
+
+void kiln_jpeg_quick_code_build(const struct kiln_jpeg_huffman *table, bool refines,
+                                struct kiln_jpeg_quick_code *out);
+
 struct kiln_jpeg_ac_scan {
     struct kiln_jpeg_band band;
     const struct kiln_jpeg_huffman *table;
+    const struct kiln_jpeg_quick_code *quick;
     const struct kiln_jpeg_byte_places *byte_places;
     uint64_t *nonzero; /* a set for each block, which the scan adds to */
     uint32_t *index;   /* starts as zeros */
