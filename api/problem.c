@@ -25,6 +25,9 @@ static const struct kiln_problem_kind kinds[KILN_STATUS_COUNT] = {
     [KILN_DEADLINE_EXCEEDED] = {"deadline_exceeded", "Gateway Timeout", 504},
     [KILN_QUOTA_EXCEEDED] = {"quota_exceeded", "Too Many Requests", 429, true},
     [KILN_STORE_UNAVAILABLE] = {"store_unavailable", "Service Unavailable", 503, true},
+    [KILN_SOURCE_NOT_ALLOWED] = {"source_not_allowed", "Forbidden", 403},
+    [KILN_SOURCE_NOT_FOUND] = {"source_not_found", "Not Found", 404},
+    [KILN_SOURCE_FAILED] = {"source_failed", "Bad Gateway", 502},
 };
 
 const struct kiln_problem_kind *kiln_problem_kind(enum kiln_status status)

@@ -47,9 +47,9 @@ static enum kiln_status load_file(const char *path, json_t **file, struct kiln_e
     return status;
 }
 
-enum kiln_status kiln_config_load(const struct kiln_invocation *invocation,
-                                  struct kiln_settings *settings,
-                                  struct kiln_tenant_config *tenant_config, struct kiln_error *err)
+static enum kiln_status load(const struct kiln_invocation *invocation,
+                             struct kiln_settings *settings,
+                             struct kiln_tenant_config *tenant_config, struct kiln_error *err)
 {
     static const char *const tenant_keys[] = {"tenants", "admin_keys", NULL};
     if (tenant_config)
@@ -70,5 +70,15 @@ enum kiln_status kiln_config_load(const struct kiln_invocation *invocation,
          (tenant_config && kiln_tenant_config_read(file, tenant_config, err) != KILN_OK)))
         status = kiln_fail(err, err->status, "%.120s: %s", path, err->detail);
     json_decref(file);
+    return status;
+}
+
+enum kiln_status kiln_config_load(const struct kiln_invocation *invocation,
+                                  struct kiln_settings *settings,
+                                  struct kiln_tenant_config *tenant_config, struct kiln_error *err)
+{
+    enum kiln_status status = load(invocation, settings, tenant_config, err);
+    if (status == KILN_OK && tenant_config && settings->images[0])
+        return kiln_tenant_config_serve_folder(tenant_config, settings->images, err);
     return status;
 }

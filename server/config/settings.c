@@ -46,6 +46,7 @@ static const struct setting table[] = {
     {FIELD(http_threads), COUNT, "N", NULL, "Threads that serve HTTP (half the cores, up to 8)", 1,
      256},
     {FIELD(config), PATH, "FILE", NULL, "JSON file of tenants, keys and any of these settings"},
+    {FIELD(images), PATH, "DIR", NULL, "Serve this folder by URL; only without keys"},
     {FIELD(open), FLAG, "", "false", "Allow serving without keys beyond loopback"},
     {FIELD(tls_cert), PATH, "FILE", NULL, "PEM certificate chain; turns on HTTPS"},
     {FIELD(tls_key), PATH, "FILE", NULL, "PEM private key of the certificate"},

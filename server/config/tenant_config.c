@@ -193,15 +193,38 @@ static enum kiln_status read_dedicated(json_t *object, struct kiln_dedicated_con
     return KILN_OK;
 }
 
+/* It belongs to the tenant config's last tenant. */
+static enum kiln_status read_delivery(const json_t *object,
+                                      struct kiln_tenant_config *tenant_config,
+                                      struct kiln_error *err)
+{
+    struct kiln_tenant_config_tenant *tenant =
+        &tenant_config->tenants[tenant_config->tenant_count - 1];
+    if (!object || json_is_null(object))
+        return KILN_OK;
+    if (kiln_delivery_read(object, &tenant->delivery, err) != KILN_OK)
+        return kiln_fail(err, KILN_INVALID_REQUEST, "\"delivery\": %s", err->detail);
+    for (size_t i = 0; i < json_array_size(tenant->delivery->hosts); i++) {
+        const char *host = json_string_value(json_array_get(tenant->delivery->hosts, i));
+        for (const struct kiln_tenant_config_tenant *other = tenant_config->tenants; other < tenant;
+             other++)
+            if (kiln_delivery_has_host(other->delivery, host))
+                return kiln_fail(err, KILN_INVALID_REQUEST,
+                                 "\"delivery\": The host '%.100s' belongs to '%s' too.", host,
+                                 other->id);
+    }
+    return KILN_OK;
+}
+
 static enum kiln_status read_tenant(json_t *object, struct kiln_tenant_config *tenant_config,
                                     struct kiln_error *err)
 {
     if (!json_is_object(object))
         return kiln_fail(err, KILN_INVALID_REQUEST,
                          "A tenant is an object with \"id\" and \"keys\".");
-    const char *known[KILN_COUNT(limits) + 4] = {"id", "keys", "dedicated"};
+    const char *known[KILN_COUNT(limits) + 5] = {"id", "keys", "dedicated", "delivery"};
     for (size_t i = 0; i < KILN_COUNT(limits); i++)
-        known[3 + i] = limits[i].name;
+        known[4 + i] = limits[i].name;
     const char *id = json_string_value(json_object_get(object, "id"));
     if (kiln_json_check_keys(object, known, err) != KILN_OK ||
         check_id(id, tenant_config, err) != KILN_OK)
@@ -212,6 +235,8 @@ static enum kiln_status read_tenant(json_t *object, struct kiln_tenant_config *t
     enum kiln_status status = read_keys(json_object_get(object, "keys"), false, tenant_config, err);
     if (status == KILN_OK)
         status = read_dedicated(json_object_get(object, "dedicated"), &tenant->dedicated, err);
+    if (status == KILN_OK)
+        status = read_delivery(json_object_get(object, "delivery"), tenant_config, err);
     for (size_t i = 0; i < KILN_COUNT(limits) && status == KILN_OK; i++) {
         const json_t *value = json_object_get(object, limits[i].name);
         if (value && !json_is_null(value))
@@ -247,6 +272,22 @@ enum kiln_status kiln_tenant_config_read(json_t *file, struct kiln_tenant_config
     return has_admin ? read_keys(admin_keys, true, tenant_config, err) : KILN_OK;
 }
 
+enum kiln_status kiln_tenant_config_serve_folder(struct kiln_tenant_config *tenant_config,
+                                                 const char *folder, struct kiln_error *err)
+{
+    if (!tenant_config->is_open)
+        return kiln_fail(err, KILN_INVALID_REQUEST,
+                         "--images is for a server without keys. Give a tenant \"delivery\" with "
+                         "\"local_root\" instead.");
+    json_t *object = json_pack("{s[s] so sb}", "sources", "local:///", "local_root",
+                               json_string_nocheck(folder), "allow_unsigned", true);
+    enum kiln_status status =
+        object ? kiln_delivery_read(object, &tenant_config->tenants[0].delivery, err)
+               : kiln_fail_memory(err);
+    json_decref(object);
+    return status == KILN_OK ? KILN_OK : kiln_error_prefix(err, "--images: ");
+}
+
 enum kiln_status kiln_tenant_config_find_devices(struct kiln_tenant_config *tenant_config,
                                                  const struct kiln_inventory *inventory,
                                                  struct kiln_error *err)
@@ -274,6 +315,8 @@ void kiln_tenant_config_complete(struct kiln_tenant_config *tenant_config,
 
 void kiln_tenant_config_destroy(struct kiln_tenant_config *tenant_config)
 {
+    for (size_t i = 0; i < tenant_config->tenant_count; i++)
+        kiln_delivery_release(&tenant_config->tenants[i].delivery);
     free(tenant_config->tenants);
     free(tenant_config->keys);
     *tenant_config = (struct kiln_tenant_config){0};

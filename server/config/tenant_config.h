@@ -2,6 +2,7 @@
 #ifndef KILN_SERVER_CONFIG_TENANT_CONFIG_H
 #define KILN_SERVER_CONFIG_TENANT_CONFIG_H
 
+#include "server/config/delivery.h"
 #include "server/config/key.h"
 #include "server/config/settings.h"
 #include "workers/pool.h"
@@ -34,6 +35,7 @@ struct kiln_tenant_config_tenant {
     char id[KILN_TENANT_ID_BYTES];
     struct kiln_quota quota;
     struct kiln_dedicated_config dedicated;
+    struct kiln_delivery *delivery; /* or NULL */
 };
 
 struct kiln_tenant_config_key {
@@ -60,6 +62,11 @@ KILN_MUST_CHECK enum kiln_status kiln_tenant_config_read(json_t *file,
                                                          struct kiln_tenant_config *tenant_config,
                                                          struct kiln_error *err);
 void kiln_tenant_config_destroy(struct kiln_tenant_config *tenant_config);
+
+/* For --images: the tenant of an open server gets that folder, without signatures. */
+KILN_MUST_CHECK enum kiln_status
+kiln_tenant_config_serve_folder(struct kiln_tenant_config *tenant_config, const char *folder,
+                                struct kiln_error *err);
 
 /* Fills in the mask of each dedicated tenant, or names the device that this machine lacks. */
 KILN_MUST_CHECK enum kiln_status

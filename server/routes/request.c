@@ -3,6 +3,14 @@
 #include <inttypes.h>
 #include <string.h>
 
+struct kiln_delivery *kiln_route_delivery(const struct kiln_exchange *exchange)
+{
+    struct kiln_request *request = kiln_request_of(exchange);
+    if (!request->delivery)
+        request->delivery = kiln_tenant_delivery(request->caller.tenant);
+    return request->delivery;
+}
+
 struct query {
     struct kiln_field *fields;
     size_t count;

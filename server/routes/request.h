@@ -11,6 +11,7 @@
 struct kiln_request {
     const struct kiln_route *route; /* NULL if there is none */
     struct kiln_caller caller;
+    struct kiln_delivery *delivery; /* see kiln_route_delivery */
 
     /* The path's variable segments, in order; empty beyond the last. A segment may be cut, but not
      * to the length of any id. */
@@ -47,6 +48,9 @@ static inline const char *kiln_path_argument(const struct kiln_exchange *exchang
 {
     return kiln_request_of(exchange)->arguments[index];
 }
+
+/* The caller's, as it was at the request's first call of this; or NULL. */
+struct kiln_delivery *kiln_route_delivery(const struct kiln_exchange *exchange);
 
 /* Each of these fails with the exchange's error. */
 

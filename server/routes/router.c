@@ -77,6 +77,7 @@ static void finish(struct kiln_exchange *exchange, enum kiln_exchange_end ending
     kiln_record(exchange, ending);
     kiln_bytes_free(&request->upload);
     kiln_exchange_set_state(exchange, NULL, NULL); /* before a drain may see no request left */
+    kiln_delivery_release(&request->delivery);
     if (request->is_accepted)
         kiln_server_of(exchange)->accepted_requests--;
 }

@@ -13,6 +13,7 @@ struct kiln_tenant {
 
     pthread_mutex_t lock; /* guards the rest */
     struct kiln_quota quota;
+    struct kiln_delivery *delivery;
     struct kiln_usage usage;
     double tokens_spent; /* of the rate's bucket, which holds `burst` */
     uint64_t refilled_ns;
@@ -33,6 +34,8 @@ struct kiln_tenant *kiln_tenant_create(const char *id, struct kiln_active_tenant
 
 void kiln_tenant_destroy(struct kiln_tenant **tenant)
 {
+    if (*tenant)
+        kiln_delivery_release(&(*tenant)->delivery);
     free(*tenant);
     *tenant = NULL;
 }
@@ -45,9 +48,27 @@ void kiln_tenant_set_quota(struct kiln_tenant *tenant, const struct kiln_quota *
     pthread_mutex_unlock(&tenant->lock);
 }
 
+void kiln_tenant_set_delivery(struct kiln_tenant *tenant, struct kiln_delivery *delivery)
+{
+    pthread_mutex_lock(&tenant->lock);
+    struct kiln_delivery *old = tenant->delivery;
+    tenant->delivery = kiln_delivery_hold(delivery);
+    pthread_mutex_unlock(&tenant->lock);
+    kiln_delivery_release(&old);
+}
+
+struct kiln_delivery *kiln_tenant_delivery(struct kiln_tenant *tenant)
+{
+    pthread_mutex_lock(&tenant->lock);
+    struct kiln_delivery *delivery = kiln_delivery_hold(tenant->delivery);
+    pthread_mutex_unlock(&tenant->lock);
+    return delivery;
+}
+
 void kiln_tenant_remove(struct kiln_tenant *tenant)
 {
     tenant->is_removed = true;
+    kiln_tenant_set_delivery(tenant, NULL);
 }
 
 void kiln_tenant_revive(struct kiln_tenant *tenant)

@@ -28,6 +28,12 @@ void kiln_tenant_destroy(struct kiln_tenant **tenant);
 
 void kiln_tenant_set_quota(struct kiln_tenant *tenant, const struct kiln_quota *quota);
 
+/* The tenant takes a hold of its own. `delivery` may be NULL. */
+void kiln_tenant_set_delivery(struct kiln_tenant *tenant, struct kiln_delivery *delivery);
+
+/* The caller releases it. NULL if the tenant has none. */
+struct kiln_delivery *kiln_tenant_delivery(struct kiln_tenant *tenant);
+
 /* A removed tenant stays, for the requests that it has in flight. Adding its id again revives it,
  * without its usage. */
 void kiln_tenant_remove(struct kiln_tenant *tenant);

@@ -1,8 +1,13 @@
 #include "server/tenants/tenants.h"
 
+#include <ctype.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    HOST_BYTES = 256
+};
 
 struct directory {
     struct kiln_tenant **members; /* in the tenant config's order */
@@ -10,6 +15,7 @@ struct directory {
     size_t member_count;
     struct kiln_tenant_config_key *keys;
     size_t key_count;
+    json_t *hosts; /* from a name in lower case to its tenant's index */
     bool is_open;
 };
 
@@ -34,6 +40,7 @@ static void directory_free(struct directory *directory)
     free(directory->members);
     free(directory->by_id);
     free(directory->keys);
+    json_decref(directory->hosts);
 }
 
 void kiln_tenants_destroy(struct kiln_tenants **tenants)
@@ -85,6 +92,30 @@ static struct kiln_tenant *directory_find(const struct directory *directory, con
     return found ? *found : NULL;
 }
 
+/* Without its port, and in lower case. */
+static const char *fold_host(const char *host, char out[HOST_BYTES])
+{
+    size_t length = KILN_MIN(strcspn(host, ":"), (size_t)HOST_BYTES - 1);
+    for (size_t i = 0; i < length; i++)
+        out[i] = (char)tolower((unsigned char)host[i]);
+    out[length] = '\0';
+    return out;
+}
+
+/* False without memory. */
+static bool add_hosts(struct directory *directory, const struct kiln_delivery *delivery,
+                      size_t member)
+{
+    char name[HOST_BYTES];
+    for (size_t i = 0; delivery && i < json_array_size(delivery->hosts); i++)
+        if (json_object_set_new(
+                directory->hosts,
+                fold_host(json_string_value(json_array_get(delivery->hosts, i)), name),
+                json_integer((json_int_t)member)) != 0)
+            return false;
+    return true;
+}
+
 /* False without memory. Free the directory whatever the outcome. */
 static bool directory_build(struct kiln_tenants *tenants,
                             const struct kiln_tenant_config *tenant_config, struct directory *out)
@@ -96,12 +127,14 @@ static bool directory_build(struct kiln_tenants *tenants,
         .member_count = count,
         .keys = calloc(tenant_config->key_count + 1, sizeof *out->keys),
         .key_count = tenant_config->key_count,
+        .hosts = json_object(),
         .is_open = tenant_config->is_open,
     };
-    if (!out->members || !out->by_id || !out->keys)
+    if (!out->members || !out->by_id || !out->keys || !out->hosts)
         return false;
     for (size_t i = 0; i < count; i++)
-        if (!(out->members[i] = find_or_add(tenants, tenant_config->tenants[i].id)))
+        if (!(out->members[i] = find_or_add(tenants, tenant_config->tenants[i].id)) ||
+            !add_hosts(out, tenant_config->tenants[i].delivery, i))
             return false;
     memcpy(out->by_id, out->members, count * sizeof(struct kiln_tenant *));
     qsort(out->by_id, count, sizeof(struct kiln_tenant *), compare_members);
@@ -141,8 +174,10 @@ enum kiln_status kiln_tenants_replace(struct kiln_tenants *tenants,
         directory_free(&fresh);
         return err->status;
     }
-    for (size_t i = 0; i < fresh.member_count; i++)
+    for (size_t i = 0; i < fresh.member_count; i++) {
         kiln_tenant_set_quota(fresh.members[i], &tenant_config->tenants[i].quota);
+        kiln_tenant_set_delivery(fresh.members[i], tenant_config->tenants[i].delivery);
+    }
 
     pthread_rwlock_wrlock(&tenants->lock);
     struct directory old = tenants->directory;
@@ -198,6 +233,21 @@ struct kiln_caller kiln_tenants_find(struct kiln_tenants *tenants, const char *i
     struct kiln_caller caller = {0};
     pthread_rwlock_rdlock(&tenants->lock);
     caller.tenant = unless_removed(directory_find(&tenants->directory, id));
+    pthread_rwlock_unlock(&tenants->lock);
+    if (caller.tenant)
+        caller.quota = kiln_tenant_quota(caller.tenant);
+    return caller;
+}
+
+struct kiln_caller kiln_tenants_find_by_host(struct kiln_tenants *tenants, const char *host)
+{
+    struct kiln_caller caller = {0};
+    char name[HOST_BYTES];
+    pthread_rwlock_rdlock(&tenants->lock);
+    const struct directory *directory = &tenants->directory;
+    const json_t *member = json_object_get(directory->hosts, fold_host(host ? host : "", name));
+    if (member)
+        caller.tenant = unless_removed(directory->members[json_integer_value(member)]);
     pthread_rwlock_unlock(&tenants->lock);
     if (caller.tenant)
         caller.quota = kiln_tenant_quota(caller.tenant);

@@ -43,6 +43,9 @@ struct kiln_caller kiln_tenants_identify(struct kiln_tenants *tenants, const cha
 /* Its tenant is NULL unless the id is configured. */
 struct kiln_caller kiln_tenants_find(struct kiln_tenants *tenants, const char *id);
 
+/* Likewise for the tenant whose `hosts` has this Host header, which may be NULL. */
+struct kiln_caller kiln_tenants_find_by_host(struct kiln_tenants *tenants, const char *host);
+
 struct kiln_active_tenants *kiln_tenants_active(struct kiln_tenants *tenants);
 
 /* The caller's limits: as the pool takes them, and as a call with nothing else filled in. */

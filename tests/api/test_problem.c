@@ -45,6 +45,9 @@ static void statuses_have_the_contracts_codes(void **state)
         [KILN_OUT_OF_MEMORY] = {"overloaded", 503},
         [KILN_QUOTA_EXCEEDED] = {"quota_exceeded", 429},
         [KILN_STORE_UNAVAILABLE] = {"store_unavailable", 503},
+        [KILN_SOURCE_NOT_ALLOWED] = {"source_not_allowed", 403},
+        [KILN_SOURCE_NOT_FOUND] = {"source_not_found", 404},
+        [KILN_SOURCE_FAILED] = {"source_failed", 502},
         [KILN_STATUS_COUNT] = {"internal", 500},
     };
     for (enum kiln_status status = 0; status <= KILN_STATUS_COUNT; status++) {
