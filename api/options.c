@@ -26,14 +26,14 @@ static const char *const metadata_levels[] = {[KILN_METADATA_NONE] = "none",
 
 static const struct kiln_param params[] = {
     {OPTION(format), .type = KILN_PARAM_CHOICE, .choices = formats, OPTIONAL,
-     .help = "The reply's format; by default from Accept, else the input's, else PNG"},
+     .help = "The reply's format; by default from Accept, else the input's, else JPEG or PNG"},
     {OPTION(quality), .type = KILN_PARAM_INT, .min = 1, .max = 100, OPTIONAL,
      .help = "Quality of a lossy reply. Each format has its own default, and all look alike"},
     {OPTION(lossless), .type = KILN_PARAM_BOOL, OPTIONAL,
      .help = "Keep every pixel in WebP, AVIF and JPEG XL; the default for a lossless file that "
              "keeps its format"},
     {OPTION(effort), .type = KILN_PARAM_INT, .min = 0, .max = 9, OPTIONAL,
-     .help = "More takes longer, and gives a smaller file"},
+     .help = "More takes longer, and gives a smaller PNG, TIFF, WebP, AVIF or JPEG XL"},
     {OPTION(max_bytes), .type = KILN_PARAM_INT, .min = 1, .max = INT32_MAX, OPTIONAL,
      .help = "Lower the quality until the file has at most so many bytes"},
     {OPTION(subsampling), .type = KILN_PARAM_CHOICE, .choices = subsamplings, OPTIONAL,
@@ -42,7 +42,8 @@ static const struct kiln_param params[] = {
     {OPTION(palette), .type = KILN_PARAM_BOOL, OPTIONAL,
      .help = "Write a PNG with at most 256 colours"},
     {OPTION(metadata), .type = KILN_PARAM_CHOICE, .choices = metadata_levels,
-     .help = "The EXIF and XMP to keep: none, the author and copyright, or all but GPS"},
+     .help = "The EXIF and XMP to keep: none, the author and copyright, or all but GPS. GIF, PNM "
+             "and npy hold none"},
     {OPTION(frame), .type = KILN_PARAM_INT, .min = 0, .max = INT32_MAX, OPTIONAL,
      .help = "Take one frame or page, from 0"},
     {OPTION(background), .type = KILN_PARAM_COLOR, .default_value = 0xffffffff,
@@ -86,6 +87,11 @@ static const struct kiln_param batch_params[] = {
 struct kiln_params kiln_batch_option_params(void)
 {
     return (struct kiln_params)KILN_PARAMS(batch_params);
+}
+
+struct kiln_params kiln_pipeline_option_params(void)
+{
+    return (struct kiln_params){kiln_params_find(kiln_batch_option_params(), "transforms"), 1};
 }
 
 struct kiln_params kiln_output_option_params(void)

@@ -42,6 +42,9 @@ struct kiln_batch_options {
 /* The table of struct kiln_batch_options. */
 struct kiln_params kiln_batch_option_params(void);
 
+/* The part of that table which a pipeline takes too. */
+struct kiln_params kiln_pipeline_option_params(void);
+
 /* Of an optional flag. */
 enum kiln_wish kiln_wish_of(int32_t flag);
 

@@ -9,6 +9,9 @@
 #include <string.h>
 #include <time.h>
 
+/* No other file of a reply has a leading dot. */
+#define TRANSFORMS_FILE_NAME ".transforms.json"
+
 enum {
     BOUNDARY_RANDOM_BYTES = 16,
     FILE_MODE = 0644,
@@ -84,6 +87,25 @@ static void add_to_tar(struct kiln_package *package, const struct kiln_member *m
     archive_entry_free(entry);
 }
 
+/* A member's file name holds nothing that JSON would need escaped. */
+static void note_transform(struct kiln_bytes *json, const struct kiln_member *member)
+{
+    char numbers[KILN_TRANSFORM_BYTES];
+    if (kiln_transform_write(numbers, member->map))
+        kiln_bytes_printf(json, "%c\"%s\":[%s]", json->size ? ',' : '{', member->file_name,
+                          numbers);
+}
+
+static void add_transforms_file(struct kiln_package *package)
+{
+    struct kiln_bytes *json = &package->transforms;
+    kiln_bytes_printf(json, "%s}\n", json->size ? "" : "{");
+    package->framing.failed |= json->failed;
+    add_to_tar(package, &(struct kiln_member){.file_name = TRANSFORMS_FILE_NAME,
+                                              .content = kiln_bytes_span(json),
+                                              .is_copied = true});
+}
+
 /* The boundary is random, so that no upload can put it inside a file. */
 static void begin_form(struct kiln_package *package)
 {
@@ -125,15 +147,17 @@ void kiln_package_begin(struct kiln_package *package, enum kiln_packaging packag
     package->packaging = packaging;
     if (packaging == KILN_PACKAGING_FORM)
         begin_form(package);
-    else if (packaging == KILN_PACKAGING_TAR)
+    else if (packaging != KILN_PACKAGING_NONE)
         begin_tar(package);
 }
 
 void kiln_package_add(struct kiln_package *package, const struct kiln_member *member)
 {
+    if (package->packaging == KILN_PACKAGING_TAR_WITH_TRANSFORMS)
+        note_transform(&package->transforms, member);
     if (package->packaging == KILN_PACKAGING_FORM) {
         add_to_form(package, member);
-    } else if (package->packaging == KILN_PACKAGING_TAR) {
+    } else if (package->packaging != KILN_PACKAGING_NONE) {
         add_to_tar(package, member);
     } else {
         package->media_type[0] = '\0';
@@ -146,6 +170,8 @@ void kiln_package_add(struct kiln_package *package, const struct kiln_member *me
 
 enum kiln_status kiln_package_end(struct kiln_package *package, struct kiln_error *err)
 {
+    if (package->packaging == KILN_PACKAGING_TAR_WITH_TRANSFORMS)
+        add_transforms_file(package);
     size_t start = package->framing.size;
     if (package->boundary) {
         kiln_bytes_printf(&package->framing, "\r\n--%s--\r\n", package->boundary);
@@ -175,6 +201,7 @@ void kiln_package_destroy(struct kiln_package *package)
     archive_write_free(package->tar); /* first: an unfinished tar writes its end */
     kiln_bytes_free(&package->framing);
     kiln_bytes_free(&package->pieces);
+    kiln_bytes_free(&package->transforms);
     *package = (struct kiln_package){0};
 }
 

@@ -16,6 +16,7 @@ enum kiln_packaging {
     KILN_PACKAGING_NONE, /* the members make one file */
     KILN_PACKAGING_FORM,
     KILN_PACKAGING_TAR,
+    KILN_PACKAGING_TAR_WITH_TRANSFORMS, /* which ends with a file of its members' maps */
 };
 
 /* The names must hold no control character, quote or backslash. */
@@ -50,7 +51,8 @@ struct kiln_package {
     struct kiln_bytes pieces;  /* spans; until the end, those of the framing have no address */
     const char *boundary;
     struct archive *tar;
-    struct kiln_span adding; /* the content that the tar library has been given */
+    struct kiln_span adding;      /* the content that the tar library has been given */
+    struct kiln_bytes transforms; /* a JSON object, not yet closed */
 };
 
 void kiln_package_begin(struct kiln_package *package, enum kiln_packaging packaging);

@@ -22,7 +22,7 @@ struct request_reader {
     struct kiln_job_request *out;
     struct kiln_bytes options;       /* struct kiln_job_options */
     struct kiln_params op_params;    /* none for a pipeline */
-    struct kiln_params batch_params; /* none but for a batch */
+    struct kiln_params batch_params; /* fewer for a pipeline, and none for an operation */
     struct kiln_batch_options batch_options;
     json_t *outputs;
     bool a_step_draws;
@@ -206,8 +206,9 @@ static enum kiln_status read_head(struct request_reader *reader, const struct ki
     options_of(reader)->timeout_ms = (int32_t)call->default_timeout_ms;
     if (call->op && (status = kiln_chain_add(&reader->chain, call->op, err)) == KILN_OK)
         reader->op_params = kiln_chain_last_op(&reader->chain)->params;
-    if (call->is_batch)
-        reader->batch_params = kiln_batch_option_params();
+    if (!call->op)
+        reader->batch_params =
+            call->is_batch ? kiln_batch_option_params() : kiln_pipeline_option_params();
     for (size_t i = 0; i < call->query_count && status == KILN_OK; i++)
         status = read_field(reader, call->query[i], err);
     return status;
@@ -338,6 +339,15 @@ static enum kiln_status prepare_stack(const struct request_reader *reader,
     return KILN_OK;
 }
 
+/* Each part of a form has its transform in a header. */
+static enum kiln_packaging packaging_of_several(const struct request_reader *reader)
+{
+    if (!kiln_accept_prefers(reader->call->accept, KILN_TAR_MEDIA_TYPE, KILN_FORM_MEDIA_TYPE))
+        return KILN_PACKAGING_FORM;
+    return reader->batch_options.transforms ? KILN_PACKAGING_TAR_WITH_TRANSFORMS
+                                            : KILN_PACKAGING_TAR;
+}
+
 static enum kiln_status build(struct request_reader *reader, struct kiln_error *err)
 {
     const struct kiln_job_call *call = reader->call;
@@ -351,14 +361,11 @@ static enum kiln_status build(struct request_reader *reader, struct kiln_error *
     reader->builder.lenient = defaults.options.lenient;
     reader->builder.alpha = kiln_wish_of(defaults.options.alpha);
     out->stacks = reader->batch_options.stack;
-    out->lists_transforms = reader->batch_options.transforms;
+    out->stacks_transforms = out->stacks && reader->batch_options.transforms;
     if (out->stacks && prepare_stack(reader, &defaults.options, err) != KILN_OK)
         return err->status;
     if (reader->outputs || (call->is_batch && !out->stacks))
-        out->packaging =
-            kiln_accept_prefers(call->accept, KILN_TAR_MEDIA_TYPE, KILN_FORM_MEDIA_TYPE)
-                ? KILN_PACKAGING_TAR
-                : KILN_PACKAGING_FORM;
+        out->packaging = packaging_of_several(reader);
     enum kiln_status status =
         reader->outputs ? kiln_outputs_read(reader->outputs, &defaults, &reader->builder, err)
                         : add_only_output(reader, &defaults, err);

@@ -38,7 +38,7 @@ struct kiln_job_request {
     /* Of a batch, which runs the spec with each upload as its first input. */
     struct kiln_uploads uploads;
     bool stacks;
-    bool lists_transforms;
+    bool stacks_transforms;
 };
 
 /* Finds what can be found before the body arrives: the faults of the operation and the query.

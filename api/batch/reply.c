@@ -1,10 +1,10 @@
 #include "api/batch/reply.h"
 
 #include "api/batch/names.h"
-#include "api/batch/transforms.h"
 #include "api/problem.h"
 #include "core/codecs/npy.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -14,8 +14,7 @@ struct batch_packer {
     struct kiln_batch_replies replies;
     const char *request_id;
     struct kiln_file_names names;
-    bool lists_transforms;
-    struct kiln_bytes transforms;
+    struct kiln_bytes transforms; /* of a stack, as an npy array */
 };
 
 static enum kiln_status blame(uint32_t index, struct kiln_error *err)
@@ -45,8 +44,6 @@ static void add_member(struct batch_packer *packer, uint32_t index, const char *
     member.name = name;
     member.file_name = file_name;
     kiln_package_add(packer->package, &member);
-    if (packer->lists_transforms)
-        kiln_transforms_json_add(&packer->transforms, &member);
 }
 
 static void add_problem(struct batch_packer *packer, uint32_t index, const char *stem,
@@ -85,8 +82,6 @@ static enum kiln_status add_images(struct batch_packer *packer, struct kiln_erro
     for (uint32_t i = 0; i < packer->request->uploads.count; i++)
         add_image(packer, i);
     kiln_file_names_destroy(&packer->names);
-    if (packer->lists_transforms)
-        kiln_transforms_json_end(&packer->transforms);
     return packer->names.failed ? kiln_fail_memory(err) : KILN_OK;
 }
 
@@ -115,6 +110,15 @@ static enum kiln_status check_alike(const struct kiln_npy_array *first,
     return blame(index, err);
 }
 
+/* A NULL map gives NaNs. */
+static void append_matrix(struct kiln_bytes *npy, const struct kiln_map *map)
+{
+    for (int i = 0; i < 9; i++) {
+        double number = map ? map->rows[i / 3][i % 3] : NAN;
+        kiln_bytes_append(npy, &number, sizeof number);
+    }
+}
+
 /* The header and the transforms take a span each. A full batch's first arrays are copied behind the
  * header, so that the reply has no more spans than one system call can send. */
 static enum kiln_status add_stack(struct batch_packer *packer, struct kiln_error *err)
@@ -133,8 +137,9 @@ static enum kiln_status add_stack(struct batch_packer *packer, struct kiln_error
     enum kiln_status status = header.failed ? kiln_fail_memory(err) : KILN_OK;
     kiln_bytes_free(&header);
 
-    if (packer->lists_transforms)
-        kiln_transforms_npy_begin(&packer->transforms, count);
+    bool has_transforms = packer->request->stacks_transforms;
+    if (has_transforms)
+        kiln_npy_write_header(&packer->transforms, "f8", (const uint32_t[]){count, 3, 3}, 3);
     for (uint32_t i = 0; i < count && status == KILN_OK; i++) {
         struct kiln_npy_array array = {0};
         if (get_array(packer, i, &file, &array, err) != KILN_OK ||
@@ -143,8 +148,8 @@ static enum kiln_status add_stack(struct batch_packer *packer, struct kiln_error
         member.content = array.samples;
         member.is_copied = count - i > KILN_MAX_BATCH_IMAGES - 2;
         kiln_package_add(packer->package, &member);
-        if (packer->lists_transforms)
-            kiln_transforms_npy_add(&packer->transforms, kiln_member_of(&file).map);
+        if (has_transforms)
+            append_matrix(&packer->transforms, kiln_member_of(&file).map);
     }
     return status;
 }
@@ -153,10 +158,7 @@ static enum kiln_status add_transforms(const struct batch_packer *packer, struct
 {
     if (packer->transforms.failed)
         return kiln_fail_memory(err);
-    struct kiln_member member = {.file_name = KILN_TRANSFORMS_FILE_NAME,
-                                 .media_type = packer->request->stacks
-                                                   ? kiln_codec_get(KILN_FORMAT_NPY)->media_type
-                                                   : "application/json",
+    struct kiln_member member = {.media_type = kiln_codec_get(KILN_FORMAT_NPY)->media_type,
                                  .content = kiln_bytes_span(&packer->transforms),
                                  .is_copied = true};
     kiln_package_add(packer->package, &member);
@@ -169,13 +171,10 @@ enum kiln_status kiln_package_batch(struct kiln_package *package,
                                     struct kiln_error *err)
 {
     struct batch_packer packer = {package, request, replies, request_id};
-    /* Each part of a form has its own header. */
-    packer.lists_transforms =
-        request->lists_transforms && request->packaging != KILN_PACKAGING_FORM;
     kiln_package_begin(package, request->packaging);
     package->is_batch = true;
     enum kiln_status status = request->stacks ? add_stack(&packer, err) : add_images(&packer, err);
-    if (status == KILN_OK && packer.lists_transforms)
+    if (status == KILN_OK && request->stacks_transforms)
         status = add_transforms(&packer, err);
     kiln_bytes_free(&packer.transforms);
     return status == KILN_OK ? kiln_package_end(package, err) : status;

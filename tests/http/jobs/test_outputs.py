@@ -117,6 +117,17 @@ def test_files_are_named_for_their_formats(server, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == sorted(names)
 
 
+def test_a_tar_can_end_with_each_outputs_transform(server):
+    outputs = [{"name": "half", "ops": [HALF]}, {"ops": [{"op": "histogram", "draw": True}]}]
+    half = form_parts(send(server, outputs, transforms=True))["half"]
+    in_tar = tar_files(send(server, outputs, headers=TAR, transforms=True))
+    assert list(in_tar) == ["half.jpg", "1.jpg", ".transforms.json"]
+    assert in_tar["half.jpg"] == half.body
+    header = server.pipeline([HALF], JPEG).headers["Kiln-Transform"]
+    assert json.loads(in_tar[".transforms.json"]) == {"half.jpg": json.loads(f"[{header}]")}
+    assert send(server, outputs, stack=True).problem(400, "invalid_request")["param"] == "stack"
+
+
 def test_options_beside_the_outputs_are_their_defaults(server):
     outputs = [{}, {"format": "png"}, {"ops": [{"op": "tensor"}]}]
     parts = form_parts(send(server, outputs, format="webp", quality=30))
