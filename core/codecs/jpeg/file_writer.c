@@ -38,8 +38,8 @@ enum kiln_status kiln_jpeg_check_metadata(const struct kiln_encode_options *opti
     };
     for (size_t i = 0; i < KILN_COUNT(parts); i++) {
         if (parts[i].bytes > parts[i].max_bytes)
-            return kiln_fail(
-                err, KILN_TOO_LARGE,
+            return kiln_fail_too_large(
+                err, parts[i].max_bytes, parts[i].bytes,
                 "The image's %s has %zu bytes, and a JPEG holds at most %zu. Keep less "
                 "metadata, or ask for another format.",
                 parts[i].name, parts[i].bytes, parts[i].max_bytes);

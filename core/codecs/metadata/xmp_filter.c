@@ -57,9 +57,11 @@ static const char *const dropped_names[] = {
     NULL,
 };
 
-/* In any namespace, as drones have their own. One maker's spelling is wrong. */
-static const char *const place_words[] = {"gps",        "latitude", "longitude",
-                                          "longtitude", "altitude", NULL};
+/* Sought in the whole name, as drones have namespaces of their own. One maker's spelling is wrong.
+ * Those of W3C's geo:lat, GeoRSS and Darwin Core's footprints are last. */
+static const char *const place_words[] = {"gps",          "latitude",    "longitude", "longtitude",
+                                          "altitude",     "coordinates", "wgs84",     "georss",
+                                          "footprintWKT", NULL};
 
 struct xmp_copy {
     XML_Parser parser;

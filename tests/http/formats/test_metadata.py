@@ -122,6 +122,23 @@ def test_each_output_has_its_own_level(server):
         assert part.body == server.op("convert", jpeg(), **options).body
 
 
+@pytest.mark.parametrize(
+    ("namespace", "name"),
+    [
+        ("http://www.w3.org/2003/01/geo/wgs84_pos#", "lat"),
+        ("http://www.georss.org/georss", "point"),
+        ("http://rs.tdwg.org/dwc/index.htm", "verbatimCoordinates"),
+        ("http://rs.tdwg.org/dwc/index.htm", "footprintWKT"),
+    ],
+)
+def test_a_position_is_dropped_in_other_vocabularies_too(server, namespace, name):
+    position = f'<p:{name} xmlns:p="{namespace}">SECRET</p:{name}><d:title>'.encode()
+    data = jpeg(xmp=XMP.replace(b"<d:title>", position))
+    file = server.op("convert", data, metadata="all").expect().body
+    assert xmp_of(file)["title"] == "Dunes"
+    assert b"SECRET" not in file
+
+
 def test_xmp_that_cannot_be_checked_is_left_out(server):
     assert xmp_of(server.op("convert", png(XMP + bytes(9)), metadata="all").body)["title"]
     entities = b'<!DOCTYPE x [<!ENTITY a "b">]>' + XMP[XMP.index(b"<x:") :]
@@ -133,3 +150,10 @@ def test_too_much_is_refused_only_if_it_is_to_be_kept(server):
     data = png(XMP.replace(b"Dunes", bytes(2 << 20).replace(b"\0", b"x")))
     server.op("convert", data).expect()
     assert "metadata=none" in refusal(server, data, 413, metadata="all")
+
+
+def test_too_much_for_a_jpeg_gives_the_limit(server):
+    data = png(XMP.replace(b"Dunes", b"x" * 70_000))
+    problem = server.op("convert", data, format="jpeg", metadata="all").problem(413, "too_large")
+    assert problem["limit"] == 65_504
+    assert problem["actual"] > 70_000
