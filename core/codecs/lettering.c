@@ -23,7 +23,7 @@ enum {
     F(pango_cairo_context_set_font_options) F(pango_context_set_round_glyph_positions)             \
     F(pango_font_description_from_string) F(pango_font_description_free)                           \
     F(pango_font_description_get_family) F(pango_font_description_set_family_static)               \
-    F(pango_font_description_set_absolute_size)                                                    \
+    F(pango_font_description_get_size) F(pango_font_description_set_absolute_size)                 \
     F(pango_layout_new) F(pango_layout_set_text) F(pango_layout_set_font_description)              \
     F(pango_layout_set_width) F(pango_layout_set_wrap) F(pango_layout_set_alignment)               \
     F(pango_layout_get_pixel_extents) F(pango_layout_get_unknown_glyphs_count)                     \
@@ -85,6 +85,10 @@ static enum kiln_status set_font(const struct typesetting *setting,
     PangoFontDescription *font = lib->pango_font_description_from_string(lettering->font);
     const char *family = lib->pango_font_description_get_family(font);
     enum kiln_status status = family ? check_family(lib, family, err) : KILN_OK;
+    if (lib->pango_font_description_get_size(font) != 0)
+        status = kiln_fail_param(err, "font",
+                                 "'font' ends in a size. Give that as 'size'. If the number is "
+                                 "part of the family's name, put a comma after it.");
     if (!family)
         lib->pango_font_description_set_family_static(font, "Sans");
     lib->pango_font_description_set_absolute_size(font, lettering->size * PANGO_SCALE);

@@ -1,5 +1,6 @@
 #include <math.h>
 #include <string.h>
+#include <unictype.h>
 #include <unistr.h>
 
 #include "core/codecs/calls.h"
@@ -65,11 +66,25 @@ static enum kiln_status check_utf8(const struct kiln_text *text, const char *nam
                : KILN_OK;
 }
 
+/* No font draws them, and the error for that would tell the client to install one. */
+static enum kiln_status check_controls(const struct kiln_text *text, struct kiln_error *err)
+{
+    const uint8_t *next = (const uint8_t *)kiln_text_chars(text);
+    for (ucs4_t character; (next = u8_next(&character, next));)
+        if (uc_is_general_category(character, UC_CONTROL) && !strchr("\t\n\r", (int)character))
+            return kiln_fail_param(
+                err, "text",
+                "'text' has the control character U+%04X. Only tabs and line breaks are allowed.",
+                character);
+    return KILN_OK;
+}
+
 static enum kiln_status check(const void *arguments, struct kiln_error *err)
 {
     const struct text_args *args = arguments;
     if (check_utf8(&args->text, "text", err) != KILN_OK ||
-        check_utf8(&args->font, "font", err) != KILN_OK)
+        check_utf8(&args->font, "font", err) != KILN_OK ||
+        check_controls(&args->text, err) != KILN_OK)
         return err->status;
     return kiln_placing_check(&args->placing, err);
 }

@@ -119,7 +119,9 @@ def test_each_step_has_its_own_text_also_after_a_trim(server):
     [
         ("text=a&font=DejaVu+Sanz", "font", "Did you mean 'DejaVu Sans'"),
         ("text=%F4%8F%BF%BD", "text", "No font on the server has 1 of"),
+        ("text=a&font=Sans+40", "font", "Give that as 'size'"),
         ("text=%FF", "text", "UTF-8"),
+        ("text=a%09%0D%0Ab%1B", "text", "control character U+001B"),
         ("text=" + "a" * 1001, "text", "1000"),
         ("size=20", "text", "required"),
         ("text=WWWW&size=900&tile=true&y=-4150&x=-800", "size", "too many to repeat"),
