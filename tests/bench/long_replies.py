@@ -107,7 +107,8 @@ def measure_long(
         child.join()
     if failures := [result for result in results if isinstance(result, str)]:
         raise WrongReplyError(failures[0])
-    durations_s = np.concatenate([np.diff(times_s) for times_s in results])
+    timelines = [result for result in results if not isinstance(result, str)]
+    durations_s = np.concatenate([np.diff(times_s) for times_s in timelines])
     median_ms, p99_ms = np.percentile(durations_s, [50, 99]) * 1e3
-    per_second = sum(_count_in_window(times_s, seconds) for times_s in results) / seconds
+    per_second = sum(_count_in_window(times_s, seconds) for times_s in timelines) / seconds
     return Measurement(per_second, cpu_s / len(durations_s) * 1e3, median_ms, p99_ms, 0)
