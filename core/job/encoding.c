@@ -15,11 +15,14 @@ static int lossy_quality(const struct kiln_job_output *output)
     return asked ? asked : output->codec->default_quality;
 }
 
-/* A PNG with a palette keeps one where it can, and so does a GIF that becomes an animated PNG. */
+/* A PNG with a palette keeps one where it can, and so does a GIF that becomes an animated PNG. With
+ * `lossless`, even a palette that is asked for must be exact. */
 static uint32_t source_colors(const struct kiln_job *job, const struct kiln_job_output *output)
 {
     const struct kiln_encoding *encoding = &output->spec->encoding;
     const struct kiln_header *source = &job->inputs[0].header;
+    if (encoding->palette == KILN_WISH_YES && encoding->lossless == KILN_WISH_YES)
+        return UINT16_MAX;
     if (encoding->palette != KILN_WISH_NONE || encoding->draw || output->written.depth != KILN_U8 ||
         output->written.channels < 3 ||
         (source->format != KILN_FORMAT_PNG && !kiln_output_has_frames(output)))
@@ -47,7 +50,7 @@ struct kiln_encode_options kiln_output_options(const struct kiln_job *job,
         .effort = encoding->effort,
         .lossless = lossless,
         .progressive = encoding->progressive,
-        .palette = encoding->palette == KILN_WISH_YES,
+        .palette = encoding->palette == KILN_WISH_YES && encoding->lossless != KILN_WISH_YES,
         .source_colors = source_colors(job, output),
         .max_bytes = encoding->max_bytes,
         .density = kiln_output_density(job, output),

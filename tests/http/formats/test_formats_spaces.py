@@ -131,6 +131,14 @@ def test_a_profile_with_a_table_is_near_lcms2(server):
     assert (error.mean() < 0.5) and (np.percentile(error, 99) <= 3)
 
 
+def test_linear_grey_follows_the_formula_near_black(server):
+    ramp = np.arange(256, dtype=np.uint8)[None]
+    data = encode(ramp, "PNG", icc_profile=files.linear_grey_profile())
+    assert_near(
+        in_srgb(server, data)[:, 1:], 255 * (1.055 * (ramp[:, 1:] / 255) ** (1 / 2.4) - 0.055), 0.55
+    )
+
+
 def test_floats_beyond_white_are_not_clipped(server):
     profile = stated.matrix_profile(stated.SRGB, stated.gamma_curve(1))
     data = files.tiff(np.float32([[[4, 4, 4], [1, 1, 1], [0, 0, 0]]]), 2, tags={34675: profile})

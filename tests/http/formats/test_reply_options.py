@@ -84,6 +84,24 @@ def test_lossless_keeps_every_sample_or_says_why_not(server):
     assert only_jpeg.problem(400, "invalid_request")["param"] == "lossless"
 
 
+def test_lossless_takes_a_palette_only_if_it_is_exact(server):
+    for pixels, mode in ((PHOTO, "RGB"), (PHOTO // 64 * 64, "P")):
+        reply = server.op("convert", pixels, format="png", palette=True, lossless=True)
+        image = files.opened(reply.expect().body)
+        assert_same(np.asarray(image.convert("RGB")), pixels)
+        assert image.mode == mode
+
+
+@pytest.mark.parametrize(
+    ("name", "option"),
+    [("jpeg", {"effort": 9}), ("webp", {"progressive": True}), ("gif", {"metadata": "all"})],
+)
+def test_an_option_that_a_format_lacks_changes_nothing(server, name, option):
+    """So one setting serves files of mixed formats."""
+    plain = server.op("convert", SOURCES["jpeg"], format=name).expect()
+    assert server.op("convert", SOURCES["jpeg"], format=name, **option).body == plain.body
+
+
 @pytest.mark.parametrize("name", ["png", "tiff", "webp"])
 def test_effort_shrinks_a_file_and_keeps_its_pixels(server, name):
     pixels = photo(48, 40) // 16 * 16
