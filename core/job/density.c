@@ -20,12 +20,25 @@ static bool is_plausible(struct kiln_density density)
            density.y <= MAX_DENSITY;
 }
 
-/* `least_side` is the input's. The inverse of the map says where a step along each of the reply's
- * axes leads in the input. */
-static struct kiln_density transform(struct kiln_density density, const struct kiln_map *map,
-                                     uint32_t least_side)
+static uint32_t least_side(struct kiln_shape shape)
 {
-    const double(*m)[3] = map->rows;
+    return KILN_MIN(shape.width, shape.height);
+}
+
+/* Whether the scales differ by no more than rounding a size to whole pixels explains. The smaller
+ * an image is on its way, the more that is. */
+static bool scales_alike(double scale_x, double scale_y, const struct kiln_value *image)
+{
+    uint32_t side = least_side(image->shape);
+    for (; image->node; image = image->edges[KILN_PART_IMAGE])
+        side = KILN_MIN(side, least_side(image->edges[KILN_PART_IMAGE]->shape));
+    return fabs(log(scale_x / scale_y)) * side <= 1;
+}
+
+/* The inverse of the map says where a step along each of the reply's axes leads in the input. */
+static struct kiln_density transform(struct kiln_density density, const struct kiln_value *image)
+{
+    const double(*m)[3] = image->map.rows;
     double area = fabs(m[0][0] * m[1][1] - m[0][1] * m[1][0]);
     double scale_x = area / hypot(m[1][1], m[1][0]);
     double scale_y = area / hypot(m[0][1], m[0][0]);
@@ -34,7 +47,7 @@ static struct kiln_density transform(struct kiln_density density, const struct k
                                     density.is_ratio};
 
     /* The axis that was scaled least keeps its density. Both do if they differ only by rounding. */
-    bool is_uniform = fabs(scale_x - scale_y) * least_side <= 1;
+    bool is_uniform = scales_alike(scale_x, scale_y, image);
     double least = fabs(log(scale_x)) <= fabs(log(scale_y)) ? scale_x : scale_y;
     density.x /= is_uniform ? scale_x : least;
     density.y /= is_uniform ? scale_y : least;
@@ -61,8 +74,7 @@ struct kiln_density kiln_output_density(const struct kiln_job *job,
         density = (struct kiln_density){density.y, density.x, density.is_ratio};
     const struct kiln_value *image = kiln_output_image(output);
     if (image->has_map && image->map.rows[2][0] == 0 && image->map.rows[2][1] == 0)
-        density =
-            transform(density, &image->map, KILN_MIN(source->shape.width, source->shape.height));
+        density = transform(density, image);
     if (density.is_ratio)
         density = tidy_ratio(density);
     return is_plausible(density) ? density : (struct kiln_density){0};

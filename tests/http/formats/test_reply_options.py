@@ -184,6 +184,14 @@ def test_density_keeps_proportions_true(server, step, expected):
     assert density_of(server.pipeline([step], encode(PHOTO, "TIFF", dpi=(200, 100)))) == expected
 
 
+@pytest.mark.parametrize(
+    "first", [{"op": "crop", "width": 24, "height": 17}, {"op": "resize", "width": 7}]
+)
+def test_a_rounded_size_leaves_pixels_square(server, first):
+    steps = [first, {"op": "resize", "width": 40}]
+    assert density_of(server.pipeline(steps, encode(PHOTO, "PNG", dpi=(300, 300)))) == (300, 300)
+
+
 def test_a_cameras_density_turns_with_its_photo(server):
     tags = Image.Exif()
     tags.update({274: 6, 282: 40, 283: 20, 296: 3})
