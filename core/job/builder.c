@@ -16,6 +16,13 @@ void kiln_builder_add_part(struct kiln_builder *builder, enum kiln_part part,
     builder->extents[part] = extent;
 }
 
+void kiln_builder_add_layout(struct kiln_builder *builder, const struct kiln_layout *layout)
+{
+    assert(builder->args.size == 0);
+    builder->has_layout = true;
+    kiln_bytes_append(&builder->args, layout, sizeof *layout);
+}
+
 /* Inputs are in the order of enum kiln_part. */
 static uint16_t inputs_before(const struct kiln_builder *builder, enum kiln_part part)
 {
@@ -41,7 +48,7 @@ static bool is_report(const struct kiln_op *op)
 static bool is_same(const struct kiln_builder *builder, const struct kiln_node *known,
                     const struct kiln_node *node, const struct kiln_step *step)
 {
-    return known->kind == node->kind && known->op == node->op &&
+    return known->kind == node->kind && known->op == node->op && known->stage == node->stage &&
            memcmp(known->edges, node->edges, sizeof node->edges) == 0 &&
            known->args_bytes == step->args.size &&
            memcmp(builder->args.data + known->args_offset_bytes, step->args.data,
@@ -56,6 +63,7 @@ static uint16_t add_node(struct kiln_builder *builder, enum kiln_node_kind kind,
     struct kiln_node node = {.kind = kind,
                              .op = (uint16_t)step->op,
                              .output = head.output_count,
+                             .stage = step->stage,
                              .args_offset_bytes = (uint16_t)builder->args.size,
                              .args_bytes = (uint16_t)step->args.size};
     uint32_t reads = kiln_op_parts(kiln_op_at(step->op));
@@ -189,6 +197,8 @@ enum kiln_status kiln_builder_finish(const struct kiln_builder *builder,
     head.limits = *limits;
     head.exact = exact;
     head.lenient = builder->lenient;
+    head.has_layout = builder->has_layout;
+    head.source = builder->source;
     head.alpha = builder->alpha;
     struct kiln_job_spec *spec = *out = calloc(1, head.bytes);
     if (!spec)

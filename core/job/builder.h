@@ -12,8 +12,10 @@ struct kiln_builder {
     uint32_t parts;      /* KILN_PART_BIT of each that was added */
     uint32_t used_parts; /* and of each that a step reads */
     struct kiln_extent extents[KILN_PART_COUNT];
-    bool lenient; /* this and the next go into the spec */
+    bool has_layout;
+    bool lenient; /* this and the next two go into the spec */
     enum kiln_wish alpha;
+    struct kiln_source_rules source;
     struct kiln_bytes outputs;
     struct kiln_bytes nodes;
     struct kiln_bytes args;
@@ -22,6 +24,9 @@ struct kiln_builder {
 bool kiln_builder_has_part(const struct kiln_builder *builder, enum kiln_part part);
 void kiln_builder_add_part(struct kiln_builder *builder, enum kiln_part part,
                            struct kiln_extent extent);
+
+/* Once at most, before the outputs, for their steps that are stages. */
+void kiln_builder_add_layout(struct kiln_builder *builder, const struct kiln_layout *layout);
 
 /* The chain may be empty. Fails if a step lacks a part, or the encoding does not suit the steps. */
 KILN_MUST_CHECK enum kiln_status kiln_builder_add_output(struct kiln_builder *builder,

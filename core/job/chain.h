@@ -8,6 +8,7 @@
 struct kiln_step {
     uint32_t op; /* an index into the registry */
     struct kiln_bytes args;
+    enum kiln_layout_stage stage; /* which completes the arguments, so they are not checked */
 };
 
 /* Starts with `count` at 0; the steps need no clearing. */

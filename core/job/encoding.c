@@ -3,7 +3,8 @@
 #include "core/job/job_state.h"
 
 enum {
-    MAX_LOSSY_TRIES = 8, /* the highest quality, and a bisection of the 99 below it */
+    MAX_LOSSY_TRIES = 8,     /* the highest quality, and a bisection of the 99 below it */
+    LAST_AIMED_QUALITY = 10, /* where `max_bytes` is only an aim, it is given up from here down */
 };
 
 /* Of all frames together. Beyond this, a palette could cost a job its limit on work. */
@@ -11,7 +12,8 @@ enum {
 
 static int lossy_quality(const struct kiln_job_output *output)
 {
-    int asked = output->spec->encoding.quality;
+    const struct kiln_encoding *encoding = &output->spec->encoding;
+    int asked = encoding->quality ? encoding->quality : encoding->qualities[output->format];
     return asked ? asked : output->codec->default_quality;
 }
 
@@ -112,7 +114,7 @@ struct kiln_encode_cost kiln_output_encode_cost(const struct kiln_job *job,
             KILN_MAX(cost.working_bytes, lossy.working_bytes) + 2 * cost.file_bytes;
         if (kiln_output_has_frames(output)) /* the best file so far, beside one that is too large */
             cost.working_bytes += KILN_MIN(job->frames * cost.file_bytes, options.max_bytes);
-        else
+        else if (!output->spec->encoding.may_exceed_bytes)
             cost.file_bytes = KILN_MIN(cost.file_bytes, options.max_bytes);
     }
     return cost;
@@ -159,6 +161,16 @@ static void go_on_searching(struct kiln_job_output *output)
     kiln_bytes_free(&search->best);
 }
 
+/* imgproxy's steps, which end at the first file that fits. */
+static void go_on_aiming(struct kiln_job_output *output)
+{
+    int quality = options_to_try(output).quality;
+    double excess = (double)output->head.size / output->options.max_bytes;
+    double factor = excess > 3 ? 0.25 : excess > 1.5 ? 0.5 : 0.75;
+    output->progress.search.quality =
+        excess <= 1 || quality <= LAST_AIMED_QUALITY ? 0 : (int)(quality * factor);
+}
+
 static enum kiln_status fail_unfit(struct kiln_job *job, const struct kiln_job_output *output)
 {
     struct kiln_error *err = &job->result.error;
@@ -175,12 +187,13 @@ static enum kiln_status fail_unfit(struct kiln_job *job, const struct kiln_job_o
 /* Once `head` holds a whole file. */
 static enum kiln_status judge_size(struct kiln_job *job, struct kiln_job_output *output)
 {
+    bool only_aims = output->spec->encoding.may_exceed_bytes;
     if (searches(output))
-        go_on_searching(output);
+        (only_aims ? go_on_aiming : go_on_searching)(output);
     uint32_t max_bytes = output->options.max_bytes;
     bool is_unfit =
         max_bytes && output->progress.search.quality == 0 && output->head.size > max_bytes;
-    return is_unfit ? fail_unfit(job, output) : KILN_OK;
+    return is_unfit && !only_aims ? fail_unfit(job, output) : KILN_OK;
 }
 
 /* An animation's next try is the job's next pass. */

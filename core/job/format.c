@@ -1,8 +1,13 @@
 /* Chooses the format of an output's picture, and whether it is lossless. */
+#include <string.h>
+
 #include "core/job/job_state.h"
 
 /* Above this, a lossless WebP takes too much time and memory to be chosen unasked. */
 #define MAX_UNASKED_LOSSLESS_PIXELS 16000000U
+
+/* imgproxy writes no smaller AVIF. */
+#define MIN_ORDERED_AVIF_SIDE 16U
 
 /* What the choice rests on. Sets of formats have a bit for each. */
 struct format_choice {
@@ -139,12 +144,24 @@ static bool holds_frames(const struct format_choice *choice, enum kiln_format fo
            (source->has_pages ? codec->has_pages : source->frame_reader != NULL);
 }
 
+/* By an order, only WebP, GIF and the source's own format are taken to animate. */
+static uint32_t ordered_for_frames(const struct format_choice *choice)
+{
+    const struct kiln_format_order *order = &choice->encoding->order;
+    uint32_t formats = order->offered;
+    for (size_t i = 0; i < order->preferred_count; i++)
+        formats |= bit(order->preferred[i]);
+    return formats & (bit(KILN_FORMAT_WEBP) | bit(KILN_FORMAT_GIF) | bit(choice->source->format));
+}
+
 static uint32_t formats_for_frames(const struct format_choice *choice)
 {
     const struct kiln_encoding *encoding = choice->encoding;
     if (encoding->format != KILN_UNSET)
         return select_formats(choice, bit((enum kiln_format)encoding->format), holds_frames);
     uint32_t allowed = encoding->accepted.allowed ? encoding->accepted.allowed : UINT32_MAX;
+    if (encoding->order.preferred_count > 0)
+        allowed = ordered_for_frames(choice);
     return select_formats(
         choice, select_formats(choice, allowed & (bit(KILN_FORMAT_COUNT) - 1), holds_frames),
         is_written);
@@ -171,10 +188,45 @@ static enum kiln_format choose_for_frames(const struct format_choice *choice)
     return first_of(formats);
 }
 
+/* The first of the order's formats that is among these; else the first of the preferred. */
+static enum kiln_format first_in_order(const struct format_choice *choice, uint32_t formats)
+{
+    static const enum kiln_format offers[] = {KILN_FORMAT_JXL, KILN_FORMAT_AVIF, KILN_FORMAT_WEBP};
+    const struct kiln_format_order *order = &choice->encoding->order;
+    for (size_t i = 0; i < KILN_COUNT(offers); i++)
+        if (order->offered & formats & bit(offers[i]))
+            return offers[i];
+    enum kiln_format own = choice->source->format;
+    if (formats & bit(own) && memchr(order->preferred, (int)own, order->preferred_count))
+        return own;
+    if (!choice->encoding->flattens && (order->expects_alpha || kiln_has_alpha(choice->picture)))
+        formats &= ~bit(KILN_FORMAT_JPEG);
+    for (size_t i = 0; i < order->preferred_count; i++)
+        if (formats & bit(order->preferred[i]))
+            return order->preferred[i];
+    return order->preferred[0];
+}
+
+static enum kiln_format choose_by_order(const struct format_choice *choice, bool has_frames)
+{
+    enum kiln_format format = (enum kiln_format)choice->encoding->format;
+    if (choice->encoding->format == KILN_UNSET)
+        format = first_in_order(
+            choice, has_frames ? formats_for_frames(choice)
+                               : select_formats(choice, bit(KILN_FORMAT_COUNT) - 1, is_written));
+    if (format != KILN_FORMAT_AVIF ||
+        KILN_MIN(choice->picture.width, choice->picture.height) >= MIN_ORDERED_AVIF_SIDE)
+        return format;
+    return kiln_has_alpha(choice->picture) && !choice->encoding->flattens ? KILN_FORMAT_PNG
+                                                                          : KILN_FORMAT_JPEG;
+}
+
 enum kiln_format kiln_output_choose_format(const struct kiln_job *job,
                                            const struct kiln_job_output *output)
 {
     struct format_choice choice = describe(job, output);
+    if (choice.encoding->order.preferred_count > 0)
+        return choose_by_order(&choice, kiln_output_has_frames(output));
     if (choice.encoding->format != KILN_UNSET)
         return (enum kiln_format)choice.encoding->format;
     if (kiln_output_has_frames(output))

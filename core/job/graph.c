@@ -70,6 +70,7 @@ static struct kiln_value *bind_node(struct kiln_job *job, enum kiln_color_mode m
                                .op = kiln_op_at(node->op),
                                .args = kiln_spec_args(job->spec, node),
                                .args_bytes = node->args_bytes};
+    value.given_args = (struct kiln_span){value.args, value.args_bytes};
     struct kiln_value **edges = value.edges;
     for (uint32_t edge = 0; edge < KILN_EDGE_COUNT; edge++)
         if (node->edges[edge] != KILN_ABSENT)
@@ -110,6 +111,7 @@ void kiln_job_unbind(struct kiln_job *job)
         free(value->state);
         free(value->summary);
         kiln_bytes_free(&value->measured_args);
+        kiln_bytes_free(&value->laid_out_args);
     }
     job->value_count = 0;
     KILN_FOREACH_INPUT (input, job) {

@@ -56,6 +56,12 @@ bool kiln_job_headers_are_trusted(const struct kiln_job *job)
     return !kiln_job_keeps_metadata(job);
 }
 
+/* HEIF and JPEG XL turn their pictures by fields of their own. */
+static bool is_turned_by_exif(enum kiln_format format)
+{
+    return format != KILN_FORMAT_HEIC && format != KILN_FORMAT_AVIF && format != KILN_FORMAT_JXL;
+}
+
 static enum kiln_status read_header(struct kiln_job *job, struct kiln_job_input *input,
                                     uint32_t page)
 {
@@ -64,6 +70,9 @@ static enum kiln_status read_header(struct kiln_job *job, struct kiln_job_input 
     if (calls->read_header(calls->user, input->file, reading, &job->spec->limits, &input->header,
                            &job->result.error) != KILN_OK)
         return blame(job, input);
+    if (input == job->inputs && job->spec->source.ignores_exif_orientation &&
+        is_turned_by_exif(input->header.format))
+        input->header.orientation = KILN_UPRIGHT;
     return KILN_OK;
 }
 

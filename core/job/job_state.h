@@ -40,6 +40,8 @@ struct kiln_value {
     const struct kiln_op *op; /* the node's, until a measurement replaces both */
     const void *args;
     size_t args_bytes;
+    struct kiln_span given_args;     /* by the spec or a measurement */
+    struct kiln_bytes laid_out_args; /* those, as a stage of the layout has completed them */
     struct kiln_value *edges[KILN_EDGE_COUNT];
 
     bool ignores_space;         /* of its image, for the colours that it adds */
@@ -223,6 +225,11 @@ void kiln_output_state_color(const struct kiln_job *job, const struct kiln_job_o
 
 /* Once the needed values are marked. True if a drawing is not to have its own size. */
 bool kiln_job_size_drawings(struct kiln_job *job);
+
+/* layout/stages.c */
+
+/* Before a node's value is planned, and after those that it reads: sets its `args`. */
+enum kiln_status kiln_value_lay_out(struct kiln_job *job, struct kiln_value *value);
 
 /* plan.c */
 

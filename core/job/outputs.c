@@ -40,6 +40,16 @@ static enum kiln_status plan_written(struct kiln_job_output *output, struct kiln
     return output->codec->writable_shape(shape, &output->written, err);
 }
 
+/* Without what the encoding gives up, whatever the format could hold. */
+static struct kiln_shape reduced(struct kiln_shape shape, const struct kiln_encoding *encoding)
+{
+    if (encoding->flattens && kiln_has_alpha(shape))
+        shape.channels = shape.channels == 2 && kiln_color_is_gray(encoding->background) ? 1 : 3;
+    if (encoding->has_8_bits)
+        shape.depth = KILN_U8;
+    return shape;
+}
+
 enum kiln_status kiln_output_plan(struct kiln_job *job, struct kiln_job_output *output)
 {
     const struct kiln_encoding *encoding = &output->spec->encoding;
@@ -55,6 +65,7 @@ enum kiln_status kiln_output_plan(struct kiln_job *job, struct kiln_job_output *
     /* A size that the format cannot hold is refused before any work, unless it is only a guess. */
     struct kiln_shape shape = output->picture;
     shape.channels -= kiln_output_drops_band(job, output);
+    shape = reduced(shape, encoding);
     if (kiln_output_image(output)->provisional)
         shape.width = shape.height = 1;
     if (output->format == KILN_FORMAT_PNG && encoding->palette == KILN_WISH_YES)

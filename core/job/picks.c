@@ -45,17 +45,46 @@ static enum kiln_status pick(const struct kiln_job *job, struct kiln_job_output 
     const struct kiln_encoding *encoding = &output->spec->encoding;
     if (encoding->has_frame)
         return pick_one(job, encoding->frame, &output->progress.pick, err);
-    if (image_header(job)->frames == 1 || output->spec->report_count > 0 ||
+    if (job->frames == 1 && image_header(job)->frames > 1)
+        return pick_one(job, 0, &output->progress.pick, err);
+    if (job->frames == 1 || output->spec->report_count > 0 ||
         !kiln_output_can_keep_frames(job, output))
         return KILN_OK;
     output->progress.pick = KILN_PICK_ALL;
-    return check_count(image_header(job)->frames, err);
+    return check_count(job->frames, err);
+}
+
+static enum kiln_status check_pixels(const char *subject, uint64_t pixels, uint64_t limit,
+                                     struct kiln_error *err)
+{
+    if (limit == 0 || pixels <= limit)
+        return KILN_OK;
+    return kiln_fail_too_large(err, limit, pixels,
+                               "%s has %" PRIu64 " pixels, and the limit is %" PRIu64 ".", subject,
+                               pixels, limit);
+}
+
+static enum kiln_status apply_source_rules(struct kiln_job *job, struct kiln_error *err)
+{
+    const struct kiln_source_rules *rules = &job->spec->source;
+    const struct kiln_header *header = image_header(job);
+    if (rules->max_frames)
+        job->frames = kiln_codec_get(header->format)->has_pages
+                          ? 1
+                          : KILN_MIN(job->frames, rules->max_frames);
+    uint64_t pixels = kiln_shape_pixels(header->shape);
+    if (job->frames > 1 &&
+        check_pixels("Each frame", pixels, rules->max_frame_pixels, err) != KILN_OK)
+        return err->status;
+    return check_pixels("The source", pixels * job->frames, rules->max_pixels, err);
 }
 
 enum kiln_status kiln_job_pick_frames(struct kiln_job *job)
 {
     struct kiln_error *err = &job->result.error;
     struct kiln_sequence *sequence = &job->sequence;
+    if (apply_source_rules(job, err) != KILN_OK)
+        return err->status;
     KILN_FOREACH_OUTPUT_OF_JOB(output, job)
     {
         if (pick(job, output, err) != KILN_OK)

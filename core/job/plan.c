@@ -60,6 +60,8 @@ static enum kiln_status plan_value(struct kiln_job *job, struct kiln_value *valu
         value->provisional |= value->edges[part] && (value->edges[part]->provisional ||
                                                      value->edges[part]->awaits_survey);
     value->awaits_survey = kiln_value_needs_survey(job, value);
+    if (kiln_value_lay_out(job, value) != KILN_OK)
+        return err->status;
 
     struct kiln_op_plan plan = kiln_value_plan(job, value);
     value->shape = plan.input;
@@ -197,6 +199,7 @@ static enum kiln_status resolve(struct kiln_job *job, struct kiln_value *measure
             value->op = op->becomes;
             value->args = args->data;
             value->args_bytes = args->size;
+            value->given_args = kiln_bytes_span(args);
         }
     }
     return status;

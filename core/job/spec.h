@@ -7,6 +7,7 @@
 #ifndef KILN_CORE_JOB_SPEC_H
 #define KILN_CORE_JOB_SPEC_H
 
+#include "core/job/layout/layout.h"
 #include "core/ops/op.h"
 
 #define KILN_MAX_STEPS 128 /* on the way to one output; the most that can be configured */
@@ -44,6 +45,7 @@ struct kiln_node {
     uint16_t op; /* an index into the registry */
     uint16_t edges[KILN_EDGE_COUNT];
     uint16_t output; /* the only one that needs it, to name in errors */
+    uint16_t stage;  /* enum kiln_layout_stage */
     uint16_t args_offset_bytes;
     uint16_t args_bytes;
 };
@@ -70,12 +72,22 @@ struct kiln_accepted {
     bool names_best;  /* rather than matching them with a wildcard */
 };
 
+/* Chooses a format by imgproxy's rules, in place of `accepted`, unless `preferred_count` is 0. */
+struct kiln_format_order {
+    uint32_t offered; /* a bit for each of JPEG XL, AVIF and WebP that is to come first */
+    uint8_t preferred[KILN_FORMAT_COUNT]; /* next the source's, if it is here; else one of these */
+    uint8_t preferred_count;
+    bool expects_alpha; /* whether or not the picture turns out to have it */
+};
+
 /* How an output becomes a file. Zero is the default of all but the format and the background. */
 struct kiln_encoding {
     int32_t format; /* one that this build writes, or KILN_UNSET for the default */
     struct kiln_accepted accepted;
+    struct kiln_format_order order;
     int32_t quality;
-    int32_t subsampling; /* enum kiln_subsampling */
+    uint8_t qualities[KILN_FORMAT_COUNT]; /* in place of each codec's default */
+    int32_t subsampling;                  /* enum kiln_subsampling */
     int32_t effort;
     uint32_t frame;
     uint32_t max_bytes;
@@ -85,6 +97,9 @@ struct kiln_encoding {
     struct kiln_color background; /* under alpha that the format cannot hold */
     bool has_subsampling, has_effort, has_frame;
     bool progressive;
+    bool flattens;         /* on the background, even where the format has alpha */
+    bool has_8_bits;       /* even where the format holds more */
+    bool may_exceed_bytes; /* `max_bytes` is only an aim, which a few large steps approach */
     enum kiln_color_mode color;
     bool draw;
     bool lists_results; /* analyses are reported as {"results": [...]} */
@@ -98,7 +113,16 @@ struct kiln_output {
     struct kiln_encoding encoding;
 };
 
-/* The inputs follow, then the outputs, the nodes and their arguments. */
+/* How the part `image` is read, beyond the limits. Zero is no rule. */
+struct kiln_source_rules {
+    uint64_t max_pixels;       /* of all the frames that are read */
+    uint64_t max_frame_pixels; /* of an animation */
+    uint32_t max_frames;       /* later frames are left out, and so is every page but the first */
+    bool ignores_exif_orientation;
+};
+
+/* The inputs follow, then the outputs, the nodes and their arguments. A layout is the first of
+ * those. */
 struct kiln_job_spec {
     uint32_t bytes; /* of the whole block */
     uint16_t input_count;
@@ -106,8 +130,10 @@ struct kiln_job_spec {
     uint16_t node_count;
     bool exact;
     bool lenient;
+    bool has_layout;
     enum kiln_wish alpha; /* whether the last of 2 or 4 channels of an npy is */
     struct kiln_limits limits;
+    struct kiln_source_rules source;
 };
 
 /* Room for any spec. */
@@ -149,6 +175,11 @@ static inline const void *kiln_spec_args(const struct kiln_job_spec *spec,
                                          const struct kiln_node *node)
 {
     return (const uint8_t *)spec + kiln_spec_args_offset(spec) + node->args_offset_bytes;
+}
+
+static inline const struct kiln_layout *kiln_spec_layout(const struct kiln_job_spec *spec)
+{
+    return (const struct kiln_layout *)((const uint8_t *)spec + kiln_spec_args_offset(spec));
 }
 
 /* Whether every number in it is in range, and its inputs lie in a body of that size. */

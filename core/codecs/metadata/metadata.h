@@ -21,6 +21,9 @@ KILN_MUST_CHECK enum kiln_status kiln_metadata_read(struct kiln_span file,
                                                     struct kiln_metadata *out,
                                                     struct kiln_error *err);
 
+/* False only if the file is sure to give nothing at KILN_METADATA_COPYRIGHT. Quick, and trusted. */
+bool kiln_metadata_may_name_owner(struct kiln_span file);
+
 /* Each appends what the level keeps, which is nothing of a block that is malformed. The first
  * stops soon after KILN_MAX_KEPT_METADATA_BYTES. Check `out->failed` for lack of memory. */
 void kiln_exif_filter(struct kiln_span exif, enum kiln_metadata_level level,

@@ -10,7 +10,7 @@
 struct kiln_placing {
     int32_t x, y;
     int32_t gravity;
-    int32_t margin;
+    int32_t margin, margin_y;
     bool tile;
 };
 
@@ -38,6 +38,12 @@ struct kiln_placing {
      .type = KILN_PARAM_INT, \
      .max = KILN_MAX_PLACING_OFFSET, \
      .offset = (start) + offsetof(struct kiln_placing, margin)}, \
+    {.name = "margin_y", \
+     .help = "The same above and below it, if that is to differ from margin", \
+     .type = KILN_PARAM_INT, \
+     .presence = KILN_PARAM_OPTIONAL, \
+     .max = KILN_MAX_PLACING_OFFSET, \
+     .offset = (start) + offsetof(struct kiln_placing, margin_y)}, \
     {.name = "tile", \
      .help = "Repeat it over the whole image", \
      .type = KILN_PARAM_BOOL, \

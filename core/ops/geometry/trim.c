@@ -8,6 +8,7 @@
 struct trim_args {
     double threshold;
     struct kiln_optional_color color;
+    bool equal_x, equal_y;
 };
 
 struct trim_state {
@@ -28,6 +29,14 @@ static const struct kiln_param params[] = {
      .type = KILN_PARAM_COLOR,
      .presence = KILN_PARAM_OPTIONAL,
      .offset = offsetof(struct trim_args, color)},
+    {.name = "equal_x",
+     .help = "Cut the same from the left and the right: the narrower of their borders",
+     .type = KILN_PARAM_BOOL,
+     .offset = offsetof(struct trim_args, equal_x)},
+    {.name = "equal_y",
+     .help = "Likewise from the top and the bottom",
+     .type = KILN_PARAM_BOOL,
+     .offset = offsetof(struct trim_args, equal_y)},
 };
 
 /* Far below a level of a 16-bit image, but enough for the rounding of its scaling. */
@@ -71,6 +80,18 @@ static void gather(const struct kiln_op_run *run, void *summary)
         furthest[i] = KILN_MAX(furthest[i], state->reaches[i]);
 }
 
+struct trimmed_axis {
+    uint32_t start, length;
+};
+
+/* The content reaches so far from the side's end, and from its start. */
+static struct trimmed_axis trim_axis(uint32_t side, uint32_t back, uint32_t forth, bool is_equal)
+{
+    if (is_equal)
+        back = forth = KILN_MAX(back, forth);
+    return (struct trimmed_axis){side - back, forth - (side - back)};
+}
+
 static enum kiln_status resolve(const struct kiln_op_run *run, struct kiln_bytes *args,
                                 struct kiln_error *err)
 {
@@ -78,10 +99,13 @@ static enum kiln_status resolve(const struct kiln_op_run *run, struct kiln_bytes
         run->summary ? run->summary : ((const struct trim_state *)run->state)->reaches;
     if (reaches[KILN_REACH_DOWN] == 0)
         return KILN_OK; /* all is border, and `crop` keeps everything by default */
-    uint32_t x = run->input.shape.width - reaches[KILN_REACH_LEFT];
-    uint32_t y = run->input.shape.height - reaches[KILN_REACH_UP];
+    const struct trim_args *own = run->args;
+    struct trimmed_axis across = trim_axis(run->input.shape.width, reaches[KILN_REACH_LEFT],
+                                           reaches[KILN_REACH_RIGHT], own->equal_x);
+    struct trimmed_axis down = trim_axis(run->input.shape.height, reaches[KILN_REACH_UP],
+                                         reaches[KILN_REACH_DOWN], own->equal_y);
     static const char *const names[] = {"x", "y", "width", "height"};
-    const uint32_t box[] = {x, y, reaches[KILN_REACH_RIGHT] - x, reaches[KILN_REACH_DOWN] - y};
+    const uint32_t box[] = {across.start, down.start, across.length, down.length};
     enum kiln_status status = KILN_OK;
     for (size_t i = 0; status == KILN_OK && i < KILN_COUNT(box); i++) {
         char text[16];
