@@ -131,6 +131,7 @@ KILN_INLINE void try_split(const struct webp_lane *lane, bool works)
     uint32_t round = 0;
 #pragma unroll 1
     do {
+        team_barrier();
         own.block = block_of_round(round, lane->index / 16);
         bool has_block = works && own.block < KILN_VP8_LUMA_BLOCKS;
         if (has_block)
@@ -144,7 +145,6 @@ KILN_INLINE void try_split(const struct webp_lane *lane, bool works)
         team_barrier();
         if (has_block)
             rebuild_pixel(lane, &own);
-        team_barrier();
     } while (++round < SPLIT_ROUNDS);
     if (works && own.index == 0) {
         own.shared->total_cost = own.total_cost;

@@ -80,7 +80,6 @@ KILN_INLINE void code_macroblock(struct kiln_webp_params p, const struct webp_la
         else
             store_block(lane, choice, coded);
     }
-    kiln_barrier();
 }
 
 /* A group for each band that has work in this launch. Its first half holds the split teams. */
@@ -103,9 +102,11 @@ void webp_code_bands(struct kiln_webp_params p, PIXEL_BUFFERS)
         /* Left of the frame, it wraps around to a column that does not exist. */
         (uint32_t)p.first_step - group * kiln_webp_band_lag_steps(p) - 2 * row,
         (p.first_band + group) * KILN_WEBP_BAND_ROWS + row, &work[row], &search.named};
+    /* PoCL 5 cannot compile this kernel if a loop ends with its barrier. */
     uint32_t steps = 0;
 #pragma unroll 1
     do {
+        kiln_barrier();
         uint32_t index = min(lane.y, p.rows - 1) * p.columns + min(lane.x, p.columns - 1);
         lane.macroblock = macroblocks + index;
         lane.pixels = pixels + index * KILN_WEBP_PIXEL_BYTES;

@@ -27,10 +27,13 @@ struct webp_chunk {
     uint32_t probabilities[PROBABILITY_WORDS];
 };
 
-/* Among a chunk's decisions. */
+/* A thread's share of its group's chunk. */
 struct webp_span {
-    uint32_t first; /* of the thread's own */
-    uint32_t total;
+    uint32_t has_modes;
+    uint32_t chunk;
+    uint32_t lane;
+    uint32_t first; /* of its own decisions, among the chunk's */
+    uint32_t total; /* of the chunk's */
 };
 
 /* A decision narrows the interval, whose width is then doubled until it is a range again. Each
@@ -135,25 +138,31 @@ void webp_begin_output(struct kiln_webp_params p, ENTROPY_BUFFERS)
         ((KILN_GLOBAL uint32_t *)(summary + 1))[i] = 0;
 }
 
-/* Lists the thread's decisions from `place` on, and returns where they end. */
-KILN_INLINE uint32_t list_part(struct kiln_webp_params p,
-                               KILN_GLOBAL const struct kiln_webp_tables *tables,
-                               KILN_GLOBAL const struct kiln_webp_macroblock *macroblocks,
-                               KILN_LOCAL struct webp_chunk *chunk, uint32_t place,
-                               uint32_t window_size)
+/* PoCL 5 cannot compile these branches between the barriers of a loop, so OpenCL gets a call. The
+ * function is not static, or its caller's local memory could be folded into it. */
+#ifdef __CUDACC__
+#define APART KILN_INLINE
+#else
+#define APART __attribute__((noinline))
+#endif
+
+/* Lists a lane's decisions from `place` on, and returns where they end. */
+APART uint32_t list_lane(struct kiln_webp_params p,
+                         KILN_GLOBAL const struct kiln_webp_tables *tables,
+                         KILN_GLOBAL const struct kiln_webp_macroblock *macroblocks,
+                         KILN_LOCAL struct webp_chunk *chunk, struct webp_span span, uint32_t place,
+                         uint32_t window_size)
 {
-    uint32_t lane = get_local_id(0);
-    uint32_t number = p.first_chunk + (uint32_t)get_group_id(0);
-    bool has_modes = get_group_id(1) == KILN_VP8_MODE_PARTITION;
     struct webp_sink sink = {
         false,         0,           (KILN_LOCAL const uint8_t *)chunk->probabilities,
         chunk->window, window_size, place};
-    if (has_modes && number == 0)
-        decide_header(&sink, p, tables, lane);
-    else if (has_modes)
-        decide_modes(&sink, p, tables, macroblocks + number - 1, number - 1, lane);
-    else if (number > 0 && !macroblocks[number - 1].is_skipped)
-        decide_block(&sink, macroblocks + number - 1, lane);
+    uint32_t index = span.chunk - 1;
+    if (span.has_modes && span.chunk == 0)
+        decide_header(&sink, p, tables, span.lane);
+    else if (span.has_modes)
+        decide_modes(&sink, p, tables, macroblocks + index, index, span.lane);
+    else if (span.chunk > 0 && !macroblocks[index].is_skipped)
+        decide_block(&sink, macroblocks + index, span.lane);
     return sink.place;
 }
 
@@ -165,13 +174,14 @@ KILN_INLINE struct webp_span open_chunk(struct kiln_webp_params p,
                                         KILN_LOCAL struct webp_chunk *chunk)
 {
     uint32_t thread = get_local_id(0);
+    struct webp_span span = {get_group_id(1) == KILN_VP8_MODE_PARTITION,
+                             p.first_chunk + (uint32_t)get_group_id(0), thread, 0, 0};
     for (uint32_t i = thread; i < PROBABILITY_WORDS; i += KILN_WEBP_TEAM_THREADS)
         chunk->probabilities[i] = ((KILN_GLOBAL const uint32_t *)scratch->probabilities)[i];
     kiln_barrier();
-    chunk->lengths[thread] = list_part(p, tables, macroblocks, chunk, 0, 0);
+    chunk->lengths[thread] = list_lane(p, tables, macroblocks, chunk, span, 0, 0);
     kiln_barrier();
 
-    struct webp_span span = {0, 0};
     for (uint32_t i = 0; i < KILN_WEBP_TEAM_THREADS; i++) {
         span.first += i < thread ? chunk->lengths[i] : 0;
         span.total += chunk->lengths[i];
@@ -196,7 +206,8 @@ void webp_map_chunks(struct kiln_webp_params p, ENTROPY_BUFFERS)
     }
     uint32_t done = 0;
     do {
-        list_part(p, tables, macroblocks, &chunk, span.first - done, WINDOW);
+        kiln_barrier();
+        list_lane(p, tables, macroblocks, &chunk, span, span.first - done, WINDOW);
         kiln_barrier();
         uint32_t count = min(span.total - done, (uint32_t)WINDOW);
         KILN_UNROLL_IN_CUDA(8)
@@ -208,7 +219,6 @@ void webp_map_chunks(struct kiln_webp_params p, ENTROPY_BUFFERS)
                 bits[k] += narrowing.doublings;
             }
         }
-        kiln_barrier();
     } while ((done += WINDOW) < span.total);
     KILN_UNROLL
     for (uint32_t k = 0; k < RANGES_OF_A_THREAD; k++)
@@ -224,6 +234,7 @@ void webp_chain_chunks(struct kiln_webp_params p, ENTROPY_BUFFERS)
     uint64_t state = thread == 0 ? summary->ends[get_group_id(1)] : 0;
     uint32_t done = 0;
     do {
+        kiln_barrier();
         KILN_GLOBAL uint32_t *maps = maps_at(p, scratch, done);
         uint32_t count = min(p.chunks - done, (uint32_t)CHAIN_TILE);
         KILN_UNROLL_IN_CUDA(CHAIN_TILE)
@@ -234,7 +245,6 @@ void webp_chain_chunks(struct kiln_webp_params p, ENTROPY_BUFFERS)
             *(KILN_GLOBAL uint64_t *)(maps + i * KILN_VP8_LEAST_RANGE) = state;
             state = (state >> 8 << 8) + tile[i][(uint32_t)state % KILN_VP8_LEAST_RANGE];
         }
-        kiln_barrier();
     } while ((done += CHAIN_TILE) < p.chunks);
     if (thread == 0)
         summary->ends[get_group_id(1)] = state;
@@ -315,7 +325,8 @@ void webp_write_chunks(struct kiln_webp_params p, ENTROPY_BUFFERS)
     struct webp_span span = open_chunk(p, tables, macroblocks, scratch, &chunk);
     uint32_t done = 0;
     do {
-        list_part(p, tables, macroblocks, &chunk, span.first - done, WINDOW);
+        kiln_barrier();
+        list_lane(p, tables, macroblocks, &chunk, span, span.first - done, WINDOW);
         kiln_barrier();
         uint32_t count = min(span.total - done, (uint32_t)WINDOW);
         if (thread == 0)
@@ -324,6 +335,5 @@ void webp_write_chunks(struct kiln_webp_params p, ENTROPY_BUFFERS)
         if (thread * PIECE < count)
             add_decisions(p, summary, starts[thread], chunk.window + thread * PIECE,
                           min(count - thread * PIECE, (uint32_t)PIECE));
-        kiln_barrier();
     } while ((done += WINDOW) < span.total);
 }

@@ -163,12 +163,12 @@ KILN_INLINE struct webp_coded_block try_whole(const struct webp_lane *lane, bool
     uint32_t round = 0;
 #pragma unroll 1
     do {
+        team_barrier();
         if (works && round >= Y2_ROUND && lane->index < KILN_VP8_WHOLE_MODES)
             rank_mode(lane, round > Y2_ROUND);
         team_barrier();
         if (works)
             try_in_round(lane, round, coefficients, &end);
-        team_barrier();
     } while (++round < WHOLE_ROUNDS);
 
     int32_t dequantised[16];
