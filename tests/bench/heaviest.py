@@ -19,6 +19,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from animation_files import whole_frames
+from format_files import animate_avif
 from harness import Reply, Server, multipart, noise, to_npy
 from harness.client import with_query
 
@@ -41,6 +43,7 @@ ARGUMENTS: dict[str, Values] = {
     "corners": {"min_distance": 0, "max_corners": 100000},
 }
 ENCODER_OPTIONS = "quality", "lossless", "effort", "subsampling", "progressive", "palette"
+ANIMATED_FORMATS = "gif", "webp", "png", "avif", "tiff"
 
 # The mode and options with which Pillow writes the file that is hardest to read.
 PILLOW_FILES: dict[str, tuple[str, Values]] = {
@@ -117,11 +120,10 @@ def pillow_file(name: str, side: int) -> bytes:
     return file.getvalue()
 
 
-def gif_file(side: int, frames: int = 1) -> bytes:
-    """Frames of one pixel, on a large canvas."""
-    first, *rest = (Image.new("L", (1, 1), 7 * number) for number in range(frames))
+def gif_file(side: int) -> bytes:
+    """One pixel, on a large canvas."""
     file = io.BytesIO()
-    first.save(file, "GIF", save_all=True, append_images=rest)
+    Image.new("L", (1, 1)).save(file, "GIF")
     return file.getvalue()[:6] + struct.pack("<HH", side, side) + file.getvalue()[10:]
 
 
@@ -137,10 +139,27 @@ def heic_file(side: int) -> bytes:
         return path.read_bytes()
 
 
+def ico_file(side: int) -> bytes:
+    """Only an entry that is a PNG can be large in a small file."""
+    entry = pillow_file("png", side)
+    return struct.pack("<3H8x2I", 0, 1, 1, len(entry), 22) + entry
+
+
+def svg_file(side: int) -> bytes:
+    """Nested layers and a filter, each of the whole size."""
+    whole = '<rect width="100%" height="100%" fill="red"/>'
+    layers = f'<g opacity=".9">{whole}' * 2 + f'<g filter="url(#f)">{whole}' + "</g>" * 3
+    steps = '<feOffset dx="1" result="a"/><feOffset dy="1" result="b"/><feBlend in="a" in2="b"/>'
+    start = f'<svg xmlns="http://www.w3.org/2000/svg" width="{side}" height="{side}">'
+    return f'{start}<filter id="f">{steps}</filter>{layers}</svg>'.encode()
+
+
 FILES: dict[str, Callable[[int], bytes]] = {
     **{name: functools.partial(pillow_file, name) for name in PILLOW_FILES},
     "gif": gif_file,
     "heic": heic_file,
+    "ico": ico_file,
+    "svg": svg_file,
     "npy": lambda side: to_npy(np.zeros((side, side), np.uint8)),
 }
 
@@ -169,10 +188,15 @@ def decoding(writer: Server, listed: Values, side: int) -> Job:
     return form("/v1/pipeline", {"image": file, "ops": [{"op": "flip"}]}, format="jpeg")
 
 
-def animation(side: int) -> Job:
-    return form(
-        "/v1/pipeline", {"image": gif_file(side, 4), "ops": [{"op": "flip"}]}, format="webp"
-    )
+def animation(writer: Server, name: str, side: int) -> Job:
+    """Every frame changes everywhere. The reply keeps the frames, so a writer holds them too."""
+    frames = [noise(16, 16, 3 if name == "avif" else 4, seed=seed) for seed in range(3)]
+    steps = [enlarged(side)]
+    reply = writer.pipeline(steps, whole_frames("png", frames), format=name, effort=1)
+    file = reply.expect().body
+    if name == "avif":  # which is written as a still
+        file = animate_avif(file, len(frames))
+    return form("/v1/pipeline", {"image": file, "ops": [{"op": "flip"}]})
 
 
 def chain(side: int) -> Job:
@@ -206,7 +230,9 @@ def kinds(writer: Server, scales: Server) -> Iterator[tuple[str, Maker]]:
         if listed["writable"]:
             yield f"write {name}", tune(scales, functools.partial(encoding, name), options, {})
         yield f"read {name}", functools.partial(decoding, writer, listed)
-    for make in animation, chain, long_points, outputs, batch:
+        if name in ANIMATED_FORMATS:
+            yield f"frames of {name}", functools.partial(animation, writer, name)
+    for make in chain, long_points, outputs, batch:
         yield make.__name__.replace("_", " "), make
 
 
