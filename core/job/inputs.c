@@ -174,6 +174,8 @@ static enum kiln_status decode_view(struct kiln_job *job, struct kiln_job_input 
                                           .lenient = input->header.reading.lenient,
                                           .planned_bytes =
                                               kiln_decode_working_bytes(&input->header)};
+    if (is_read_by_frames(job, input))
+        options.planned_bytes += input->header.reader_bytes;
     struct kiln_shape room = kiln_decoded_shape(&input->header, &options);
     room.height += input->header.spare_rows;
     const struct kiln_codec_calls *calls = kiln_job_codecs(job, has_trusted_decoder(input));

@@ -200,11 +200,14 @@ static enum kiln_status fail_crashed(struct kiln_codec_link *link,
         return kiln_fail(err, KILN_INTERNAL,
                          "The %s encoder crashed: its process %s. Ask for another format.", format,
                          end);
-    if (kiln_codec_call_reads_file(request->call))
+    if (kiln_codec_call_reads_file(request->call)) /* some libraries abort at the memory's cap */
         return kiln_fail(err, KILN_INVALID_IMAGE,
                          "The %s decoder crashed on this file: its process %s. The file is "
-                         "probably damaged. Save it again, or in another format.",
-                         format, end);
+                         "probably damaged%s. Save it again, or in another format.",
+                         format, end,
+                         kiln_codec_get(request->format)->can_exceed_plan
+                             ? ", or needs far more memory than its size suggests"
+                             : "");
     return kiln_fail(err, KILN_INVALID_IMAGE,
                      "Reading the image's ICC profile crashed: its process %s. Strip or replace "
                      "the profile.",

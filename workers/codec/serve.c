@@ -41,6 +41,13 @@ static bool map_new_buffers(struct mapping *buffers, const struct kiln_codec_req
     return true;
 }
 
+static struct kiln_span input_of(const struct memory *memory,
+                                 const struct kiln_codec_request *request)
+{
+    return (struct kiln_span){memory->buffers[kiln_codec_input_buffer(request->call)].data,
+                              request->input_bytes};
+}
+
 static struct kiln_encode_options encode_options(const struct kiln_codec_request *request,
                                                  struct kiln_span input)
 {
@@ -64,8 +71,7 @@ static enum kiln_status run(struct memory *memory, const struct kiln_codec_reque
     const struct kiln_codec_calls *calls = &kiln_direct_codec_calls;
     const struct mapping *buffers = memory->buffers;
     struct kiln_error *err = &reply->error;
-    struct kiln_span input = {buffers[kiln_codec_input_buffer(request->call)].data,
-                              request->input_bytes};
+    struct kiln_span input = input_of(memory, request);
     struct kiln_bitmap pixels = {request->shape, buffers[request->pixel_buffer].data};
     switch (request->call) {
     case KILN_CODEC_READ_HEADER: {
@@ -122,23 +128,33 @@ static enum kiln_status run(struct memory *memory, const struct kiln_codec_reque
     abort();
 }
 
-/* The limit counts memory whether or not it is touched, so it has a wide margin. */
-static void cap_memory(const struct kiln_codec_request *request)
+/* What the job has planned for a call that could take far more; else 0. */
+static uint64_t bytes_to_enforce(const struct kiln_codec_request *request, struct kiln_span input)
+{
+    if (!kiln_codec_call_reads_file(request->call) ||
+        !kiln_codec_get(request->format)->can_exceed_plan)
+        return 0;
+    if (request->call == KILN_CODEC_READ_HEADER || request->call == KILN_CODEC_READ_METADATA)
+        return input.size + kiln_header_working_bytes(input);
+    return request->decode.planned_bytes;
+}
+
+/* The limit counts memory whether or not it is touched, so it has a wide margin. 0 lifts it. */
+static void cap_memory(uint64_t planned_bytes)
 {
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) /* they map terabytes */
     struct rlimit limit;
     if (getrlimit(RLIMIT_DATA, &limit) != 0)
         return;
-    uint64_t planned_bytes = request->call == KILN_CODEC_DECODE ? request->decode.planned_bytes : 0;
     limit.rlim_cur = limit.rlim_max;
-    if (planned_bytes > 0 && kiln_codec_get(request->format)->can_exceed_plan) {
+    if (planned_bytes > 0) {
         struct mallinfo2 heap = mallinfo2();
         uint64_t bytes = heap.arena + heap.hblkhd + 2 * planned_bytes + UNPLANNED_BYTES;
         limit.rlim_cur = KILN_MIN(bytes, limit.rlim_max);
     }
     (void)setrlimit(RLIMIT_DATA, &limit);
 #else
-    (void)request;
+    (void)planned_bytes;
 #endif
 }
 
@@ -146,7 +162,7 @@ static bool answer(int socket, struct memory *memory, const struct kiln_codec_re
 {
     struct kiln_codec_reply reply = {0};
     struct kiln_bytes following = {0};
-    cap_memory(request);
+    cap_memory(bytes_to_enforce(request, input_of(memory, request)));
     reply.error.status = run(memory, request, &reply, &following);
     if (following.failed)
         kiln_fail_memory(&reply.error);

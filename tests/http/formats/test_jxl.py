@@ -1,14 +1,18 @@
 """JPEG XL, beside libjxl's own programs."""
 
 import io
+import resource
 
 import numpy as np
 import pytest
 from PIL import Image, ImageOps, ImageSequence
 
 import format_files as files
+from animation_files import whole_frames
 from format_checks import assert_near, assert_same, read, refusal, run_tool
 from harness import decode, encode, noise, photo, psnr_db
+from harness.control import codec_processes
+from wire import has_asan
 
 PHOTO = photo(67, 45)
 
@@ -102,6 +106,18 @@ def test_an_animation_keeps_its_frames_and_timing(server, cjxl):
     first_two = cjxl(encode(frames[0], "PNG", save_all=True, append_images=others[:1]), "-d", "0")
     for size in range(len(first_two) - 4, len(first_two) + 12, 4):  # about where a frame ends
         refusal(server, data[:size], 422, format="png")
+
+
+def test_a_frame_is_read_under_a_cap_on_memory(server, start_server, cjxl):
+    """A frame may be far larger than its canvas. The cap stays until the process's next call."""
+    if has_asan(server):
+        pytest.skip("a sanitizer maps terabytes, so no limit on memory is set")
+    server = start_server("--max-decoded-bytes", "4GiB", workers=1)
+    data = cjxl(whole_frames("png", [PHOTO, PHOTO[::-1]]), "-d", "0")
+    assert_same(server.op("convert", data, frame=1, format="npy").array(), PHOTO[::-1])
+    (context,) = server.get("/v1/contexts").json()["contexts"]
+    (process,) = codec_processes(context["pid"])
+    assert 0 < resource.prlimit(process, resource.RLIMIT_DATA)[0] < 300 << 20
 
 
 def test_a_cut_file_is_refused_unless_lenient(server):

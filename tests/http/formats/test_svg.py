@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import re
 import select
 import socket
 
@@ -11,6 +12,7 @@ import pytest
 import format_bombs
 from format_checks import assert_near, assert_same, read, refusal
 from harness import encode
+from harness.memory import PeakMemory
 from wire import has_asan
 
 XMLNS = 'xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink"'
@@ -216,6 +218,22 @@ def test_layers_beyond_its_plan_are_denied_memory(server, start_server):
     whole = '<rect width="3000" height="1"/><rect width="1" height="3000"/>'
     nested = f'<g opacity=".9">{whole}' * 45 + "</g>" * 45
     assert "intricate" in refusal(server, svg(nested, 'width="3000" height="3000"'), 422)
+
+
+def test_its_header_is_denied_memory_beyond_its_plan(server, start_server):
+    """Finding the size of the first paints 784 MB, and the second has 400,000 elements."""
+    if has_asan(server):
+        pytest.skip("a sanitizer maps terabytes, so no limit on memory is set")
+    server = start_server("--max-decoded-bytes", "4GiB", workers=1)
+    server.codecs_may_crash = True  # librsvg aborts when its tree has no more room
+    size = 'width="14000" height="14000"'
+    pattern = f'<pattern id="p" {size} patternUnits="userSpaceOnUse"><rect {size}/></pattern>'
+    entity = f'<!DOCTYPE svg [<!ENTITY e "{"<g/>" * 1000}">]>'.encode()
+    with PeakMemory(server.process.pid) as peak:
+        server.op("info", svg(f'{pattern}<rect {size} fill="url(#p)"/>', "")).expect()
+        reply = server.op("info", entity + svg("&e;" * 400))
+    assert peak.bytes < 350 << 20
+    assert re.search("more memory|intricate|amplification", reply.json(422)["detail"])
 
 
 def test_a_bad_file_is_told_why(server):
