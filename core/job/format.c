@@ -160,6 +160,9 @@ static uint32_t formats_for_frames(const struct format_choice *choice)
     if (encoding->format != KILN_UNSET)
         return select_formats(choice, bit((enum kiln_format)encoding->format), holds_frames);
     uint32_t allowed = encoding->accepted.allowed ? encoding->accepted.allowed : UINT32_MAX;
+    /* A browser names the types that it shows. It has a wildcard too, but does not show TIFF. */
+    if (encoding->accepted.names_best && kiln_codec_get(choice->source->format)->has_pages)
+        allowed = encoding->accepted.best;
     if (encoding->order.preferred_count > 0)
         allowed = ordered_for_frames(choice);
     return select_formats(

@@ -136,8 +136,9 @@ static enum kiln_status check_work(struct kiln_job *job)
     return kiln_fail_too_large(
         &job->result.error, limit, seconds,
         "The job could take one core %" PRIu64 " seconds, and the limit is %" PRIu64
-        ". Shrink the image first, use fewer or lighter steps, or ask for format=jpeg.",
-        seconds, limit);
+        ". Shrink the image first, use fewer or lighter steps, or ask for %s.",
+        seconds, limit,
+        job->sequence.is_used ? "only the first frame or page with frame=0" : "format=jpeg");
 }
 
 static enum kiln_status check_costs(struct kiln_job *job)

@@ -43,7 +43,7 @@ enum kiln_status kiln_sequence_check_pixels(struct kiln_job *job)
         &job->result.error, limit, pixels,
         "The frames or pages have at least %" PRIu64
         " pixels together, as they come or after a step, and the limit is %" PRIu64
-        ". Send fewer or smaller ones, or ask for an early one with frame=N.",
+        ". Send fewer or smaller ones, or ask for one with frame=N, such as frame=0 for the first.",
         pixels, limit);
 }
 

@@ -60,6 +60,21 @@ def test_an_animation_stays_one_if_accept_allows(server, source, accept, media_t
     assert len(play(reply.body).frames) == int(counts[0])
 
 
+@pytest.mark.parametrize(
+    ("accept", "media_type", "counts"),
+    [
+        ("*/*", "image/tiff", "3/3"),
+        ("image/png,image/tiff", "image/tiff", "3/3"),
+        (SAFARI, "image/png", "1/3"),
+        ("image/avif,image/webp,image/apng,image/*,*/*;q=0.8", "image/webp", "1/3"),
+    ],
+)
+def test_a_browser_gets_a_page_that_it_can_show(server, accept, media_type, counts):
+    pages = tiff_of(*[(frame, {}) for frame in FRAMES])
+    headers = server.op("flip", pages, headers={"Accept": accept}).expect().headers
+    assert (headers["Content-Type"], headers["Kiln-Frames"]) == (media_type, counts)
+
+
 def test_stills_and_analyses_take_the_first_frame_or_the_one_asked_for(server):
     reply = server.op("convert", GIF, format="npy")
     assert np.array_equal(reply.array(), FRAMES[0]) and reply.headers["Kiln-Frames"] == "1/3"
@@ -220,6 +235,12 @@ def tiny_frames(count, side=1):
     dot = animation.gif_frame(Patch(opaque(noise(1, 1))))
     short = dot[:17] + b"\x80" + dot[18:24] + b"\2\2D\1\0"
     return animation.gif(side, side, [])[:-1] + short * count + b";"
+
+
+def test_too_much_work_on_frames_is_told_how_to_get_the_first(server):
+    data = tiny_frames(10_000, 150)
+    assert "frame=0" in server.op("convert", data).problem(413, "too_large")["detail"]
+    server.op("convert", data, frame=0).expect()
 
 
 def test_a_small_file_of_countless_frames_is_refused(server):
