@@ -14,6 +14,12 @@ struct walker {
     uint32_t entry_bytes;
 };
 
+struct page_chain {
+    uint32_t pages;
+    uint64_t last; /* the offset of the last one's directory */
+    bool is_cut;   /* it leads to a directory that the file does not hold whole */
+};
+
 /* Zero beyond the file. */
 static uint64_t load(const struct walker *walker, uint64_t offset, uint32_t bytes)
 {
@@ -62,14 +68,19 @@ static enum kiln_status check_tags(const struct walker *walker, uint64_t directo
     return kiln_check_metadata(total_bytes, count, err);
 }
 
-/* Tags come in the order of their numbers, and this is the first. */
-static bool is_page(const struct walker *walker, uint64_t directory)
+/* The FILETYPE_* bits. Tags come in the order of their numbers, and this is the first. */
+static uint64_t kind_of(const struct walker *walker, uint64_t directory)
 {
     uint64_t entry = directory + walker->count_bytes;
     if (load(walker, entry, 2) != TIFFTAG_SUBFILETYPE)
-        return true;
+        return 0;
     uint32_t value_bytes = (uint32_t)TIFFDataWidth((TIFFDataType)load(walker, entry + 2, 2));
-    uint64_t kind = load(walker, entry + 4 + walker->word_bytes, value_bytes);
+    return load(walker, entry + 4 + walker->word_bytes, value_bytes);
+}
+
+static bool is_page(const struct walker *walker, uint64_t directory)
+{
+    uint64_t kind = kind_of(walker, directory);
     return (kind & FILETYPE_PAGE) || !(kind & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK));
 }
 
@@ -88,36 +99,41 @@ static uint64_t first_directory(const struct walker *walker)
     return load(walker, walker->word_bytes, walker->word_bytes);
 }
 
-/* Counts up to `most` pages, and leaves the last one's offset in *found. A chain that loops is
- * found by Brent's method, and counts as one page. */
-static uint32_t walk_pages(const struct walker *walker, uint32_t most, uint64_t *found)
+/* Counts up to `most` pages. A chain that loops is found by Brent's method, and is one page. */
+static struct page_chain walk_pages(const struct walker *walker, uint32_t most)
 {
     uint64_t directory = first_directory(walker);
-    uint32_t pages = 0;
+    struct page_chain chain = {0};
     uint64_t landmark = 0;
-    for (uint32_t seen = 0; pages < most && seen < KILN_MAX_FRAMES; seen++) {
+    for (uint32_t seen = 0; chain.pages < most && seen < KILN_MAX_FRAMES; seen++) {
         uint64_t count = count_entries(walker, directory);
-        if (count == 0)
+        if (count == 0) {
+            chain.is_cut = directory != 0 &&
+                           (kiln_span_after(walker->file, directory).size < walker->count_bytes ||
+                            load(walker, directory, walker->count_bytes) > 0);
             break;
+        }
         if (directory == landmark)
-            return 1;
+            return (struct page_chain){1, first_directory(walker)};
         if ((seen & (seen + 1)) == 0)
             landmark = directory;
         if (seen == 0 || is_page(walker, directory)) {
-            *found = directory;
-            pages++;
+            chain.last = directory;
+            chain.pages++;
         }
         directory = load(walker, directory + walker->count_bytes + count * walker->entry_bytes,
                          walker->word_bytes);
     }
-    return pages;
+    return chain;
 }
 
-uint32_t kiln_tiff_count_pages(struct kiln_span file)
+/* Some writers leave rubbish in a lone picture's link, so that alone is no sign of a lost page. */
+uint32_t kiln_tiff_count_pages(struct kiln_span file, bool is_lenient)
 {
     struct walker walker = walker_of(file);
-    uint64_t last;
-    return walk_pages(&walker, KILN_MAX_FRAMES, &last);
+    struct page_chain chain = walk_pages(&walker, KILN_MAX_FRAMES);
+    bool is_document = chain.pages > 1 || (kind_of(&walker, chain.last) & FILETYPE_PAGE);
+    return chain.pages + (chain.is_cut && is_document && !is_lenient);
 }
 
 /* libtiff reads the first directory on its way to any other. */
@@ -125,8 +141,10 @@ enum kiln_status kiln_tiff_find_page(struct kiln_span file, uint32_t page, uint6
                                      struct kiln_error *err)
 {
     struct walker walker = walker_of(file);
-    if (walk_pages(&walker, page + 1, directory) <= page)
+    struct page_chain chain = walk_pages(&walker, page + 1);
+    if (chain.pages <= page)
         return kiln_fail_cut_off(err, KILN_FORMAT_TIFF);
+    *directory = chain.last;
     enum kiln_status status = check_tags(&walker, first_directory(&walker), err);
     return status == KILN_OK && page > 0 ? check_tags(&walker, *directory, err) : status;
 }

@@ -207,7 +207,7 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
     struct kiln_tiff_layout layout;
     enum kiln_status status = open_page(&tiff, header->reading.frame, &layout, err);
     if (status == KILN_OK) {
-        header->frames = kiln_tiff_count_pages(file);
+        header->frames = kiln_tiff_count_pages(file, header->reading.lenient);
         uint16_t orientation = 0;
         (void)TIFFGetField(tiff.handle, TIFFTAG_ORIENTATION, &orientation);
         header->orientation = kiln_orientation_from_tag(orientation);

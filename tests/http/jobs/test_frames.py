@@ -203,6 +203,25 @@ def test_pages_keep_their_own_size_depth_turn_and_profile(server):
     assert server.op("convert", data, format="gif").expect().headers["Kiln-Frames"] == "1/4"
 
 
+@pytest.mark.parametrize("whole_pages", [1, 2])
+def test_pages_that_a_cut_took_are_not_dropped_silently(server, whole_pages):
+    """libtiff puts each directory after its pixels, so the pages before a cut are all sound."""
+    data = server.op("convert", GIF, format="tiff").expect().body
+    cut = data[: len(data) * (2 * whole_pages + 1) // 6]
+    detail = server.op("flip", cut).problem(422, "invalid_image")["detail"]
+    assert detail.startswith(f"Frame {whole_pages}: The TIFF file is cut off")
+    assert len(pages_of(server.op("flip", cut, lenient=True))) == whole_pages
+    assert np.array_equal(server.op("convert", cut, format="npy").array(), FRAMES[0])
+
+
+def test_rubbish_in_a_lone_pages_link_is_ignored(server):
+    data = bytearray(tiff_of((FRAMES[0], {})))
+    link = 10 + 12 * data[8]
+    assert data[link : link + 4] == bytes(4)
+    data[link : link + 4] = b"junk"
+    assert len(pages_of(server.op("flip", bytes(data)))) == 1
+
+
 def test_a_step_need_only_suit_the_pages_of_its_output(server):
     data = tiff_of((noise(20, 20), {}), (noise(4, 4), {}))
     crop = [{"op": "crop", "x": 10, "y": 10, "width": 5, "height": 5}]
