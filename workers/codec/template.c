@@ -36,16 +36,6 @@ struct nursery {
     struct pollfd sources[SOURCE_FIRST_LEASH + MAX_CHILDREN];
 };
 
-static void preload_codecs(void)
-{
-    for (enum kiln_format format = 0; format < KILN_FORMAT_COUNT; format++) {
-        const struct kiln_codec *codec = kiln_codec_get(format);
-        if (codec && codec->preload)
-            codec->preload();
-    }
-    kiln_lettering_preload();
-}
-
 static void limit_resources(const struct kiln_template_setup *setup)
 {
     (void)mallopt(M_MMAP_THRESHOLD, (int)(setup->kept_heap_bytes / 2));
@@ -64,6 +54,22 @@ static void mute(void)
     dup2(STDIN_FILENO, STDOUT_FILENO);
     dup2(STDIN_FILENO, STDERR_FILENO);
 #endif
+}
+
+/* Libraries complain in plain text of what the machine lacks. A job that needs it says so itself.
+ */
+static void preload_codecs(void)
+{
+    int log = dup(STDERR_FILENO);
+    mute();
+    for (enum kiln_format format = 0; format < KILN_FORMAT_COUNT; format++) {
+        const struct kiln_codec *codec = kiln_codec_get(format);
+        if (codec && codec->preload)
+            codec->preload();
+    }
+    kiln_lettering_preload();
+    dup2(log, STDERR_FILENO);
+    close(log);
 }
 
 static _Noreturn void become_codec_process(struct nursery *nursery, const struct kiln_fds *sockets,

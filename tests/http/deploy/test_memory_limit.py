@@ -4,9 +4,9 @@ import json
 import struct
 
 import pytest
-from PIL import ImageCms
 
 from deployment import needs_namespaces
+from format_files import display_p3_profile
 from harness import encode, noise, to_npy
 from harness.memory import PeakMemory, under_limits
 from wire import TINY, has_asan
@@ -21,7 +21,7 @@ def enlarged(width):
 
 
 def with_large_profile(pixels):
-    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    profile = bytearray(display_p3_profile())
     profile += bytes(8 * MIB - len(profile))
     profile[:4] = struct.pack(">I", len(profile))
     return encode(pixels, "PNG", icc_profile=bytes(profile))

@@ -263,6 +263,10 @@ def test_draw_as_an_option_or_inside_a_step(post):
     assert np.array_equal(inside.array(), post("/v1/ops/histogram?draw").array())
 
 
+def is_text(param):
+    return param["type"] == "string" and "max_count" in param
+
+
 def test_every_described_bound_is_enforced(server):
     """The description and the validation come from the same tables, for every operation."""
     description = server.get("/v1/ops").json()
@@ -271,7 +275,7 @@ def test_every_described_bound_is_enforced(server):
     for name, params in [*tables, ("convert", description["options"])]:
         for param in params:
             assert param["description"]
-            bad = ["no-such-value"]
+            bad = ["x" * (param["max_count"] + 1) if is_text(param) else "no-such-value"]
             if "min" in param:
                 assert param["min"] <= param.get("default", param["min"]) <= param["max"]
                 bad += [param["min"] - 1 - abs(param["min"]), param["max"] + 1 + abs(param["max"])]
