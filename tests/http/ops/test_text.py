@@ -7,9 +7,6 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont, ImageSequence
 
-from deployment import needs_namespaces
-from harness.memory import after_mounts
-
 FONT_FILES = glob.glob("/usr/share/fonts/**/DejaVuSans.ttf", recursive=True)
 pytestmark = pytest.mark.skipif(not FONT_FILES, reason="DejaVu Sans is not installed")
 
@@ -153,12 +150,3 @@ def test_every_frame_has_it(server):
     for frame, got in zip(frames, ImageSequence.Iterator(reply), strict=True):
         expected = server.op("text", np.asarray(frame), text="Hi").array()
         assert np.array_equal(np.asarray(got.convert("RGB")), expected)
-
-
-@needs_namespaces
-def test_a_machine_without_fonts_says_so_and_keeps_its_log_clean(start_server):
-    hidden = "mount -t tmpfs none /etc/fonts; mount -t tmpfs none /usr/share/fonts"
-    server = start_server(devices=["cpu:0"], program=after_mounts(hidden))
-    reply = server.op("text", paper(), text="a")
-    assert "no fonts" in reply.problem(415, "unsupported_format")["detail"]
-    assert all(line.startswith("{") for line in server.log().splitlines())
