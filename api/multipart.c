@@ -162,6 +162,8 @@ static bool take_headers(struct kiln_span *text, struct kiln_form_part *part)
     while (text->data - start < MAX_HEAD_BYTES && take_line(text, &line)) {
         if (line.size == 0)
             return true;
+        if (starts_with(line, KILN_SOURCE_ERROR_HEADER))
+            part->source_error = after(line, strlen(KILN_SOURCE_ERROR_HEADER));
         if (!starts_with(line, "Content-Disposition:"))
             continue;
         struct kiln_span value;
@@ -220,14 +222,28 @@ static enum kiln_status add_image(struct kiln_span body, const struct kiln_form_
                                   struct kiln_uploads *images, struct kiln_error *err)
 {
     char name[MAX_FILE_NAME_BYTES];
+    if (part->source_error.size > 0)
+        return kiln_uploads_add_unfetched(images, read_file_name(part->disposition, name),
+                                          part->source_error, err);
     struct kiln_extent extent = {(uint64_t)(part->content.data - body.data), part->content.size};
     return kiln_uploads_add(images, read_file_name(part->disposition, name), extent,
                             KILN_UPLOAD_SOUND, err);
 }
 
+/* Some clients send every value as a file, and some call their image "source". */
+static bool is_source(const struct kiln_form_part *part)
+{
+    struct kiln_span text = part->content;
+    if (strcmp(part->name, KILN_SOURCE_FIELD) != 0)
+        return false;
+    return part->is_file
+               ? memmem(text.data, KILN_MIN(text.size, strlen("https://")), "://", 3) != NULL
+               : !memchr(text.data, 0, text.size);
+}
+
 enum kiln_status kiln_form_read_batch(struct kiln_span body, const char *content_type,
                                       struct kiln_form *form, struct kiln_uploads *images,
-                                      struct kiln_error *err)
+                                      struct kiln_uploads *sources, struct kiln_error *err)
 {
     struct delimiter delimiter;
     struct kiln_span rest = {0};
@@ -245,6 +261,10 @@ enum kiln_status kiln_form_read_batch(struct kiln_span body, const char *content
         if (images && strcmp(part.name, kiln_part_name(KILN_PART_IMAGE)) == 0) {
             if (add_image(body, &part, images, err) != KILN_OK)
                 return err->status;
+        } else if (sources && is_source(&part)) {
+            if (part.content.size > 0 &&
+                kiln_uploads_add_url(sources, part.content, err) != KILN_OK)
+                return err->status;
         } else if (form->count < KILN_MAX_FORM_PARTS) {
             form->parts[form->count++] = part;
         } else {
@@ -260,5 +280,5 @@ enum kiln_status kiln_form_read_batch(struct kiln_span body, const char *content
 enum kiln_status kiln_form_read(struct kiln_span body, const char *content_type,
                                 struct kiln_form *form, struct kiln_error *err)
 {
-    return kiln_form_read_batch(body, content_type, form, NULL, err);
+    return kiln_form_read_batch(body, content_type, form, NULL, NULL, err);
 }

@@ -6,11 +6,16 @@
 
 #define KILN_MAX_FORM_PARTS 64
 
+/* Starts a header of an image's part that stands for a source which could not be fetched. Stored
+ * batches hold it. */
+#define KILN_SOURCE_ERROR_HEADER "Kiln-Source-Error: "
+
 struct kiln_form_part {
-    char name[64];                /* cut if longer; empty if the part has none */
-    bool is_file;                 /* it has a file name that is not empty */
-    struct kiln_span content;     /* within the body */
-    struct kiln_span disposition; /* that header's line */
+    char name[64];                 /* cut if longer; empty if the part has none */
+    bool is_file;                  /* it has a file name that is not empty */
+    struct kiln_span content;      /* within the body */
+    struct kiln_span disposition;  /* that header's line */
+    struct kiln_span source_error; /* that header's value */
 };
 
 struct kiln_form {
@@ -24,9 +29,11 @@ struct kiln_form {
 KILN_MUST_CHECK enum kiln_status kiln_form_read(struct kiln_span body, const char *content_type,
                                                 struct kiln_form *form, struct kiln_error *err);
 
-/* Likewise, but the parts named "image" are added to `images`, and not to the form. */
+/* Likewise, but the parts named "image" are added to `images`, and the URLs in those named
+ * "source" to `sources`, and not to the form. Either list may be NULL. */
 KILN_MUST_CHECK enum kiln_status
 kiln_form_read_batch(struct kiln_span body, const char *content_type, struct kiln_form *form,
-                     struct kiln_uploads *images, struct kiln_error *err);
+                     struct kiln_uploads *images, struct kiln_uploads *sources,
+                     struct kiln_error *err);
 
 #endif

@@ -80,6 +80,7 @@ static enum kiln_status fail_unknown(const struct request_reader *reader, const 
     struct kiln_suggestion suggestion = {.typed = name};
     const struct kiln_params tables[] = {reader->op_params, reader->batch_params,
                                          kiln_job_option_params()};
+    kiln_suggestion_offer(&suggestion, KILN_SOURCE_FIELD);
     if (!reader->call->op) {
         kiln_suggestion_offer(&suggestion, "ops");
         kiln_suggestion_offer(&suggestion, "outputs");
@@ -169,6 +170,8 @@ static enum kiln_status check_repeat(struct kiln_span earlier, struct kiln_field
 static enum kiln_status read_field(struct request_reader *reader, struct kiln_field field,
                                    struct kiln_error *err)
 {
+    if (strcmp(field.name, KILN_SOURCE_FIELD) == 0)
+        return kiln_uploads_add_url(&reader->out->sources, field.value, err);
     if (!is_parameter(reader, field.name))
         return fail_unknown(reader, field.name, err);
     const struct kiln_field *earlier = find_earlier(reader, field.name);
@@ -382,18 +385,22 @@ enum kiln_status kiln_job_call_check_head(const struct kiln_job_call *call,
     if (status == KILN_OK)
         status = read_device(&reader, err);
     close_reader(&reader);
+    kiln_job_request_destroy(out);
     return status;
 }
 
 static enum kiln_status read_job_body(struct request_reader *reader, struct kiln_error *err)
 {
     const struct kiln_job_call *call = reader->call;
+    struct kiln_uploads *sources = &reader->out->sources;
     struct kiln_form form;
+    if (call->body.size == 0 && sources->count > 0)
+        return KILN_OK;
     if (call->body.size == 0)
         return kiln_fail_param(err, "image",
                                "The body is empty. Send the image's bytes, as with curl "
                                "--data-binary @FILE.");
-    if (kiln_form_read(call->body, call->content_type, &form, err) != KILN_OK)
+    if (kiln_form_read_batch(call->body, call->content_type, &form, NULL, sources, err) != KILN_OK)
         return err->status;
     return form.is_form ? read_form(reader, &form, err)
                         : place_part(reader, KILN_PART_IMAGE, call->body, err);
@@ -404,18 +411,31 @@ static enum kiln_status read_batch_body(struct request_reader *reader, struct ki
     const struct kiln_job_call *call = reader->call;
     struct kiln_uploads *uploads = &reader->out->uploads;
     struct kiln_form form;
-    enum kiln_status status =
-        kiln_form_read_batch(call->body, call->content_type, &form, uploads, err);
+    enum kiln_status status = kiln_form_read_batch(call->body, call->content_type, &form, uploads,
+                                                   &reader->out->sources, err);
     if (status == KILN_OK && call->body.size > 0)
         status =
             form.is_form ? read_form(reader, &form, err) : kiln_tar_read(call->body, uploads, err);
-    if (status != KILN_OK)
+    if (status != KILN_OK || reader->out->sources.count > 0)
         return status;
     if (uploads->count == 0)
         return kiln_fail_param(err, "image",
                                "The batch has no image. Send a tar, or a part named 'image' for "
                                "each, as with curl -F image=@FILE.");
     kiln_builder_add_part(&reader->builder, KILN_PART_IMAGE, kiln_uploads_extents(uploads)[0]);
+    return KILN_OK;
+}
+
+/* Stands in for the image, so that the job can be checked before anything is fetched. */
+static enum kiln_status await_sources(struct request_reader *reader, struct kiln_error *err)
+{
+    if (kiln_builder_has_part(&reader->builder, KILN_PART_IMAGE) || reader->out->uploads.count > 0)
+        return kiln_fail_param(err, KILN_SOURCE_FIELD,
+                               "'source' takes the place of an upload. Send one or the other.");
+    if (reader->out->sources.count > 1 && !reader->call->is_batch)
+        return kiln_fail_param(err, KILN_SOURCE_FIELD,
+                               "A job takes one 'source'. Send several to /v1/batch.");
+    kiln_builder_add_part(&reader->builder, KILN_PART_IMAGE, (struct kiln_extent){0});
     return KILN_OK;
 }
 
@@ -426,6 +446,8 @@ enum kiln_status kiln_job_call_read(const struct kiln_job_call *call, struct kil
     enum kiln_status status = read_head(&reader, call, out, err);
     if (status == KILN_OK)
         status = call->is_batch ? read_batch_body(&reader, err) : read_job_body(&reader, err);
+    if (status == KILN_OK && out->sources.count > 0)
+        status = await_sources(&reader, err);
     if (status == KILN_OK)
         status = read_device(&reader, err);
     if (status == KILN_OK)
@@ -436,9 +458,16 @@ enum kiln_status kiln_job_call_read(const struct kiln_job_call *call, struct kil
     return status;
 }
 
+void kiln_job_request_place_source(struct kiln_job_request *request, uint64_t bytes)
+{
+    struct kiln_input *image = (struct kiln_input *)kiln_spec_inputs(request->spec);
+    image->extent = (struct kiln_extent){0, bytes};
+}
+
 void kiln_job_request_destroy(struct kiln_job_request *request)
 {
     free(request->spec);
     request->spec = NULL;
     kiln_uploads_destroy(&request->uploads);
+    kiln_uploads_destroy(&request->sources);
 }

@@ -39,6 +39,10 @@ struct kiln_job_request {
     struct kiln_uploads uploads;
     bool stacks;
     bool stacks_transforms;
+
+    /* The URLs that take the place of the image, or of the uploads. With any, the spec cannot run
+     * until its first input has been placed. */
+    struct kiln_uploads sources;
 };
 
 /* Finds what can be found before the body arrives: the faults of the operation and the query.
@@ -51,6 +55,9 @@ KILN_MUST_CHECK enum kiln_status kiln_job_call_check_head(const struct kiln_job_
 KILN_MUST_CHECK enum kiln_status kiln_job_call_read(const struct kiln_job_call *call,
                                                     struct kiln_job_request *out,
                                                     struct kiln_error *err);
+
+/* For a job with one source and no other input: the body will be that source, of this size. */
+void kiln_job_request_place_source(struct kiln_job_request *request, uint64_t bytes);
 
 void kiln_job_request_destroy(struct kiln_job_request *request);
 

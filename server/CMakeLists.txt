@@ -8,7 +8,7 @@ target_link_libraries(kiln_server PUBLIC kiln_api kiln_workers PkgConfig::MICROH
                                          PkgConfig::SODIUM PkgConfig::SQLITE PkgConfig::HIREDIS)
 
 pkg_check_modules(GNUTLS REQUIRED IMPORTED_TARGET gnutls)
-pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.78)
+pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.87)
 target_link_libraries(kiln_server PRIVATE PkgConfig::GNUTLS PkgConfig::CURL)
 
 file(GLOB console_files CONFIGURE_DEPENDS console/*.html console/*.css console/*.js console/*.svg)

@@ -2,12 +2,14 @@
 
 #include "core/base/machine.h"
 #include "server/async/isolation.h"
+#include "server/sources/sources.h"
 
 static void on_removed(void *user, struct kiln_tenant *tenant)
 {
     struct kiln_server *server = user;
     const char *id = kiln_tenant_id(tenant);
     kiln_pool_remove_tenant(server->pool, id);
+    kiln_sources_forget_tenant(server->sources, tenant);
     kiln_metrics_forget_tenant(server->metrics, id);
     kiln_log(server->log, KILN_LOG_INFO, "tenant_removed",
              "The tenant '%s' was removed. The store keeps its jobs and dedications, in case it "

@@ -11,6 +11,7 @@
 #include "server/process/notify.h"
 #include "server/routes/router.h"
 #include "server/sandbox.h"
+#include "server/sources/sources.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -25,6 +26,8 @@ enum {
     FLUSH_MS = 500,          /* for the refusals that follow the grace period to go out */
     OTHER_DESCRIPTORS = 256, /* hosts, shared memory, threads' wake-ups */
     MAX_PREPARED_DESCRIPTORS = 65536,
+    DESCRIPTORS_PER_TRANSFER = 3, /* IPv4 and IPv6 may be tried at once, and others lie idle */
+    MIN_TRANSFERS = 32,
 };
 
 /* What only the main thread sees. */
@@ -108,6 +111,16 @@ static void fit_descriptor_limit(struct kiln_server *server)
     }
 }
 
+/* As many as there may be connections, if the descriptors that those leave allow it. */
+static uint64_t max_transfers(const struct kiln_settings *settings)
+{
+    struct rlimit limit = {0};
+    (void)getrlimit(RLIMIT_NOFILE, &limit);
+    uint64_t taken = settings->max_connections + OTHER_DESCRIPTORS + KILN_SPARE_CONNECTIONS;
+    uint64_t room = (KILN_MAX(limit.rlim_cur, taken) - taken) / DESCRIPTORS_PER_TRANSFER;
+    return KILN_MAX(KILN_MIN(room, settings->max_connections), MIN_TRANSFERS);
+}
+
 /* Linux doubles a process's table of descriptors on demand, and each time stalls every thread that
  * opens one for 10 ms or more. Better now than in the first rush of connections. */
 static void grow_descriptor_table(uint64_t connections)
@@ -176,6 +189,8 @@ static enum kiln_status start(struct process *process, struct kiln_tenant_config
 
     if (kiln_listener_open(&process->listener, err) != KILN_OK ||
         create_pool(server, err) != KILN_OK ||
+        kiln_sources_create(server->pool, max_transfers(settings), &server->sources, err) !=
+            KILN_OK ||
         open_store(server, process->listener.name, err) != KILN_OK ||
         adopt(process, tenant_config, err) != KILN_OK ||
         kiln_async_start(server->async, err) != KILN_OK || start_front(process, err) != KILN_OK)
@@ -262,6 +277,7 @@ static void drain(struct process *process)
         kiln_log(server->log, KILN_LOG_WARNING, "drain_cut_short", "Ending %u unfinished requests.",
                  server->accepted_requests);
     kiln_pool_stop(server->pool);
+    kiln_sources_stop(server->sources);
     wait_while_busy(process, FLUSH_MS, false);
 }
 
@@ -269,6 +285,8 @@ static void release(struct process *process)
 {
     struct kiln_server *server = &process->server;
     server->state = KILN_SERVER_DRAINING;
+    if (server->sources)
+        kiln_sources_stop(server->sources);
     if (server->async) {
         kiln_async_drain(server->async);
         kiln_pool_stop(server->pool);
@@ -276,6 +294,7 @@ static void release(struct process *process)
         kiln_isolation_stop(server->isolation);
     }
     kiln_front_stop(&process->front);
+    kiln_sources_destroy(&server->sources);
     kiln_isolation_destroy(&server->isolation);
     kiln_async_destroy(&server->async);
     kiln_fd_close(&process->listener.fd);

@@ -25,6 +25,7 @@ struct kiln_server {
     struct kiln_metrics *metrics;
     struct kiln_pool *pool;
     struct kiln_connections *connections;
+    struct kiln_sources *sources;
     struct kiln_async *async;
     struct kiln_isolation *isolation;
     struct kiln_bytes openapi; /* the document's text */

@@ -5,6 +5,8 @@
 #include "core/job/spec.h"
 
 #define KILN_MAX_BATCH_IMAGES 1024
+#define KILN_SOURCE_FIELD "source"
+#define KILN_MAX_SOURCE_URL_BYTES 8192
 
 /* Why an upload has no bytes to work on. It fails alone. */
 enum kiln_upload_flaw {
@@ -12,6 +14,7 @@ enum kiln_upload_flaw {
     KILN_UPLOAD_EMPTY,
     KILN_UPLOAD_SPARSE,
     KILN_UPLOAD_BROKEN_LINK,
+    KILN_UPLOAD_UNFETCHED,
 };
 
 /* Starts zeroed. Destroy it whatever the outcome. */
@@ -27,6 +30,16 @@ KILN_MUST_CHECK enum kiln_status kiln_uploads_add(struct kiln_uploads *uploads, 
                                                   struct kiln_extent extent,
                                                   enum kiln_upload_flaw flaw,
                                                   struct kiln_error *err);
+
+/* For a source that could not be fetched. `failure` is an error's code, a space and its detail. */
+KILN_MUST_CHECK enum kiln_status kiln_uploads_add_unfetched(struct kiln_uploads *uploads,
+                                                            const char *name,
+                                                            struct kiln_span failure,
+                                                            struct kiln_error *err);
+
+/* For a list of sources, whose names are their URLs. Blanks around the URL are dropped. */
+KILN_MUST_CHECK enum kiln_status kiln_uploads_add_url(struct kiln_uploads *uploads,
+                                                      struct kiln_span url, struct kiln_error *err);
 
 /* Makes a link stand for its target. */
 void kiln_uploads_share(struct kiln_uploads *uploads, uint32_t link, uint32_t target);

@@ -156,11 +156,13 @@ static json_t *request_body(const json_t *op)
 {
     json_t *form =
         object_schema(json_object(), json_array(), json_object_get(op, "parts"), form_member);
-    bool needs_form = json_array_size(json_object_get(form, "required")) > 1;
+    json_t *required = json_object_get(form, "required");
+    (void)json_array_remove(required, 0); /* the image, which `source` can stand in for */
+    bool needs_form = json_array_size(required) > 0;
     json_t *content = needs_form ? json_object()
                                  : json_pack("{s{so}}", "application/octet-stream", "schema",
                                              kiln_openapi_ref("schemas", "ImageFile"));
-    return json_pack("{sb so}", "required", true, "content",
+    return json_pack("{sb so}", "required", needs_form, "content",
                      put(content, "multipart/form-data", json_pack("{so}", "schema", form)));
 }
 

@@ -114,7 +114,7 @@ void kiln_request_fingerprint(const struct kiln_saved_request *request,
     struct kiln_uploads uploads = {0};
     bool is_batch = strcmp(request->route, KILN_BATCH_ROUTE) == 0;
     if (kiln_form_read_batch(request->body, request->content_type, &form,
-                             is_batch ? &uploads : NULL, &err) == KILN_OK &&
+                             is_batch ? &uploads : NULL, NULL, &err) == KILN_OK &&
         form.is_form) {
         digest_uploads(&state, &uploads, request->body);
         for (size_t i = 0; i < form.count; i++) {

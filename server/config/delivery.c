@@ -118,6 +118,16 @@ static enum kiln_status read_signing(struct kiln_delivery *self, struct kiln_err
                       crypto_auth_hmacsha256_BYTES, &self->signature_bytes, err);
 }
 
+/* Hosts that run already cannot be confined further, so such a path is refused. */
+static enum kiln_status check_hidden(const char *key, const char *path, struct kiln_error *err)
+{
+    if (!path || !kiln_sandbox_exposes(path))
+        return KILN_OK;
+    return fail_key(
+        err, key,
+        "outside the system's folders of libraries and programs, which device hosts can read");
+}
+
 /* An editor or `echo` may have put a mark before the key, and a line break after it. */
 static enum kiln_status read_secret_key(struct kiln_s3_config *s3, struct kiln_error *err)
 {
@@ -214,6 +224,9 @@ static enum kiln_status read_sources(struct kiln_delivery *self, struct kiln_err
         read_count(object, "max_redirects", 0, 30, &self->max_redirects, err) != KILN_OK ||
         read_count(object, "fetch_timeout_ms", 1, KILN_MAX_TIMEOUT_MS, &self->fetch_timeout_ms,
                    err) != KILN_OK)
+        return err->status;
+    if (check_hidden("local_root", self->local_root, err) != KILN_OK ||
+        check_hidden("secret_key_file", self->s3.secret_key_file, err) != KILN_OK)
         return err->status;
     if (!is_list_of_texts(list))
         return fail_key(err, "sources", "a list of prefixes, as in [\"https://assets.example/\"]");

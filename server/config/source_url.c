@@ -1,5 +1,6 @@
 #include "server/config/source_url.h"
 
+#include "api/batch/uploads.h"
 #include "api/percent.h"
 
 #include <arpa/inet.h>

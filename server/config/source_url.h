@@ -8,8 +8,6 @@
 #include "core/base/bytes.h"
 #include "core/base/error.h"
 
-#define KILN_MAX_SOURCE_URL_BYTES 8192
-
 enum kiln_scheme {
     KILN_SCHEME_HTTP,
     KILN_SCHEME_HTTPS,

@@ -14,7 +14,14 @@ KILN_MUST_CHECK enum kiln_status kiln_route_fetch(struct kiln_exchange *exchange
                                                   const struct kiln_source_request *wanted,
                                                   kiln_step *next);
 
-/* It lasts until the exchange ends. */
+/* Likewise for each name in `urls`, which must last as long as the exchange's state. The outcomes
+ * are in the request's gather. */
+KILN_MUST_CHECK enum kiln_status kiln_route_fetch_all(struct kiln_exchange *exchange,
+                                                      const struct kiln_source_request *wanted,
+                                                      const struct kiln_uploads *urls,
+                                                      kiln_step *next);
+
+/* The first source. It lasts until the exchange ends. */
 struct kiln_source *kiln_route_source(const struct kiln_exchange *exchange);
 
 #endif

@@ -2,6 +2,7 @@
 #include "server/routes/routes.h"
 
 #include "server/async/async.h"
+#include "server/sources/sources.h"
 #include "workers/control.h"
 
 #include <stdlib.h>
@@ -146,6 +147,7 @@ enum kiln_status kiln_route_metrics(struct kiln_exchange *exchange)
             write_reading(out, read_tenant(&tenants[i], k), i == 0, "tenant", tenants[i].id);
     free(snapshot);
 
+    kiln_sources_write_metrics(kiln_server_of(exchange)->sources, out);
     kiln_metrics_write(kiln_server_of(exchange)->metrics, out);
     return out->failed ? kiln_fail_memory(&exchange->error) : KILN_OK;
 }

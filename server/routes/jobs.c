@@ -2,6 +2,8 @@
 
 #include "api/describe.h"
 #include "server/execution.h"
+#include "server/routes/fetch.h"
+#include "server/routes/sourced_form.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +13,7 @@
 /* The state of a job's exchange: first its upload, then its execution. */
 struct job_state {
     struct kiln_body *body;
+    uint64_t deadline_ns; /* for its sources and its execution together */
     struct kiln_execution execution;
 };
 
@@ -145,35 +148,19 @@ static enum kiln_status answer(struct kiln_exchange *exchange)
     return KILN_OK;
 }
 
-static enum kiln_status submit(struct kiln_exchange *exchange, struct kiln_body **body)
+static enum kiln_status execute(struct kiln_exchange *exchange, struct kiln_body *body)
 {
-    struct kiln_error *err = &exchange->error;
-    struct kiln_field query[KILN_MAX_QUERY_FIELDS];
-    struct kiln_job_call call;
     struct job_state *job = exchange->state;
-    struct kiln_job_request *request = &job->execution.request;
-    if (make_call(exchange, query, &call) != KILN_OK)
-        return err->status;
-    call.body = kiln_body_span(*body);
-    if (kiln_job_call_read(&call, request, err) != KILN_OK)
-        return err->status;
-    if (request->uploads.count > 1 &&
-        kiln_tenant_enter_batch(kiln_caller_of(exchange)->tenant, request->uploads.count,
-                                kiln_now_ns(), &exchange->reply.retry_after_s, err) != KILN_OK)
-        return err->status;
-    if (kiln_route_prefers_async(exchange))
-        return kiln_route_store_job(exchange, &call, body);
-
     struct kiln_submission submission = {
         .limits = kiln_caller_tenant_limits(kiln_caller_of(exchange)),
-        .body = *body,
-        .deadline_ns = kiln_now_ns() + request->timeout_ms * KILN_NS_PER_MS,
+        .body = body,
+        .deadline_ns = job->deadline_ns,
         .done = on_job_done,
         .user = exchange,
     };
     kiln_exchange_suspend(exchange, answer);
-    enum kiln_status status =
-        kiln_execution_start(&job->execution, kiln_server_of(exchange)->pool, submission, err);
+    enum kiln_status status = kiln_execution_start(&job->execution, kiln_server_of(exchange)->pool,
+                                                   submission, &exchange->error);
     if (status == KILN_OK)
         kiln_exchange_cancel_on_close(exchange, cancel, &job->execution);
     else
@@ -181,15 +168,132 @@ static enum kiln_status submit(struct kiln_exchange *exchange, struct kiln_body 
     return status;
 }
 
-enum kiln_status kiln_route_submit_job(struct kiln_exchange *exchange)
+/* The task or the store takes the body over, and a failure has no more use for it. */
+static enum kiln_status submit(struct kiln_exchange *exchange, const struct kiln_job_call *call)
 {
-    /* The task or the store takes the body over, and a failure has no more use for it. */
     struct job_state *job = exchange->state;
     struct kiln_body *body = job->body;
     job->body = NULL;
-    enum kiln_status status = submit(exchange, &body);
+    enum kiln_status status = kiln_route_prefers_async(exchange)
+                                  ? kiln_route_store_job(exchange, call, &body)
+                                  : execute(exchange, body);
     kiln_body_release(&body);
     return status;
+}
+
+static enum kiln_status check_source(struct kiln_exchange *exchange, const struct kiln_error *err)
+{
+    if (err->status == KILN_OK)
+        return KILN_OK;
+    exchange->error = *err;
+    return kiln_error_blame(&exchange->error, KILN_SOURCE_FIELD);
+}
+
+/* The job reads the source where it was received. */
+static enum kiln_status submit_source(struct kiln_exchange *exchange)
+{
+    struct job_state *job = exchange->state;
+    struct kiln_source *source = kiln_route_source(exchange);
+    if (check_source(exchange, &source->error) != KILN_OK)
+        return exchange->error.status;
+    kiln_job_request_place_source(&job->execution.request, kiln_body_span(source->body).size);
+    job->body = source->body;
+    source->body = NULL;
+    return submit(exchange, NULL);
+}
+
+/* Makes the call, and the job's body, those of a client that had uploaded the sources. */
+static enum kiln_status replace_sources(struct kiln_exchange *exchange,
+                                        struct kiln_field query[KILN_MAX_QUERY_FIELDS],
+                                        struct kiln_job_call *call)
+{
+    struct job_state *job = exchange->state;
+    struct kiln_request *request = kiln_request_of(exchange);
+    struct kiln_tenant_limits limits = kiln_caller_tenant_limits(&request->caller);
+    struct kiln_body *form = NULL;
+    call->body = kiln_body_span(job->body);
+    enum kiln_status status =
+        kiln_body_create(kiln_server_of(exchange)->pool, &limits, 0, &form, &exchange->error);
+    if (status == KILN_OK)
+        status = kiln_sourced_form_write(call, request->gather, form, request->form_type,
+                                         &exchange->error);
+    kiln_body_release(&job->body);
+    job->body = form;
+    if (status != KILN_OK)
+        return status;
+    call->body = kiln_body_span(form);
+    call->content_type = request->form_type;
+    size_t kept = 0;
+    for (size_t i = 0; i < call->query_count; i++)
+        if (strcmp(query[i].name, KILN_SOURCE_FIELD) != 0)
+            query[kept++] = query[i];
+    call->query_count = kept;
+    return KILN_OK;
+}
+
+static enum kiln_status submit_sources_as_form(struct kiln_exchange *exchange)
+{
+    struct job_state *job = exchange->state;
+    const struct kiln_error *failure = is_batch(exchange)
+                                           ? &kiln_request_of(exchange)->gather->error
+                                           : &kiln_route_source(exchange)->error;
+    struct kiln_field query[KILN_MAX_QUERY_FIELDS];
+    struct kiln_job_call call;
+    if (check_source(exchange, failure) != KILN_OK ||
+        make_call(exchange, query, &call) != KILN_OK ||
+        replace_sources(exchange, query, &call) != KILN_OK)
+        return exchange->error.status;
+    kiln_job_request_destroy(&job->execution.request);
+    if (kiln_job_call_read(&call, &job->execution.request, &exchange->error) != KILN_OK)
+        return exchange->error.status;
+    return submit(exchange, &call);
+}
+
+static enum kiln_status fetch_sources(struct kiln_exchange *exchange)
+{
+    struct job_state *job = exchange->state;
+    const struct kiln_job_request *request = &job->execution.request;
+    bool needs_form =
+        is_batch(exchange) || request->spec->input_count > 1 || kiln_route_prefers_async(exchange);
+    if (!needs_form)
+        kiln_body_release(&job->body);
+    return kiln_route_fetch_all(
+        exchange, &(struct kiln_source_request){.deadline_ns = job->deadline_ns}, &request->sources,
+        needs_form ? submit_sources_as_form : submit_source);
+}
+
+static enum kiln_status read_job(struct kiln_exchange *exchange,
+                                 struct kiln_field query[KILN_MAX_QUERY_FIELDS],
+                                 struct kiln_job_call *call)
+{
+    struct kiln_error *err = &exchange->error;
+    struct job_state *job = exchange->state;
+    struct kiln_job_request *request = &job->execution.request;
+    if (make_call(exchange, query, call) != KILN_OK)
+        return err->status;
+    call->body = kiln_body_span(job->body);
+    if (kiln_job_call_read(call, request, err) != KILN_OK)
+        return err->status;
+    uint64_t now_ns = kiln_now_ns();
+    job->deadline_ns = now_ns + request->timeout_ms * KILN_NS_PER_MS;
+    uint32_t images = request->uploads.count + request->sources.count;
+    if (images <= 1)
+        return KILN_OK;
+    return kiln_tenant_enter_batch(kiln_caller_of(exchange)->tenant, images, now_ns,
+                                   &exchange->reply.retry_after_s, err);
+}
+
+enum kiln_status kiln_route_submit_job(struct kiln_exchange *exchange)
+{
+    struct job_state *job = exchange->state;
+    struct kiln_field query[KILN_MAX_QUERY_FIELDS];
+    struct kiln_job_call call;
+    if (read_job(exchange, query, &call) != KILN_OK) {
+        kiln_body_release(&job->body);
+        return exchange->error.status;
+    }
+    return job->execution.request.sources.count > 0 ? fetch_sources(exchange)
+                                                    : submit(exchange, &call);
 }
 
 enum kiln_status kiln_route_list_ops(struct kiln_exchange *exchange)

@@ -4,6 +4,7 @@
 #include "api/timing.h"
 #include "server/http/listener.h"
 #include "server/routes/route.h"
+#include "server/sources/gather.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -36,6 +37,12 @@ static unsigned status_of(const struct kiln_exchange *exchange, int end)
         return STATUS_CLIENT_CLOSED;
     return end == KILN_OK ? exchange->reply.status
                           : kiln_problem_kind((enum kiln_status)end)->http_status;
+}
+
+static uint64_t bytes_received(const struct kiln_exchange *exchange)
+{
+    const struct kiln_gather *gather = kiln_request_of(exchange)->gather;
+    return exchange->received_bytes + (gather ? gather->bytes : 0);
 }
 
 /* The inventory's copy of the id, which lasts. */
@@ -71,8 +78,14 @@ static void log_request(const struct kiln_exchange *exchange, const struct kiln_
     kiln_bytes_printf(&line,
                       ",\"status\":%u,\"bytes_in\":%" PRIu64 ",\"bytes_out\":%" PRIu64
                       ",\"duration_ms\":" KILN_MS_FORMAT,
-                      status, exchange->received_bytes, bytes_out,
+                      status, bytes_received(exchange), bytes_out,
                       KILN_MS_ARGUMENTS(sample->duration_ns));
+    const struct kiln_gather *gather = kiln_request_of(exchange)->gather;
+    if (gather)
+        kiln_bytes_printf(&line, ",\"fetch_ms\":" KILN_MS_FORMAT,
+                          KILN_MS_ARGUMENTS(gather->duration_ns));
+    if (gather && gather->count == 1 && sample->end != KILN_OK)
+        kiln_log_member(&line, "fetch_error", gather->fetches[0].source.error.detail);
     if (sample->outcome) {
         kiln_log_member(&line, "device", sample->device);
         kiln_log_member(&line, "context", sample->outcome->context);
@@ -104,7 +117,7 @@ static struct kiln_usage job_usage(const struct kiln_exchange *exchange, int end
         .succeeded = end == KILN_OK && exchange->reply.status != KILN_HTTP_ACCEPTED,
         .failed = status != KILN_OK && end == (int)status && !is_refused,
         .refused = is_refused,
-        .bytes_in = exchange->received_bytes,
+        .bytes_in = bytes_received(exchange),
         .bytes_out = bytes_out,
     };
 }

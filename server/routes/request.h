@@ -7,6 +7,7 @@
 #include "server/server.h"
 
 #define KILN_MAX_PATH_ARGUMENTS 2
+#define KILN_FORM_TYPE_BYTES 72
 
 struct kiln_request {
     const struct kiln_route *route; /* NULL if there is none */
@@ -18,10 +19,12 @@ struct kiln_request {
     char arguments[KILN_MAX_PATH_ARGUMENTS][72];
 
     struct kiln_bytes upload; /* the body, on a route that needs a key and has no `admit` */
+    char form_type[KILN_FORM_TYPE_BYTES]; /* see sourced_form.h; the store borrows it */
 
     /* For the reply's headers, the log and the metrics. */
     const char *op;                     /* the registry's name, "pipeline" or "batch" */
     const struct kiln_outcome *outcome; /* it must last as long as the exchange's state */
+    struct kiln_gather *gather;         /* its sources, if it has fetched any */
 
     bool is_in_flight; /* among its tenant's max_requests */
     bool is_metered;   /* it counts in its tenant's usage */

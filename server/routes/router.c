@@ -4,6 +4,9 @@
 #include "server/routes/access.h"
 #include "server/routes/record.h"
 #include "server/routes/routes.h"
+#include "server/sources/gather.h"
+
+#include <string.h>
 
 static enum kiln_status keep_upload(struct kiln_exchange *exchange, struct kiln_span piece)
 {
@@ -51,13 +54,23 @@ static enum kiln_status handle(struct kiln_exchange *exchange)
 static void add_job_headers(struct kiln_exchange *exchange, const struct kiln_outcome *outcome)
 {
     struct kiln_reply *reply = &exchange->reply;
-    char timing[KILN_TIMING_BYTES];
-    kiln_timing_write(timing, &outcome->result, outcome->queue_ns,
-                      kiln_now_ns() - exchange->started_ns);
     kiln_reply_add_header(reply, "Kiln-Device", outcome->device);
     kiln_reply_add_header(reply, "Kiln-Context", outcome->context);
-    kiln_reply_add_header(reply, "Server-Timing", timing);
     kiln_reply_add_header(reply, "Vary", "Accept");
+}
+
+static void add_timing(struct kiln_exchange *exchange)
+{
+    const struct kiln_request *request = kiln_request_of(exchange);
+    char timing[sizeof "fetch;dur=18446744073709.551, " + KILN_TIMING_BYTES] = "";
+    if (request->gather)
+        (void)snprintf(timing, sizeof timing, "fetch;dur=" KILN_MS_FORMAT "%s",
+                       KILN_MS_ARGUMENTS(request->gather->duration_ns),
+                       request->outcome ? ", " : "");
+    if (request->outcome)
+        kiln_timing_write(timing + strlen(timing), &request->outcome->result,
+                          request->outcome->queue_ns, kiln_now_ns() - exchange->started_ns);
+    kiln_reply_add_header(&exchange->reply, "Server-Timing", timing);
 }
 
 static void decorate(struct kiln_exchange *exchange)
@@ -68,6 +81,7 @@ static void decorate(struct kiln_exchange *exchange)
         kiln_reply_add_header(&exchange->reply, "Kiln-Replica", server->replica);
     if (request->outcome)
         add_job_headers(exchange, request->outcome);
+    add_timing(exchange);
     exchange->reply.closes_connection |= server->state >= KILN_SERVER_LEAVING;
 }
 
@@ -77,6 +91,7 @@ static void finish(struct kiln_exchange *exchange, enum kiln_exchange_end ending
     kiln_record(exchange, ending);
     kiln_bytes_free(&request->upload);
     kiln_exchange_set_state(exchange, NULL, NULL); /* before a drain may see no request left */
+    kiln_gather_destroy(&request->gather);
     kiln_delivery_release(&request->delivery);
     if (request->is_accepted)
         kiln_server_of(exchange)->accepted_requests--;

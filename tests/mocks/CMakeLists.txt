@@ -17,3 +17,6 @@ if(KILN_HAVE_CUDA)
   add_mock(mock_cuda cuda.c cuda_unsupported.c)
   target_include_directories(mock_cuda SYSTEM PRIVATE "${KILN_CUDA_INCLUDE_DIR}")
 endif()
+
+# Not a driver: a name server that stalls, for tests/http/sources.
+add_mock(mock_resolver resolver.c)

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define UNKNOWN_SIZE_BYTES (KILN_MIB / 2)
 
@@ -88,6 +89,20 @@ enum kiln_status kiln_body_append(struct kiln_body *body, const void *data, size
         body->size = total;
     }
     return status;
+}
+
+ssize_t kiln_body_read(struct kiln_body *body, int fd, size_t size)
+{
+    ssize_t count =
+        read(fd, body->block->data + body->size, KILN_MIN(size, body->counted_bytes - body->size));
+    if (count > 0)
+        body->size += (uint64_t)count;
+    return count;
+}
+
+void kiln_body_hold(struct kiln_body *body)
+{
+    atomic_fetch_add(&body->refcount, 1);
 }
 
 struct kiln_span kiln_body_span(const struct kiln_body *body)

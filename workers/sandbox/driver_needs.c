@@ -190,6 +190,26 @@ static void allow_opencl_caches(struct kiln_landlock *rules)
     setenv("TMPDIR", path, true);
 }
 
+bool kiln_sandbox_exposes(const char *path)
+{
+    char inner[PATH_MAX];
+    char outer[PATH_MAX];
+    bool is_inside = false;
+    if (!realpath(path, inner))
+        return false;
+    for (size_t i = 0; i < KILN_COUNT(paths); i++) {
+        glob_t found;
+        if (glob(paths[i].name, GLOB_BRACE | GLOB_NOSORT, NULL, &found) != 0)
+            continue;
+        for (size_t k = 0; k < found.gl_pathc; k++)
+            is_inside |= realpath(found.gl_pathv[k], outer) &&
+                         strncmp(inner, outer, strlen(outer)) == 0 &&
+                         strchr("/", inner[strlen(outer)]);
+        globfree(&found);
+    }
+    return is_inside;
+}
+
 bool kiln_driver_is_under_tool(void)
 {
     return getenv("NVIDIA-PROCESS-TRACKING-CONFIGURATION") != NULL;

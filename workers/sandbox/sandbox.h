@@ -23,6 +23,9 @@ struct kiln_sandbox_support {
 
 struct kiln_sandbox_support kiln_sandbox_support(void);
 
+/* Whether the path, which must exist, lies among the system's files that some driver may read. */
+bool kiln_sandbox_exposes(const char *path);
+
 /* Call these before any other thread exists. If a mechanism is offered but fails, they end the
  * process with a message, so that it never runs less confined than is reported. */
 
