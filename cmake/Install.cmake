@@ -37,7 +37,7 @@ endforeach()
 if(HEIF_VERSION VERSION_GREATER_EQUAL 1.16)
   list(APPEND depends libheif-plugin-libde265)
 endif()
-list(APPEND depends fonts-dejavu-core)
+list(APPEND depends ca-certificates fonts-dejavu-core)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "fonts-noto-core, fonts-noto-cjk, fonts-noto-color-emoji")
 list(JOIN depends ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
 

@@ -33,6 +33,8 @@ add_executable(bench_jpeg_decode bench/jpeg_decode.c)
 target_link_libraries(bench_jpeg_decode PRIVATE kiln_core)
 add_executable(bench_image_ops bench/image_ops.c)
 target_link_libraries(bench_image_ops PRIVATE kiln_core)
+add_executable(bench_static_server bench/static_server.c)
+target_link_libraries(bench_static_server PRIVATE Threads::Threads)
 add_executable(bench_codec_costs bench/codec_costs.c)
 target_link_libraries(bench_codec_costs PRIVATE kiln_test_support)
 

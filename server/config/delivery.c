@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <gnutls/gnutls.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
@@ -200,6 +201,18 @@ static enum kiln_status read_path(const json_t *object, const char *key, int ope
     return KILN_OK;
 }
 
+static enum kiln_status check_authorities(const char *path, struct kiln_error *err)
+{
+    gnutls_certificate_credentials_t trusted;
+    if (!path)
+        return KILN_OK;
+    if (gnutls_certificate_allocate_credentials(&trusted) < 0)
+        return kiln_fail_memory(err);
+    int count = gnutls_certificate_set_x509_trust_file(trusted, path, GNUTLS_X509_FMT_PEM);
+    gnutls_certificate_free_credentials(trusted);
+    return count > 0 ? KILN_OK : fail_key(err, "ca_file", "a file of certificates in PEM");
+}
+
 static enum kiln_status read_rule(struct kiln_delivery *self, const char *text,
                                   struct kiln_error *err)
 {
@@ -225,7 +238,8 @@ static enum kiln_status read_sources(struct kiln_delivery *self, struct kiln_err
         read_count(object, "fetch_timeout_ms", 1, KILN_MAX_TIMEOUT_MS, &self->fetch_timeout_ms,
                    err) != KILN_OK)
         return err->status;
-    if (check_hidden("local_root", self->local_root, err) != KILN_OK ||
+    if (check_authorities(self->ca_file, err) != KILN_OK ||
+        check_hidden("local_root", self->local_root, err) != KILN_OK ||
         check_hidden("secret_key_file", self->s3.secret_key_file, err) != KILN_OK)
         return err->status;
     if (!is_list_of_texts(list))

@@ -4,6 +4,9 @@
 
 static void resume(void *exchange)
 {
+    kiln_step *prepare = kiln_request_of(exchange)->after_fetch;
+    if (prepare)
+        prepare(exchange);
     kiln_exchange_resume(exchange);
 }
 
@@ -14,7 +17,8 @@ static void cancel(void *gather)
 
 enum kiln_status kiln_route_fetch_all(struct kiln_exchange *exchange,
                                       const struct kiln_source_request *wanted,
-                                      const struct kiln_uploads *urls, kiln_step *next)
+                                      const struct kiln_uploads *urls, kiln_step *prepare,
+                                      kiln_step *next)
 {
     struct kiln_fetch_order order = {.sources = kiln_server_of(exchange)->sources,
                                      .caller = kiln_caller_of(exchange),
@@ -24,6 +28,7 @@ enum kiln_status kiln_route_fetch_all(struct kiln_exchange *exchange,
     if (!gather)
         return kiln_fail_memory(&exchange->error);
     kiln_request_of(exchange)->gather = gather;
+    kiln_request_of(exchange)->after_fetch = prepare;
     bool needs_client = !exchange->answers_half_close;
     kiln_exchange_suspend(exchange, next);
     kiln_gather_start(gather, resume, exchange);
@@ -35,7 +40,7 @@ enum kiln_status kiln_route_fetch_all(struct kiln_exchange *exchange,
 enum kiln_status kiln_route_fetch(struct kiln_exchange *exchange,
                                   const struct kiln_source_request *wanted, kiln_step *next)
 {
-    return kiln_route_fetch_all(exchange, wanted, NULL, next);
+    return kiln_route_fetch_all(exchange, wanted, NULL, NULL, next);
 }
 
 struct kiln_source *kiln_route_source(const struct kiln_exchange *exchange)

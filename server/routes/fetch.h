@@ -15,11 +15,12 @@ KILN_MUST_CHECK enum kiln_status kiln_route_fetch(struct kiln_exchange *exchange
                                                   kiln_step *next);
 
 /* Likewise for each name in `urls`, which must last as long as the exchange's state. The outcomes
- * are in the request's gather. */
+ * are in the request's gather. `prepare` may be NULL. It runs before the resume, on the thread that
+ * ended the last fetch, for work that would hold up an HTTP thread. */
 KILN_MUST_CHECK enum kiln_status kiln_route_fetch_all(struct kiln_exchange *exchange,
                                                       const struct kiln_source_request *wanted,
                                                       const struct kiln_uploads *urls,
-                                                      kiln_step *next);
+                                                      kiln_step *prepare, kiln_step *next);
 
 /* The first source. It lasts until the exchange ends. */
 struct kiln_source *kiln_route_source(const struct kiln_exchange *exchange);

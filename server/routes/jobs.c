@@ -202,47 +202,41 @@ static enum kiln_status submit_source(struct kiln_exchange *exchange)
     return submit(exchange, NULL);
 }
 
-/* Makes the call, and the job's body, those of a client that had uploaded the sources. */
-static enum kiln_status replace_sources(struct kiln_exchange *exchange,
-                                        struct kiln_field query[KILN_MAX_QUERY_FIELDS],
-                                        struct kiln_job_call *call)
+/* Makes the job's body that of a client that had uploaded the sources. */
+static enum kiln_status make_form(struct kiln_exchange *exchange)
 {
     struct job_state *job = exchange->state;
     struct kiln_request *request = kiln_request_of(exchange);
+    if (check_source(exchange, is_batch(exchange) ? &request->gather->error
+                                                  : &kiln_route_source(exchange)->error) != KILN_OK)
+        return exchange->error.status;
     struct kiln_tenant_limits limits = kiln_caller_tenant_limits(&request->caller);
-    struct kiln_body *form = NULL;
-    call->body = kiln_body_span(job->body);
+    struct kiln_body *sent = job->body;
+    struct kiln_job_call call = {.body = kiln_body_span(sent),
+                                 .content_type = exchange->headers[KILN_HEADER_CONTENT_TYPE]};
     enum kiln_status status =
-        kiln_body_create(kiln_server_of(exchange)->pool, &limits, 0, &form, &exchange->error);
+        kiln_body_create(kiln_server_of(exchange)->pool, &limits, 0, &job->body, &exchange->error);
     if (status == KILN_OK)
-        status = kiln_sourced_form_write(call, request->gather, form, request->form_type,
+        status = kiln_sourced_form_write(&call, request->gather, job->body, request->form_type,
                                          &exchange->error);
-    kiln_body_release(&job->body);
-    job->body = form;
-    if (status != KILN_OK)
-        return status;
-    call->body = kiln_body_span(form);
-    call->content_type = request->form_type;
-    size_t kept = 0;
-    for (size_t i = 0; i < call->query_count; i++)
-        if (strcmp(query[i].name, KILN_SOURCE_FIELD) != 0)
-            query[kept++] = query[i];
-    call->query_count = kept;
-    return KILN_OK;
+    kiln_body_release(&sent);
+    return status;
 }
 
-static enum kiln_status submit_sources_as_form(struct kiln_exchange *exchange)
+static enum kiln_status submit_form(struct kiln_exchange *exchange)
 {
     struct job_state *job = exchange->state;
-    const struct kiln_error *failure = is_batch(exchange)
-                                           ? &kiln_request_of(exchange)->gather->error
-                                           : &kiln_route_source(exchange)->error;
     struct kiln_field query[KILN_MAX_QUERY_FIELDS];
     struct kiln_job_call call;
-    if (check_source(exchange, failure) != KILN_OK ||
-        make_call(exchange, query, &call) != KILN_OK ||
-        replace_sources(exchange, query, &call) != KILN_OK)
+    if (make_call(exchange, query, &call) != KILN_OK)
         return exchange->error.status;
+    size_t kept = 0;
+    for (size_t i = 0; i < call.query_count; i++)
+        if (strcmp(query[i].name, KILN_SOURCE_FIELD) != 0)
+            query[kept++] = query[i];
+    call.query_count = kept;
+    call.body = kiln_body_span(job->body);
+    call.content_type = kiln_request_of(exchange)->form_type;
     kiln_job_request_destroy(&job->execution.request);
     if (kiln_job_call_read(&call, &job->execution.request, &exchange->error) != KILN_OK)
         return exchange->error.status;
@@ -253,13 +247,11 @@ static enum kiln_status fetch_sources(struct kiln_exchange *exchange)
 {
     struct job_state *job = exchange->state;
     const struct kiln_job_request *request = &job->execution.request;
-    bool needs_form =
-        is_batch(exchange) || request->spec->input_count > 1 || kiln_route_prefers_async(exchange);
-    if (!needs_form)
-        kiln_body_release(&job->body);
-    return kiln_route_fetch_all(
-        exchange, &(struct kiln_source_request){.deadline_ns = job->deadline_ns}, &request->sources,
-        needs_form ? submit_sources_as_form : submit_source);
+    struct kiln_source_request wanted = {.deadline_ns = job->deadline_ns};
+    if (is_batch(exchange) || request->spec->input_count > 1 || kiln_route_prefers_async(exchange))
+        return kiln_route_fetch_all(exchange, &wanted, &request->sources, make_form, submit_form);
+    kiln_body_release(&job->body);
+    return kiln_route_fetch_all(exchange, &wanted, &request->sources, NULL, submit_source);
 }
 
 static enum kiln_status read_job(struct kiln_exchange *exchange,

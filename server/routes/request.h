@@ -19,6 +19,7 @@ struct kiln_request {
     char arguments[KILN_MAX_PATH_ARGUMENTS][72];
 
     struct kiln_bytes upload; /* the body, on a route that needs a key and has no `admit` */
+    kiln_step *after_fetch;   /* see kiln_route_fetch_all */
     char form_type[KILN_FORM_TYPE_BYTES]; /* see sourced_form.h; the store borrows it */
 
     /* For the reply's headers, the log and the metrics. */

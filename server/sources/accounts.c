@@ -51,6 +51,12 @@ struct kiln_lane *kiln_source_accounts_pick_lane(const struct kiln_source_accoun
     return best;
 }
 
+/* Two statuses share the code "overloaded", and a code must be one series. */
+void kiln_source_account_count_end(struct kiln_source_account *account, int end)
+{
+    account->counts.ended[end == KILN_OUT_OF_MEMORY ? KILN_OVERLOADED : end]++;
+}
+
 static double read_figure(const struct kiln_source_account *account, size_t index)
 {
     const struct kiln_fetch_counts *counts = &account->counts;

@@ -42,6 +42,9 @@ struct kiln_lane *kiln_source_accounts_pick_lane(const struct kiln_source_accoun
                                                  struct kiln_source_account *account,
                                                  bool reads_files);
 
+/* `end` is an enum kiln_status or a KILN_END. */
+void kiln_source_account_count_end(struct kiln_source_account *account, int end);
+
 void kiln_source_accounts_write_metrics(const struct kiln_source_accounts *accounts,
                                         struct kiln_bytes *out);
 

@@ -205,6 +205,8 @@ static bool set_options(struct kiln_download *download)
 {
     CURL *easy = download->easy;
     const char *ca_file = download->transfer->delivery->ca_file;
+    if (ca_file)
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     curl_easy_setopt(easy, CURLOPT_PRIVATE, download);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);

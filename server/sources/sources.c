@@ -122,7 +122,7 @@ static void end_fetch(struct kiln_sources *sources, struct kiln_fetch *fetch, in
                       struct fetch_list *ended)
 {
     struct kiln_shared_transfer *shared = fetch->transfer;
-    shared->account->counts.ended[end]++;
+    kiln_source_account_count_end(shared->account, end);
     shared->account->counts.waited_ns += kiln_now_ns() - fetch->started_ns;
     fetch->transfer = NULL;
     TAILQ_REMOVE(&shared->fetches, fetch, in_transfer);
@@ -285,7 +285,7 @@ bool kiln_fetch_start(struct kiln_fetch *fetch, const struct kiln_fetch_order *o
         uint64_t limit_ns = fetch->started_ns + order->delivery->fetch_timeout_ms * KILN_NS_PER_MS;
         set_deadline(sources, fetch, KILN_MIN(order->wanted.deadline_ns, limit_ns));
     } else if (account) {
-        account->counts.ended[status]++;
+        kiln_source_account_count_end(account, (int)status);
     }
     pthread_mutex_unlock(&sources->lock);
     destroy_transfer(fresh);

@@ -85,7 +85,7 @@ end
 function init(args)
     folder = args[1]
     request_count = count_files(folder .. "/request.")
-    turn = thread_index -- each thread starts at another request
+    turn = thread_index * 151 -- a prime, so that threads start far apart in a list of any length
     wrong, counted = 0, 0
     local seconds = tonumber(args[3])
     window_start_s = now_s() + (tonumber(args[4]) or 0) + LEAD_IN * (seconds or 0)

@@ -34,14 +34,15 @@ class WrongReplyError(Exception):
 
 @dataclass(frozen=True)
 class Request:
-    target: str  # the path and query of a POST
+    target: str  # the path and query
     body: bytes
     headers: Mapping[str, str] = field(default_factory=dict)
+    method: str = "POST"
 
     def send(self, server: Server, device: str | None = None) -> Reply:
         """Sends it once, untimed, and requires 200."""
         choice = f"{'&' if '?' in self.target else '?'}device={device}" if device else ""
-        return server.post(self.target + choice, self.body, self.headers).expect()
+        return server.request(self.method, self.target + choice, self.body, self.headers).expect()
 
     def on_the_wire(self, server: Server, request_id: str) -> bytes:
         headers = {
@@ -52,7 +53,7 @@ class Request:
             **self.headers,
         }
         lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-        return f"POST {self.target} HTTP/1.1\r\n{lines}\r\n".encode() + self.body
+        return f"{self.method} {self.target} HTTP/1.1\r\n{lines}\r\n".encode() + self.body
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import baseline
 import batches
 import color
 import programs
+import sources
 import webp_replies
 import workloads
 from jobs import JOBS
@@ -47,6 +48,7 @@ def parts(jobs: Iterable[str]) -> dict[str, Steps]:
         "webp": each(webp_replies.time_thumbnails, webp_replies.TIMES_LIBVIPS),
         "batch": {"batch": batches.time_batch},
         "outputs": each(batches.time_outputs, batches.OUTPUT_FORMATS),
+        "sources": {"sources": sources.time_sources},
         "opencl": {"opencl": workloads.time_opencl},
         "kernels": {"kernels": programs.time_kernels},
         "baseline": {"baseline": baseline.compare_builds},

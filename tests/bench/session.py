@@ -56,6 +56,13 @@ class Session:
         settings.setdefault("devices", [device["id"] for device in self.devices])
         return start_server(self.options, **settings)
 
+    def verify(self, job_name: str, samples: Sequence[Sample], bodies: Sequence[bytes]) -> None:
+        """Against an independent reference, unless these very replies have been before."""
+        case = job_name, tuple(samples), tuple(bodies)
+        if case not in self._verified:
+            ALL_JOBS[job_name].verify(list(zip(samples, bodies, strict=True)))
+            self._verified.add(case)
+
     def exchanges(
         self, server: Server, job_name: str, samples: Sequence[Sample] = ()
     ) -> list[Exchange]:
@@ -67,9 +74,7 @@ class Session:
             for device in server.devices
         ]
         for bodies in bodies_by_device:
-            if (job_name, samples, bodies) not in self._verified:
-                job.verify(list(zip(samples, bodies, strict=True)))
-                self._verified.add((job_name, samples, bodies))
+            self.verify(job_name, samples, bodies)
         return [
             Exchange(request, bodies)
             for request, *bodies in zip(requests, *bodies_by_device, strict=True)

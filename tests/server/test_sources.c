@@ -241,6 +241,7 @@ static void faults_in_a_delivery_are_named_without_secrets(void **state)
         {"{'signing': [{'key': 'hush', 'salt': '00'}]}", "signing[0]: \"key\""},
         {"{'signing': [{'key': '00', 'salt': '000'}]}", "salt"},
         {"{'signing': [{'key': '00', 'salt': '00'}], 'allow_unsigned': true}", "allow_unsigned"},
+        {"{'ca_file': '/dev/null'}", "PEM"},
         {"{'hosts': ['https://a']}", "hosts"},
         {"{'auto_formats': ['png']}", "auto_formats"},
         {"{'watermark': '/dev/null'}", "watermark"},
