@@ -1,4 +1,4 @@
-/* The parts of the WebP codec, which works through libwebp. */
+/* The parts of the WebP codec that work through libwebp. */
 #ifndef KILN_CORE_CODECS_WEBP_WEBP_H
 #define KILN_CORE_CODECS_WEBP_WEBP_H
 
