@@ -43,6 +43,15 @@ static enum kiln_status decode(void *user, enum kiln_format format, struct kiln_
     return kiln_codec_get(format)->decode(file, options, pixels, err);
 }
 
+static enum kiln_status decode_planes(void *user, enum kiln_format format, struct kiln_span file,
+                                      const struct kiln_decode_options *options,
+                                      struct kiln_yuv_picture *picture, struct kiln_error *err)
+{
+    (void)user;
+    (void)options;
+    return kiln_codec_get(format)->decode_planes(file, picture, err);
+}
+
 static enum kiln_status encode(void *user, enum kiln_format format,
                                const struct kiln_bitmap *pixels,
                                const struct kiln_encode_options *options, struct kiln_bytes *out,
@@ -112,6 +121,7 @@ const struct kiln_codec_calls kiln_direct_codec_calls = {
     .create_bitmap = create_bitmap,
     .destroy_bitmap = destroy_bitmap,
     .decode = decode,
+    .decode_planes = decode_planes,
     .encode = encode,
     .read_frame = read_frame,
     .write_frame = write_frame,

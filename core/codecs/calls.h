@@ -6,6 +6,7 @@
 #include "core/codecs/frames.h"
 #include "core/codecs/lettering.h"
 #include "core/codecs/metadata/metadata.h"
+#include "core/codecs/yuv.h"
 #include "core/color/space.h"
 
 /* One thread at a time calls these. All may take long, but for `destroy_bitmap` and
@@ -23,7 +24,7 @@ struct kiln_codec_calls {
                                       struct kiln_reading reading, enum kiln_metadata_level level,
                                       struct kiln_metadata *out, struct kiln_error *err);
 
-    /* Pixels for `decode`, which takes no others. Any decoder may write them. */
+    /* Memory for `decode` and `decode_planes`, which take no other. Any decoder may write them. */
     enum kiln_status (*create_bitmap)(void *user, struct kiln_shape shape, struct kiln_bitmap *out,
                                       struct kiln_error *err);
     void (*destroy_bitmap)(void *user, struct kiln_bitmap *bitmap);
@@ -32,6 +33,9 @@ struct kiln_codec_calls {
     enum kiln_status (*decode)(void *user, enum kiln_format format, struct kiln_span file,
                                const struct kiln_decode_options *options,
                                const struct kiln_bitmap *pixels, struct kiln_error *err);
+    enum kiln_status (*decode_planes)(void *user, enum kiln_format format, struct kiln_span file,
+                                      const struct kiln_decode_options *options,
+                                      struct kiln_yuv_picture *picture, struct kiln_error *err);
     enum kiln_status (*encode)(void *user, enum kiln_format format,
                                const struct kiln_bitmap *pixels,
                                const struct kiln_encode_options *options, struct kiln_bytes *out,

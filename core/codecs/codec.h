@@ -66,6 +66,7 @@ struct kiln_header {
     uint64_t working_bytes;  /* about what `decode` needs beside the pixels */
     uint64_t extra_ns;       /* that `decode` takes beyond its codec's pace */
     uint32_t spare_rows;     /* that `decode` works in, after the bitmap's last */
+    uint64_t plane_bytes;    /* the most that `decode_planes` gives; 0 if it does not serve */
 
     /* The colour space if there is no profile. Where a format ranks its numbers above its profile,
      * the codec leaves the profile out. */
@@ -209,6 +210,7 @@ struct kiln_device_coder {
 
 struct kiln_frame_reader;
 struct kiln_frame_writer;
+struct kiln_yuv_picture;
 
 struct kiln_codec {
     const char *name; /* as in the `format` parameter */
@@ -255,6 +257,11 @@ struct kiln_codec {
     /* Writes every pixel of `pixels`, which has the header's shape and spare rows, or fails. */
     enum kiln_status (*decode)(struct kiln_span file, const struct kiln_decode_options *options,
                                const struct kiln_bitmap *pixels, struct kiln_error *err);
+
+    /* For a file whose header has `plane_bytes`: the same picture, as planes that the device
+     * converts. Sets a sound format and writes all its samples, or fails. */
+    enum kiln_status (*decode_planes)(struct kiln_span file, struct kiln_yuv_picture *picture,
+                                      struct kiln_error *err);
 
     /* The nearest shape that the format can hold, or an error if the size is beyond it. */
     enum kiln_status (*writable_shape)(struct kiln_shape shape, struct kiln_shape *writable,

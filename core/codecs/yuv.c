@@ -2,30 +2,131 @@
  * use, is several levels off in saturated blues, and gives other pixels in each release. */
 #include "core/codecs/yuv.h"
 
-#include <stdlib.h>
+#include <math.h>
 
 #include "core/codecs/common.h"
 
 enum {
-    MATRIX_GBR = 0,
-    MATRIX_BT709 = 1,
-    MATRIX_FCC = 4,
-    MATRIX_SMPTE240 = 7,
-    MATRIX_YCGCO = 8,
-    MATRIX_BT2020 = 9,
-    MATRIX_FROM_PRIMARIES = 12,
+    BLOCK_ROW_BYTES = 1 << 17, /* at most, so that neither side exceeds KILN_MAX_SIDE */
 };
 
 /* One of red, green and blue, from the stored samples. */
 struct mixture {
-    double y, cb, cr, constant;
+    double y, cb, cr;
 };
 
-/* Rows of floats: one for each plane, and two for work. */
-struct rows {
-    float *planes[KILN_YUV_PLANE_COUNT];
-    float *mixed, *spare;
-};
+static uint32_t depth_of(uint32_t bits)
+{
+    return bits > 8 ? KILN_U16 : KILN_U8;
+}
+
+static uint32_t halves_x(const struct kiln_yuv_format *format)
+{
+    return format->chroma != KILN_CHROMA_444;
+}
+
+static uint32_t halves_y(const struct kiln_yuv_format *format)
+{
+    return format->chroma == KILN_CHROMA_420;
+}
+
+struct kiln_shape kiln_yuv_plane_shape(const struct kiln_yuv_format *format,
+                                       enum kiln_yuv_plane plane)
+{
+    bool is_chroma = plane == KILN_YUV_CB || plane == KILN_YUV_CR;
+    uint32_t bits = plane == KILN_YUV_ALPHA ? format->alpha_bits : format->bits;
+    struct kiln_shape shape = {format->width, format->height, 1, depth_of(bits)};
+    if (bits == 0 || (is_chroma && format->chroma == KILN_CHROMA_NONE)) {
+        shape.width = shape.height = 0;
+    } else if (is_chroma) {
+        shape.width = (shape.width + halves_x(format)) >> halves_x(format);
+        shape.height = (shape.height + halves_y(format)) >> halves_y(format);
+    }
+    return shape;
+}
+
+static uint64_t bytes_before(const struct kiln_yuv_format *format, enum kiln_yuv_plane plane)
+{
+    uint64_t bytes = 0;
+    for (enum kiln_yuv_plane earlier = 0; earlier < plane; earlier++)
+        bytes += kiln_shape_bytes(kiln_yuv_plane_shape(format, earlier));
+    return bytes;
+}
+
+struct kiln_bitmap kiln_yuv_plane_of(const struct kiln_yuv_picture *picture,
+                                     enum kiln_yuv_plane plane)
+{
+    return (struct kiln_bitmap){kiln_yuv_plane_shape(&picture->format, plane),
+                                picture->block.pixels + bytes_before(&picture->format, plane)};
+}
+
+uint64_t kiln_yuv_bytes(const struct kiln_yuv_format *format)
+{
+    return bytes_before(format, KILN_YUV_PLANE_COUNT);
+}
+
+struct kiln_shape kiln_yuv_block_shape(uint64_t bytes)
+{
+    uint64_t rows = kiln_div_up(bytes, BLOCK_ROW_BYTES);
+    return (struct kiln_shape){(uint32_t)kiln_div_up(bytes, rows), (uint32_t)rows, 1, KILN_U8};
+}
+
+bool kiln_yuv_has_known_matrix(const struct kiln_yuv_format *format)
+{
+    if (format->matrix == KILN_MATRIX_WEBP)
+        return format->bits == 8 && format->chroma == KILN_CHROMA_420;
+    return format->chroma == KILN_CHROMA_NONE || format->matrix <= KILN_MATRIX_BT2020 ||
+           format->matrix == KILN_MATRIX_FROM_PRIMARIES;
+}
+
+static bool are_usable_bits(uint32_t bits)
+{
+    return bits >= 8 && bits <= 16;
+}
+
+/* Grey planes may give colour, and planes without alpha an opaque picture. */
+static bool gives_shape(const struct kiln_yuv_format *format, struct kiln_shape shape)
+{
+    struct kiln_rectangle shown = format->shown;
+    return format->width <= KILN_MAX_SIDE && format->height <= KILN_MAX_SIDE &&
+           shown.width == shape.width && (uint64_t)shown.x + shown.width <= format->width &&
+           shown.height == shape.height && (uint64_t)shown.y + shown.height <= format->height &&
+           are_usable_bits(format->bits) && depth_of(format->bits) == shape.depth &&
+           format->chroma <= (shape.channels >= 3 ? KILN_CHROMA_444 : KILN_CHROMA_NONE) &&
+           (format->alpha_bits == 0 ||
+            (are_usable_bits(format->alpha_bits) && kiln_has_alpha(shape)));
+}
+
+bool kiln_yuv_is_sound(const struct kiln_yuv_picture *picture)
+{
+    const struct kiln_yuv_format *format = &picture->format;
+    return gives_shape(format, picture->shape) && kiln_yuv_has_known_matrix(format) &&
+           kiln_yuv_bytes(format) <= kiln_shape_bytes(picture->block.shape);
+}
+
+static enum kiln_status refuse(const struct kiln_yuv_format *format, enum kiln_format source,
+                               struct kiln_error *err)
+{
+    return kiln_yuv_has_known_matrix(format)
+               ? kiln_fail_damaged(err, source, "its pixels do not match its header")
+               : kiln_fail_unsupported(err, "an image with a rare colour matrix, such as ICtCp");
+}
+
+enum kiln_status kiln_yuv_pack(const struct kiln_yuv_planes *planes, enum kiln_format source,
+                               struct kiln_yuv_picture *picture, struct kiln_error *err)
+{
+    picture->format = planes->format;
+    if (!kiln_yuv_is_sound(picture))
+        return refuse(&planes->format, source, err);
+    for (enum kiln_yuv_plane plane = 0; plane < KILN_YUV_PLANE_COUNT; plane++) {
+        struct kiln_bitmap to = kiln_yuv_plane_of(picture, plane);
+        for (uint32_t y = 0; y < to.shape.height; y++)
+            memcpy(kiln_bitmap_row(&to, y),
+                   planes->samples[plane] + (size_t)y * planes->stride_bytes[plane],
+                   kiln_row_bytes(to.shape));
+    }
+    return KILN_OK;
+}
 
 static void mix_by_luma_weights(double red, double blue, struct mixture rgb[3])
 {
@@ -36,178 +137,120 @@ static void mix_by_luma_weights(double red, double blue, struct mixture rgb[3])
 }
 
 /* For samples from 0 to 1, and chroma about 0. An unspecified matrix is BT.601's, as in MIAF. */
-static void choose_matrix(const struct kiln_yuv_planes *planes, struct mixture rgb[3])
+static void choose_matrix(const struct kiln_yuv_format *format, struct mixture rgb[3])
 {
+    static const struct mixture gray[3] = {{1, 0, 0}, {1, 0, 0}, {1, 0, 0}};
     static const struct mixture gbr[3] = {{0, 0, 1}, {1, 0, 0}, {0, 1, 0}};
     static const struct mixture ycgco[3] = {{1, -1, 1}, {1, 1, 0}, {1, -1, -1}};
-    uint16_t matrix = planes->matrix;
-    uint16_t primaries = matrix == MATRIX_FROM_PRIMARIES ? planes->primaries : 0;
-    if (matrix == MATRIX_GBR || matrix == MATRIX_YCGCO)
-        memcpy(rgb, matrix == MATRIX_GBR ? gbr : ycgco, sizeof gbr);
-    else if (matrix == MATRIX_BT2020 || primaries == KILN_PRIMARIES_BT2020)
+    uint32_t matrix = format->matrix;
+    uint32_t primaries = matrix == KILN_MATRIX_FROM_PRIMARIES ? format->primaries : 0;
+    if (format->chroma == KILN_CHROMA_NONE)
+        memcpy(rgb, gray, sizeof gray);
+    else if (matrix == KILN_MATRIX_GBR || matrix == KILN_MATRIX_YCGCO)
+        memcpy(rgb, matrix == KILN_MATRIX_GBR ? gbr : ycgco, sizeof gbr);
+    else if (matrix == KILN_MATRIX_BT2020 || primaries == KILN_PRIMARIES_BT2020)
         mix_by_luma_weights(0.2627, 0.0593, rgb);
     else if (primaries == KILN_PRIMARIES_DISPLAY_P3)
         mix_by_luma_weights(0.2290, 0.0793, rgb);
-    else if (matrix == MATRIX_BT709 || matrix == MATRIX_FROM_PRIMARIES)
+    else if (matrix == KILN_MATRIX_BT709 || matrix == KILN_MATRIX_FROM_PRIMARIES)
         mix_by_luma_weights(0.2126, 0.0722, rgb);
-    else if (matrix == MATRIX_FCC)
+    else if (matrix == KILN_MATRIX_FCC)
         mix_by_luma_weights(0.30, 0.11, rgb);
-    else if (matrix == MATRIX_SMPTE240)
+    else if (matrix == KILN_MATRIX_SMPTE240)
         mix_by_luma_weights(0.212, 0.087, rgb);
     else
         mix_by_luma_weights(0.299, 0.114, rgb);
 }
 
-/* Makes it take stored samples, and give pixels up to `white`. */
-static void allow_for_range(const struct kiln_yuv_planes *planes, double white,
-                            struct mixture *mixture)
+/* Makes the matrix take stored samples, and give the target's. */
+static void set_weights(const struct kiln_yuv_format *format, struct kiln_yuv_params *params)
 {
-    double step = (1U << (planes->bits - 8));
-    double full = ((1U << planes->bits) - 1);
-    double black = planes->is_full_range ? 0 : 16 * step;
-    double luma_span = planes->is_full_range ? full : 219 * step;
-    bool is_gbr = planes->matrix == MATRIX_GBR;
-    double chroma_span = planes->is_full_range || is_gbr ? luma_span : 224 * step;
-    mixture->y *= white / luma_span;
-    mixture->cb *= white / chroma_span;
-    mixture->cr *= white / chroma_span;
-    mixture->constant =
-        -mixture->y * black - (mixture->cb + mixture->cr) * (is_gbr ? black : 128 * step);
+    int32_t step = 1 << (format->bits - 8);
+    bool is_gbr = format->matrix == KILN_MATRIX_GBR;
+    params->black = format->is_full_range ? 0 : 16 * 16 * step;
+    params->neutral = is_gbr ? params->black : 16 * 128 * step;
+
+    uint32_t depth = params->target.depth;
+    double white = ldexp(kiln_yuv_white(depth),
+                         depth == KILN_U8 ? KILN_YUV_NARROW_POINT : KILN_YUV_WIDE_POINT);
+    double luma_span = format->is_full_range ? 256 * step - 1 : 219 * step;
+    double chroma_span = format->is_full_range || is_gbr ? luma_span : 224 * step;
+    struct mixture rgb[3];
+    choose_matrix(format, rgb);
+    for (size_t c = 0; c < 3; c++)
+        params->weights[c] =
+            (struct kiln_yuv_weights){(int32_t)lround(rgb[c].y * white / luma_span),
+                                      (int32_t)lround(rgb[c].cb * white / chroma_span),
+                                      (int32_t)lround(rgb[c].cr * white / chroma_span)};
 }
 
-static void load_row(const struct kiln_yuv_planes *planes, enum kiln_yuv_plane plane, uint32_t y,
-                     size_t count, float *restrict to)
+/* All but the planes' places. */
+static struct kiln_yuv_params params_of(const struct kiln_yuv_format *format,
+                                        struct kiln_shape target)
 {
-    const uint8_t *from = planes->samples[plane] + y * planes->stride_bytes[plane];
-    if (planes->bits == 8)
-        for (size_t x = 0; x < count; x++)
-            to[x] = from[x];
-    else
-        for (size_t x = 0; x < count; x++)
-            to[x] = ((const uint16_t *)from)[x];
-}
-
-/* `from` has room for a sample beyond each end. */
-static void double_row(float *restrict from, size_t count, float *restrict to)
-{
-    from[-1] = from[0];
-    from[count] = from[count - 1];
-    for (size_t x = 0; x < count; x++) {
-        to[2 * x] = 0.75F * from[x] + 0.25F * (from - 1)[x];
-        to[2 * x + 1] = 0.75F * from[x] + 0.25F * from[x + 1];
+    struct kiln_shape chroma = kiln_yuv_plane_shape(format, KILN_YUV_CB);
+    struct kiln_yuv_params params = {.target = target,
+                                     .left = format->shown.x,
+                                     .top = format->shown.y,
+                                     .chroma_width = chroma.width,
+                                     .chroma_height = chroma.height,
+                                     .halves_x = halves_x(format),
+                                     .halves_y = halves_y(format),
+                                     .is_webp = format->matrix == KILN_MATRIX_WEBP};
+    set_weights(format, &params);
+    if (format->alpha_bits > 0) {
+        double white = ldexp(kiln_yuv_white(target.depth), KILN_YUV_WIDE_POINT);
+        params.alpha_depth = depth_of(format->alpha_bits);
+        params.alpha_weight = (uint32_t)lround(white / ((1U << format->alpha_bits) - 1));
+        params.is_premultiplied = format->is_premultiplied != 0;
     }
+    return params;
 }
 
-static void load_chroma(const struct kiln_yuv_planes *planes, enum kiln_yuv_plane plane, uint32_t y,
-                        const struct rows *rows)
+static void run_on_this_thread(const struct kiln_cpu_call *call)
 {
-    size_t count = (planes->width + planes->halves_x) >> planes->halves_x;
-    float *nearest = planes->halves_x ? rows->mixed + 1 : rows->planes[plane];
-    load_row(planes, plane, y >> planes->halves_y, count, nearest);
-    if (planes->halves_y) {
-        uint32_t beside = y % 2 ? KILN_MIN(y + 1, planes->height - 1) : KILN_MAX(y, 1) - 1;
-        load_row(planes, plane, beside / 2, count, rows->spare);
-        for (size_t x = 0; x < count; x++)
-            nearest[x] = 0.75F * nearest[x] + 0.25F * rows->spare[x];
-    }
-    if (planes->halves_x)
-        double_row(nearest, count, rows->planes[plane]);
+    const struct kiln_cpu_kernel *kernel = kiln_kernel_convert_planes.cpu;
+#if defined(__x86_64__)
+    (__builtin_cpu_supports("avx2") ? kernel->avx2 : kernel->portable)(call);
+#else
+    kernel->portable(call);
+#endif
 }
 
-/* The rows that make one channel, from the first pixel that is shown. */
-struct sources {
-    const float *y, *cb, *cr;
-};
-
-/* Mixing and storing are apart, so that the first vectorises. */
-static void write_u8(struct sources from, struct mixture mixture, int32_t *restrict levels,
-                     struct kiln_shape shape, uint8_t *to)
-{
-    float y = (float)mixture.y;
-    float cb = (float)mixture.cb;
-    float cr = (float)mixture.cr;
-    float constant = (float)(mixture.constant + 0.5);
-    for (size_t x = 0; x < shape.width; x++) {
-        int32_t level = (int32_t)(y * from.y[x] + cb * from.cb[x] + cr * from.cr[x] + constant);
-        levels[x] = KILN_MIN(KILN_MAX(level, 0), UINT8_MAX);
-    }
-    for (size_t x = 0; x < shape.width; x++)
-        to[x * shape.channels] = (uint8_t)levels[x];
-}
-
-/* Floats would round some samples of a lossless file the wrong way. */
-static void write_u16(struct sources from, struct mixture mixture, struct kiln_shape shape,
-                      uint16_t *to)
-{
-    for (size_t x = 0; x < shape.width; x++) {
-        int32_t level = (int32_t)(mixture.y * from.y[x] + mixture.cb * from.cb[x] +
-                                  mixture.cr * from.cr[x] + (mixture.constant + 0.5));
-        to[x * shape.channels] = (uint16_t)KILN_MIN(KILN_MAX(level, 0), UINT16_MAX);
-    }
-}
-
-static void write_row(const struct rows *rows, const struct mixture *mixtures, uint32_t left,
-                      struct kiln_shape shape, uint8_t *to)
-{
-    for (uint32_t c = 0; c < shape.channels; c++) {
-        bool is_alpha = kiln_has_alpha(shape) && c + 1 == shape.channels;
-        struct sources from = {rows->planes[is_alpha ? KILN_YUV_ALPHA : KILN_YUV_Y] + left,
-                               rows->planes[KILN_YUV_CB] + left, rows->planes[KILN_YUV_CR] + left};
-        if (shape.depth == KILN_U8)
-            write_u8(from, mixtures[c], (int32_t *)(void *)rows->spare, shape, to + c);
-        else
-            write_u16(from, mixtures[c], shape, (uint16_t *)to + c);
-    }
-}
-
-static void convert_rows(const struct kiln_yuv_planes *planes, const struct rows *rows,
-                         const struct kiln_bitmap *pixels)
-{
-    struct kiln_shape shape = pixels->shape;
-    uint32_t colors = shape.channels - kiln_has_alpha(shape);
-    double white = shape.depth == KILN_U8 ? UINT8_MAX : UINT16_MAX;
-    struct mixture mixtures[KILN_MAX_CHANNELS] = {{.y = 1}};
-    if (colors == 3)
-        choose_matrix(planes, mixtures);
-    for (uint32_t c = 0; c < colors; c++)
-        allow_for_range(planes, white, &mixtures[c]);
-    mixtures[colors] = (struct mixture){.y = white / ((1U << planes->bits) - 1)};
-
-    for (uint32_t row = 0, y = planes->shown.y; row < shape.height; row++, y++) {
-        for (enum kiln_yuv_plane plane = 0; plane < KILN_YUV_PLANE_COUNT; plane++) {
-            if (planes->samples[plane] && (plane == KILN_YUV_CB || plane == KILN_YUV_CR))
-                load_chroma(planes, plane, y, rows);
-            else if (planes->samples[plane])
-                load_row(planes, plane, y, planes->width, rows->planes[plane]);
-        }
-        write_row(rows, mixtures, planes->shown.x, shape, kiln_bitmap_row(pixels, row));
-    }
-}
-
-struct kiln_shape kiln_yuv_shape(const struct kiln_yuv_planes *planes)
-{
-    return (struct kiln_shape){planes->shown.width, planes->shown.height,
-                               (planes->samples[KILN_YUV_CB] ? 3U : 1U) +
-                                   (planes->samples[KILN_YUV_ALPHA] != NULL),
-                               planes->bits > 8 ? KILN_U16 : KILN_U8};
-}
-
-enum kiln_status kiln_yuv_convert(const struct kiln_yuv_planes *planes,
+enum kiln_status kiln_yuv_convert(const struct kiln_yuv_planes *planes, enum kiln_format source,
                                   const struct kiln_bitmap *pixels, struct kiln_error *err)
 {
-    if (planes->samples[KILN_YUV_CB] && planes->matrix > MATRIX_BT2020 &&
-        planes->matrix != MATRIX_FROM_PRIMARIES)
-        return kiln_fail_unsupported(err, "an image with a rare colour matrix, such as ICtCp");
-    size_t length = (size_t)planes->width + 2;
-    float *memory = calloc((KILN_YUV_PLANE_COUNT + 2) * length, sizeof *memory);
-    if (!memory)
-        return kiln_fail_memory(err);
-    struct rows rows = {.mixed = memory, .spare = memory + length};
-    for (size_t plane = 0; plane < KILN_YUV_PLANE_COUNT; plane++)
-        rows.planes[plane] = memory + (2 + plane) * length;
-    convert_rows(planes, &rows, pixels);
-    free(memory);
-    if (planes->is_premultiplied && kiln_has_alpha(pixels->shape))
-        kiln_unpremultiply(pixels);
+    const struct kiln_yuv_format *format = &planes->format;
+    if (!gives_shape(format, pixels->shape) || !kiln_yuv_has_known_matrix(format))
+        return refuse(format, source, err);
+    struct kiln_yuv_params params = params_of(format, pixels->shape);
+    void *buffers[] = {[KILN_YUV_PLANE_COUNT] = pixels->pixels};
+    for (enum kiln_yuv_plane plane = 0; plane < KILN_YUV_PLANE_COUNT; plane++) {
+        buffers[plane] = (void *)planes->samples[plane];
+        params.places[plane].stride_bytes = planes->stride_bytes[plane];
+    }
+    run_on_this_thread(&(struct kiln_cpu_call){&params, buffers});
     return KILN_OK;
+}
+
+struct kiln_image kiln_yuv_upload(struct kiln_stream *stream,
+                                  const struct kiln_yuv_picture *picture)
+{
+    const struct kiln_yuv_format *format = &picture->format;
+    struct kiln_yuv_params params = params_of(format, picture->shape);
+    for (enum kiln_yuv_plane plane = 0; plane < KILN_YUV_PLANE_COUNT; plane++)
+        params.places[plane] =
+            (struct kiln_yuv_place){(uint32_t)(bytes_before(format, plane) / KILN_QUAD_BYTES),
+                                    kiln_stride_bytes(kiln_yuv_plane_shape(format, plane))};
+    struct kiln_buffer *block =
+        kiln_stream_import(stream, picture->block.pixels, kiln_yuv_bytes(format));
+    struct kiln_image image = kiln_image_create(stream, picture->shape);
+    kiln_stream_launch(stream, &(struct kiln_launch){
+                                   .kernel = &kiln_kernel_convert_planes,
+                                   .threads = {image.shape.width, image.shape.height},
+                                   .params = &params,
+                                   .params_bytes = sizeof params,
+                                   .buffers = {{block}, {block}, {block}, {block}, {image.buffer}},
+                               });
+    return image;
 }

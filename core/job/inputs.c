@@ -120,6 +120,7 @@ void kiln_job_choose_decoders(struct kiln_job *job)
         if (input->part == KILN_PART_POINTS)
             continue;
         input->halvings = plan_halvings(job, input);
+        input->plane_bytes = is_read_by_frames(job, input) ? 0 : input->header.plane_bytes;
         const struct kiln_device_coder *coder =
             kiln_codec_on_device(kiln_codec_get(input->header.format), job->stream);
         if (coder && coder->decode && !is_read_by_frames(job, input))
@@ -162,6 +163,23 @@ static bool has_trusted_decoder(const struct kiln_job_input *input)
     return kiln_codec_get(input->header.format)->is_trusted && !input->header.has_ink;
 }
 
+static enum kiln_status decode_planes(struct kiln_job *job, const struct kiln_job_input *input,
+                                      const struct kiln_decode_options *options,
+                                      struct kiln_input_view *view)
+{
+    struct kiln_error *err = &job->result.error;
+    const struct kiln_codec_calls *calls = kiln_job_codecs(job, has_trusted_decoder(input));
+    enum kiln_status status = calls->create_bitmap(
+        calls->user, kiln_yuv_block_shape(input->plane_bytes), &view->bitmap, err);
+    if (status != KILN_OK)
+        return status;
+    struct kiln_yuv_picture picture = {input->header.shape, view->bitmap};
+    status = calls->decode_planes(calls->user, input->header.format, input->file, options, &picture,
+                                  err);
+    view->planes = picture.format;
+    return status;
+}
+
 static enum kiln_status decode_view(struct kiln_job *job, struct kiln_job_input *input,
                                     enum kiln_view view)
 {
@@ -176,6 +194,8 @@ static enum kiln_status decode_view(struct kiln_job *job, struct kiln_job_input 
                                               kiln_decode_working_bytes(&input->header)};
     if (is_read_by_frames(job, input))
         options.planned_bytes += input->header.reader_bytes;
+    if (input->plane_bytes > 0)
+        return decode_planes(job, input, &options, &input->views[view]);
     struct kiln_shape room = kiln_decoded_shape(&input->header, &options);
     room.height += input->header.spare_rows;
     const struct kiln_codec_calls *calls = kiln_job_codecs(job, has_trusted_decoder(input));
@@ -248,6 +268,15 @@ static bool decode_on_device(const struct kiln_job *job, const struct kiln_job_i
         job->stream, input->file, kiln_bytes_span(&input->prepared), &options, &view->decoding);
 }
 
+static struct kiln_image upload(const struct kiln_job *job, const struct kiln_job_input *input,
+                                const struct kiln_input_view *view)
+{
+    if (input->plane_bytes == 0)
+        return kiln_image_upload(job->stream, &view->bitmap);
+    return kiln_yuv_upload(
+        job->stream, &(struct kiln_yuv_picture){input->header.shape, view->bitmap, view->planes});
+}
+
 bool kiln_job_enqueue_view(struct kiln_job *job, struct kiln_value *value)
 {
     struct kiln_job_input *input = value->input;
@@ -265,8 +294,7 @@ bool kiln_job_enqueue_view(struct kiln_job *job, struct kiln_value *value)
     }
     if (input->coder && input->part == KILN_PART_IMAGE)
         job->result.decoder = KILN_CODER_DEVICE;
-    struct kiln_image stored =
-        input->coder ? view->decoding.image : kiln_image_upload(job->stream, &view->bitmap);
+    struct kiln_image stored = input->coder ? view->decoding.image : upload(job, input, view);
     value->image = kiln_image_orient(job->stream, stored, input->header.orientation);
     kiln_stream_release_since(job->stream, mark, value->image.buffer);
     return true;

@@ -25,9 +25,11 @@ struct kiln_job_input {
     uint64_t preparation_bytes;            /* 0 unless the coder needs a pass on the CPU first */
     struct kiln_bytes prepared;            /* by that pass */
     uint32_t halvings;                     /* if the CPU decodes it */
+    uint64_t plane_bytes;                  /* 0 unless the CPU decodes it only as far as planes */
     struct kiln_input_view {
         struct kiln_value *value;             /* NULL unless some node or output names it */
         struct kiln_bitmap bitmap;            /* if the CPU decoded it */
+        struct kiln_yuv_format planes;        /* if that bitmap is a block of planes */
         struct kiln_device_decoding decoding; /* if the device did */
     } views[KILN_VIEW_COUNT];
 };

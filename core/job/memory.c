@@ -77,7 +77,7 @@ static void count_cpu_decoding(struct tally *tally, const struct kiln_job *job,
         reach(tally, kiln_points_working_bytes(input->file.size, job->spec->limits.max_points), 0);
         return;
     }
-    tally->host_bytes += bitmap_bytes(view);
+    tally->host_bytes += input->plane_bytes > 0 ? input->plane_bytes : bitmap_bytes(view);
     uint64_t working_bytes = kiln_decode_working_bytes(&input->header);
     uint64_t freed_bytes = input->preparation_bytes; /* by then */
     reach(tally, working_bytes - KILN_MIN(working_bytes, freed_bytes), 0);
@@ -100,7 +100,7 @@ static uint64_t buffer_bytes(const struct tally *tally, const struct kiln_value 
         return kiln_value_is(value, KILN_NODE_APPLY) && !value->cost.returns_input
                    ? kiln_shape_bytes(value->shape)
                    : 0;
-    if (input->coder)
+    if (input->coder || input->plane_bytes > 0)
         return kiln_shape_bytes(value->shape);
     bool is_borrowed = tally->borrows && input->header.orientation == KILN_UPRIGHT;
     return is_borrowed ? 0 : bitmap_bytes(value);
@@ -110,13 +110,15 @@ static void count_upload(struct tally *tally, const struct kiln_value *view)
 {
     const struct kiln_job_input *input = view->input;
     uint64_t bytes = buffer_bytes(tally, view);
-    uint64_t unturned = tally->borrows || input->header.orientation == KILN_UPRIGHT ? 0 : bytes;
+    bool borrows_pixels = tally->borrows && input->plane_bytes == 0;
+    uint64_t planes = tally->borrows ? 0 : input->plane_bytes;
+    uint64_t unturned = borrows_pixels || input->header.orientation == KILN_UPRIGHT ? 0 : bytes;
     /* A device's decoder has the file with an index of it, and planes with an index of blocks. */
     uint64_t indexed = input->preparation_bytes ? input->preparation_bytes : 2 * input->file.size;
     uint64_t decoding = input->coder ? indexed + bytes + bytes / 4 : 0;
     tally->host_bytes += input->coder && !input->preparation_bytes ? input->file.size : 0;
     tally->device_bytes += bytes;
-    reach(tally, 0, unturned + decoding);
+    reach(tally, 0, planes + unturned + decoding);
 }
 
 /* The value that owns this one's buffer. */

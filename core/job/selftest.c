@@ -160,7 +160,43 @@ static enum kiln_status check_webp(struct kiln_stream *stream, struct kiln_error
     return status;
 }
 
-static const struct kiln_known_answer *const stepless_answers[] = {&color_answer, &webp_answer};
+/* A case for each kind of arithmetic. The scene's bytes serve as planes, and the rows of what is
+ * shown have no padding. */
+static const struct kiln_known_answer planes_answer = {"planes rgba", NULL, 4, KILN_U8,
+                                                       0x40e88e8cef631e7f};
+static const struct kiln_yuv_format plane_formats[] = {
+    {37, 9, 8, 8, KILN_CHROMA_420, KILN_MATRIX_WEBP, .shown = {1, 0, 36, 9}},
+    {37, 9, 8, 0, KILN_CHROMA_422, KILN_MATRIX_BT709, .shown = {1, 0, 36, 9}},
+    {37, 9, 16, 16, KILN_CHROMA_444, KILN_MATRIX_BT2020, .is_premultiplied = true,
+     .shown = {1, 0, 36, 9}},
+};
+
+static enum kiln_status check_planes(struct kiln_stream *stream, struct kiln_error *err)
+{
+    struct kiln_bitmap scene;
+    if (create_scene((struct kiln_shape){80, SCENE_HEIGHT, 1, KILN_U8}, 0, &scene, err) != KILN_OK)
+        return err->status;
+    struct kiln_bitmap results[KILN_COUNT(plane_formats)];
+    for (size_t i = 0; i < KILN_COUNT(results); i++) {
+        struct kiln_yuv_format format = plane_formats[i];
+        struct kiln_shape shape = {format.shown.width, format.shown.height, planes_answer.channels,
+                                   format.bits > 8 ? KILN_U16 : KILN_U8};
+        results[i] = kiln_image_download(
+            stream, kiln_yuv_upload(stream, &(struct kiln_yuv_picture){shape, scene, format}));
+    }
+    enum kiln_status status = kiln_stream_wait(stream, err);
+    uint64_t hash = 0;
+    for (size_t i = 0; status == KILN_OK && i < KILN_COUNT(results); i++)
+        hash ^= hash_of((struct kiln_span){results[i].pixels, kiln_shape_bytes(results[i].shape)});
+    if (status == KILN_OK)
+        status = check_hash(&planes_answer, hash, err);
+    kiln_stream_reset(stream);
+    kiln_bitmap_destroy(&scene);
+    return status;
+}
+
+static const struct kiln_known_answer *const stepless_answers[] = {&color_answer, &planes_answer,
+                                                                   &webp_answer};
 
 uint32_t kiln_selftest_count(void)
 {
@@ -220,9 +256,10 @@ enum kiln_status kiln_selftest_case(struct kiln_stream *stream, uint32_t index,
                                     struct kiln_error *err)
 {
     const struct kiln_known_answer *known = answer_at(index);
-    enum kiln_status status = known == &color_answer  ? check_colors(stream, err)
-                              : known == &webp_answer ? check_webp(stream, err)
-                                                      : check_job(stream, known, err);
+    enum kiln_status status = known == &color_answer    ? check_colors(stream, err)
+                              : known == &planes_answer ? check_planes(stream, err)
+                              : known == &webp_answer   ? check_webp(stream, err)
+                                                        : check_job(stream, known, err);
     if (status == KILN_OK)
         return KILN_OK;
     const struct kiln_device *device = kiln_stream_device(stream);

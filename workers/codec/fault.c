@@ -31,6 +31,8 @@ static void provoke(const char *name, struct kiln_codec_reply *reply)
         kiln_fail(&reply->error, KILN_DEVICE_FAULT, "A codec claims that the device failed.");
     } else if (strcmp(name, "nonsense") == 0) {
         reply->following_bytes = UINT64_MAX;
+    } else if (strcmp(name, "tall_planes") == 0) {
+        reply->planes.height += 1000;
     } else if (strcmp(name, "trespass") == 0) {
         kiln_trespass(&reply->error);
     }
@@ -44,6 +46,7 @@ void kiln_fault_in_codec(const struct kiln_codec_request *request, struct kiln_c
         [KILN_CODEC_READ_HEADER] = "header:",    [KILN_CODEC_DECODE] = "decode:",
         [KILN_CODEC_ENCODE] = "encode:",         [KILN_CODEC_DESCRIBE_SPACE] = "profile:",
         [KILN_CODEC_READ_FRAME] = "read_frame:", [KILN_CODEC_WRITE_FRAME] = "write_frame:",
+        [KILN_CODEC_DECODE_PLANES] = "decode:",
     };
     const char *prefix = prefixes[request->call];
     if (strncmp(request->fault, prefix, strlen(prefix)) == 0)

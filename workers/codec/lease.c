@@ -144,6 +144,21 @@ static enum kiln_status decode(void *user, enum kiln_format format, struct kiln_
     return call_on_pixels(user, &request, file, pixels, err);
 }
 
+static enum kiln_status decode_planes(void *user, enum kiln_format format, struct kiln_span file,
+                                      const struct kiln_decode_options *options,
+                                      struct kiln_yuv_picture *picture, struct kiln_error *err)
+{
+    struct kiln_codec_request request = {KILN_CODEC_DECODE_PLANES, format, .decode = *options,
+                                         .converted = picture->shape};
+    request.decode.stop = NULL;
+    name_pixels(user, &request, &picture->block);
+    struct kiln_codec_reply reply = {0};
+    if (call(user, &request, file, &reply, NULL, err) != KILN_OK)
+        return err->status;
+    picture->format = reply.planes;
+    return KILN_OK;
+}
+
 static enum kiln_status read_frame(void *user, struct kiln_frame_source *source,
                                    const struct kiln_decode_options *options,
                                    const struct kiln_bitmap *pixels, uint64_t *duration_us,
@@ -281,6 +296,7 @@ void kiln_codec_lease_begin(struct kiln_codec_lease *lease,
                   .create_bitmap = create_bitmap,
                   .destroy_bitmap = destroy_bitmap,
                   .decode = decode,
+                  .decode_planes = decode_planes,
                   .encode = encode,
                   .read_frame = read_frame,
                   .write_frame = write_frame,

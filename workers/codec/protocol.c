@@ -14,6 +14,7 @@ void kiln_codec_reply_set_header(struct kiln_codec_reply *reply, const struct ki
     reply->layers = header->layers;
     reply->spare_rows = header->spare_rows;
     reply->working_bytes = header->working_bytes;
+    reply->plane_bytes = header->plane_bytes;
     reply->is_lossless = header->is_lossless;
     reply->density_is_ratio = header->density.is_ratio;
     reply->density_x = header->density.x;
@@ -32,6 +33,7 @@ void kiln_codec_reply_get_header(const struct kiln_codec_reply *reply, struct ki
     header->layers = KILN_MIN(reply->layers, UINT8_MAX);
     header->spare_rows = reply->spare_rows;
     header->working_bytes = KILN_MIN(reply->working_bytes, MAX_WORKING_BYTES);
+    header->plane_bytes = KILN_MIN(reply->plane_bytes, KILN_MAX_PLANE_BYTES);
     header->is_lossless = reply->is_lossless != 0;
     header->density =
         (struct kiln_density){reply->density_x, reply->density_y, reply->density_is_ratio != 0};
@@ -55,6 +57,13 @@ static bool is_sound_header(const struct kiln_codec_reply *reply, const struct k
            reply->orientation >= KILN_UPRIGHT && reply->orientation <= KILN_TURN_270_CLOCKWISE &&
            reply->spare_rows <= KILN_MAX_SIDE - shape.height &&
            kiln_row_offset(shape, reply->spare_rows) <= reply->working_bytes;
+}
+
+static bool are_sound_planes(const struct kiln_codec_reply *reply,
+                             const struct kiln_codec_request *request)
+{
+    return kiln_yuv_is_sound(
+        &(struct kiln_yuv_picture){request->converted, {request->shape}, reply->planes});
 }
 
 /* Placing it must not overflow. Pango counts in 22 bits. */
@@ -95,6 +104,7 @@ bool kiln_codec_reply_validate(struct kiln_codec_reply *reply,
     return reply->following_bytes <= max_following_bytes(request) &&
            reply->written_bytes <= max_file_bytes(request) &&
            reply->duration_us <= KILN_MAX_FRAME_DURATION_US &&
+           (request->call != KILN_CODEC_DECODE_PLANES || are_sound_planes(reply, request)) &&
            (request->call != KILN_CODEC_MEASURE_TEXT || is_sound_text(reply->shape)) &&
            (request->call != KILN_CODEC_READ_HEADER || is_sound_header(reply, &request->limits));
 }

@@ -29,6 +29,7 @@ enum kiln_codec_call {
     KILN_CODEC_READ_HEADER,   /* a profile follows the reply */
     KILN_CODEC_READ_METADATA, /* EXIF and XMP follow the reply */
     KILN_CODEC_DECODE,
+    KILN_CODEC_DECODE_PLANES,
     KILN_CODEC_ENCODE,         /* the file follows the reply */
     KILN_CODEC_DESCRIBE_SPACE, /* a description follows the reply */
     KILN_CODEC_MEASURE_TEXT,   /* the input of these two is a struct kiln_lettering */
@@ -41,7 +42,8 @@ enum kiln_codec_call {
 static inline bool kiln_codec_call_reads_file(enum kiln_codec_call call)
 {
     return call == KILN_CODEC_READ_HEADER || call == KILN_CODEC_READ_METADATA ||
-           call == KILN_CODEC_DECODE || call == KILN_CODEC_READ_FRAME;
+           call == KILN_CODEC_DECODE || call == KILN_CODEC_DECODE_PLANES ||
+           call == KILN_CODEC_READ_FRAME;
 }
 
 static inline uint32_t kiln_codec_input_buffer(enum kiln_codec_call call)
@@ -55,6 +57,7 @@ struct kiln_codec_request {
     uint64_t input_bytes;
     uint32_t pixel_buffer;
     struct kiln_shape shape;
+    struct kiln_shape converted; /* what planes become; `shape` is then their block's */
     struct kiln_limits limits;
     struct kiln_reading reading;
     enum kiln_metadata_level metadata;
@@ -78,6 +81,7 @@ struct kiln_codec_reply {
     uint64_t exif_bytes;    /* of the metadata that follows */
     uint64_t duration_us;   /* of the frame that was read */
     uint64_t written_bytes; /* of the sink's file */
+    struct kiln_yuv_format planes;
 
     /* Of a header. */
     struct kiln_shape shape;
@@ -89,6 +93,7 @@ struct kiln_codec_reply {
     uint32_t spare_rows;
     uint32_t layers;
     uint64_t working_bytes;
+    uint64_t plane_bytes;
     uint32_t is_lossless;
     uint32_t density_is_ratio;
     double density_x, density_y;

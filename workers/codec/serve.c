@@ -92,6 +92,13 @@ static enum kiln_status run(struct memory *memory, const struct kiln_codec_reque
     }
     case KILN_CODEC_DECODE:
         return calls->decode(NULL, request->format, input, &request->decode, &pixels, err);
+    case KILN_CODEC_DECODE_PLANES: {
+        struct kiln_yuv_picture picture = {request->converted, pixels};
+        enum kiln_status status =
+            calls->decode_planes(NULL, request->format, input, &request->decode, &picture, err);
+        reply->planes = picture.format;
+        return status;
+    }
     case KILN_CODEC_ENCODE: {
         struct kiln_encode_options options = encode_options(request, input);
         return calls->encode(NULL, request->format, &pixels, &options, following, err);

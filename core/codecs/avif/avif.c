@@ -32,6 +32,7 @@ const struct kiln_codec kiln_codec_avif = {
     .decode_pace = {.pixel_byte_ns = 8, .file_byte_ns = 95},
     .read_header = kiln_avif_read_header,
     .decode = kiln_avif_decode,
+    .decode_planes = kiln_avif_decode_planes,
     .frame_reader = &kiln_avif_frame_reader,
     .writable_shape = writable_shape,
     .encode_cost = kiln_avif_encode_cost,

@@ -34,6 +34,8 @@ enum kiln_status kiln_avif_read_header(struct kiln_span file, struct kiln_header
                                        struct kiln_error *err);
 enum kiln_status kiln_avif_decode(struct kiln_span file, const struct kiln_decode_options *options,
                                   const struct kiln_bitmap *pixels, struct kiln_error *err);
+enum kiln_status kiln_avif_decode_planes(struct kiln_span file, struct kiln_yuv_picture *picture,
+                                         struct kiln_error *err);
 struct kiln_encode_cost kiln_avif_encode_cost(struct kiln_shape shape,
                                               const struct kiln_encode_options *options);
 enum kiln_status kiln_avif_encode(const struct kiln_bitmap *pixels,

@@ -135,6 +135,35 @@ static enum kiln_orientation orientation_of(const avifImage *image)
                                                        : orientation;
 }
 
+static struct kiln_yuv_format format_of(const struct avif_input *input)
+{
+    const avifImage *image = input->decoder->image;
+    return (struct kiln_yuv_format){
+        .width = image->width,
+        .height = image->height,
+        .bits = image->depth,
+        .alpha_bits = input->decoder->alphaPresent ? image->depth : 0,
+        .chroma = image->yuvFormat == AVIF_PIXEL_FORMAT_YUV400   ? KILN_CHROMA_NONE
+                  : image->yuvFormat == AVIF_PIXEL_FORMAT_YUV420 ? KILN_CHROMA_420
+                  : image->yuvFormat == AVIF_PIXEL_FORMAT_YUV422 ? KILN_CHROMA_422
+                                                                 : KILN_CHROMA_444,
+        .matrix = image->matrixCoefficients,
+        .primaries = image->colorPrimaries,
+        .is_full_range = image->yuvRange == AVIF_RANGE_FULL,
+        .is_premultiplied = image->alphaPremultiplied != AVIF_FALSE,
+        .shown = shown_part(input),
+    };
+}
+
+/* The stream decides how much chroma there is, whatever the container says. */
+static uint64_t most_plane_bytes(const struct avif_input *input)
+{
+    struct kiln_yuv_format format = format_of(input);
+    if (format.chroma != KILN_CHROMA_NONE)
+        format.chroma = KILN_CHROMA_444;
+    return kiln_yuv_bytes(&format);
+}
+
 /* A still may be held twice: as tiles and as a whole, or with film grain and without. */
 static void plan_memory(const avifDecoder *decoder, struct kiln_span file,
                         struct kiln_header *header)
@@ -167,6 +196,7 @@ static enum kiln_status describe(const struct avif_input *input, struct kiln_spa
     header->is_lossless = image->matrixCoefficients == AVIF_MATRIX_COEFFICIENTS_IDENTITY &&
                           image->yuvFormat == AVIF_PIXEL_FORMAT_YUV444;
     plan_memory(decoder, file, header);
+    header->plane_bytes = most_plane_bytes(input);
 
     struct kiln_span meta = kiln_heif_meta(file);
     header->label = (struct kiln_color_label){
@@ -195,23 +225,14 @@ static enum kiln_status decode_planes(struct avif_input *input, struct kiln_yuv_
     if (explain(input, input->lib.avifDecoderNextImage(input->decoder), err) != KILN_OK)
         return err->status;
     const avifImage *image = input->decoder->image;
-    bool has_chroma = image->yuvFormat != AVIF_PIXEL_FORMAT_YUV400;
     *planes = (struct kiln_yuv_planes){
-        .samples = {image->yuvPlanes[0], has_chroma ? image->yuvPlanes[1] : NULL,
-                    has_chroma ? image->yuvPlanes[2] : NULL, image->alphaPlane},
-        .stride_bytes = {image->yuvRowBytes[0], image->yuvRowBytes[1], image->yuvRowBytes[2],
-                         image->alphaRowBytes},
-        .width = image->width,
-        .height = image->height,
-        .bits = image->depth,
-        .halves_x = image->yuvFormat != AVIF_PIXEL_FORMAT_YUV444,
-        .halves_y = image->yuvFormat == AVIF_PIXEL_FORMAT_YUV420,
-        .is_full_range = image->yuvRange == AVIF_RANGE_FULL,
-        .is_premultiplied = image->alphaPremultiplied,
-        .matrix = image->matrixCoefficients,
-        .primaries = image->colorPrimaries,
-        .shown = shown_part(input),
+        format_of(input),
+        {image->yuvPlanes[0], image->yuvPlanes[1], image->yuvPlanes[2], image->alphaPlane},
+        {image->yuvRowBytes[0], image->yuvRowBytes[1], image->yuvRowBytes[2], image->alphaRowBytes},
     };
+    for (enum kiln_yuv_plane plane = 0; plane < KILN_YUV_PLANE_COUNT; plane++)
+        if (!planes->samples[plane] && kiln_yuv_plane_shape(&planes->format, plane).height > 0)
+            return kiln_fail_damaged(err, KILN_FORMAT_AVIF, "its pixels do not match its header");
     return KILN_OK;
 }
 
@@ -224,12 +245,9 @@ static enum kiln_status read_frame(void *state, const struct kiln_decode_options
     struct kiln_yuv_planes planes = {0};
     if (decode_planes(input, &planes, err) != KILN_OK)
         return err->status;
-    struct kiln_shape shape = kiln_yuv_shape(&planes);
-    if (memcmp(&shape, &pixels->shape, sizeof shape) != 0)
-        return kiln_fail_damaged(err, KILN_FORMAT_AVIF, "its pixels do not match its header");
     double microseconds = input->decoder->imageTiming.duration * 1e6 + 0.5;
     *duration_us = (uint64_t)KILN_MIN(microseconds, (double)KILN_MAX_FRAME_DURATION_US);
-    return kiln_yuv_convert(&planes, pixels, err);
+    return kiln_yuv_convert(&planes, KILN_FORMAT_AVIF, pixels, err);
 }
 
 enum kiln_status kiln_avif_decode(struct kiln_span file, const struct kiln_decode_options *options,
@@ -239,6 +257,20 @@ enum kiln_status kiln_avif_decode(struct kiln_span file, const struct kiln_decod
     enum kiln_status status = open_input(&input, file, false, err);
     if (status == KILN_OK)
         status = read_frame(&input, options, pixels, &(uint64_t){0}, err);
+    close_input(&input);
+    return status;
+}
+
+enum kiln_status kiln_avif_decode_planes(struct kiln_span file, struct kiln_yuv_picture *picture,
+                                         struct kiln_error *err)
+{
+    struct avif_input input = {0};
+    struct kiln_yuv_planes planes = {0};
+    enum kiln_status status = open_input(&input, file, false, err);
+    if (status == KILN_OK)
+        status = decode_planes(&input, &planes, err);
+    if (status == KILN_OK)
+        status = kiln_yuv_pack(&planes, KILN_FORMAT_AVIF, picture, err);
     close_input(&input);
     return status;
 }

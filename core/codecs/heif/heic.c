@@ -27,7 +27,7 @@ enum {
     F(heif_image_handle_get_metadata) F(heif_nclx_color_profile_free) F(heif_image_release)        \
     F(heif_image_get_plane_readonly) F(heif_image_get_bits_per_pixel_range)                        \
     F(heif_image_get_width) F(heif_image_get_height) F(heif_image_get_chroma_format)               \
-    F(heif_image_get_nclx_color_profile)
+    F(heif_image_get_nclx_color_profile) F(heif_image_get_colorspace)
 // clang-format on
 
 struct libheif {
@@ -45,6 +45,7 @@ struct heif_input {
     struct kiln_shape shape; /* zero until it is known */
     struct heif_context *context;
     struct heif_image_handle *primary;
+    struct heif_image *decoded;
 };
 
 static int64_t get_position(void *opaque)
@@ -162,6 +163,8 @@ static enum kiln_status open_source(struct heif_input *source, uint32_t max_side
 
 static void close_source(struct heif_input *source)
 {
+    if (source->decoded)
+        source->lib.heif_image_release(source->decoded);
     if (source->primary)
         source->lib.heif_image_handle_release(source->primary);
     if (source->context)
@@ -251,6 +254,17 @@ static struct kiln_shape shape_of(const struct heif_input *source)
     };
 }
 
+/* Only decoding shows whether libheif leaves chroma halved, and how deep alpha is. */
+static uint64_t most_plane_bytes(struct kiln_shape shape)
+{
+    return kiln_yuv_bytes(&(struct kiln_yuv_format){
+        .width = shape.width,
+        .height = shape.height,
+        .bits = 8 * kiln_sample_bytes(shape.depth),
+        .alpha_bits = kiln_has_alpha(shape) ? 16 : 0,
+        .chroma = shape.channels == 1 ? KILN_CHROMA_NONE : KILN_CHROMA_444});
+}
+
 static enum kiln_status read_header(struct kiln_span file, struct kiln_header *header,
                                     struct kiln_error *err)
 {
@@ -263,6 +277,7 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
         uint32_t frames = kiln_heif_count_frames(file);
         header->frames = KILN_MAX((uint32_t)stills, frames);
         header->working_bytes = decode_working_bytes(file, header->shape);
+        header->plane_bytes = most_plane_bytes(header->shape);
         if (header->reading.keeps_metadata)
             read_metadata(&source, header);
         status = read_color(&source, header, err);
@@ -271,72 +286,69 @@ static enum kiln_status read_header(struct kiln_span file, struct kiln_header *h
     return status;
 }
 
-static enum heif_chroma layout_of(struct kiln_shape shape)
+static uint32_t bits_of(const struct heif_input *source, enum heif_channel channel)
 {
-    if (shape.channels == 1)
-        return heif_chroma_monochrome;
-    if (shape.depth == KILN_U8)
-        return shape.channels == 4 ? heif_chroma_interleaved_RGBA : heif_chroma_interleaved_RGB;
-    return shape.channels == 4 ? heif_chroma_interleaved_RRGGBBAA_BE
-                               : heif_chroma_interleaved_RRGGBB_BE;
+    int bits = source->lib.heif_image_get_bits_per_pixel_range(source->decoded, channel);
+    return bits > 0 && bits <= 16 ? (uint32_t)bits : 0; /* a missing plane has -1 or 255 */
 }
 
-static void copy_interleaved(const struct kiln_yuv_planes *image, const struct kiln_bitmap *pixels)
-{
-    struct kiln_shape shape = pixels->shape;
-    for (uint32_t y = 0; y < shape.height; y++) {
-        const uint8_t *from = image->samples[0] + y * image->stride_bytes[0];
-        if (shape.depth == KILN_U8) {
-            memcpy(kiln_bitmap_row(pixels, y), from, kiln_row_bytes(shape));
-            continue;
-        }
-        uint16_t *to = (uint16_t *)kiln_bitmap_row(pixels, y);
-        for (size_t i = 0; i < (size_t)shape.width * shape.channels; i++)
-            to[i] = kiln_widen_to_u16(kiln_load_be16(from + 2 * i), image->bits);
-    }
-    if (kiln_has_alpha(shape) && image->is_premultiplied)
-        kiln_unpremultiply(pixels);
-}
-
-static bool is_full_range(const struct libheif *lib, const struct heif_image *image)
-{
-    struct heif_color_profile_nclx *nclx = NULL;
-    if (lib->heif_image_get_nclx_color_profile(image, &nclx).code != heif_error_Ok)
-        return true;
-    bool is_full = nclx->full_range_flag;
-    lib->heif_nclx_color_profile_free(nclx);
-    return is_full;
-}
-
-/* libheif has converted colour, but leaves grey in the range in which it was coded. */
-static enum kiln_status take_pixels(const struct heif_input *source, const struct heif_image *image,
-                                    const struct kiln_bitmap *pixels, struct kiln_error *err)
+/* All but the depths. libheif has already converted what it calls RGB. */
+static struct kiln_yuv_format format_of(const struct heif_input *source, bool is_rgb)
 {
     const struct libheif *lib = &source->lib;
-    struct kiln_shape shape = pixels->shape;
-    enum heif_channel channel = shape.channels == 1 ? heif_channel_Y : heif_channel_interleaved;
-    int stride = 0;
-    const uint8_t *from = lib->heif_image_get_plane_readonly(image, channel, &stride);
-    int bits = lib->heif_image_get_bits_per_pixel_range(image, channel);
-    if (!from || lib->heif_image_get_width(image, channel) != (int)shape.width ||
-        lib->heif_image_get_height(image, channel) != (int)shape.height ||
-        lib->heif_image_get_chroma_format(image) != layout_of(shape) ||
-        (size_t)stride < kiln_row_bytes(shape) ||
-        (shape.depth == KILN_U16 ? bits <= 8 || bits > 16 : shape.channels == 1 && bits != 8))
-        return kiln_fail_damaged(err, KILN_FORMAT_HEIC, "its pixels do not match its header");
-    struct kiln_yuv_planes planes = {
-        .samples = {from},
-        .stride_bytes = {(size_t)stride},
-        .width = shape.width,
-        .height = shape.height,
-        .bits = (uint32_t)bits,
-        .is_full_range = is_full_range(lib, image),
-        .is_premultiplied = lib->heif_image_handle_is_premultiplied_alpha(source->primary),
-        .shown = {0, 0, shape.width, shape.height}};
-    if (shape.channels == 1)
-        return kiln_yuv_convert(&planes, pixels, err);
-    copy_interleaved(&planes, pixels);
-    return KILN_OK;
+    enum heif_chroma chroma = lib->heif_image_get_chroma_format(source->decoded);
+    struct kiln_yuv_format format = {
+        .width = source->shape.width,
+        .height = source->shape.height,
+        .chroma = chroma == heif_chroma_monochrome ? KILN_CHROMA_NONE
+                  : chroma == heif_chroma_420      ? KILN_CHROMA_420
+                  : chroma == heif_chroma_422      ? KILN_CHROMA_422
+                                                   : KILN_CHROMA_444,
+        .matrix = is_rgb ? KILN_MATRIX_GBR : KILN_MATRIX_BT601,
+        .is_full_range = true,
+        .is_premultiplied = lib->heif_image_handle_is_premultiplied_alpha(source->primary) != 0,
+        .shown = {0, 0, source->shape.width, source->shape.height}};
+    struct heif_color_profile_nclx *nclx = NULL;
+    if (!is_rgb &&
+        lib->heif_image_get_nclx_color_profile(source->decoded, &nclx).code == heif_error_Ok) {
+        format.matrix = nclx->matrix_coefficients;
+        format.primaries = nclx->color_primaries;
+        format.is_full_range = nclx->full_range_flag;
+        lib->heif_nclx_color_profile_free(nclx);
+    }
+    return format;
+}
+
+/* False unless the decoded image has planes that Kiln can convert to the header's size. */
+static bool find_planes(const struct heif_input *source, struct kiln_yuv_planes *planes)
+{
+    static const enum heif_channel layouts[][KILN_YUV_PLANE_COUNT] = {
+        {heif_channel_Y, heif_channel_Cb, heif_channel_Cr, heif_channel_Alpha},
+        {heif_channel_G, heif_channel_B, heif_channel_R, heif_channel_Alpha}};
+    const struct libheif *lib = &source->lib;
+    const struct heif_image *image = source->decoded;
+    bool is_rgb = lib->heif_image_get_colorspace(image) == heif_colorspace_RGB;
+    const enum heif_channel *channels = layouts[is_rgb];
+    *planes = (struct kiln_yuv_planes){format_of(source, is_rgb)};
+    struct kiln_yuv_format *format = &planes->format;
+    format->bits = bits_of(source, channels[KILN_YUV_Y]);
+    format->alpha_bits = kiln_has_alpha(source->shape) ? bits_of(source, heif_channel_Alpha) : 0;
+
+    for (enum kiln_yuv_plane plane = 0; plane < KILN_YUV_PLANE_COUNT; plane++) {
+        struct kiln_shape shape = kiln_yuv_plane_shape(format, plane);
+        if (shape.height == 0)
+            continue;
+        int stride = 0;
+        planes->samples[plane] =
+            lib->heif_image_get_plane_readonly(image, channels[plane], &stride);
+        planes->stride_bytes[plane] = (uint32_t)stride;
+        if (!planes->samples[plane] || stride < (int)kiln_row_bytes(shape) ||
+            lib->heif_image_get_width(image, channels[plane]) != (int)shape.width ||
+            lib->heif_image_get_height(image, channels[plane]) != (int)shape.height ||
+            (plane != KILN_YUV_ALPHA && bits_of(source, channels[plane]) != format->bits))
+            return false;
+    }
+    return format->bits > 0 && kiln_yuv_has_known_matrix(format);
 }
 
 static enum kiln_status check_coded_size(const struct heif_input *source, struct kiln_error *err)
@@ -349,27 +361,61 @@ static enum kiln_status check_coded_size(const struct heif_input *source, struct
     return status;
 }
 
+static enum kiln_status decode_as(struct heif_input *source, enum heif_colorspace space,
+                                  enum heif_chroma chroma, struct kiln_error *err)
+{
+    if (source->decoded) {
+        source->lib.heif_image_release(source->decoded);
+        source->max_bytes_read += 2 * (uint64_t)source->file.size;
+    }
+    source->decoded = NULL;
+    return explain(
+        source->lib.heif_decode_image(source->primary, &source->decoded, space, chroma, NULL),
+        source, err);
+}
+
+/* Takes the planes as libheif has them, which in its older releases are already RGB. It is asked to
+ * convert only what Kiln cannot, such as a rare matrix. Close the source whatever the outcome. */
+static enum kiln_status open_planes(struct heif_input *source, struct kiln_yuv_planes *planes,
+                                    struct kiln_error *err)
+{
+    uint32_t side = KILN_MAX(source->shape.width, source->shape.height);
+    bool is_gray = source->shape.channels == 1;
+    if (open_source(source, KILN_MAX(2 * side, MIN_SIDE_LIMIT), err) != KILN_OK ||
+        check_coded_size(source, err) != KILN_OK ||
+        decode_as(source, is_gray ? heif_colorspace_monochrome : heif_colorspace_undefined,
+                  is_gray ? heif_chroma_monochrome : heif_chroma_undefined, err) != KILN_OK)
+        return err->status;
+    if (find_planes(source, planes))
+        return KILN_OK;
+    if (!is_gray && decode_as(source, heif_colorspace_RGB, heif_chroma_444, err) != KILN_OK)
+        return err->status;
+    return find_planes(source, planes)
+               ? KILN_OK
+               : kiln_fail_damaged(err, KILN_FORMAT_HEIC, "its pixels do not match its header");
+}
+
 static enum kiln_status decode(struct kiln_span file, const struct kiln_decode_options *options,
                                const struct kiln_bitmap *pixels, struct kiln_error *err)
 {
     (void)options;
-    struct kiln_shape shape = pixels->shape;
-    struct heif_input source = {.file = file, .shape = shape};
-    uint32_t side = KILN_MAX(shape.width, shape.height);
-    enum kiln_status status = open_source(&source, KILN_MAX(2 * side, MIN_SIDE_LIMIT), err);
+    struct heif_input source = {.file = file, .shape = pixels->shape};
+    struct kiln_yuv_planes planes = {0};
+    enum kiln_status status = open_planes(&source, &planes, err);
     if (status == KILN_OK)
-        status = check_coded_size(&source, err);
-    struct heif_image *image = NULL;
-    enum heif_colorspace space =
-        shape.channels == 1 ? heif_colorspace_monochrome : heif_colorspace_RGB;
+        status = kiln_yuv_convert(&planes, KILN_FORMAT_HEIC, pixels, err);
+    close_source(&source);
+    return status;
+}
+
+static enum kiln_status decode_planes(struct kiln_span file, struct kiln_yuv_picture *picture,
+                                      struct kiln_error *err)
+{
+    struct heif_input source = {.file = file, .shape = picture->shape};
+    struct kiln_yuv_planes planes = {0};
+    enum kiln_status status = open_planes(&source, &planes, err);
     if (status == KILN_OK)
-        status = explain(
-            source.lib.heif_decode_image(source.primary, &image, space, layout_of(shape), NULL),
-            &source, err);
-    if (status == KILN_OK)
-        status = take_pixels(&source, image, pixels, err);
-    if (image)
-        source.lib.heif_image_release(image);
+        status = kiln_yuv_pack(&planes, KILN_FORMAT_HEIC, picture, err);
     close_source(&source);
     return status;
 }
@@ -381,4 +427,5 @@ const struct kiln_codec kiln_codec_heic = {
     .decode_pace = {.pixel_byte_ns = 14, .file_byte_ns = 95},
     .read_header = read_header,
     .decode = decode,
+    .decode_planes = decode_planes,
 };

@@ -5,6 +5,7 @@
 #include <webp/demux.h>
 
 #include "core/codecs/webp/animation.h"
+#include "core/codecs/yuv.h"
 
 enum {
     FORMAT_LOSSY = 1, /* libwebp has no names for these */
@@ -84,6 +85,17 @@ static bool starts_lossless(const WebPDemuxer *demuxer)
     return is_lossless;
 }
 
+static struct kiln_yuv_format planes_of(struct kiln_shape shape)
+{
+    return (struct kiln_yuv_format){.width = shape.width,
+                                    .height = shape.height,
+                                    .bits = 8,
+                                    .alpha_bits = kiln_has_alpha(shape) ? 8 : 0,
+                                    .chroma = KILN_CHROMA_420,
+                                    .matrix = KILN_MATRIX_WEBP,
+                                    .shown = {0, 0, shape.width, shape.height}};
+}
+
 enum kiln_status kiln_webp_read_header(struct kiln_span file, struct kiln_header *header,
                                        struct kiln_error *err)
 {
@@ -101,6 +113,10 @@ enum kiln_status kiln_webp_read_header(struct kiln_span file, struct kiln_header
     /* Lossless pixels, and the alpha of lossy ones, are first decoded whole into words. */
     if (has_alpha || features.format != FORMAT_LOSSY)
         header->working_bytes = 5 * kiln_shape_pixels(header->shape);
+    /* An animation has no one format. What a damaged file lacks must be exactly grey. */
+    struct kiln_yuv_format planes = planes_of(header->shape);
+    if (features.format == FORMAT_LOSSY && !features.has_animation && !header->reading.lenient)
+        header->plane_bytes = kiln_yuv_bytes(&planes);
     header->frames = WebPDemuxGetI(demuxer, WEBP_FF_FRAME_COUNT);
     kiln_webp_describe_animation(file, header);
     header->orientation = kiln_exif_orientation(find_chunk(demuxer, "EXIF"));
@@ -127,30 +143,46 @@ static VP8StatusCode decode_what_there_is(const WebPIterator *frame, WebPDecoder
     return VP8_STATUS_OK;
 }
 
+static enum kiln_status explain(VP8StatusCode result, const WebPIterator *frame,
+                                const WebPDecoderConfig *config, struct kiln_shape shape,
+                                struct kiln_error *err)
+{
+    if (result == VP8_STATUS_OUT_OF_MEMORY) /* from 1.3 on, also for any fault in alpha's header */
+        return kiln_fail_memory_or_damaged(err, KILN_FORMAT_WEBP, shape);
+    if (result == VP8_STATUS_NOT_ENOUGH_DATA)
+        return kiln_fail_cut_off(err, KILN_FORMAT_WEBP);
+    if (result != VP8_STATUS_OK || config->output.width != frame->width ||
+        config->output.height != frame->height)
+        return kiln_fail_damaged(err, KILN_FORMAT_WEBP, "its pixels do not decode");
+    return KILN_OK;
+}
+
+static enum kiln_status init_config(WebPDecoderConfig *config, struct kiln_error *err)
+{
+    if (!WebPInitDecoderConfig(config))
+        return kiln_fail(err, KILN_INTERNAL, "libwebp is not the version that Kiln was built for.");
+    config->output.is_external_memory = 1;
+    return KILN_OK;
+}
+
 /* The demuxer has checked that the frame lies inside the canvas. */
 static enum kiln_status decode_frame(const WebPIterator *frame, bool lenient,
                                      const struct kiln_bitmap *pixels, struct kiln_error *err)
 {
     struct kiln_shape shape = pixels->shape;
     WebPDecoderConfig config;
-    if (!WebPInitDecoderConfig(&config))
-        return kiln_fail(err, KILN_INTERNAL, "libwebp is not the version that Kiln was built for.");
+    if (init_config(&config, err) != KILN_OK)
+        return err->status;
     uint64_t offset = kiln_pixel_offset(shape, frame->x_offset, frame->y_offset);
     config.output.colorspace = shape.channels == 4 ? MODE_RGBA : MODE_RGB;
-    config.output.is_external_memory = 1;
     config.output.u.RGBA = (WebPRGBABuffer){.rgba = pixels->pixels + offset,
                                             .stride = (int)kiln_stride_bytes(shape),
                                             .size = kiln_shape_bytes(shape) - offset};
     VP8StatusCode result = WebPDecode(frame->fragment.bytes, frame->fragment.size, &config);
     if (result != VP8_STATUS_OK && lenient)
         result = decode_what_there_is(frame, &config, pixels);
-    if (result == VP8_STATUS_OUT_OF_MEMORY) /* from 1.3 on, also for any fault in alpha's header */
-        return kiln_fail_memory_or_damaged(err, KILN_FORMAT_WEBP, shape);
-    if (result == VP8_STATUS_NOT_ENOUGH_DATA)
-        return kiln_fail_cut_off(err, KILN_FORMAT_WEBP);
-    if (result != VP8_STATUS_OK || config.output.width != frame->width ||
-        config.output.height != frame->height)
-        return kiln_fail_damaged(err, KILN_FORMAT_WEBP, "its pixels do not decode");
+    if (explain(result, frame, &config, shape, err) != KILN_OK)
+        return err->status;
     if ((uint32_t)frame->width < shape.width || (uint32_t)frame->height < shape.height)
         kiln_clear_around(pixels, (struct kiln_rectangle){frame->x_offset, frame->y_offset,
                                                           frame->width, frame->height});
@@ -167,6 +199,51 @@ enum kiln_status kiln_webp_decode(struct kiln_span file, const struct kiln_decod
     WebPIterator frame;
     status = WebPDemuxGetFrame(demuxer, 1, &frame)
                  ? decode_frame(&frame, options->lenient, pixels, err)
+                 : kiln_fail_damaged(err, KILN_FORMAT_WEBP, "it has no frame");
+    WebPDemuxReleaseIterator(&frame);
+    WebPDemuxDelete(demuxer);
+    return status;
+}
+
+static void point_at(struct kiln_bitmap plane, uint8_t **samples, int *stride, size_t *size)
+{
+    *samples = plane.shape.height > 0 ? plane.pixels : NULL;
+    *stride = (int)kiln_stride_bytes(plane.shape);
+    *size = kiln_shape_bytes(plane.shape);
+}
+
+static enum kiln_status decode_frame_planes(const WebPIterator *frame,
+                                            struct kiln_yuv_picture *picture,
+                                            struct kiln_error *err)
+{
+    struct kiln_shape shape = picture->shape;
+    picture->format = planes_of(shape);
+    if ((uint32_t)frame->width != shape.width || (uint32_t)frame->height != shape.height ||
+        !kiln_yuv_is_sound(picture))
+        return kiln_fail_damaged(err, KILN_FORMAT_WEBP, "its pixels do not match its header");
+    WebPDecoderConfig config;
+    if (init_config(&config, err) != KILN_OK)
+        return err->status;
+    config.output.colorspace = kiln_has_alpha(shape) ? MODE_YUVA : MODE_YUV;
+    WebPYUVABuffer *to = &config.output.u.YUVA;
+    point_at(kiln_yuv_plane_of(picture, KILN_YUV_Y), &to->y, &to->y_stride, &to->y_size);
+    point_at(kiln_yuv_plane_of(picture, KILN_YUV_CB), &to->u, &to->u_stride, &to->u_size);
+    point_at(kiln_yuv_plane_of(picture, KILN_YUV_CR), &to->v, &to->v_stride, &to->v_size);
+    point_at(kiln_yuv_plane_of(picture, KILN_YUV_ALPHA), &to->a, &to->a_stride, &to->a_size);
+    VP8StatusCode result = WebPDecode(frame->fragment.bytes, frame->fragment.size, &config);
+    return explain(result, frame, &config, shape, err);
+}
+
+enum kiln_status kiln_webp_decode_planes(struct kiln_span file, struct kiln_yuv_picture *picture,
+                                         struct kiln_error *err)
+{
+    WebPDemuxer *demuxer;
+    enum kiln_status status = open_file(file, false, &demuxer, err);
+    if (status != KILN_OK)
+        return status;
+    WebPIterator frame;
+    status = WebPDemuxGetFrame(demuxer, 1, &frame)
+                 ? decode_frame_planes(&frame, picture, err)
                  : kiln_fail_damaged(err, KILN_FORMAT_WEBP, "it has no frame");
     WebPDemuxReleaseIterator(&frame);
     WebPDemuxDelete(demuxer);

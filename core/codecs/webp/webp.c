@@ -27,6 +27,7 @@ const struct kiln_codec kiln_codec_webp = {
     .frame_writer = &kiln_webp_writer,
     .read_header = kiln_webp_read_header,
     .decode = kiln_webp_decode,
+    .decode_planes = kiln_webp_decode_planes,
     .encode_cost = kiln_webp_encode_cost,
     .writable_shape = writable_shape,
     .encode = kiln_webp_encode,

@@ -4,11 +4,13 @@
 
 #include "core/codecs/common.h"
 
-/* These four are as struct kiln_codec describes them. */
+/* These five are as struct kiln_codec describes them. */
 enum kiln_status kiln_webp_read_header(struct kiln_span file, struct kiln_header *header,
                                        struct kiln_error *err);
 enum kiln_status kiln_webp_decode(struct kiln_span file, const struct kiln_decode_options *options,
                                   const struct kiln_bitmap *pixels, struct kiln_error *err);
+enum kiln_status kiln_webp_decode_planes(struct kiln_span file, struct kiln_yuv_picture *picture,
+                                         struct kiln_error *err);
 struct kiln_encode_cost kiln_webp_encode_cost(struct kiln_shape shape,
                                               const struct kiln_encode_options *options);
 enum kiln_status kiln_webp_encode(const struct kiln_bitmap *pixels,

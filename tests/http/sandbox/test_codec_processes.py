@@ -119,6 +119,14 @@ def test_these_are_read_in_a_codec_process(shared, name):
 
 
 @needs_faults
+def test_planes_that_exceed_their_buffer_are_not_believed(shared, device):
+    data = with_fault(encode(PIXELS, "WEBP"), "decode:tall_planes")
+    reply = shared.op("convert", data, format="npy", device=device)
+    assert "impossible answer" in reply.problem(422, "invalid_image")["detail"]
+    assert_decodes(shared, device=device)
+
+
+@needs_faults
 def test_frames_are_read_and_written_in_a_codec_process(shared):
     data = whole_frames("gif", [PIXELS[:8, :8], PIXELS[-8:, -8:]])
     reply = shared.op("convert", with_fault(data, "read_frame:crash"))
