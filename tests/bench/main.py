@@ -10,10 +10,9 @@ from pathlib import Path
 
 import baseline
 import batches
-import color
 import programs
 import sources
-import webp_replies
+import traffic
 import workloads
 from jobs import JOBS
 from load import WrongReplyError, core_count
@@ -44,8 +43,7 @@ def parts(jobs: Iterable[str]) -> dict[str, Steps]:
         "mix": {"mix": workloads.time_mix},
         "large": each(workloads.time_large, workloads.LARGE_SIZES),
         "formats": each(workloads.time_format, workloads.SLOW_FORMATS),
-        "color": {"Display P3 to sRGB": color.time_conversion},
-        "webp": each(webp_replies.time_thumbnails, webp_replies.TIMES_LIBVIPS),
+        "traffic": each(traffic.time_row, traffic.ROWS),
         "batch": {"batch": batches.time_batch},
         "outputs": each(batches.time_outputs, batches.OUTPUT_FORMATS),
         "sources": {"sources": sources.time_sources},

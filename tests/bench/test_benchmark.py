@@ -51,7 +51,7 @@ def test_each_part_gives_figures_or_says_why_not(folder):
         "memory",
         "mix",
         "kernels",
-        *(["large", "formats", "color", "webp"] if LONG else []),
+        *(["large", "formats", "traffic"] if LONG else []),
     ]
     jobs = list(JOBS) if LONG else ["track"]
     chosen = f"--parts=yardstick,opencl,{','.join(parts)}", f"--jobs={','.join(jobs)}"
