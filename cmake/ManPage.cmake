@@ -10,7 +10,9 @@ function(section heading result)
   endif()
   string(REGEX REPLACE "\n  kiln --help[^\n]*" "" rows "${CMAKE_MATCH_1}")
   string(REPLACE "-" "\\-" rows "${rows}")
-  string(REGEX REPLACE "\n  (kiln [a-z]+|[^ \n]+)( ?[^ \n]*) +([^\n]*)"
+  string(REGEX REPLACE "\n  (kiln [^ \n]+)(( [^ \n]+)*)  +([^\n]*)"
+                       "\n.TP\n\\\\fB\\1\\\\fR\\2\n\\4." rows "${rows}")
+  string(REGEX REPLACE "\n  ([^ \n]+)( ?[^ \n]*) +([^\n]*)"
                        "\n.TP\n\\\\fB\\1\\\\fR\\2\n\\3." rows "${rows}")
   string(REPLACE " \n" "\n" rows "${rows}")
   string(STRIP "${rows}" rows)

@@ -43,6 +43,10 @@ static const struct command {
      kiln_command_health},
     {"keygen", "keygen [--hash]", "Print a new key and its hash, or hash the key on standard input",
      INT32_MAX, kiln_command_keygen},
+    {"sign", "sign TENANT PATH [FLAGS]",
+     "Print the signed URL of an image, such as w:300/plain/SOURCE", INT32_MAX, kiln_command_sign},
+    {"import-imgproxy", "import-imgproxy [TENANT]",
+     "Print a tenant made from the IMGPROXY_* variables", 1, kiln_command_import_imgproxy},
 };
 
 static void print_help(FILE *out)

@@ -10,5 +10,7 @@ enum kiln_status kiln_command_devices(char *const *arguments, struct kiln_error 
 enum kiln_status kiln_command_selftest(char *const *arguments, struct kiln_error *err);
 enum kiln_status kiln_command_health(char *const *arguments, struct kiln_error *err);
 enum kiln_status kiln_command_keygen(char *const *arguments, struct kiln_error *err);
+enum kiln_status kiln_command_sign(char *const *arguments, struct kiln_error *err);
+enum kiln_status kiln_command_import_imgproxy(char *const *arguments, struct kiln_error *err);
 
 #endif

@@ -65,13 +65,20 @@ static enum kiln_status get(struct kiln_probe *probe, struct kiln_error *err)
                      probe->url, reason);
 }
 
+enum kiln_status kiln_probe_url(const struct kiln_settings *settings, const char *path,
+                                char url[KILN_PROBE_URL_BYTES], struct kiln_error *err)
+{
+    struct kiln_listener server;
+    if (kiln_listener_resolve(settings->listen, &server, err) != KILN_OK)
+        return err->status;
+    format_url(&server, settings->tls_cert[0] != '\0', path, url);
+    return KILN_OK;
+}
+
 enum kiln_status kiln_probe_get(const struct kiln_settings *settings, const char *path,
                                 struct kiln_probe *probe, struct kiln_error *err)
 {
     *probe = (struct kiln_probe){0};
-    struct kiln_listener server;
-    if (kiln_listener_resolve(settings->listen, &server, err) != KILN_OK)
-        return err->status;
-    format_url(&server, settings->tls_cert[0] != '\0', path, probe->url);
-    return get(probe, err);
+    return kiln_probe_url(settings, path, probe->url, err) == KILN_OK ? get(probe, err)
+                                                                      : err->status;
 }

@@ -14,6 +14,11 @@ struct kiln_probe {
     char body[4096]; /* its start */
 };
 
+/* Of a short path on that server. */
+KILN_MUST_CHECK enum kiln_status kiln_probe_url(const struct kiln_settings *settings,
+                                                const char *path, char url[KILN_PROBE_URL_BYTES],
+                                                struct kiln_error *err);
+
 /* Any HTTP status is a success. */
 KILN_MUST_CHECK enum kiln_status kiln_probe_get(const struct kiln_settings *settings,
                                                 const char *path, struct kiln_probe *probe,

@@ -110,6 +110,9 @@ static enum kiln_status read_signing(struct kiln_delivery *self, struct kiln_err
             read_hex(object, "salt", &pair->salt, err) != KILN_OK)
             return kiln_error_prefix(err, "signing[%zu]: ", i);
     }
+    self->trusted_signatures = member(self->object, "trusted_signatures");
+    if (!is_list_of_texts(self->trusted_signatures))
+        return fail_key(err, "trusted_signatures", "a list of strings");
     if (read_flag(self->object, "allow_unsigned", &self->allows_unsigned, err) != KILN_OK)
         return err->status;
     if (self->allows_unsigned && self->signing_count > 0)
@@ -265,28 +268,15 @@ static enum kiln_status read_hosts(struct kiln_delivery *self, struct kiln_error
                                "a list of names with no scheme or port, as in [\"img.example\"]");
 }
 
-static enum kiln_status read_presets(struct kiln_delivery *self, struct kiln_error *err)
+static enum kiln_status read_path_prefix(struct kiln_delivery *self, struct kiln_error *err)
 {
-    json_t *presets = self->presets = member(self->object, "presets");
-    bool is_valid = !presets || json_is_object(presets);
-    for (void *at = json_object_iter(presets); at; at = json_object_iter_next(presets, at))
-        is_valid &= json_is_string(json_object_iter_value(at));
-    return is_valid ? KILN_OK
-                    : fail_key(err, "presets", "an object, as in {\"thumb\": \"rs:fill:200:200\"}");
-}
-
-static enum kiln_status read_auto_formats(struct kiln_delivery *self, struct kiln_error *err)
-{
-    const json_t *list = member(self->object, "auto_formats");
-    bool is_valid = is_list_of_texts(list) && json_array_size(list) <= KILN_MAX_AUTO_FORMATS;
-    for (size_t i = 0; i < json_array_size(list) && is_valid; i++) {
-        const char *name = json_string_value(json_array_get(list, i));
-        is_valid =
-            strcmp(name, "webp") == 0 || strcmp(name, "avif") == 0 || strcmp(name, "jxl") == 0;
-        self->auto_formats[self->auto_format_count++] = name;
-    }
-    return is_valid ? KILN_OK
-                    : fail_key(err, "auto_formats", "a list of \"webp\", \"avif\" and \"jxl\"");
+    if (read_text(self->object, "path_prefix", NAME_LETTERS "/", &self->path_prefix, err) !=
+        KILN_OK)
+        return err->status;
+    const char *prefix = self->path_prefix;
+    if (prefix && (prefix[0] != '/' || prefix[strlen(prefix) - 1] == '/'))
+        return fail_key(err, "path_prefix", "a path without a last slash, as in \"/images\"");
+    return KILN_OK;
 }
 
 static enum kiln_status read_watermark(struct kiln_delivery *self, struct kiln_error *err)
@@ -308,15 +298,31 @@ static enum kiln_status read_watermark(struct kiln_delivery *self, struct kiln_e
 
 static enum kiln_status read_members(struct kiln_delivery *self, struct kiln_error *err)
 {
-    static const char *const known[] = {
-        "signing",   "signature_bytes",  "allow_unsigned", "sources", "local_root", "s3",
-        "ca_file",   "fetch_timeout_ms", "max_redirects",  "hosts",   "base_url",   "presets",
-        "watermark", "auto_formats",     "ttl_seconds",    NULL};
+    static const char *const known[] = {"signing",
+                                        "signature_bytes",
+                                        "allow_unsigned",
+                                        "sources",
+                                        "local_root",
+                                        "s3",
+                                        "ca_file",
+                                        "fetch_timeout_ms",
+                                        "max_redirects",
+                                        "hosts",
+                                        "path_prefix",
+                                        "trusted_signatures",
+                                        "watermark",
+                                        "cache_control_passthrough",
+                                        "ttl_seconds",
+                                        KILN_URL_RULE_KEYS,
+                                        NULL};
     if (kiln_json_check_keys(self->object, known, err) != KILN_OK ||
         read_signing(self, err) != KILN_OK || read_sources(self, err) != KILN_OK ||
-        read_hosts(self, err) != KILN_OK || read_presets(self, err) != KILN_OK ||
-        read_auto_formats(self, err) != KILN_OK || read_watermark(self, err) != KILN_OK ||
-        read_text(self->object, "base_url", NULL, &self->base_url, err) != KILN_OK)
+        read_hosts(self, err) != KILN_OK || read_path_prefix(self, err) != KILN_OK ||
+        read_flag(self->object, "cache_control_passthrough", &self->passes_cache_control, err) !=
+            KILN_OK ||
+        read_watermark(self, err) != KILN_OK ||
+        kiln_url_rules_read(self->object, kiln_bytes_span(&self->watermark), &self->urls, err) !=
+            KILN_OK)
         return err->status;
     return read_count(self->object, "ttl_seconds", 0, INT32_MAX, &self->ttl_seconds, err);
 }
@@ -378,6 +384,7 @@ void kiln_delivery_release(struct kiln_delivery **delivery)
         explicit_bzero(self->s3.secret_key, strlen(self->s3.secret_key));
     free(self->s3.secret_key);
     kiln_source_url_destroy(&self->s3.endpoint);
+    kiln_url_rules_destroy(&self->urls);
     kiln_bytes_free(&self->watermark);
     free(self->signing);
     free(self->sources);

@@ -2,17 +2,11 @@
 #ifndef KILN_SERVER_CONFIG_DELIVERY_H
 #define KILN_SERVER_CONFIG_DELIVERY_H
 
-#include "api/json.h"
+#include "api/imgproxy/rules.h"
+#include "api/imgproxy/signature.h"
 #include "server/config/source_url.h"
 
 #include <stdatomic.h>
-
-#define KILN_MAX_AUTO_FORMATS 3
-
-struct kiln_signing_pair {
-    struct kiln_bytes key;
-    struct kiln_bytes salt;
-};
 
 struct kiln_s3_config {
     struct kiln_source_url endpoint;
@@ -29,7 +23,8 @@ struct kiln_delivery {
     struct kiln_signing_pair *signing;
     size_t signing_count;
     uint64_t signature_bytes;
-    bool allows_unsigned; /* without this or a pair, no URL is served */
+    json_t *trusted_signatures; /* a list of texts that pass for any URL's, or NULL */
+    bool allows_unsigned;       /* without any of these, no URL is served */
 
     struct kiln_source_url *sources;
     size_t source_count;
@@ -39,12 +34,11 @@ struct kiln_delivery {
     uint64_t fetch_timeout_ms;
     uint64_t max_redirects;
 
-    json_t *hosts; /* a list of names without a port, or NULL */
-    const char *base_url;
-    json_t *presets;                                 /* an object of strings, or NULL */
-    struct kiln_bytes watermark;                     /* the file's bytes; empty for none */
-    const char *auto_formats[KILN_MAX_AUTO_FORMATS]; /* "webp", "avif" or "jxl" */
-    size_t auto_format_count;
+    json_t *hosts;           /* a list of names without a port, or NULL */
+    const char *path_prefix; /* of the URLs under those */
+    struct kiln_url_rules urls;
+    struct kiln_bytes watermark; /* the file's bytes; empty for none */
+    bool passes_cache_control;   /* the origin's, in place of ttl_seconds */
     uint64_t ttl_seconds;
 
     json_t *object; /* a copy of what was read, which the texts above lie in */

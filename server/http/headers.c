@@ -24,14 +24,21 @@ static const struct {
     [KILN_HEADER_CONTENT_ENCODING] = {NAME("Content-Encoding"), JOINS},
     [KILN_HEADER_CONTENT_LENGTH] = {NAME("Content-Length"), MUST_AGREE},
     [KILN_HEADER_CONTENT_TYPE] = {NAME("Content-Type"), MUST_AGREE},
+    [KILN_HEADER_DPR] = {NAME("DPR"), IS_IGNORED},
     [KILN_HEADER_EXPECT] = {NAME("Expect"), JOINS},
     [KILN_HEADER_HOST] = {NAME("Host"), MUST_AGREE},
     [KILN_HEADER_IDEMPOTENCY_KEY] = {NAME("Idempotency-Key"), MUST_AGREE},
+    [KILN_HEADER_IF_NONE_MATCH] = {NAME("If-None-Match"), JOINS},
+    [KILN_HEADER_IF_RANGE] = {NAME("If-Range"), IS_IGNORED},
     [KILN_HEADER_ORIGIN] = {NAME("Origin"), MUST_AGREE},
     [KILN_HEADER_PREFER] = {NAME("Prefer"), JOINS},
+    [KILN_HEADER_RANGE] = {NAME("Range"), JOINS},
     /* Proxies add their own id to the client's, and nothing but the log depends on it. */
     [KILN_HEADER_REQUEST_ID] = {NAME("X-Request-Id"), IS_IGNORED},
+    [KILN_HEADER_SEC_CH_DPR] = {NAME("Sec-CH-DPR"), IS_IGNORED},
+    [KILN_HEADER_SEC_CH_WIDTH] = {NAME("Sec-CH-Width"), IS_IGNORED},
     [KILN_HEADER_TRANSFER_ENCODING] = {NAME("Transfer-Encoding"), JOINS},
+    [KILN_HEADER_WIDTH] = {NAME("Width"), IS_IGNORED},
 };
 
 struct header_reader {

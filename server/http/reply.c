@@ -48,21 +48,28 @@ static void add(struct headers *headers, const char *name, const char *value)
         headers->failed = true;
 }
 
+/* Every Vary goes on one line, as nginx before 1.23 heeds only the last. */
 static void add_own_headers(struct headers *headers, const struct kiln_bytes *list)
 {
+    struct kiln_bytes vary = {0};
     for (size_t at = 0; at < list->size;) {
         const char *name = (const char *)list->data + at;
         at += strlen(name) + 1;
         const char *value = (const char *)list->data + at;
         at += strlen(value) + 1;
-        add(headers, name, value);
+        if (strcmp(name, "Vary") == 0)
+            kiln_bytes_printf(&vary, "%s%s", vary.size ? ", " : "", value);
+        else
+            add(headers, name, value);
     }
+    headers->failed |= vary.failed;
+    add(headers, "Vary", vary.failed ? NULL : (const char *)vary.data);
+    kiln_bytes_free(&vary);
 }
 
 static void add_cors_headers(struct headers *headers, const struct kiln_transaction *transaction)
 {
     const struct kiln_exchange *exchange = &transaction->exchange;
-    add(headers, "Vary", "Origin");
     if (!exchange->cors_origin)
         return;
     add(headers, "Access-Control-Allow-Origin", exchange->cors_origin);
@@ -176,6 +183,8 @@ bool kiln_transaction_send(struct kiln_transaction *transaction)
     if (reply->status == 0)
         reply->status = KILN_HTTP_OK;
     transaction->service->handler->decorate(exchange);
+    if (transaction->service->settings->cors_origins[0])
+        kiln_reply_add_header(reply, "Vary", "Origin");
     uint64_t bytes = kiln_reply_bytes(reply);
     kiln_connection_enter(transaction->connection, KILN_PHASE_DOWNLOAD, bytes);
     if (reply->text.failed || reply->headers.failed)

@@ -12,6 +12,8 @@ enum kiln_http_status {
     KILN_HTTP_CREATED = 201,
     KILN_HTTP_ACCEPTED = 202,
     KILN_HTTP_NO_CONTENT = 204,
+    KILN_HTTP_PARTIAL_CONTENT = 206,
+    KILN_HTTP_NOT_MODIFIED = 304,
 };
 
 /* A body that is read as it is sent. */

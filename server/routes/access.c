@@ -1,6 +1,7 @@
 #include "server/routes/access.h"
 
 #include "server/http/origin.h"
+#include "server/routes/image_access.h"
 #include "server/routes/route.h"
 
 #include <string.h>
@@ -36,9 +37,20 @@ static enum kiln_status check_browser(struct kiln_exchange *exchange)
     return KILN_OK;
 }
 
+/* The folder of an open server is no more for other sites' pages than its jobs are. */
+static enum kiln_status check_signed(struct kiln_exchange *exchange)
+{
+    if (kiln_tenants_identify(kiln_server_of(exchange)->tenants, NULL, 0).is_anonymous &&
+        check_browser(exchange) != KILN_OK)
+        return exchange->error.status;
+    return kiln_image_access_check(exchange);
+}
+
 enum kiln_status kiln_access_check(struct kiln_exchange *exchange)
 {
     struct kiln_request *request = kiln_request_of(exchange);
+    if (kiln_route_is_signed(request->route))
+        return check_signed(exchange);
     size_t length = 0;
     const char *key = find_key(exchange->headers[KILN_HEADER_AUTHORIZATION], &length);
     request->caller = kiln_tenants_identify(kiln_server_of(exchange)->tenants, key, length);

@@ -148,21 +148,22 @@ static enum kiln_status answer(struct kiln_exchange *exchange)
     return KILN_OK;
 }
 
-static enum kiln_status execute(struct kiln_exchange *exchange, struct kiln_body *body)
+enum kiln_status kiln_route_execute(struct kiln_exchange *exchange,
+                                    struct kiln_execution *execution, struct kiln_body *body,
+                                    uint64_t deadline_ns, kiln_step *next)
 {
-    struct job_state *job = exchange->state;
     struct kiln_submission submission = {
         .limits = kiln_caller_tenant_limits(kiln_caller_of(exchange)),
         .body = body,
-        .deadline_ns = job->deadline_ns,
+        .deadline_ns = deadline_ns,
         .done = on_job_done,
         .user = exchange,
     };
-    kiln_exchange_suspend(exchange, answer);
-    enum kiln_status status = kiln_execution_start(&job->execution, kiln_server_of(exchange)->pool,
+    kiln_exchange_suspend(exchange, next);
+    enum kiln_status status = kiln_execution_start(execution, kiln_server_of(exchange)->pool,
                                                    submission, &exchange->error);
     if (status == KILN_OK)
-        kiln_exchange_cancel_on_close(exchange, cancel, &job->execution);
+        kiln_exchange_cancel_on_close(exchange, cancel, execution);
     else
         kiln_exchange_resume(exchange);
     return status;
@@ -174,9 +175,10 @@ static enum kiln_status submit(struct kiln_exchange *exchange, const struct kiln
     struct job_state *job = exchange->state;
     struct kiln_body *body = job->body;
     job->body = NULL;
-    enum kiln_status status = kiln_route_prefers_async(exchange)
-                                  ? kiln_route_store_job(exchange, call, &body)
-                                  : execute(exchange, body);
+    enum kiln_status status =
+        kiln_route_prefers_async(exchange)
+            ? kiln_route_store_job(exchange, call, &body)
+            : kiln_route_execute(exchange, &job->execution, body, job->deadline_ns, answer);
     kiln_body_release(&body);
     return status;
 }

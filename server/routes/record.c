@@ -55,6 +55,13 @@ static const char *find_device(const struct kiln_exchange *exchange)
     return device ? device->id : NULL;
 }
 
+/* An image's URL is a credential, and its source may hold another. */
+static const char *path_to_log(const struct kiln_exchange *exchange)
+{
+    const struct kiln_route *route = kiln_request_of(exchange)->route;
+    return kiln_route_is_signed(route) ? route->path : exchange->path;
+}
+
 /* Neither headers nor the query are logged: a key could be in either. */
 static void log_request(const struct kiln_exchange *exchange, const struct kiln_sample *sample,
                         uint64_t bytes_out)
@@ -71,7 +78,7 @@ static void log_request(const struct kiln_exchange *exchange, const struct kiln_
     kiln_log_member(&line, "request_id", exchange->id);
     kiln_log_member(&line, "client", client);
     kiln_log_member(&line, "method", exchange->method);
-    kiln_log_member(&line, "path", exchange->path);
+    kiln_log_member(&line, "path", path_to_log(exchange));
     kiln_log_member(&line, "tenant", tenant ? kiln_tenant_id(tenant) : NULL);
     kiln_log_member(&line, "op", sample->op);
     kiln_log_member(&line, "code", kiln_end_code(sample->end));

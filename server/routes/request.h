@@ -18,12 +18,13 @@ struct kiln_request {
      * to the length of any id. */
     char arguments[KILN_MAX_PATH_ARGUMENTS][72];
 
-    struct kiln_bytes upload; /* the body, on a route that needs a key and has no `admit` */
-    kiln_step *after_fetch;   /* see kiln_route_fetch_all */
+    struct kiln_bytes signed_path; /* of an image's URL: all after the signature, repaired */
+    struct kiln_bytes upload;      /* the body, on a route that needs a key and has no `admit` */
+    kiln_step *after_fetch;        /* see kiln_route_fetch_all */
     char form_type[KILN_FORM_TYPE_BYTES]; /* see sourced_form.h; the store borrows it */
 
     /* For the reply's headers, the log and the metrics. */
-    const char *op;                     /* the registry's name, "pipeline" or "batch" */
+    const char *op;                     /* the registry's name, "pipeline", "batch" or "image" */
     const struct kiln_outcome *outcome; /* it must last as long as the exchange's state */
     struct kiln_gather *gather;         /* its sources, if it has fetched any */
 

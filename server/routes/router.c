@@ -41,7 +41,8 @@ static enum kiln_status admit(struct kiln_exchange *exchange)
             exchange->receive = keep_upload;
         /* Changes and stored jobs go on without their client, so it had better hear of them. */
         exchange->answers_half_close =
-            route->access == KILN_ACCESS_ADMIN || kiln_route_prefers_async(exchange);
+            route->access == KILN_ACCESS_ADMIN ||
+            (route->access == KILN_ACCESS_TENANT && kiln_route_prefers_async(exchange));
     }
     return route->admit ? route->admit(exchange) : kiln_exchange_check_size(exchange);
 }
@@ -77,9 +78,11 @@ static void decorate(struct kiln_exchange *exchange)
 {
     const struct kiln_request *request = kiln_request_of(exchange);
     const struct kiln_server *server = kiln_server_of(exchange);
-    if (request->caller.tenant) /* a host's name is not for strangers */
+    /* The names of machines and devices are not for strangers, and anyone may have a link. */
+    bool has_key = request->caller.tenant && !kiln_route_is_signed(request->route);
+    if (has_key)
         kiln_reply_add_header(&exchange->reply, "Kiln-Replica", server->replica);
-    if (request->outcome)
+    if (has_key && request->outcome)
         add_job_headers(exchange, request->outcome);
     add_timing(exchange);
     exchange->reply.closes_connection |= server->state >= KILN_SERVER_LEAVING;
@@ -90,6 +93,7 @@ static void finish(struct kiln_exchange *exchange, enum kiln_exchange_end ending
     struct kiln_request *request = kiln_request_of(exchange);
     kiln_record(exchange, ending);
     kiln_bytes_free(&request->upload);
+    kiln_bytes_free(&request->signed_path);
     kiln_exchange_set_state(exchange, NULL, NULL); /* before a drain may see no request left */
     kiln_gather_destroy(&request->gather);
     kiln_delivery_release(&request->delivery);

@@ -1,6 +1,7 @@
 #include "server/routes/routes.h"
 
 #include "core/base/suggest.h"
+#include "server/routes/image_access.h"
 
 #include <string.h>
 
@@ -26,6 +27,9 @@ static const struct kiln_route routes[] = {
      .admit = kiln_route_admit_stored},
     {"GET", "/v1/jobs/{id}/result", KILN_ACCESS_TENANT, kiln_route_fetch_result,
      .admit = kiln_route_admit_stored},
+
+    {"GET", "/img/{tenant}/{path}", KILN_ACCESS_SIGNED, kiln_route_serve_image,
+     .admit = kiln_route_admit_image},
 
     {"GET", "/healthz", KILN_ACCESS_PUBLIC, kiln_route_healthz},
     {"GET", "/readyz", KILN_ACCESS_PUBLIC, kiln_route_readyz},
@@ -58,7 +62,7 @@ static bool matches(const char *pattern, const char *path, struct kiln_request *
     size_t count = 0;
     while (*pattern) {
         if (*pattern == '{') {
-            size_t length = strcspn(path, "/");
+            size_t length = strcspn(path, strcmp(pattern, "{path}") == 0 ? "" : "/");
             if (length == 0 || count == KILN_MAX_PATH_ARGUMENTS)
                 return false;
             segments[count++] = (struct kiln_span){(const uint8_t *)path, length};
@@ -89,6 +93,14 @@ static enum kiln_status fail_not_found(struct kiln_exchange *exchange)
                              : "Send jobs to POST /v1/ops/{op}; GET /v1/ops lists them.");
 }
 
+static bool has_route(const char *path, struct kiln_request *request)
+{
+    for (size_t i = 0; i < KILN_COUNT(routes); i++)
+        if (matches(routes[i].path, path, request))
+            return true;
+    return false;
+}
+
 enum kiln_status kiln_route_find(struct kiln_exchange *exchange)
 {
     struct kiln_request *request = kiln_request_of(exchange);
@@ -97,8 +109,11 @@ enum kiln_status kiln_route_find(struct kiln_exchange *exchange)
     if (exchange->path_has_nul)
         return kiln_fail(&exchange->error, KILN_NOT_FOUND,
                          "No path has a NUL byte in it. Remove the %%00.");
+    /* Under a tenant's host, whatever is no other route is one of its images. */
+    bool is_image = kiln_image_host_is_known(exchange) && !has_route(exchange->path, request);
     for (const struct kiln_route *route = routes; route < routes + KILN_COUNT(routes); route++) {
-        if (!matches(route->path, exchange->path, request))
+        if (is_image ? !kiln_route_is_signed(route)
+                     : !matches(route->path, exchange->path, request))
             continue;
         if (strcmp(route->method, method) == 0) {
             request->route = route;

@@ -9,6 +9,16 @@ kiln_step kiln_route_admit_job;
 kiln_step kiln_route_submit_job;
 kiln_step kiln_route_list_ops;
 
+/* Submits the execution's job, and suspends the exchange until `next` can read the outcome. */
+struct kiln_execution;
+enum kiln_status kiln_route_execute(struct kiln_exchange *exchange,
+                                    struct kiln_execution *execution, struct kiln_body *body,
+                                    uint64_t deadline_ns, kiln_step *next);
+
+/* images.c */
+kiln_step kiln_route_admit_image;
+kiln_step kiln_route_serve_image;
+
 /* async.c: for the handlers above. The call has been validated, and lies in *body, which the
  * stored job may take. */
 bool kiln_route_prefers_async(const struct kiln_exchange *exchange);

@@ -62,6 +62,8 @@ def make_plain(case):
         case.path_parameters["id"] = call(case, "POST", "/v1/contexts", json=NEW_CONTEXT)["id"]
     elif case.path == "/v1/contexts" and case.method == "POST":
         case.body = dict(NEW_CONTEXT)
+    elif case.path.startswith("/img/"):
+        case.path_parameters = {"tenant": "shop", "path": "_/w:4/bG9jYWw6Ly8vYQ"}  # local:///a
     elif case.path.startswith("/console/"):
         case.path_parameters["file"] = "main.js"
     elif case.path.startswith("/v1/devices/"):

@@ -126,5 +126,5 @@ def test_the_man_page_has_every_command_and_flag(tmp_path):
     command = ["cmake", f"-DKILN={binary_path()}", f"-DOUTPUT={output}", "-P", script]
     subprocess.run(command, check=True, timeout=60)
     tags = re.findall(r"^\.TP\n\\fB(.+)\\fR.*\n[A-Z]", output.read_text(), re.MULTILINE)
-    expected = re.findall(r"^  (kiln \w+|--\S+)", run_kiln("--help").stdout, re.MULTILINE)
+    expected = re.findall(r"^  (kiln \w\S*|--\S+)", run_kiln("--help").stdout, re.MULTILINE)
     assert [tag.replace("\\", "") for tag in tags] == expected != []

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Server, photo
+from harness import Server, encode, photo
 
 ROOT = Path(__file__).parents[3]
 HOOKS = ROOT / "tests/http/docs/schemathesis_hooks.py"
@@ -60,7 +60,7 @@ def test_every_route_is_described_with_its_key(server, document):
     table = (ROOT / "server/routes/routes.c").read_text()
     rows = re.findall(r'\{"(\w+)", "(/[^"]*)", KILN_ACCESS_(\w+)', table)
     names = [op["name"] for op in server.get("/v1/ops").json()["ops"]]
-    security = {"PUBLIC": [], "TENANT": [{"key": []}], "ADMIN": [{"adminKey": []}]}
+    security = {"PUBLIC": [], "SIGNED": [], "TENANT": [{"key": []}], "ADMIN": [{"adminKey": []}]}
     assert {(method, path): one["security"] for method, path, one in operations(document)} == {
         (method, path.replace("{op}", name)): security[access]
         for method, path, access in rows
@@ -128,7 +128,15 @@ def test_schemathesis_finds_no_500_and_no_departure(start_server, document, tmp_
         pytest.skip("needs schemathesis on PATH: see .ci/requirements.txt")
     # Schemathesis tries the ids that it sees in replies, so it is shown only the CPU.
     hidden = {"OCL_ICD_VENDORS": f"{tmp_path}/", "CUDA_VISIBLE_DEVICES": ""}
-    server = start_server("--max-pixels", "40000", config=KEYS, env=hidden)
+    (tmp_path / "images").mkdir()
+    (tmp_path / "images/a").write_bytes(encode(photo(8, 8), "PNG"))
+    delivery = {
+        "allow_unsigned": True,
+        "sources": ["local:///"],
+        "local_root": f"{tmp_path}/images",
+    }
+    config = KEYS | {"tenants": [KEYS["tenants"][0] | {"delivery": delivery}]}
+    server = start_server("--max-pixels", "40000", config=config, env=hidden)
     (tmp_path / "schemathesis.toml").write_text(SCHEMATHESIS_CONFIG)
     depth = ["--phases=examples,fuzzing", "--max-examples=4", "--seed=1"]
     if long_run:
