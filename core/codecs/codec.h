@@ -234,8 +234,8 @@ struct kiln_codec {
     /* Whether it may run beside other tenants' images. A job reaches the rest through calls.h. */
     bool is_trusted;
 
-    /* Whether a file can make `decode` take far more memory than its header shows, as an SVG's
-     * layers can. A codec process then holds it to about its `planned_bytes`. */
+    /* Whether a file can take far more memory to read than its size and its header show, as an
+     * SVG's layers can. A codec process then holds each call to about what was planned. */
     bool can_exceed_plan;
 
     /* Loads what the codec would read from files later, such as plug-ins. May be NULL. */

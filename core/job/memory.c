@@ -1,4 +1,4 @@
-/* Estimates a job's peak memory, by going through its plan as job.c will run it.
+/* Estimates a job's peak memory, by going through its plan as stages.c will run it.
  *
  * Only memory in use counts. The stream keeps what it holds beyond that within its pool's bound on
  * idle memory. tests/core/test_job_memory.c compares the result with the real peak. */
