@@ -118,11 +118,11 @@ void kiln_job_unbind(struct kiln_job *job)
         memset(input->views, 0, sizeof input->views);
         input->coder = NULL;
     }
-    KILN_FOREACH_OUTPUT_OF_JOB(output, job)
-    *output = (struct kiln_job_output){.spec = output->spec,
-                                       .progress = output->progress,
-                                       .values = job->by_number[KILN_COLOR_KEEP],
-                                       .head = output->head};
+    KILN_FOREACH_OUTPUT_OF_JOB (output, job)
+        *output = (struct kiln_job_output){.spec = output->spec,
+                                           .progress = output->progress,
+                                           .values = job->by_number[KILN_COLOR_KEEP],
+                                           .head = output->head};
 }
 
 static bool comes_from(const struct kiln_job_spec *spec, const struct kiln_output *output,

@@ -18,9 +18,9 @@ static bool is_needed(const struct kiln_job_input *input, enum kiln_view view)
 
 static bool keeps_metadata_at(const struct kiln_job *job, enum kiln_metadata_level level)
 {
-    KILN_FOREACH_OUTPUT_OF_JOB(output, job)
-    if (output->spec->encoding.metadata == level)
-        return true;
+    KILN_FOREACH_OUTPUT_OF_JOB (output, job)
+        if (output->spec->encoding.metadata == level)
+            return true;
     return false;
 }
 

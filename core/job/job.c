@@ -108,8 +108,7 @@ void kiln_job_reply(const struct kiln_job *job, struct kiln_job_reply *reply)
     reply->pieces[reply->count++] = (struct kiln_span){
         (const uint8_t *)job->entries, job->spec->output_count * sizeof job->entries[0]};
     reply->bytes = reply->pieces[0].size;
-    KILN_FOREACH_OUTPUT_OF_JOB(output, job)
-    {
+    KILN_FOREACH_OUTPUT_OF_JOB (output, job) {
         reply->pieces[reply->count++] = kiln_bytes_span(&output->head);
         if (output->tail.size > 0)
             reply->pieces[reply->count++] = output->tail;

@@ -85,8 +85,7 @@ enum kiln_status kiln_job_pick_frames(struct kiln_job *job)
     struct kiln_sequence *sequence = &job->sequence;
     if (apply_source_rules(job, err) != KILN_OK)
         return err->status;
-    KILN_FOREACH_OUTPUT_OF_JOB(output, job)
-    {
+    KILN_FOREACH_OUTPUT_OF_JOB (output, job) {
         if (pick(job, output, err) != KILN_OK)
             return kiln_error_name_output(err, output->spec->name);
         sequence->is_used |= output->progress.pick != KILN_PICK_STILL;

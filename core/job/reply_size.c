@@ -27,8 +27,8 @@ static uint64_t least_file_bytes(const struct kiln_job_output *output)
 enum kiln_status kiln_job_check_reply(struct kiln_job *job)
 {
     uint64_t bytes = entry_bytes(job);
-    KILN_FOREACH_OUTPUT_OF_JOB(output, job)
-    bytes += least_file_bytes(output);
+    KILN_FOREACH_OUTPUT_OF_JOB (output, job)
+        bytes += least_file_bytes(output);
     if (bytes <= job->allowance.max_reply_bytes)
         return KILN_OK;
     job->result.refused_reply_bytes = bytes;

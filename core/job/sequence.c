@@ -32,9 +32,9 @@ void kiln_sequence_rewind(struct kiln_job *job)
 static bool start_round(struct kiln_job *job, uint64_t least)
 {
     uint64_t lowest = UINT64_MAX;
-    KILN_FOREACH_OUTPUT_OF_JOB(output, job)
-    if (output->progress.pick >= least)
-        lowest = KILN_MIN(lowest, output->progress.pick);
+    KILN_FOREACH_OUTPUT_OF_JOB (output, job)
+        if (output->progress.pick >= least)
+            lowest = KILN_MIN(lowest, output->progress.pick);
     if (lowest == UINT64_MAX)
         return false;
     job->sequence.pick = (uint32_t)lowest;
@@ -45,8 +45,7 @@ static bool start_round(struct kiln_job *job, uint64_t least)
 void kiln_sequence_restart(struct kiln_job *job)
 {
     kiln_frame_source_close(&job->sequence.source);
-    KILN_FOREACH_OUTPUT_OF_JOB(output, job)
-    {
+    KILN_FOREACH_OUTPUT_OF_JOB (output, job) {
         struct kiln_output_progress *progress = &output->progress;
         kiln_frame_sink_close(&progress->sink);
         progress->sink = (struct kiln_frame_sink){.number = (uint32_t)(output - job->outputs)};

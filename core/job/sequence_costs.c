@@ -104,8 +104,8 @@ void kiln_sequence_estimate(struct kiln_job *job)
         output->progress.frame_bytes =
             KILN_MAX(output->progress.frame_bytes, output->cost.file_bytes);
     uint64_t reply_bytes = job->spec->output_count * sizeof(struct kiln_file_entry);
-    KILN_FOREACH_OUTPUT_OF_JOB(output, job)
-    reply_bytes += plan_file(job, &output->progress);
+    KILN_FOREACH_OUTPUT_OF_JOB (output, job)
+        reply_bytes += plan_file(job, &output->progress);
     job->reply_bytes = KILN_MIN(reply_bytes, job->allowance.max_reply_bytes);
     job->memory_bytes = KILN_MAX(job->memory_bytes, sequence->peak_bytes + 2 * job->reply_bytes);
 }

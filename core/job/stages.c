@@ -43,9 +43,9 @@ static enum kiln_job_next fail(struct kiln_job *job)
 static enum kiln_job_next succeed(struct kiln_job *job)
 {
     job->result.error = (struct kiln_error){0};
-    KILN_FOREACH_OUTPUT_OF_JOB(output, job)
-    if (output->head.failed)
-        kiln_fail_memory(&job->result.error);
+    KILN_FOREACH_OUTPUT_OF_JOB (output, job)
+        if (output->head.failed)
+            kiln_fail_memory(&job->result.error);
     if (job->result.error.status == KILN_OK)
         kiln_job_check_reply(job);
     return go(job, NULL, KILN_JOB_DONE);
