@@ -83,12 +83,13 @@ def test_what_a_codec_needs_counts_against_the_bound_on_memory(start_server):
     server = start_server("--max-decoded-bytes", "5000000", workers=1)
     pixels = np.zeros((1000, 1000, 3), np.uint8)  # 3 MB
     corner = {"width": 1, "height": 1, "format": "npy"}
-    for name in ("JPEG", "PNG", "WEBP"):
+    for name in ("JPEG", "PNG"):
         server.op("crop", encode(pixels, name), **corner).expect()
+    server.op("crop", encode(pixels[:800], "WEBP"), **corner).expect()  # with its planes beside it
     server.op("crop", encode(pixels, "TIFF", compression="tiff_lzw"), **corner).expect()
     hungry = [
         encode(pixels, "JPEG", progressive=True),
-        encode(pixels, "WEBP", lossless=True),
+        encode(pixels[:800], "WEBP", lossless=True),
         files.save(Image.fromarray(pixels), "TIFF", compression="tiff_lzw", strip_size=1 << 22),
     ]
     for data in hungry:
