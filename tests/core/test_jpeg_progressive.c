@@ -260,12 +260,13 @@ static void mutations(void **state)
 {
     struct kiln_stream *stream = test_jpeg_stream(state);
     bool small = test_small_inputs();
-    uint32_t count = test_long_run() ? (small ? 3000 : 100000) : (small ? 60 : 4000);
+    uint32_t count = test_long_run() ? (small ? 3000 : 40000) : (small ? 60 : 4000);
     uint32_t outcomes[TEST_JPEG_TRUSTED + 1] = {0};
     for (uint32_t i = 0; i < count; i++) {
         uint64_t seed = i;
+        uint32_t max_side = small ? 24 : i % 200 == 0 ? 700 : 48; /* some have several stretches */
         struct kiln_bytes file =
-            make_file(test_jpeg_random(small ? 24 : 48, &seed), i % PROGRESSIVE_SCRIPTS);
+            make_file(test_jpeg_random(max_side, &seed), i % PROGRESSIVE_SCRIPTS);
         const uint8_t *scan = memmem(file.data, file.size, (uint8_t[]){0xff, KILN_MARKER_SOS}, 2);
         size_t offset = (size_t)(scan - file.data);
         for (uint32_t n = 0; n <= i % 5 / 4; n++)
@@ -302,7 +303,7 @@ static void the_pass_can_be_stopped_at_any_point(void **state)
     uint32_t asks = 0;
     while (!kiln_jpeg_progressive_upload_write(kiln_bytes_span(&file), &stop, &upload)) {
         assert_null(upload.data);
-        assert_true(asks < 100);
+        assert_true(asks < 200);
         asks_left = ++asks;
     }
     assert_true(asks >= 16);

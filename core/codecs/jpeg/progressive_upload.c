@@ -4,8 +4,8 @@
 
 #include "core/codecs/common.h"
 #include "core/codecs/jpeg/decode_tables.h"
-#include "core/codecs/jpeg/progressive_walk.h"
-#include "core/codecs/jpeg/syntax.h"
+#include "core/codecs/jpeg/progressive_ac.h"
+#include "core/codecs/jpeg/progressive_dc.h"
 
 /* An index holds twice a bit's position in 32 bits, and offsets have 32 bits too. */
 #define MAX_FILE_BYTES (250 * KILN_MIB)
@@ -15,26 +15,19 @@ enum {
     /* Memory is planned before the scans are known, for a block that is in so many AC scans on
      * average. Encoders put it in two to five. */
     PLANNED_BANDS = 8,
-    MCUS_BETWEEN_STOPS = 4096,
     COEFFICIENT_BITS = 15, /* without the sign */
 };
 
 struct upload_writer {
     struct kiln_jpeg_progression file;
-    const struct kiln_stop *stop;
     struct kiln_jpeg_progressive_header header;
     uint8_t *upload;
-    size_t data_end_bytes; /* of the scans' data so far */
+    struct kiln_jpeg_ac_scan *ac_scans;
+    uint32_t ac_count;
+    uint32_t bands_added[KILN_JPEG_COMPONENTS];
     uint64_t *nonzero[KILN_JPEG_COMPONENTS];
     struct kiln_jpeg_byte_places byte_places;
 };
-
-/* Without the blocks that only pad an MCU. */
-static uint32_t plane_blocks(const struct kiln_jpeg_picture *picture, uint32_t component)
-{
-    struct kiln_shape shape = kiln_jpeg_plane_shape(picture, component);
-    return (uint32_t)(kiln_div_up(shape.width, 8) * kiln_div_up(shape.height, 8));
-}
 
 static uint64_t padded_blocks(const struct kiln_jpeg_picture *picture)
 {
@@ -66,7 +59,8 @@ uint64_t kiln_jpeg_progressive_upload_bytes(struct kiln_span file)
     struct kiln_jpeg_picture picture;
     if (!kiln_jpeg_segments_open(file, &segments, &picture) || !segments.is_progressive)
         return 0;
-    return planned_upload_bytes(&picture, file.size) + padded_blocks(&picture) * sizeof(uint64_t);
+    return planned_upload_bytes(&picture, file.size) + padded_blocks(&picture) * sizeof(uint64_t) +
+           KILN_JPEG_MAX_PROGRESSION_SCANS * sizeof(struct kiln_jpeg_ac_scan);
 }
 
 /* Gives everything its place. Returns the size of the upload, or 0 if the file is not taken. */
@@ -83,7 +77,7 @@ static uint64_t lay_out(struct upload_writer *writer, size_t file_bytes)
     for (uint32_t i = 0; i < file->scan_count; i++) {
         const struct kiln_jpeg_progression_scan *scan = &file->scans[i];
         uint32_t component = scan->components[0];
-        uint32_t blocks = plane_blocks(&file->picture, component);
+        uint32_t blocks = kiln_jpeg_plane_blocks(&file->picture, component);
         if (scan->first == 0 && scan->data.size < blocks / 8) /* each takes at least a bit */
             return 0;
         if (scan->first == 0)
@@ -105,139 +99,63 @@ static uint64_t lay_out(struct upload_writer *writer, size_t file_bytes)
     return fits ? bytes : 0;
 }
 
-/* Moves `data` into the upload, up to its end or the next restart marker, and drops the zero that
- * follows each 0xff. */
-static bool copy_interval(struct upload_writer *writer, struct kiln_span *data)
+static bool add_ac_scan(struct upload_writer *writer, const struct kiln_jpeg_progression_scan *scan,
+                        const struct kiln_jpeg_walk *walk)
 {
-    while (!kiln_should_stop(writer->stop)) {
-        const uint8_t *found = memchr(data->data, 0xff, data->size);
-        bool is_stuffed = found && found[1] == 0;
-        size_t count = found ? (size_t)(found - data->data) + is_stuffed : data->size;
-        memcpy(writer->upload + writer->data_end_bytes, data->data, count);
-        writer->data_end_bytes += count;
-        *data = kiln_span_after(*data, count + is_stuffed);
-        if (!is_stuffed)
-            return true;
-    }
-    return false;
-}
-
-/* One of the two is set. */
-struct walked_scan {
-    const struct kiln_jpeg_dc_scan *dc;
-    const struct kiln_jpeg_ac_scan *ac;
-};
-
-/* The interval must end in its last byte. */
-static bool walk_interval(struct upload_writer *writer, struct walked_scan scan,
-                          struct kiln_span *data, uint32_t mcu, uint32_t end_mcu)
-{
-    struct kiln_jpeg_walk walk = {.upload = writer->upload,
-                                  .bit = 8 * writer->data_end_bytes,
-                                  .mcu = mcu,
-                                  .end_mcu = end_mcu};
-    bool is_valid = copy_interval(writer, data);
-    walk.end_bit = 8 * writer->data_end_bytes;
-    while (is_valid && walk.mcu < end_mcu) {
-        uint32_t until_mcu = KILN_MIN(walk.mcu + MCUS_BETWEEN_STOPS, end_mcu);
-        is_valid = !kiln_should_stop(writer->stop) &&
-                   (scan.dc ? kiln_jpeg_walk_dc(&walk, scan.dc, until_mcu)
-                            : kiln_jpeg_walk_ac(&walk, scan.ac, until_mcu));
-    }
-    return is_valid && walk.end_bit - walk.bit < 8;
-}
-
-static bool walk_scan(struct upload_writer *writer, const struct kiln_jpeg_progression_scan *scan,
-                      struct walked_scan walked)
-{
-    const struct kiln_jpeg_picture *picture = &writer->file.picture;
-    uint32_t mcus =
-        scan->component_count > 1 ? picture->mcu_count : plane_blocks(picture, scan->components[0]);
-    uint32_t interval_mcus = scan->restart_mcus ? scan->restart_mcus : mcus;
-    struct kiln_span data = scan->data;
-    for (uint32_t interval = 0, mcu = 0;; interval++) {
-        uint32_t end_mcu = KILN_MIN(mcu + interval_mcus, mcus);
-        if (!walk_interval(writer, walked, &data, mcu, end_mcu))
-            return false;
-        if (end_mcu == mcus)
-            return data.size == 0;
-        const uint8_t restart[] = {0xff, KILN_MARKER_RST0 + interval % 8};
-        if (!kiln_span_has(data, 0, restart, sizeof restart))
-            return false;
-        data = kiln_span_after(data, sizeof restart);
-        mcu = end_mcu;
-    }
-}
-
-static bool write_dc_scan(struct upload_writer *writer,
-                          const struct kiln_jpeg_progression_scan *scan)
-{
-    struct kiln_jpeg_huffman tables[KILN_JPEG_COMPONENTS];
-    for (uint32_t i = 0; i < scan->component_count && !scan->refines; i++)
-        if (!kiln_jpeg_dc_huffman_build(scan->tables[i], &tables[i]))
-            return false;
-    struct kiln_jpeg_dc_scan dc = {
-        .picture = &writer->file.picture,
-        .scan = scan,
-        .tables = tables,
-        .values = (int16_t *)(writer->upload + writer->header.dc_offset_bytes),
-    };
-    return walk_scan(writer, scan, (struct walked_scan){.dc = &dc});
-}
-
-static bool write_ac_scan(struct upload_writer *writer,
-                          const struct kiln_jpeg_progression_scan *scan, struct kiln_jpeg_band band)
-{
+    uint32_t component = scan->components[0];
+    struct kiln_jpeg_band band = writer->header.bands[component][writer->bands_added[component]++];
     struct kiln_jpeg_huffman *table =
         (struct kiln_jpeg_huffman *)(writer->upload + band.table_offset_bytes);
-    uint32_t max_value_bits = scan->refines ? 1 : COEFFICIENT_BITS - scan->shift;
-    if (!kiln_jpeg_band_huffman_build(scan->tables[0], max_value_bits, table))
-        return false;
-    struct kiln_jpeg_quick_code quick;
-    kiln_jpeg_quick_code_build(table, scan->refines, &quick);
-    struct kiln_jpeg_ac_scan ac = {
+    writer->ac_scans[writer->ac_count++] = (struct kiln_jpeg_ac_scan){
+        .walk = *walk,
         .band = band,
         .table = table,
-        .quick = &quick,
         .byte_places = &writer->byte_places,
-        .nonzero = writer->nonzero[scan->components[0]],
+        .nonzero = writer->nonzero[component],
         .index = (uint32_t *)(writer->upload + band.index_offset_bytes),
     };
-    return walk_scan(writer, scan, (struct walked_scan){.ac = &ac});
+    uint32_t max_value_bits = scan->refines ? 1 : COEFFICIENT_BITS - scan->shift;
+    return kiln_jpeg_band_huffman_build(scan->tables[0], max_value_bits, table);
+}
+
+static bool walk_scans(struct upload_writer *writer, const struct kiln_stop *stop)
+{
+    const struct kiln_jpeg_progression *file = &writer->file;
+    int16_t *dc = (int16_t *)(writer->upload + writer->header.dc_offset_bytes);
+    size_t offset_bytes = sizeof writer->header;
+    for (uint32_t i = 0; i < file->scan_count; i++) {
+        const struct kiln_jpeg_progression_scan *scan = &file->scans[i];
+        struct kiln_jpeg_walk walk;
+        if (!kiln_jpeg_walk_start(&walk, &file->picture, scan, writer->upload, offset_bytes, stop))
+            return false;
+        if (scan->first == 0 ? !kiln_jpeg_walk_dc(&walk, &file->picture, scan, dc)
+                             : !add_ac_scan(writer, scan, &walk))
+            return false;
+        offset_bytes += scan->data.size;
+    }
+    return kiln_jpeg_walk_ac(writer->ac_scans, writer->ac_count);
 }
 
 /* `sets` has room for every block. It and the upload start as zeros. */
-static bool write_upload(struct upload_writer *writer, uint64_t *sets)
+static bool write_upload(struct upload_writer *writer, uint64_t *sets, const struct kiln_stop *stop)
 {
     const struct kiln_jpeg_picture *picture = &writer->file.picture;
     for (uint32_t i = 0; i < picture->component_count; i++) {
         writer->nonzero[i] = sets;
-        sets += plane_blocks(picture, i);
+        sets += kiln_jpeg_plane_blocks(picture, i);
         if (!kiln_jpeg_dequantise_build(picture->components[i].quantisers,
                                         writer->header.tables.dequantise[i]))
             return false;
     }
     memcpy(writer->upload, &writer->header, sizeof writer->header);
-    writer->data_end_bytes = sizeof writer->header;
     kiln_jpeg_byte_places_build(&writer->byte_places);
-
-    uint32_t bands[KILN_JPEG_COMPONENTS] = {0};
-    bool is_valid = true;
-    for (uint32_t i = 0; is_valid && i < writer->file.scan_count; i++) {
-        const struct kiln_jpeg_progression_scan *scan = &writer->file.scans[i];
-        uint32_t component = scan->components[0];
-        is_valid =
-            scan->first == 0
-                ? write_dc_scan(writer, scan)
-                : write_ac_scan(writer, scan, writer->header.bands[component][bands[component]++]);
-    }
-    return is_valid;
+    return walk_scans(writer, stop);
 }
 
 bool kiln_jpeg_progressive_upload_write(struct kiln_span file, const struct kiln_stop *stop,
                                         struct kiln_bytes *out)
 {
-    struct upload_writer writer = {.stop = stop};
+    struct upload_writer writer = {0};
     if (file.size > MAX_FILE_BYTES || !kiln_jpeg_progression_parse(file, stop, &writer.file))
         return false;
     size_t bytes = lay_out(&writer, file.size);
@@ -246,7 +164,9 @@ bool kiln_jpeg_progressive_upload_write(struct kiln_span file, const struct kiln
 
     writer.upload = calloc(bytes, 1);
     uint64_t *sets = calloc(padded_blocks(&writer.file.picture), sizeof *sets);
-    bool is_written = writer.upload && sets && write_upload(&writer, sets);
+    writer.ac_scans = malloc(writer.file.scan_count * sizeof *writer.ac_scans);
+    bool is_written = writer.upload && sets && writer.ac_scans && write_upload(&writer, sets, stop);
+    free(writer.ac_scans);
     free(sets);
     if (is_written)
         *out = (struct kiln_bytes){.data = writer.upload, .size = bytes, .capacity = bytes};

@@ -1,56 +1,49 @@
 /* The serial part of decoding a progression: each scan is walked from its first symbol to its last.
- * That gives a DC scan's values, but of an AC scan only where each block starts. */
+ * That gives a DC scan's values, but of an AC scan only where each block starts.
+ *
+ * Every function returns false if it is stopped, or if the scan is not plainly valid. */
 #ifndef KILN_CORE_CODECS_JPEG_PROGRESSIVE_WALK_H
 #define KILN_CORE_CODECS_JPEG_PROGRESSIVE_WALK_H
 
-#include "core/codecs/jpeg/places.h"
+#include "core/codecs/jpeg/cpu_bits.h"
 #include "core/codecs/jpeg/progression.h"
 #include "kernels/jpeg_progressive/layout.h"
 
-/* A place in one restart interval. KILN_JPEG_SCAN_PADDING_BYTES after its end must be readable. */
+#define KILN_JPEG_MCUS_BETWEEN_STOPS 2048U
+#define KILN_JPEG_COARSE_BITS (16 - KILN_JPEG_COARSE_SHIFT)
+
+#define KILN_RARELY(condition) __builtin_expect(!!(condition), false)
+
+/* A place in a scan. Each restart interval is copied to the upload as the walk comes to it. */
 struct kiln_jpeg_walk {
-    const uint8_t *upload;
+    uint8_t *upload;
     size_t bit;
-    size_t end_bit;
-    uint32_t mcu; /* in a scan of one component, that is a block */
-    uint32_t end_mcu;
-    int32_t last_dc[KILN_JPEG_COMPONENTS];
+    size_t end_bit;   /* of the interval. A walker checks it after each MCU */
+    uint32_t mcu;     /* in a scan of one component, that is a block */
+    uint32_t end_mcu; /* of the interval */
+    uint32_t mcu_count;
+    uint32_t interval_mcus;
+    struct kiln_span rest; /* of the scan's data in the file */
+    const struct kiln_stop *stop;
 };
 
-struct kiln_jpeg_dc_scan {
-    const struct kiln_jpeg_picture *picture;
-    const struct kiln_jpeg_progression_scan *scan;
-    const struct kiln_jpeg_huffman *tables; /* of each of the scan's components */
-    int16_t *values;                        /* as the upload holds them */
-};
+/* `upload` has room for the scan's data at the offset, and KILN_JPEG_SCAN_PADDING_BYTES after that
+ * must be readable. */
+bool kiln_jpeg_walk_start(struct kiln_jpeg_walk *walk, const struct kiln_jpeg_picture *picture,
+                          const struct kiln_jpeg_progression_scan *scan, uint8_t *upload,
+                          size_t offset_bytes, const struct kiln_stop *stop);
 
-#define KILN_JPEG_QUICK_BITS (16 - KILN_JPEG_COARSE_SHIFT)
+/* After each stretch of a walk. At the end of an interval, checks that and enters the next. */
+bool kiln_jpeg_walk_go_on(struct kiln_jpeg_walk *walk);
 
-/* The usual symbols of an AC scan, by its next bits. A quick symbol adds a coefficient and has its
- * code within those bits, or ends blocks and lies wholly within them. */
-struct kiln_jpeg_quick_code {
-    uint8_t steps[1 << KILN_JPEG_QUICK_BITS]; /* past the block, unless it adds a coefficient */
-    int8_t bits[1 << KILN_JPEG_QUICK_BITS];   /* less the step, if it adds one in a refinement */
-    uint16_t ends[1 << KILN_JPEG_QUICK_BITS]; /* so many blocks, or 0 */
-};
-
-void kiln_jpeg_quick_code_build(const struct kiln_jpeg_huffman *table, bool refines,
-                                struct kiln_jpeg_quick_code *out);
-
-struct kiln_jpeg_ac_scan {
-    struct kiln_jpeg_band band;
-    const struct kiln_jpeg_huffman *table;
-    const struct kiln_jpeg_quick_code *quick;
-    const struct kiln_jpeg_byte_places *byte_places;
-    uint64_t *nonzero; /* a set for each block, which the scan adds to */
-    uint32_t *index;   /* starts as zeros */
-};
-
-/* Both walk at least to `until_mcu`, which is at most `end_mcu`. They return false at an invalid
- * symbol or value, at a run past the band or the interval, or if the interval's bits run out. */
-bool kiln_jpeg_walk_dc(struct kiln_jpeg_walk *walk, const struct kiln_jpeg_dc_scan *dc,
-                       uint32_t until_mcu);
-bool kiln_jpeg_walk_ac(struct kiln_jpeg_walk *walk, const struct kiln_jpeg_ac_scan *ac,
-                       uint32_t until_mcu);
+/* Only the top 16 of `bits` must be valid. */
+static inline uint32_t kiln_jpeg_walk_symbol(const struct kiln_jpeg_huffman *table, uint64_t bits)
+{
+    uint64_t cell = bits >> (64 - KILN_JPEG_COARSE_BITS);
+    uint32_t symbol = table->lookup[cell];
+    if (KILN_RARELY(cell >= KILN_JPEG_COARSE_CELLS || symbol == KILN_JPEG_SYMBOL_UNLISTED))
+        return kiln_jpeg_symbol_find(table, (uint32_t)(bits >> 32));
+    return symbol;
+}
 
 #endif

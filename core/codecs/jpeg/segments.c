@@ -199,3 +199,9 @@ struct kiln_shape kiln_jpeg_plane_shape(const struct kiln_jpeg_picture *picture,
                                half_height ? (picture->height + 1) / 2 : picture->height, 1,
                                KILN_U8};
 }
+
+uint32_t kiln_jpeg_plane_blocks(const struct kiln_jpeg_picture *picture, uint32_t component)
+{
+    struct kiln_shape shape = kiln_jpeg_plane_shape(picture, component);
+    return (uint32_t)(kiln_div_up(shape.width, 8) * kiln_div_up(shape.height, 8));
+}

@@ -59,4 +59,7 @@ struct kiln_span kiln_jpeg_segments_table(const struct kiln_jpeg_segments *segme
 struct kiln_shape kiln_jpeg_plane_shape(const struct kiln_jpeg_picture *picture,
                                         uint32_t component);
 
+/* Without those that only pad an MCU. */
+uint32_t kiln_jpeg_plane_blocks(const struct kiln_jpeg_picture *picture, uint32_t component);
+
 #endif
