@@ -261,6 +261,7 @@ static void add_parts(struct kiln_builder *builder, const struct kiln_image_url 
         .max_frame_pixels = (uint64_t)llround(options->max_frame_megapixels * 1e6),
         .max_frames = (uint32_t)options->max_frames,
         .ignores_exif_orientation = !options->auto_rotate,
+        .may_lose_metadata = true,
     };
     kiln_builder_add_part(builder, KILN_PART_IMAGE, (struct kiln_extent){0, source.size});
     size_t watermark_bytes = kiln_image_url_watermark(url).size;

@@ -40,7 +40,12 @@ static enum kiln_status read_metadata(struct kiln_job *job)
             status =
                 job->codecs->read_metadata(job->codecs->user, image->file, image->header.reading,
                                            level, &job->metadata[level], &job->result.error);
-    return status;
+    if (status != KILN_TOO_LARGE || !job->spec->source.may_lose_metadata)
+        return status;
+    for (int level = 0; level < KILN_METADATA_LEVEL_COUNT; level++)
+        job->metadata[level].bytes.size = job->metadata[level].exif_bytes = 0;
+    job->result.error = (struct kiln_error){0};
+    return KILN_OK;
 }
 
 static bool is_read_by_frames(const struct kiln_job *job, const struct kiln_job_input *input)

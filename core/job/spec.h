@@ -119,6 +119,7 @@ struct kiln_source_rules {
     uint64_t max_frame_pixels; /* of an animation */
     uint32_t max_frames;       /* later frames are left out, and so is every page but the first */
     bool ignores_exif_orientation;
+    bool may_lose_metadata; /* that is too large to keep, in place of a refusal */
 };
 
 /* The inputs follow, then the outputs, the nodes and their arguments. A layout is the first of

@@ -15,19 +15,34 @@ static uint64_t seconds_until(int64_t instant)
     return (uint64_t)KILN_MAX(instant - (int64_t)time(NULL), 0);
 }
 
-/* A link that expires must not outlive that in a cache, whatever the origin says. */
+static bool forbids_sharing(const char *control)
+{
+    return strcasestr(control, "private") || strcasestr(control, "no-store") ||
+           strcasestr(control, "no-cache");
+}
+
+static uint64_t origin_ttl(const struct kiln_source_headers *origin, uint64_t otherwise)
+{
+    const char *age = strcasestr(origin->cache_control, "max-age=");
+    if (age)
+        return strtoull(age + strlen("max-age="), NULL, 10);
+    return origin->expires[0] ? seconds_until(curl_getdate(origin->expires, NULL)) : otherwise;
+}
+
+/* A link that expires must not outlive that in a shared cache, whatever the origin says. */
 static void add_cache_control(struct kiln_exchange *exchange, const struct kiln_image_url *url)
 {
     const struct kiln_delivery *delivery = kiln_route_delivery(exchange);
     const struct kiln_source_headers *origin = &kiln_route_source(exchange)->headers;
+    const char *control = delivery->passes_cache_control ? origin->cache_control : "";
     int64_t expires_at = url->options.expires_at;
-    uint64_t seconds = delivery->ttl_seconds;
-    if (delivery->passes_cache_control && origin->cache_control[0] && !expires_at) {
-        kiln_reply_add_header(&exchange->reply, "Cache-Control", origin->cache_control);
+    if (*control && (!expires_at || forbids_sharing(control))) {
+        kiln_reply_add_header(&exchange->reply, "Cache-Control", control);
         return;
     }
-    if (delivery->passes_cache_control && origin->expires[0])
-        seconds = seconds_until(curl_getdate(origin->expires, NULL));
+    uint64_t seconds = delivery->ttl_seconds;
+    if (delivery->passes_cache_control)
+        seconds = origin_ttl(origin, seconds);
     if (expires_at) {
         uint64_t left = seconds_until(expires_at);
         seconds = KILN_MIN(seconds, left);

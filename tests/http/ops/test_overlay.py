@@ -37,6 +37,12 @@ def test_every_depth_and_channel_count(server, channels, depth):
         assert_within_one_level(actual, over(base, layer, opacity))
 
 
+def test_rows_may_have_a_margin_of_their_own(server):
+    base, dot = np.zeros((7, 9), np.uint8), np.full((1, 1), 255, np.uint8)
+    placed = overlay(server, base, dot, gravity="southeast", margin=3, margin_y=1)
+    assert np.argwhere(placed).tolist() == [[5, 5]]
+
+
 @pytest.mark.parametrize("x", [-(10**6), -6, -5, -1, 0, 1, 2, 3, 12, 13])
 def test_what_falls_outside_is_cut_off(server, x):
     base, layer = noise(13, 7), noise(6, 9, seed=1)

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from docs.browser import Browser
-from harness import Client, noise, run_kiln, wait_until
+from harness import Client, Server, binary_path, noise, run_kiln, wait_until
 from url_site import KEY, SALT, Site, config, picture, signed
 
 ROOT = Path(__file__).parents[3]
@@ -114,6 +114,21 @@ def test_an_import_opens_no_more_than_imgproxy_did():
     denied = delivery(USE_S3="1", S3_DENIED_BUCKETS="payroll")["sources"]
     assert denied == ["https://*/", "http://*/"]
     assert import_imgproxy(KEY="00").returncode == import_imgproxy().returncode == 2
+
+
+@pytest.mark.skipif(not shutil.which("cjpeg"), reason="needs cjpeg")
+def test_the_quick_start_prints_the_url_of_a_picture(tmp_path):
+    """In a copy whose installing and building are already done."""
+    (tmp_path / "build").mkdir()
+    (tmp_path / "deploy").mkdir()
+    (tmp_path / "build/kiln").symlink_to(binary_path())
+    for step in ("install-packages", "build"):
+        (tmp_path / "deploy" / step).symlink_to(shutil.which("true"))
+    script = shutil.copy(ROOT / "deploy/quickstart", tmp_path / "deploy")
+    without_serve = ["bash", "-c", 'shift; exec "$0" "$@"', script]
+    with Server(program=without_serve) as server:
+        found = wait_until(lambda: re.search(r"http://\S+(/img/\S+)", server.log()), "the URL")
+        assert picture(server.get(found[1])).size == (600, 400)
 
 
 NGINX_CONFIG = """

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from animation_files import whole_frames
 from color_files import ADOBE, gamma_curve, matrix_profile, png_with
@@ -115,6 +115,12 @@ def test_only_the_copyright_is_kept_by_default(site, order):
     assert kept("") == ("The owner", None)
     assert kept("kcr:0") == (None, None)
     assert kept("sm:0") == ("The owner", "A camera")
+
+
+def test_metadata_that_is_too_large_to_keep_does_not_cost_the_picture(site):
+    history = PngImagePlugin.PngInfo()
+    history.add_itxt("XML:com.adobe.xmp", "<x>" + " " * 2**20 + "</x>")
+    assert site.pixels("", encode(PHOTO, "PNG", pnginfo=history)).shape == PHOTO.shape
 
 
 def test_colour_becomes_8_bit_srgb_unless_it_is_to_be_kept(site):

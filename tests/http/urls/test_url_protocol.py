@@ -2,6 +2,7 @@
 
 import http.server
 import json
+import socket
 import threading
 import time
 from email.message import Message
@@ -153,6 +154,17 @@ def test_an_unchanged_image_is_304_without_a_job(site):
     site.get("w:5", name, tenant="auto", headers=known).expect()
 
 
+def test_a_connection_is_in_step_after_304_and_head(site):
+    start = f"/img/shop{signed(CAT)} HTTP/1.1\r\nHost: a\r\n"
+    requests = f"GET {start}If-None-Match: *\r\n\r\nHEAD {start}\r\n"
+    requests += f"GET {start}Connection: close\r\n\r\n"
+    with socket.create_connection(("127.0.0.1", site.server.port), 120) as connection:
+        connection.sendall(requests.encode())
+        *heads, body = connection.makefile("rb").read().split(b"\r\n\r\n", 3)
+    assert [head[:12] for head in heads] == [b"HTTP/1.1 304", b"HTTP/1.1 200", b"HTTP/1.1 200"]
+    assert body.startswith(b"\xff\xd8")
+
+
 def test_the_tag_follows_the_presets_and_the_watermark(start_server, site):
     def variant(name, preset="wm:1", mark="mark.png"):
         return tenant(name, site.folder, presets={"p": preset}, watermark=str(site.folder / mark))
@@ -167,13 +179,15 @@ def test_the_tag_follows_the_presets_and_the_watermark(start_server, site):
 
 
 class Origin(http.server.BaseHTTPRequestHandler):
-    """The path is a status, or names the validator of a picture."""
+    """The path is a status, or names the header that a picture comes with."""
 
     def do_GET(self):
         name = self.path.strip("/")
         validators = {
             "etag": ("ETag", "If-None-Match", '"v1"'),
             "date": ("Last-Modified", "If-Modified-Since", "Tue, 01 Jan 2019 00:00:00 GMT"),
+            "private": ("Cache-Control", "", "private"),
+            "stale": ("Expires", "", "0"),
         }
         header, condition, value = validators.get(name, ("Cache-Control", "", "max-age=7"))
         status = int(name) if name.isdigit() else 304 if self.headers[condition] == value else 200
@@ -201,6 +215,9 @@ def test_an_origin_is_asked_whether_it_changed_and_its_errors_are_relayed(start_
             again = site.at(f"/plain/{name}", headers={"If-None-Match": tag}).expect(304)
             assert (again.headers["ETag"], origin.seen[-1][0]) == (tag, origin_status)
         assert again.headers["Cache-Control"] == "max-age=7"
+        controls = {"none": "max-age=7, public", "private": "private", "stale": "no-cache"}
+        for name, control in controls.items():
+            assert site.at(f"/exp:{2**40}/plain/{name}").headers["Cache-Control"] == control
 
         forged = tag.split(".")[0] + ".e" + base64url(b'"v1"\r\nX-Added: 1') + '"'
         site.at("/plain/none", headers={"If-None-Match": forged}).expect()
