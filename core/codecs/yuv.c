@@ -36,7 +36,7 @@ struct kiln_shape kiln_yuv_plane_shape(const struct kiln_yuv_format *format,
     bool is_chroma = plane == KILN_YUV_CB || plane == KILN_YUV_CR;
     uint32_t bits = plane == KILN_YUV_ALPHA ? format->alpha_bits : format->bits;
     struct kiln_shape shape = {format->width, format->height, 1, depth_of(bits)};
-    if (bits == 0 || (is_chroma && format->chroma == KILN_CHROMA_NONE)) {
+    if (is_chroma ? format->chroma == KILN_CHROMA_NONE : plane == KILN_YUV_ALPHA && bits == 0) {
         shape.width = shape.height = 0;
     } else if (is_chroma) {
         shape.width = (shape.width + halves_x(format)) >> halves_x(format);

@@ -166,9 +166,9 @@ KILN_INLINE void interleave(const union yuv_samples *restrict from, uint8_t *res
     }
 }
 
-KILN_INLINE void convert_run(const struct yuv_run *run, uint8_t *to, uint32_t depth)
+KILN_INLINE void convert_run(const struct yuv_run *run, union yuv_samples *levels, uint8_t *to,
+                             uint32_t depth)
 {
-    union yuv_samples levels[KILN_MAX_CHANNELS];
     uint32_t channels = run->p->target.channels;
     mix_colors(run, levels, depth);
     if (kiln_has_alpha(run->p->target)) {
@@ -190,15 +190,16 @@ static void convert_planes(const struct kiln_cpu_call *call)
 {
     const struct kiln_yuv_params *p = call->params;
     uint8_t *target = call->buffers[KILN_YUV_PLANE_COUNT];
+    union yuv_samples levels[KILN_MAX_CHANNELS] = {0};
     for (uint32_t y = 0; y < p->target.height && !kiln_should_stop(call->stop); y++) {
         for (uint32_t x = 0; x < p->target.width; x += RUN_PIXELS) {
             struct yuv_run run = {p, call->buffers, p->left + x, p->top + y,
                                   (size_t)kiln_least((int32_t)(p->target.width - x), RUN_PIXELS)};
             uint8_t *to = target + kiln_pixel_offset(p->target, x, y);
             if (p->target.depth == KILN_U8)
-                convert_run(&run, to, KILN_U8);
+                convert_run(&run, levels, to, KILN_U8);
             else
-                convert_run(&run, to, KILN_U16);
+                convert_run(&run, levels, to, KILN_U16);
         }
     }
 }
