@@ -188,6 +188,13 @@ def calibrate(judge: Judge, curves: Array) -> Array:
     return np.maximum.accumulate([0, *levels[::-1]])[::-1]
 
 
+def keep_text_legible(page: Judge, curves: Array, levels: Array) -> Array:
+    """Below the first curve's quality, steps that suit photos would wipe out small letters."""
+    low = [quality for quality in LEVEL_QUALITIES if quality < CURVE_QUALITIES[0]]
+    limits = [match_level(page, curves[0], quality) for quality in low]
+    return np.concatenate([np.minimum(levels[: len(low)], limits), levels[len(low) :]])
+
+
 def numbers(values: Sequence[float] | Array) -> str:
     return ", ".join(f"{value:5.2f}" for value in np.round(values, 2) + 0.0)
 
@@ -237,6 +244,8 @@ def main() -> None:
         layout: np.minimum(*(calibrate(Judge(p, layout), curves[layout]) for p in (wide, close)))
         for layout in LAYOUTS
     }
+    for layout in LAYOUTS:
+        levels[layout] = keep_text_legible(Judge([page], layout), curves[layout], levels[layout])
     TUNING_H.write_text(header(curves, levels))
 
 

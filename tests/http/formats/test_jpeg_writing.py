@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 from PIL.PngImagePlugin import PngInfo
 
 from format_checks import assert_same, refusal, run_tool
@@ -63,6 +63,17 @@ def test_is_smaller_than_libjpegs_and_about_as_close(server, images, layout):
         theirs = pillow_write(pixels, layout, quality=quality)
         assert len(ours) < 0.95 * len(theirs), quality
         assert psnr_db(decode(ours), pixels) > psnr_db(decode(theirs), pixels) - 1.5, quality
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_small_letters_survive_a_low_quality_as_in_libjpegs(server, layout):
+    page = Image.new("RGB", (160, 96), "white")
+    ImageDraw.Draw(page).text((2, 2), "Pack my box with five dozen jugs\n" * 7, fill="black")
+    pixels = in_layout(np.asarray(page), layout)
+    for quality in (10, 15, 20):
+        ours = psnr_db(decode(write(server, pixels, layout, quality=quality)), pixels)
+        theirs = psnr_db(decode(pillow_write(pixels, layout, quality=quality)), pixels)
+        assert ours > theirs - 2, quality
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
