@@ -1,5 +1,4 @@
-/* The figures here were fitted to photos, for the least size at equal SSIMULACRA2 and, with half
- * that weight, at equal PSNR. tests/bench/looks.py judges them. */
+/* The figures here were fitted to photos, as docs/webp.md describes. */
 #include "core/codecs/webp/quality.h"
 
 #include <math.h>

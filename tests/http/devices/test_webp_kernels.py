@@ -51,6 +51,16 @@ def test_the_device_encodes_any_depth_and_every_gpu_gives_the_same_file(gpus, pi
     assert psnr_db(decode(reply.body), expected) > libwebp - 1.5
 
 
+def test_a_quality_of_a_real_photo_is_as_faithful_as_the_cpus_and_no_larger(gpus, server, images):
+    with Image.open(images / "bench/flowers.jpg") as image:
+        pixels = np.asarray(image.reduce(8))
+    for quality in (20, 60, None):
+        ours = webp(gpus, pixels, quality=quality).body
+        theirs = server.op("convert", pixels, format="webp", quality=quality, exact=True).body
+        assert abs(psnr_db(decode(ours), pixels) - psnr_db(decode(theirs), pixels)) < 1, quality
+        assert len(ours) < len(theirs), quality
+
+
 @pytest.mark.parametrize(
     "options", [{"exact": True}, {"lossless": True}, {"effort": 6}, {"max_bytes": 900}]
 )
