@@ -68,7 +68,8 @@ static bool run_batch(struct kiln_span body)
         struct kiln_extent extent = kiln_uploads_extents(&request.uploads)[i];
         FUZZ_REQUIRE(extent.offset <= body.size && extent.size <= body.size - extent.offset);
     }
-    if (!request.stacks)
+    FUZZ_REQUIRE((request.uploads.count > 0) != (request.sources.count > 0));
+    if (!request.stacks && request.uploads.count > 0)
         check_reply(&request);
     kiln_job_request_destroy(&request);
     return true;
@@ -79,6 +80,9 @@ static void seed_batches(struct fuzz_corpus *corpus)
     FUZZ_ADD_LITERAL(corpus, IMAGE_PART("; filename=\"..\\\\a\\\".JPG\"") IMAGE_PART("")
                                  IMAGE_PART("; filename*=utf-8''%2e%2E%2f%C3%A9%0a.png")
                                      IMAGE_PART("; filename=1.png") "--b--\r\n");
+    FUZZ_ADD_LITERAL(corpus, IMAGE_PART("\r\nKiln-Source-Error: source_failed Why.") "--b--\r\n");
+    FUZZ_ADD_LITERAL(
+        corpus, "--b\r\nContent-Disposition: form-data; name=source\r\n\r\n s3://a/b\r\n--b--\r\n");
 
     char long_name[300];
     memset(long_name, 'n', sizeof long_name - 1);
