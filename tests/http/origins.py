@@ -8,12 +8,10 @@ import zlib
 from urllib.parse import quote
 
 from harness import multipart, noise, to_npy, wait_until
-from wire import Wire, head
+from wire import Wire, head, total
 
 PICTURE = to_npy(noise(12, 10))
 OTHER_PICTURE = to_npy(noise(6, 5, seed=1))
-ETAG = '"first"'
-MODIFIED = "Tue, 01 Dec 2020 10:00:00 GMT"
 INFO = [{"op": "info"}]
 
 
@@ -29,9 +27,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.server.connections.append(self.client_address)
 
     def do_GET(self):
+        behavior = self.server.routes.get(self.path.partition("?")[0], answer(PICTURE))
         self.server.requests.append((self.path, self.headers))
         with contextlib.suppress(OSError):
-            self.server.routes.get(self.path.partition("?")[0], answer(PICTURE))(self)
+            behavior(self)
 
 
 class Origin(http.server.ThreadingHTTPServer):
@@ -132,6 +131,16 @@ def flip(client, url, query="", headers=None):
 def begin_flip(client, url, query=""):
     """Leaves the reply for later."""
     return Wire(client, head(target(url, query), 0, client.key))
+
+
+def check_revalidation(server, tenant, url):
+    """A client that has the image gets 304, and no byte of the source is read for it."""
+    path = f"/img/{tenant}/_/w:4/plain/{quote(url, safe=':/')}@png"
+    tag = server.get(path).expect().headers["ETag"]
+    before = total(server, "kiln_fetched_bytes_total")
+    reply = server.get(path, {"If-None-Match": tag}).expect(304)
+    assert "queue" not in reply.headers["Server-Timing"]
+    assert total(server, "kiln_fetched_bytes_total") == before
 
 
 def post_form(client, path, parts, headers=None):

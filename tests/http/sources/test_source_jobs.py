@@ -15,12 +15,13 @@ from origins import (
     answer,
     batch_of,
     begin_flip,
+    check_revalidation,
     flip,
     post_form,
     target,
 )
 from stores import ASYNC, files_with, result
-from wire import logged, total, wait_for_metric
+from wire import Wire, head, logged, total, wait_for_metric
 
 
 def test_a_source_gives_what_an_upload_does(shop, origin, flipped):
@@ -128,6 +129,22 @@ def test_a_fetch_is_timed_and_counted(fetcher, shop):
     line = logged(fetcher, "counted")
     assert line["bytes_in"] == len(PICTURE)
     assert 0 < line["fetch_ms"] <= line["duration_ms"]
+
+
+def test_an_unchanged_file_is_not_read_again(fetcher):
+    check_revalidation(fetcher, "shop", "local:///cat.npy")
+
+
+def test_a_request_without_the_image_joins_no_conditional_fetch(fetcher, shop, origin, flipped):
+    url = origin.at("/tagged", answer(PICTURE, ETag='"one"'))
+    path = f"/img/shop/_/plain/{url}@png"
+    tag = fetcher.get(path).expect().headers["ETag"]
+    origin.at("/tagged", Stall())
+    with Wire(fetcher, head(path, method="GET", If_None_Match=tag)):
+        origin.wait_for("/tagged", 2)
+        origin.at("/tagged", answer(PICTURE))
+        assert flip(shop, url).expect().body == flipped
+    assert [asked["If-None-Match"] for asked in origin.asked("/tagged")] == [None, '"one"', None]
 
 
 def test_requests_share_a_fetch_within_a_tenant(fetcher, as_tenant, shop, origin, flipped):

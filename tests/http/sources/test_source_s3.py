@@ -10,7 +10,7 @@ from urllib.parse import quote
 import pytest
 
 from harness import Client, multipart, wait_until
-from origins import PICTURE, answer, flip, redirect
+from origins import PICTURE, answer, check_revalidation, flip, redirect
 from wire import config, key_of, tenant
 
 SECRET = "hush+secret/of=the-store"
@@ -79,6 +79,7 @@ def test_a_real_store_accepts_the_signatures(start_server, store, tmp_path, flip
     server = start_server(config=config(*tenants, s3_tenant("public", store)), key=key_of("right"))
     for key in KEYS:
         assert flip(server, f"s3://photos/{key}").expect().body == flipped, key
+    check_revalidation(server, "right", f"s3://photos/{KEYS[1]}")
     flip(server, "s3://photos/missing").problem(404, "source_not_found")
     for url in ("s3://photos-not/cat.npy", "s3://photos/../other/cat.npy"):
         flip(server, url).problem(403, "source_not_allowed")
