@@ -367,12 +367,12 @@ static void noise_keeps_to_the_plan(void **state)
     struct test_device *test = device_with_kernels(state);
     if (test_small_inputs())
         skip();
-    struct kiln_bitmap picture = draw(96, 80, 3, NOISE);
-    for (size_t i = 0; i < KILN_COUNT(qualities); i++) {
-        struct kiln_encode_options options = {.quality = qualities[i]};
+    for (size_t i = 0; i < 2 * KILN_COUNT(qualities); i++) {
+        struct kiln_bitmap picture = draw(96, 80, 3, i % 2 ? HARSH_NOISE : NOISE);
+        struct kiln_encode_options options = {.quality = qualities[i / 2]};
         kiln_device_context_trim(test->context);
         uint64_t before = kiln_device_context_stats(test->context).device_bytes;
-        struct encoded encoded = encode(test->stream, &picture, qualities[i]);
+        struct encoded encoded = encode(test->stream, &picture, options.quality);
         uint64_t taken = kiln_device_context_stats(test->context).device_bytes - before;
         struct kiln_device_encode_cost cost =
             kiln_webp_device_coder.encode_cost(picture.shape, &options);
@@ -382,8 +382,8 @@ static void noise_keeps_to_the_plan(void **state)
         assert_in_range(encoded.file.size, 1,
                         kiln_webp_encode_cost(picture.shape, &options).file_bytes);
         release(test->stream, &encoded);
+        kiln_bitmap_destroy(&picture);
     }
-    kiln_bitmap_destroy(&picture);
 }
 
 int main(void)
