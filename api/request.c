@@ -80,7 +80,6 @@ static enum kiln_status fail_unknown(const struct request_reader *reader, const 
     struct kiln_suggestion suggestion = {.typed = name};
     const struct kiln_params tables[] = {reader->op_params, reader->batch_params,
                                          kiln_job_option_params()};
-    kiln_suggestion_offer(&suggestion, KILN_SOURCE_FIELD);
     if (!reader->call->op) {
         kiln_suggestion_offer(&suggestion, "ops");
         kiln_suggestion_offer(&suggestion, "outputs");
@@ -88,6 +87,7 @@ static enum kiln_status fail_unknown(const struct request_reader *reader, const 
     for (size_t table = 0; table < KILN_COUNT(tables); table++)
         for (size_t i = 0; i < tables[table].count; i++)
             kiln_suggestion_offer(&suggestion, tables[table].items[i].name);
+    kiln_suggestion_offer(&suggestion, KILN_SOURCE_FIELD);
     return kiln_fail_param(err, name, "'%s' has no parameter '%.60s'. %s", route_name(reader->call),
                            name, kiln_suggestion_advice(&suggestion));
 }
