@@ -7,7 +7,8 @@ from url_site import KEY, SALT, Site, config, tenant
 
 @pytest.fixture(scope="session")
 def site(tmp_path_factory, devices):
-    """Its watermark is 8 by 4 pixels of red, and cat.jpg is 200 by 100."""
+    """Its watermark is 8 by 4 pixels of red, and cat.jpg is 200 by 100. It has one device, as a URL
+    cannot name one and the tests compare replies."""
     folder = tmp_path_factory.mktemp("site")
     (folder / "cat.jpg").write_bytes(encode(photo(200, 100), "JPEG"))
     (folder / "mark.png").write_bytes(encode(np.full((4, 8, 3), (255, 0, 0), np.uint8), "PNG"))
@@ -33,7 +34,8 @@ def site(tmp_path_factory, devices):
             path_prefix="/img",
             preferred_formats=["webp"],
             progressive=True,
+            palette=True,
         ),
     ]
-    with Server(devices=devices, config=config(*tenants)) as server:
+    with Server(devices=devices[:1], config=config(*tenants)) as server:
         yield Site(server, folder)

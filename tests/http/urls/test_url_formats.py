@@ -89,6 +89,7 @@ def test_quality_is_q_then_fq_then_imgproxys_default(site):
     assert body("f:jpg/q:30/q:0") == body("f:jpg")
     assert site.get("f:webp", encode(PHOTO, "WEBP", lossless=True)).body[12:16] == b"VP8 "
     assert picture(site.get("f:jpg", name, tenant="based")).info["progressive"]
+    assert picture(site.get("f:png", name, tenant="based")).mode == "P"
 
 
 def test_max_bytes_lowers_the_quality_in_steps_and_never_fails(site):

@@ -191,9 +191,7 @@ def test_a_thumbnail_is_that_of_a_posted_job(site):
         gravity = "west" if params else None
         posted = client.op("resize", data, width=80, quality=80, gravity=gravity, **params)
         assert_same(reply.array(), posted.array())
-        if len(site.server.devices) == 1:
-            assert [reply.ran_on(stage) for stage in ("decode", "encode")] == [
-                posted.ran_on(stage) for stage in ("decode", "encode")
-            ]
+        for stage in ("decode", "encode"):
+            assert reply.ran_on(stage) == posted.ran_on(stage)
     whole = site.pixels("w:80/f:png", encode(site.pixels("f:png", data), "PNG"))
     assert psnr_db(site.pixels("w:80/f:png", data), whole) > 38
