@@ -57,6 +57,7 @@ ROUTES = [
     ("GET", "/", "anyone", 200),
     ("GET", "/console/{file}", "anyone", 404),
     ("GET", "/openapi.json", "anyone", 200),
+    ("GET", "/img/{tenant}/{path}", "anyone", 403),  # no key stands in for a signature
     ("POST", "/v1/ops/{op}", "tenant", 200),
     ("POST", "/v1/pipeline", "tenant", 400),
     ("POST", "/v1/batch", "tenant", 400),
@@ -102,7 +103,7 @@ def test_every_route_with_every_kind_of_key(keyed, method, pattern, audience, st
         key_of("acme"): 403 if audience == "admin" else status,
         ADMIN_KEY: status,
     }
-    path = pattern.format(op="flip", id="cuda:15", file="none.js")
+    path = pattern.format(op="flip", id="cuda:15", file="none.js", tenant="acme", path="_/YQ")
     for key, wanted in expected.items():
         reply = keyed.with_key(key).request(method, path, TINY if "{op}" in pattern else None)
         assert reply.status == wanted, f"with the key {key}: {reply}"
