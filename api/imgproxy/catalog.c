@@ -9,7 +9,7 @@
 #define MIN_FACTOR 1e-6
 #define MAX_FACTOR 1e6
 
-#define MAX_SIGMA 50 /* as for `blur` */
+#define MAX_BLUR_SIGMA 250
 #define MAX_WATERMARK_SCALE 10
 #define COMPASS "nowe", "no", "noea", "we", "ce", "ea", "sowe", "so", "soea"
 
@@ -178,12 +178,6 @@ static void read_watermark(struct kiln_option_reader *reader)
         layout->watermark_scale = kiln_option_number(reader, 0, MAX_WATERMARK_SCALE);
 }
 
-static void read_enforce_thumbnail(struct kiln_option_reader *reader)
-{
-    if (kiln_option_flag(reader))
-        kiln_option_fail(reader, "cannot be on, as Kiln reads no embedded thumbnails. Remove it.");
-}
-
 static void read_format_quality(struct kiln_option_reader *reader)
 {
     while (kiln_option_has_more(reader)) {
@@ -230,13 +224,14 @@ READS(min_height, layout.min_height, kiln_option_count(reader))
 READS(dpr, layout.dpr, kiln_option_number(reader, MIN_FACTOR, MAX_FACTOR))
 READS(enlarge, layout.enlarges, kiln_option_flag(reader))
 READS(auto_rotate, auto_rotate, kiln_option_flag(reader))
-READS(blur, blur, kiln_option_number(reader, 0, MAX_SIGMA))
-READS(sharpen, sharpen, kiln_option_number(reader, 0, MAX_SIGMA))
+READS(blur, blur, kiln_option_number(reader, 0, MAX_BLUR_SIGMA))
+READS(sharpen, sharpen, kiln_option_number(reader, 0, KILN_MAX_STEP_SIGMA))
 READS(pixelate, pixelate, kiln_option_count(reader))
 READS(strip_metadata, strip_metadata, kiln_option_flag(reader))
 READS(keep_copyright, keep_copyright, kiln_option_flag(reader))
 READS(strip_color_profile, strip_color_profile, kiln_option_flag(reader))
 READS(preserve_hdr, preserve_hdr, kiln_option_flag(reader))
+READS(enforce_thumbnail, enforce_thumbnail, kiln_option_flag(reader))
 READS(quality, quality, (int32_t)kiln_option_integer(reader, 0, 100))
 READS(max_bytes, max_bytes, kiln_option_count(reader))
 READS(format, format, (int32_t)kiln_option_format(reader))

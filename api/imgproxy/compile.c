@@ -1,5 +1,6 @@
 #include "api/imgproxy/compile.h"
 
+#include "core/codecs/heif/thumbnail.h"
 #include "core/codecs/metadata/metadata.h"
 #include "core/codecs/sniff.h"
 #include "core/job/builder.h"
@@ -21,6 +22,11 @@ struct step_writer {
     struct kiln_error *err;
 };
 
+static bool has_too_many_bytes(const struct kiln_url_options *options, struct kiln_span source)
+{
+    return options->max_source_bytes && source.size > (uint64_t)options->max_source_bytes;
+}
+
 const struct kiln_codec *kiln_image_url_passes(const struct kiln_image_url *url,
                                                struct kiln_span source)
 {
@@ -32,8 +38,19 @@ const struct kiln_codec *kiln_image_url_passes(const struct kiln_image_url *url,
         format == KILN_FORMAT_NPY)
         return NULL;
     bool is_skipped = options->skipped_formats & 1U << format &&
-                      (options->format == KILN_UNSET || options->format == (int32_t)format);
+                      (options->format == KILN_UNSET || options->format == (int32_t)format) &&
+                      !has_too_many_bytes(options, source);
     return options->raw || is_skipped ? kiln_codec_get(format) : NULL;
+}
+
+void kiln_image_url_amend(const struct kiln_image_url *url, struct kiln_span source,
+                          struct kiln_bytes *start)
+{
+    enum kiln_format format;
+    struct kiln_error unknown;
+    if (url->options.enforce_thumbnail && kiln_sniff(source, &format, &unknown) == KILN_OK &&
+        (format == KILN_FORMAT_HEIC || format == KILN_FORMAT_AVIF))
+        kiln_heif_promote_thumbnail(source, start);
 }
 
 struct kiln_span kiln_image_url_watermark(const struct kiln_image_url *url)
@@ -107,12 +124,20 @@ static void add_geometry(struct step_writer *writer, const struct kiln_layout *l
         add_crop(writer, KILN_LAYOUT_WINDOW, layout->anchor);
 }
 
+/* The variances of blurs add up, so several make one that is too wide for a step. */
+static void add_blur(struct step_writer *writer, double sigma)
+{
+    int count = (int)ceil(pow(sigma / KILN_MAX_STEP_SIGMA, 2));
+    for (int i = 0; i < count; i++) {
+        add(writer, "blur", KILN_LAYOUT_NONE);
+        with(writer, "sigma", fmin(sigma / sqrt(count), KILN_MAX_STEP_SIGMA));
+    }
+}
+
 static void add_filters(struct step_writer *writer, const struct kiln_url_options *options)
 {
-    if (options->blur >= MIN_SIGMA) {
-        add(writer, "blur", KILN_LAYOUT_NONE);
-        with(writer, "sigma", options->blur);
-    }
+    if (options->blur >= MIN_SIGMA)
+        add_blur(writer, options->blur);
     if (options->sharpen >= MIN_SIGMA) {
         add(writer, "sharpen", KILN_LAYOUT_NONE);
         with(writer, "sigma", options->sharpen);
@@ -240,9 +265,8 @@ static struct kiln_layout layout_for(const struct kiln_url_options *options,
 static enum kiln_status check_request(const struct kiln_url_options *options,
                                       struct kiln_span source, struct kiln_error *err)
 {
-    uint64_t max_bytes = (uint64_t)options->max_source_bytes;
-    if (max_bytes && source.size > max_bytes)
-        return kiln_fail_too_large(err, max_bytes, source.size,
+    if (has_too_many_bytes(options, source))
+        return kiln_fail_too_large(err, (uint64_t)options->max_source_bytes, source.size,
                                    "The source has %zu bytes, which is beyond max_src_file_size.",
                                    source.size);
     enum kiln_format format = (enum kiln_format)options->format;

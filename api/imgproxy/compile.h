@@ -10,6 +10,11 @@
 const struct kiln_codec *kiln_image_url_passes(const struct kiln_image_url *url,
                                                struct kiln_span source);
 
+/* Fills the empty *start with what must replace the source's start in the job's body, if anything.
+ */
+void kiln_image_url_amend(const struct kiln_image_url *url, struct kiln_span source,
+                          struct kiln_bytes *start);
+
 /* The file that must follow the source in the job's body; it may be empty. */
 struct kiln_span kiln_image_url_watermark(const struct kiln_image_url *url);
 

@@ -11,6 +11,7 @@
 #define KILN_NEGOTIATED_FORMATS                                                                    \
     (1U << KILN_FORMAT_WEBP | 1U << KILN_FORMAT_AVIF | 1U << KILN_FORMAT_JXL)
 #define KILN_MAX_USED_PRESETS 32
+#define KILN_MAX_STEP_SIGMA 50 /* of the operations `blur` and `sharpen` */
 
 struct kiln_url_trim {
     bool is_on;
@@ -36,6 +37,7 @@ struct kiln_url_options {
     struct kiln_optional_color background;
     bool auto_rotate, strip_metadata, keep_copyright, strip_color_profile, preserve_hdr;
 
+    bool enforce_thumbnail;
     bool raw;
     uint32_t skipped_formats; /* a bit for each */
     int64_t expires_at;       /* in Unix time, or 0 */

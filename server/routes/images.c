@@ -98,33 +98,49 @@ static enum kiln_status answer(struct kiln_exchange *exchange)
     return KILN_OK;
 }
 
-/* The source's own body may be shared, so it cannot grow. Release *out whatever the outcome. */
-static enum kiln_status join(struct kiln_exchange *exchange, struct kiln_span source,
-                             struct kiln_span watermark, struct kiln_body **out)
+/* The source's own body may be shared, so a job that needs other bytes gets a copy. Release *out
+ * whatever the outcome. */
+static enum kiln_status make_body(struct kiln_exchange *exchange, struct kiln_body *source,
+                                  struct kiln_span start, struct kiln_body **out)
 {
+    const struct image_state *image = exchange->state;
     struct kiln_error *err = &exchange->error;
+    struct kiln_span file = kiln_body_span(source);
+    struct kiln_span watermark = kiln_image_url_watermark(&image->url);
+    if (start.size == 0 && watermark.size == 0) {
+        kiln_body_hold(source);
+        *out = source;
+        return KILN_OK;
+    }
+    const struct kiln_span pieces[] = {
+        start, {file.data + start.size, file.size - start.size}, watermark};
     struct kiln_tenant_limits limits = kiln_caller_tenant_limits(kiln_caller_of(exchange));
-    if (kiln_body_create(kiln_server_of(exchange)->pool, &limits, source.size + watermark.size, out,
-                         err) != KILN_OK ||
-        kiln_body_append(*out, source.data, source.size, err) != KILN_OK)
-        return err->status;
-    return kiln_body_append(*out, watermark.data, watermark.size, err);
+    enum kiln_status status = kiln_body_create(kiln_server_of(exchange)->pool, &limits,
+                                               file.size + watermark.size, out, err);
+    for (size_t i = 0; status == KILN_OK && i < KILN_COUNT(pieces); i++)
+        if (pieces[i].size > 0)
+            status = kiln_body_append(*out, pieces[i].data, pieces[i].size, err);
+    return status;
 }
 
 static enum kiln_status submit(struct kiln_exchange *exchange, struct kiln_source *source)
 {
     struct image_state *image = exchange->state;
     struct kiln_span file = kiln_body_span(source->body);
-    struct kiln_span watermark = kiln_image_url_watermark(&image->url);
-    struct kiln_body *joined = NULL;
-    enum kiln_status status = kiln_image_url_compile(
-        &image->url, file, &image->terms, &image->execution.request.spec, &exchange->error);
-    if (status == KILN_OK && watermark.size > 0)
-        status = join(exchange, file, watermark, &joined);
+    struct kiln_bytes start = {0};
+    struct kiln_body *body = NULL;
+    kiln_image_url_amend(&image->url, file, &start);
+    enum kiln_status status = start.failed ? kiln_fail_memory(&exchange->error) : KILN_OK;
     if (status == KILN_OK)
-        status = kiln_route_execute(exchange, &image->execution, joined ? joined : source->body,
-                                    deadline_of(exchange), answer);
-    kiln_body_release(&joined);
+        status = kiln_image_url_compile(&image->url, file, &image->terms,
+                                        &image->execution.request.spec, &exchange->error);
+    if (status == KILN_OK)
+        status = make_body(exchange, source->body, kiln_bytes_span(&start), &body);
+    if (status == KILN_OK)
+        status =
+            kiln_route_execute(exchange, &image->execution, body, deadline_of(exchange), answer);
+    kiln_bytes_free(&start);
+    kiln_body_release(&body);
     kiln_body_release(&source->body);
     return status == KILN_OK ? KILN_OK : kiln_image_fail_job(exchange);
 }

@@ -9,6 +9,7 @@
 #include "core/codecs/exif.h"
 #include "core/codecs/heif/mend.h"
 #include "core/codecs/heif/survey.h"
+#include "core/codecs/heif/thumbnail.h"
 #include "core/codecs/jpeg/cpu.h"
 #include "core/codecs/jpeg/decode_upload.h"
 #include "core/codecs/png/png.h"
@@ -337,6 +338,10 @@ static bool survey_heif(struct kiln_span file)
     FUZZ_REQUIRE(kiln_heif_count_frames(file) <= KILN_MAX_FRAMES);
     FUZZ_REQUIRE(kiln_heif_plays(file) <= UINT16_MAX);
     mend_heif(kiln_heif_meta(file));
+    struct kiln_bytes start = {0};
+    kiln_heif_promote_thumbnail(file, &start);
+    FUZZ_REQUIRE(start.size <= file.size);
+    kiln_bytes_free(&start);
     uint64_t pixels = 0;
     struct kiln_error err = {0};
     enum kiln_status status = kiln_heif_largest_picture(file, &pixels, &err);

@@ -48,6 +48,12 @@ static inline uint32_t kiln_take_version(struct kiln_span *rest)
     return (uint32_t)(kiln_take_number(rest, KILN_BOX_VERSION_BYTES) >> 24);
 }
 
+static inline void kiln_store_number(uint8_t *to, uint64_t value, uint32_t bytes)
+{
+    for (uint32_t i = 0; i < bytes; i++)
+        to[i] = (uint8_t)(value >> 8 * (bytes - 1 - i));
+}
+
 /* An Exif box or item starts with the offset of its TIFF structure. */
 static inline struct kiln_span kiln_exif_after_offset(struct kiln_span block)
 {

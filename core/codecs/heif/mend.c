@@ -12,16 +12,10 @@ struct references {
     uint32_t rendition_ids[MAX_RENDITIONS]; /* of `tmap` items */
 };
 
-static void store_number(uint8_t *to, uint64_t value, uint32_t bytes)
-{
-    for (uint32_t i = 0; i < bytes; i++)
-        to[i] = (uint8_t)(value >> 8 * (bytes - 1 - i));
-}
-
 static void append_number(struct kiln_bytes *out, uint64_t value, uint32_t bytes)
 {
     uint8_t digits[sizeof value];
-    store_number(digits, value, bytes);
+    kiln_store_number(digits, value, bytes);
     kiln_bytes_append(out, digits, bytes);
 }
 
@@ -141,8 +135,8 @@ static bool keep_single_owners(struct kiln_span meta, uint8_t *copy)
         uint8_t *gap = copy + handler.whole.size;
         memmove(gap + saved, gap, start - handler.whole.size);
         memset(gap, 0, saved);
-        store_number(copy, handler.whole.size + saved, 4);
-        store_number(shorter.data, shorter.size, 4);
+        kiln_store_number(copy, handler.whole.size + saved, 4);
+        kiln_store_number(shorter.data, shorter.size, 4);
         memcpy(copy + start + saved, shorter.data, shorter.size);
     }
     kiln_bytes_free(&shorter);

@@ -80,6 +80,7 @@ def test_an_imported_tenant_serves_the_old_urls(start_server, site, tmp_path):
         PRESETS_PATH=str(tmp_path / "presets"),
         QUALITY="50",
         FORMAT_QUALITY="webp=40, avif=30",
+        ENFORCE_THUMBNAIL="true",
         AUTO_WEBP="true",
         AUTO_AVIF="false",
         TTL="60",
@@ -91,7 +92,9 @@ def test_an_imported_tenant_serves_the_old_urls(start_server, site, tmp_path):
     assert (result.returncode, result.stderr) == (0, "Not carried over: IMGPROXY_SENTRY_DSN\n")
     imported = json.loads(result.stdout)
     assert imported["delivery"]["fetch_timeout_ms"] == 3000
-    assert imported["delivery"]["presets"]["default"] == "fq:jpeg:50/fq:webp:40:avif:30/pd:1"
+    assert (
+        imported["delivery"]["presets"]["default"] == "fq:jpeg:50/fq:webp:40:avif:30/eth:true/pd:1"
+    )
     other = Site(start_server(config=config(imported)), site.folder)
     headers = {"Accept": "image/avif,image/webp"}
     reply = other.at("/pr:small/plain/mine://cat.jpg", "images", headers)

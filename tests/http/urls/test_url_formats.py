@@ -1,5 +1,8 @@
 """The format, quality and metadata of the replies to URLs, and the sources that are passed on."""
 
+import shutil
+import subprocess
+
 import numpy as np
 import pytest
 from PIL import Image, PngImagePlugin
@@ -151,6 +154,27 @@ def test_an_animation_gives_as_many_frames_as_are_allowed(site, form):
         site.get(options, name, tenant="free").problem(422, "invalid_image")
 
 
+@pytest.mark.skipif(not shutil.which("heif-enc"), reason="needs heif-enc")
+@pytest.mark.parametrize("form", ["heic", "avif"])
+def test_an_embedded_thumbnail_is_used_when_asked(site, tmp_path, form):
+    def stored(*flags):
+        command = ["heif-enc", *flags, "-o", f"out.{form}", "in.png"]
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+        return site.add((tmp_path / f"out.{form}").read_bytes())
+
+    halves = np.zeros((128, 256, 3), np.uint8)
+    halves[:, 128:] = 200
+    (tmp_path / "in.png").write_bytes(encode(halves, "PNG"))
+    name = stored("--thumb", "128")
+    for options in ("eth:1", "eth:1/pr:moving", "eth:1/wm:1:no"):
+        small = site.pixels(f"{options}/f:png", name)
+        assert small.shape == (64, 128, 3)
+        assert np.abs(small[32, [8, 120]].astype(int) - [[0], [200]]).max() <= 4
+    assert picture(site.get("eth:0", name)).size == (256, 128)
+    assert picture(site.get("eth:1", stored())).size == (256, 128)
+    assert site.get("eth:1", "cat.jpg").expect().body == site.get("", "cat.jpg").body
+
+
 def test_a_raster_is_passed_on_when_asked(site):
     data = encode(PHOTO, "BMP")
     name = site.add(data)
@@ -159,6 +183,8 @@ def test_a_raster_is_passed_on_when_asked(site):
         assert (media(reply), reply.body) == ("bmp", data)
     assert picture(site.get("skp:bmp/w:9/f:png", name)).size == (9, 6)
     assert picture(site.get("skp:png/w:9", name)).size == (9, 6)
+    assert site.get(f"skp:bmp/msfs:{len(data)}", name, tenant="free").body == data
+    site.get(f"skp:bmp/msfs:{len(data) - 1}", name, tenant="free").problem(422, "invalid_image")
     for wanted, part in {"2-5": data[2:6], "9-": data[9:], "-3": data[-3:]}.items():
         assert (
             site.get("raw:1", name, headers={"Range": f"bytes={wanted}"}).expect(206).body == part

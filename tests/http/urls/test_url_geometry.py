@@ -154,6 +154,15 @@ def test_filters_and_added_steps_are_the_operations_in_order(site):
     assert site.get(f"w:10/ops:{added}", IMAGE).json()["results"][0]["height"] == 5
 
 
+@pytest.mark.parametrize("sigma", [51, 100, 250])
+def test_a_blur_may_be_wider_than_one_steps(site, sigma):
+    edge = np.zeros((1, 8 * sigma), np.uint8)
+    edge[:, 4 * sigma :] = 255
+    row = site.pixels(f"bl:{sigma}", edge).reshape(8 * sigma, -1)[:, 0].astype(int)
+    normal = [6, 40, 128, 215, 249]  # its distribution at whole sigmas, from -2 to 2
+    assert np.abs(row[2 * sigma : 6 * sigma + 1 : sigma] - normal).max() <= 3
+
+
 def marked(*boxes):
     image = np.zeros((20, 40, 3), np.uint8)
     for x, y, width, height in boxes:

@@ -88,8 +88,8 @@ def test_presets_expand_in_place_and_nest(site):
 
 
 BAD_OPTIONS = """w:-1 w:1.5 w: w:1:2 h:99999999999 rs:cover rt: z:0 dpr:nan dpr:1e999 g:up g:sm:1
-g:fp:2:0 g:fp g:obj:face ex:1:sm c:-1 t:x t:1:red pd:-1 rot:45 bg:12 bg:1:2 bg:1:2:256 bl:51 wm:2
-wm:1:sm wm:1:re:-1 q:101 fq:jpg fq:tif:9 f:best skp:x exp:soon fn:*:1 eth:1 ops:* ops:e30 widht:9
+g:fp:2:0 g:fp g:obj:face ex:1:sm c:-1 t:x t:1:red pd:-1 rot:45 bg:12 bg:1:2 bg:1:2:256 bl:251 wm:2
+wm:1:sm wm:1:re:-1 q:101 fq:jpg fq:tif:9 f:best skp:x exp:soon fn:*:1 sh:51 ops:* ops:e30 widht:9
 brightness:9 wmt:aGk pg:1"""
 
 
@@ -101,7 +101,6 @@ def test_a_bad_or_missing_option_is_refused_by_name(site):
     assert "'width'" in site.get("widht:9", "cat.jpg").json(404)["detail"]
     assert "'nothing'" in site.get("pr:nothing", "cat.jpg").json(404)["detail"]
     assert "'h'" in site.get("h:9", "cat.jpg", tenant="open").json(404)["detail"]
-    site.get("eth:0", "cat.jpg").expect()
 
 
 def test_statuses_are_imgproxys_and_errors_are_not_cached(site):
