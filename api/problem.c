@@ -41,7 +41,12 @@ const struct kiln_problem_kind *kiln_problem_kind(enum kiln_status status)
 void kiln_problem_write(struct kiln_bytes *out, const struct kiln_error *err,
                         const char *request_id)
 {
-    const struct kiln_problem_kind *kind = kiln_problem_kind(err->status);
+    kiln_problem_write_as(out, kiln_problem_kind(err->status), err, request_id);
+}
+
+void kiln_problem_write_as(struct kiln_bytes *out, const struct kiln_problem_kind *kind,
+                           const struct kiln_error *err, const char *request_id)
+{
     kiln_bytes_printf(out,
                       "{\"type\":\"about:blank\",\"title\":\"%s\",\"status\":%u,\"code\":\"%s\","
                       "\"detail\":",

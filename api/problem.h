@@ -21,4 +21,8 @@ const struct kiln_problem_kind *kiln_problem_kind(enum kiln_status status);
 void kiln_problem_write(struct kiln_bytes *out, const struct kiln_error *err,
                         const char *request_id);
 
+/* The same, with another kind than that of the error's status. */
+void kiln_problem_write_as(struct kiln_bytes *out, const struct kiln_problem_kind *kind,
+                           const struct kiln_error *err, const char *request_id);
+
 #endif

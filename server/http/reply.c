@@ -112,12 +112,17 @@ static void become_problem(struct kiln_exchange *exchange)
     struct kiln_reply *reply = &exchange->reply;
     kiln_bytes_free(&reply->headers);
     kiln_bytes_free(&reply->text);
-    kiln_problem_write(&reply->text, &exchange->error, exchange->id);
+    struct kiln_problem_kind kind = *kiln_problem_kind(exchange->error.status);
+    if (reply->relayed_status) {
+        kind.http_status = reply->relayed_status;
+        kind.title = MHD_get_reason_phrase_for(kind.http_status);
+    }
+    kiln_problem_write_as(&reply->text, &kind, &exchange->error, exchange->id);
     reply->stream.read = NULL;
     reply->spans = NULL;
     reply->content.data = NULL;
     reply->is_cacheable = false;
-    reply->status = kiln_problem_kind(exchange->error.status)->http_status;
+    reply->status = kind.http_status;
     reply->media_type = KILN_PROBLEM_MEDIA_TYPE;
 }
 

@@ -39,6 +39,7 @@ struct kiln_reply {
     struct kiln_bytes text;
 
     /* An error replaces all of the above, and keeps these. */
+    unsigned relayed_status; /* an origin's, to send in place of the error's own; or 0 */
     char allow[48];
     uint32_t retry_after_s;
     bool closes_connection;

@@ -130,13 +130,12 @@ static enum kiln_status status_for_origin(unsigned origin_status)
         return KILN_INVALID_IMAGE;
     case 400:
         return KILN_INVALID_REQUEST;
-    case 401:
     case 403:
         return KILN_FORBIDDEN;
     case 429:
         return KILN_RATE_LIMITED;
     default:
-        return origin_status >= 500 ? KILN_SOURCE_FAILED : KILN_SOURCE_NOT_FOUND;
+        return origin_status >= 400 ? KILN_SOURCE_FAILED : KILN_SOURCE_NOT_FOUND;
     }
 }
 
@@ -145,6 +144,8 @@ enum kiln_status kiln_image_fail_fetch(struct kiln_exchange *exchange)
     const struct kiln_source *source = kiln_route_source(exchange);
     struct kiln_error *err = &exchange->error;
     *err = source->error;
+    if (source->origin_status / 100 == 4)
+        exchange->reply.relayed_status = source->origin_status;
     if (err->status == KILN_INVALID_REQUEST || err->status == KILN_SOURCE_NOT_ALLOWED)
         err->status = KILN_SOURCE_NOT_FOUND;
     else if (err->status == KILN_SOURCE_FAILED)

@@ -35,8 +35,9 @@ static unsigned status_of(const struct kiln_exchange *exchange, int end)
         return STATUS_TIMED_OUT;
     if (end == KILN_END_CLIENT_CLOSED)
         return STATUS_CLIENT_CLOSED;
-    return end == KILN_OK ? exchange->reply.status
-                          : kiln_problem_kind((enum kiln_status)end)->http_status;
+    return end == KILN_OK || exchange->reply.relayed_status
+               ? exchange->reply.status
+               : kiln_problem_kind((enum kiln_status)end)->http_status;
 }
 
 static uint64_t bytes_received(const struct kiln_exchange *exchange)

@@ -4,6 +4,7 @@
 #include "server/sources/s3.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -314,11 +315,25 @@ static void copy_header(const struct kiln_download *download, const char *name, 
         memcpy(out, value, strlen(value) + 1);
 }
 
+/* Its lines form one list. A part that cannot be kept might have been "private". */
+static void copy_cache_control(const struct kiln_download *download, char *out, size_t capacity)
+{
+    struct curl_header *line = NULL;
+    size_t length = 0;
+    for (size_t i = 0; length < capacity && curl_easy_header(download->easy, "Cache-Control", i,
+                                                             CURLH_HEADER, -1, &line) == CURLHE_OK;
+         i++)
+        length += (size_t)snprintf(out + length, capacity - length, "%s%s", length ? ", " : "",
+                                   line->value);
+    if (length >= capacity || !kiln_header_is_printable(out))
+        (void)snprintf(out, capacity, "no-store");
+}
+
 static void copy_headers(const struct kiln_download *download, struct kiln_source_headers *out)
 {
     copy_header(download, "ETag", out->etag, sizeof out->etag);
     copy_header(download, "Last-Modified", out->last_modified, sizeof out->last_modified);
-    copy_header(download, "Cache-Control", out->cache_control, sizeof out->cache_control);
+    copy_cache_control(download, out->cache_control, sizeof out->cache_control);
     copy_header(download, "Expires", out->expires, sizeof out->expires);
 }
 

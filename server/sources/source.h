@@ -13,11 +13,12 @@ struct kiln_source_request {
     const char *traceparent; /* a shared fetch carries that of its first request */
 };
 
-/* The origin's own values, in printable ASCII. One that it left out, or is longer, is empty. */
+/* The origin's own values, in printable ASCII. One that it left out, or is longer, is empty,
+ * but a Cache-Control that is longer is "no-store". */
 struct kiln_source_headers {
     char etag[256];
     char last_modified[48];
-    char cache_control[128];
+    char cache_control[256];
     char expires[48];
 };
 

@@ -186,6 +186,8 @@ class Origin(http.server.BaseHTTPRequestHandler):
             "etag": ("ETag", "If-None-Match", '"v1"'),
             "date": ("Last-Modified", "If-Modified-Since", "Tue, 01 Jan 2019 00:00:00 GMT"),
             "private": ("Cache-Control", "", "private"),
+            "long": ("Cache-Control", "", "x, " * 100 + "private"),
+            "lines": ("Cache-Control", "", "max-age=7\r\nCache-Control: private"),
             "stale": ("Expires", "", "0"),
         }
         header, condition, value = validators.get(name, ("Cache-Control", "", "max-age=7"))
@@ -214,6 +216,10 @@ def test_an_origin_is_asked_whether_it_changed_and_its_errors_are_relayed(start_
             again = site.at(f"/plain/{name}", headers={"If-None-Match": tag}).expect(304)
             assert (again.headers["ETag"], origin.seen[-1][0]) == (tag, origin_status)
         assert again.headers["Cache-Control"] == "max-age=7"
+        passed = {"long": "no-store", "lines": "max-age=7, private"}
+        assert {
+            name: site.at(f"/plain/{name}").headers["Cache-Control"] for name in passed
+        } == passed
         controls = {"none": "max-age=7, public", "private": "private", "stale": "no-cache"}
         for name, control in controls.items():
             assert site.at(f"/exp:{2**40}/plain/{name}").headers["Cache-Control"] == control
@@ -222,8 +228,12 @@ def test_an_origin_is_asked_whether_it_changed_and_its_errors_are_relayed(start_
         site.at("/plain/none", headers={"If-None-Match": forged}).expect()
         assert not {"If-None-Match", "X-Added"} & set(origin.seen[-1][1])
 
-        statuses = {400: 400, 401: 403, 403: 403, 404: 404, 410: 404, 429: 429, 500: 502, 503: 502}
-        assert {status: site.at(f"/plain/{status}").status for status in statuses} == statuses
+        for status in (400, 401, 403, 404, 410, 429, 451, 499, 500, 503):
+            relayed = status if status < 500 else 502
+            reply = site.at(f"/plain/{status}")
+            assert reply.json(relayed)["status"] == relayed
+            assert reply.headers["Cache-Control"] == "no-store"
+        wait_until(lambda: '"status":451' in site.server.log(), "the request's line")
         origin.shutdown()
 
 
