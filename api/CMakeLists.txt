@@ -1,5 +1,5 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-pkg_check_modules(PACKAGING REQUIRED IMPORTED_TARGET libarchive libsodium)
+pkg_check_modules(PACKAGING REQUIRED IMPORTED_TARGET libarchive libdeflate libsodium)
 find_library(UNISTRING_LIBRARY unistring REQUIRED) # it has no pkg-config file
 
 kiln_add_folder(api)

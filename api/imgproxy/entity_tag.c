@@ -2,7 +2,8 @@
 
 #include "api/imgproxy/text.h"
 
-#include <sodium.h>
+#include <inttypes.h>
+#include <libdeflate.h>
 #include <stdio.h>
 
 #define WEAK "W/"
@@ -13,9 +14,9 @@ struct kiln_validator kiln_validator_of(const char *etag, const char *last_modif
     struct kiln_validator validator = {*etag ? KILN_VALIDATOR_ETAG : KILN_VALIDATOR_DATE};
     (void)snprintf(validator.text, sizeof validator.text, "%s", *etag ? etag : last_modified);
     if (!validator.text[0]) {
-        uint8_t digest[crypto_generichash_BYTES_MIN];
-        crypto_generichash(digest, sizeof digest, source.data, source.size, NULL, 0);
-        sodium_bin2hex(validator.text, sizeof validator.text, digest, sizeof digest);
+        /* It need only notice a change, and a cryptographic hash would cost more than the job. */
+        (void)snprintf(validator.text, sizeof validator.text, "%zx-%08" PRIx32, source.size,
+                       libdeflate_crc32(0, source.data, source.size));
         validator.kind = KILN_VALIDATOR_HASH;
     }
     return validator;
