@@ -3,11 +3,14 @@
 #include "core/base/memory_budget.h"
 
 enum {
-    /* Small jobs are bound by the driver calls of a GPU's workers. So with cores to spare, twice as
-     * many share the same number of streams. */
     GPU_WORKERS = 4,
     GPU_STREAMS = 8,
-    CORES_FOR_MORE_WORKERS = 12,
+    /* Small jobs are bound by the driver calls of a GPU's workers, so a machine with cores to spare
+     * has twice as many. A job keeps its stream while a core works for it, so that machine needs a
+     * few more streams in all. */
+    MANY_CORES = 12,
+    MANY_CORE_GPU_WORKERS = 8,
+    MANY_CORE_GPU_STREAMS = 5,
     /* An OpenCL device that is really the CPU spreads each kernel over the cores by itself. */
     EMULATED_WORKERS = 2,
     EMULATED_STREAMS = 2,
@@ -16,10 +19,10 @@ enum {
 #define IDLE_BODY_BYTES (64 * KILN_MIB)
 #define MAX_SPAN_BYTES (UINT64_C(1) << 40)
 
-static uint32_t gpu_worker_factor(const struct kiln_supervisor_shared *shared)
+static bool suits_many_cores(const struct kiln_supervisor_shared *shared)
 {
     bool is_chosen = shared->options->workers || shared->options->streams;
-    return !is_chosen && shared->cores >= CORES_FOR_MORE_WORKERS ? 2 : 1;
+    return !is_chosen && shared->cores >= MANY_CORES;
 }
 
 uint32_t kiln_default_workers(const struct kiln_supervisor_shared *shared, uint32_t device)
@@ -29,7 +32,9 @@ uint32_t kiln_default_workers(const struct kiln_supervisor_shared *shared, uint3
         return shared->options->workers;
     if (!found->runs_gpu_kernels)
         return KILN_MIN(shared->cores, KILN_MAX_DEVICE_WORKERS);
-    return found->is_gpu ? GPU_WORKERS * gpu_worker_factor(shared) : EMULATED_WORKERS;
+    if (!found->is_gpu)
+        return EMULATED_WORKERS;
+    return suits_many_cores(shared) ? MANY_CORE_GPU_WORKERS : GPU_WORKERS;
 }
 
 uint32_t kiln_default_streams(const struct kiln_supervisor_shared *shared, uint32_t device)
@@ -39,7 +44,9 @@ uint32_t kiln_default_streams(const struct kiln_supervisor_shared *shared, uint3
         return 1;
     if (shared->options->streams)
         return shared->options->streams;
-    return found->is_gpu ? GPU_STREAMS / gpu_worker_factor(shared) : EMULATED_STREAMS;
+    if (!found->is_gpu)
+        return EMULATED_STREAMS;
+    return suits_many_cores(shared) ? MANY_CORE_GPU_STREAMS : GPU_STREAMS;
 }
 
 enum kiln_status kiln_body_arena_create(const struct kiln_pool_options *options,
