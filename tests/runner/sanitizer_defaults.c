@@ -23,8 +23,9 @@ const char *__lsan_default_options(void)
 }
 
 /* PoCL keeps its compiler's state to the end, and an image made from a buffer never drops its
- * reference to the context. The device suite's test of flat memory covers Kiln's side. */
+ * reference to the context. The device suite's test of flat memory covers Kiln's side.
+ * Fontconfig keeps offsets in place of pointers, so what it holds looks lost. */
 const char *__lsan_default_suppressions(void)
 {
-    return "leak:libpocl\nleak:libLLVM\nleak:libclang-cpp\n";
+    return "leak:libpocl\nleak:libLLVM\nleak:libclang-cpp\nleak:libfontconfig\n";
 }

@@ -61,7 +61,7 @@ static void mute(void)
 static void preload_codecs(void)
 {
     int log = dup(STDERR_FILENO);
-    mute();
+    dup2(STDIN_FILENO, STDERR_FILENO);
     for (enum kiln_format format = 0; format < KILN_FORMAT_COUNT; format++) {
         const struct kiln_codec *codec = kiln_codec_get(format);
         if (codec && codec->preload)
