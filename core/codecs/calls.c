@@ -48,7 +48,7 @@ static enum kiln_status decode_planes(void *user, enum kiln_format format, struc
                                       struct kiln_yuv_picture *picture, struct kiln_error *err)
 {
     (void)user;
-    (void)options;
+    picture->may_be_parsed = options->may_be_parsed;
     return kiln_codec_get(format)->decode_planes(file, picture, err);
 }
 

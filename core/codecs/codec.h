@@ -89,6 +89,7 @@ struct kiln_decode_options {
     uint32_t frame;               /* or page, from 0 */
     bool lenient;                 /* a damaged file gives what it has, and grey for the rest */
     uint64_t planned_bytes;       /* beside the pixels, or 0; see `can_exceed_plan` */
+    bool may_be_parsed;           /* as in struct kiln_yuv_picture */
 };
 
 /* Of the chroma. */

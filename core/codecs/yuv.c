@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "core/codecs/common.h"
+#include "core/codecs/vp8_rebuild.h"
 
 enum {
     BLOCK_ROW_BYTES = 1 << 17, /* at most, so that neither side exceeds KILN_MAX_SIDE */
@@ -97,11 +98,23 @@ static bool gives_shape(const struct kiln_yuv_format *format, struct kiln_shape 
             (are_usable_bits(format->alpha_bits) && kiln_has_alpha(shape)));
 }
 
+static bool is_sound_parsed(const struct kiln_yuv_picture *picture)
+{
+    const struct kiln_yuv_format *format = &picture->format;
+    struct kiln_vp8_params size = kiln_vp8_params_of(picture->shape);
+    return picture->may_be_parsed && kiln_vp8_can_rebuild(picture->shape) &&
+           format->matrix == KILN_MATRIX_WEBP && format->width == picture->shape.width &&
+           format->height == picture->shape.height &&
+           format->parsed_bytes >= kiln_vp8_levels_offset(size.columns * size.rows) &&
+           format->parsed_bytes <= kiln_shape_bytes(picture->block.shape);
+}
+
 bool kiln_yuv_is_sound(const struct kiln_yuv_picture *picture)
 {
     const struct kiln_yuv_format *format = &picture->format;
     return gives_shape(format, picture->shape) && kiln_yuv_has_known_matrix(format) &&
-           kiln_yuv_bytes(format) <= kiln_shape_bytes(picture->block.shape);
+           kiln_yuv_bytes(format) <= kiln_shape_bytes(picture->block.shape) &&
+           (format->parsed_bytes == 0 || is_sound_parsed(picture));
 }
 
 static enum kiln_status refuse(const struct kiln_yuv_format *format, enum kiln_format source,
@@ -233,17 +246,38 @@ enum kiln_status kiln_yuv_convert(const struct kiln_yuv_planes *planes, enum kil
     return KILN_OK;
 }
 
+static struct kiln_buffer *rebuild_planes(struct kiln_stream *stream,
+                                          const struct kiln_yuv_picture *picture,
+                                          struct kiln_yuv_place *places)
+{
+    struct kiln_vp8_params size = kiln_vp8_params_of(picture->shape);
+    for (enum kiln_yuv_plane plane = 0; plane < KILN_YUV_ALPHA; plane++)
+        places[plane] =
+            (struct kiln_yuv_place){kiln_vp8_plane_offset(size, plane) / KILN_QUAD_BYTES,
+                                    size.columns * kiln_vp8_side(plane)};
+    return kiln_vp8_rebuild(stream, picture->shape, picture->block.pixels,
+                            picture->format.parsed_bytes);
+}
+
+static struct kiln_buffer *import_planes(struct kiln_stream *stream,
+                                         const struct kiln_yuv_picture *picture,
+                                         struct kiln_yuv_place *places)
+{
+    const struct kiln_yuv_format *format = &picture->format;
+    for (enum kiln_yuv_plane plane = 0; plane < KILN_YUV_PLANE_COUNT; plane++)
+        places[plane] =
+            (struct kiln_yuv_place){(uint32_t)(bytes_before(format, plane) / KILN_QUAD_BYTES),
+                                    kiln_stride_bytes(kiln_yuv_plane_shape(format, plane))};
+    return kiln_stream_import(stream, picture->block.pixels, kiln_yuv_bytes(format));
+}
+
 struct kiln_image kiln_yuv_upload(struct kiln_stream *stream,
                                   const struct kiln_yuv_picture *picture)
 {
-    const struct kiln_yuv_format *format = &picture->format;
-    struct kiln_yuv_params params = params_of(format, picture->shape);
-    for (enum kiln_yuv_plane plane = 0; plane < KILN_YUV_PLANE_COUNT; plane++)
-        params.places[plane] =
-            (struct kiln_yuv_place){(uint32_t)(bytes_before(format, plane) / KILN_QUAD_BYTES),
-                                    kiln_stride_bytes(kiln_yuv_plane_shape(format, plane))};
-    struct kiln_buffer *block =
-        kiln_stream_import(stream, picture->block.pixels, kiln_yuv_bytes(format));
+    struct kiln_yuv_params params = params_of(&picture->format, picture->shape);
+    struct kiln_buffer *block = picture->format.parsed_bytes > 0
+                                    ? rebuild_planes(stream, picture, params.places)
+                                    : import_planes(stream, picture, params.places);
     struct kiln_image image = kiln_image_create(stream, picture->shape);
     kiln_stream_launch(stream, &(struct kiln_launch){
                                    .kernel = &kiln_kernel_convert_planes,

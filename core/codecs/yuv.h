@@ -41,6 +41,7 @@ struct kiln_yuv_format {
     uint32_t is_full_range; /* as alpha always is */
     uint32_t is_premultiplied;
     struct kiln_rectangle shown;
+    uint32_t parsed_bytes; /* if not 0, the block holds a parsed VP8 frame in place of planes */
 };
 
 /* Planes where a library left them. */
@@ -55,6 +56,7 @@ struct kiln_yuv_picture {
     struct kiln_shape shape;       /* of the pixels that it becomes */
     struct kiln_bitmap block;      /* of kiln_yuv_block_shape */
     struct kiln_yuv_format format; /* which the decoder sets */
+    bool may_be_parsed;            /* the decoder may leave it to kernels to rebuild the planes */
 };
 
 /* A plane that the format lacks has no width or height. */

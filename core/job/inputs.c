@@ -1,4 +1,5 @@
 /* Brings a request's images to the device, upright, through whichever decoder takes them. */
+#include "core/codecs/vp8_rebuild.h"
 #include "core/job/job_state.h"
 #include "core/ops/points.h"
 
@@ -119,13 +120,24 @@ static uint32_t plan_halvings(const struct kiln_job *job, const struct kiln_job_
     return halvings;
 }
 
+static void plan_planes(const struct kiln_job *job, struct kiln_job_input *input)
+{
+    const struct kiln_header *header = &input->header;
+    input->plane_bytes = is_read_by_frames(job, input) ? 0 : header->plane_bytes;
+    input->may_be_parsed = input->plane_bytes > 0 && header->format == KILN_FORMAT_WEBP &&
+                           kiln_vp8_can_rebuild(header->shape) &&
+                           kiln_vp8_suits(kiln_stream_device(job->stream));
+    if (input->may_be_parsed)
+        input->plane_bytes = KILN_MAX(input->plane_bytes, kiln_vp8_ample_bytes(header->shape));
+}
+
 void kiln_job_choose_decoders(struct kiln_job *job)
 {
     KILN_FOREACH_INPUT (input, job) {
         if (input->part == KILN_PART_POINTS)
             continue;
         input->halvings = plan_halvings(job, input);
-        input->plane_bytes = is_read_by_frames(job, input) ? 0 : input->header.plane_bytes;
+        plan_planes(job, input);
         const struct kiln_device_coder *coder =
             kiln_codec_on_device(kiln_codec_get(input->header.format), job->stream);
         if (coder && coder->decode && !is_read_by_frames(job, input))
@@ -195,6 +207,7 @@ static enum kiln_status decode_view(struct kiln_job *job, struct kiln_job_input 
                                           .stop = kiln_stream_stop(job->stream),
                                           .frame = input->header.reading.frame,
                                           .lenient = input->header.reading.lenient,
+                                          .may_be_parsed = input->may_be_parsed,
                                           .planned_bytes =
                                               kiln_decode_working_bytes(&input->header)};
     if (is_read_by_frames(job, input))

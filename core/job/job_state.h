@@ -26,6 +26,7 @@ struct kiln_job_input {
     struct kiln_bytes prepared;            /* by that pass */
     uint32_t halvings;                     /* if the CPU decodes it */
     uint64_t plane_bytes;                  /* 0 unless the CPU decodes it only as far as planes */
+    bool may_be_parsed;                    /* or only as far as a parsed VP8 frame */
     struct kiln_input_view {
         struct kiln_value *value;             /* NULL unless some node or output names it */
         struct kiln_bitmap bitmap;            /* if the CPU decoded it */

@@ -2,6 +2,7 @@
  *
  * Only memory in use counts. The stream keeps what it holds beyond that within its pool's bound on
  * idle memory. tests/core/test_job_memory.c compares the result with the real peak. */
+#include "core/codecs/vp8_rebuild.h"
 #include "core/job/job_state.h"
 #include "core/ops/points.h"
 
@@ -112,6 +113,7 @@ static void count_upload(struct tally *tally, const struct kiln_value *view)
     uint64_t bytes = buffer_bytes(tally, view);
     bool borrows_pixels = tally->borrows && input->plane_bytes == 0;
     uint64_t planes = tally->borrows ? 0 : input->plane_bytes;
+    planes += input->may_be_parsed ? kiln_vp8_scratch_bytes(input->header.shape) : 0;
     uint64_t unturned = borrows_pixels || input->header.orientation == KILN_UPRIGHT ? 0 : bytes;
     /* A device's decoder has the file with an index of it, and planes with an index of blocks. */
     uint64_t indexed = input->preparation_bytes ? input->preparation_bytes : 2 * input->file.size;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "core/codecs/vp8_rebuild.h"
 #include "core/color/trial.h"
 #include "core/job/recipe.h"
 #include "kernels/common/sample.h"
@@ -195,8 +196,49 @@ static enum kiln_status check_planes(struct kiln_stream *stream, struct kiln_err
     return status;
 }
 
+static const struct kiln_known_answer vp8_answer = {"vp8 planes", NULL, 3, KILN_U8,
+                                                    0x38aa411413557308};
+
+/* A parsed frame of 4 by 3 macroblocks, with every mode and filter. The scene gives its levels. */
+static void make_up_frame(const struct kiln_bitmap *block)
+{
+    for (uint64_t i = 0; i < kiln_shape_bytes(block->shape); i++)
+        block->pixels[i] &= i % 2 ? 0 : 7;
+    struct kiln_vp8_frame *frame = (void *)block->pixels;
+    for (uint32_t i = 0; i < 2 * KILN_VP8_SEGMENTS; i++)
+        frame->filters[i / 2][i % 2] = (struct kiln_vp8_filter){60, 20, (uint8_t)(i % 3), i == 2};
+    struct kiln_vp8_macroblock *all = (void *)(frame + 1);
+    for (uint8_t i = 0; i < 12; i++) {
+        all[i] = (struct kiln_vp8_macroblock){50U * i, .luma_mode = i % 5, .chroma_mode = i % 4,
+                                              .segment = i / 3};
+        for (uint32_t j = 0; j < KILN_VP8_BLOCKS; j++) {
+            all[i].block_modes[j % KILN_VP8_LUMA_BLOCKS] = (uint8_t)((i + j) % KILN_VP8_MODES);
+            all[i].ends[j] = (uint8_t)(i * (j + 1) % 17);
+        }
+    }
+}
+
+static enum kiln_status check_vp8(struct kiln_stream *stream, struct kiln_error *err)
+{
+    struct kiln_bitmap block;
+    if (create_scene((struct kiln_shape){80, SCENE_HEIGHT, 1, KILN_U8}, 0, &block, err) != KILN_OK)
+        return err->status;
+    make_up_frame(&block);
+    struct kiln_shape shape = {64, 48, vp8_answer.channels, KILN_U8};
+    struct kiln_span planes = {.size = kiln_shape_pixels(shape) * 3 / 2};
+    struct kiln_buffer *rebuilt =
+        kiln_vp8_rebuild(stream, shape, block.pixels, (uint32_t)kiln_shape_bytes(block.shape));
+    planes.data = kiln_stream_download(stream, rebuilt, 0, planes.size);
+    enum kiln_status status = kiln_stream_wait(stream, err);
+    if (status == KILN_OK)
+        status = check_hash(&vp8_answer, hash_of(planes), err);
+    kiln_stream_reset(stream);
+    kiln_bitmap_destroy(&block);
+    return status;
+}
+
 static const struct kiln_known_answer *const stepless_answers[] = {&color_answer, &planes_answer,
-                                                                   &webp_answer};
+                                                                   &webp_answer, &vp8_answer};
 
 uint32_t kiln_selftest_count(void)
 {
@@ -219,6 +261,8 @@ static const struct kiln_known_answer *answer_at(size_t index)
 
 bool kiln_selftest_applies(const struct kiln_stream *stream, uint32_t index)
 {
+    if (answer_at(index) == &vp8_answer)
+        return kiln_vp8_suits(kiln_stream_device(stream));
     return answer_at(index) != &webp_answer || webp_coder(stream);
 }
 
@@ -259,6 +303,7 @@ enum kiln_status kiln_selftest_case(struct kiln_stream *stream, uint32_t index,
     enum kiln_status status = known == &color_answer    ? check_colors(stream, err)
                               : known == &planes_answer ? check_planes(stream, err)
                               : known == &webp_answer   ? check_webp(stream, err)
+                              : known == &vp8_answer    ? check_vp8(stream, err)
                                                         : check_job(stream, known, err);
     if (status == KILN_OK)
         return KILN_OK;

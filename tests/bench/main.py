@@ -34,7 +34,7 @@ def each(step: Callable[[Session, str], None], names: Iterable[str]) -> Steps:
     return {name: bound(name) for name in names}
 
 
-def parts(jobs: Iterable[str]) -> dict[str, Steps]:
+def parts(jobs: Iterable[str], rows: str = "") -> dict[str, Steps]:
     """In the order of a run: later parts compare their figures with those of earlier ones."""
     return {
         "yardstick": {"yardstick": programs.time_yardstick},
@@ -43,7 +43,7 @@ def parts(jobs: Iterable[str]) -> dict[str, Steps]:
         "mix": {"mix": workloads.time_mix},
         "large": each(workloads.time_large, workloads.LARGE_SIZES),
         "formats": each(workloads.time_format, workloads.SLOW_FORMATS),
-        "traffic": each(traffic.time_row, traffic.ROWS),
+        "traffic": each(traffic.time_row, traffic.rows_with(rows)),
         "batch": {"batch": batches.time_batch},
         "outputs": each(batches.time_outputs, batches.OUTPUT_FORMATS),
         "sources": {"sources": sources.time_sources},
@@ -61,7 +61,7 @@ def parse_options() -> argparse.Namespace:
     add_selection(parser, "--parts", parts(JOBS))
     add_selection(parser, "--jobs", JOBS)
     add("--baseline", metavar="BINARY", help="another kiln; only that part runs, unless --parts")
-    add("--rows", metavar="WORDS", default="", help="of the baseline, as in info,progressive (all)")
+    add("--rows", metavar="WORDS", default="", help="of baseline or traffic, as in info,WebP (all)")
     add("--heic", metavar="FILE", help="a photo of 12 megapixels (made with vips)")
     add("--opencl", metavar="ID", help="the device of that part (the same GPU as CUDA's)")
     add("--seconds", type=positive(float), default=3, help="of each timed run (3)")
@@ -102,7 +102,7 @@ def main() -> int:
         sys.exit(f"tests/bench/run: {error}")
     report = session.report
     for part in options.parts:
-        for heading, step in parts(options.jobs)[part].items():
+        for heading, step in parts(options.jobs, options.rows)[part].items():
             report.begin(heading)
             try:
                 step(session)

@@ -42,6 +42,11 @@ ROWS = {
 }
 
 
+def rows_with(words: str) -> list[str]:
+    """The names that have any of the words, which commas part."""
+    return [name for name in ROWS if any(word in name for word in words.split(","))]
+
+
 def time_row(session: Session, name: str) -> None:
     row = ROWS[name]
     samples = row.files(session.photos)

@@ -400,7 +400,8 @@ static void every_codec_keeps_to_its_plan(void **state)
 static void files_that_kiln_cannot_write_keep_to_their_plans(void **state)
 {
     static const char *const paths[] = {"formats/rainbow.heic", "formats/lossless_alpha.webp",
-                                        "formats/cmyk.jpg", "photos/city_progressive.jpg"};
+                                        "formats/lossy.webp", "formats/cmyk.jpg",
+                                        "photos/city_progressive.jpg"};
     struct kiln_bytes first = test_read_image_file(paths[0]); /* or skips */
     kiln_bytes_free(&first);
     struct rig rig;

@@ -1,5 +1,5 @@
 add_library(kiln_fuzz STATIC batches.c colors.c files.c frames.c fuzz.c host.c metadata.c requests.c
-                             urls.c)
+                             urls.c vp8.c)
 target_link_libraries(kiln_fuzz PUBLIC kiln_test_support kiln_api kiln_workers)
 target_link_options(kiln_fuzz INTERFACE LINKER:--wrap=kiln_process_start)
 

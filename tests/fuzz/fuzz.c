@@ -11,7 +11,7 @@ const struct fuzz_target *fuzz_target_at(size_t index)
         &fuzz_progression, &fuzz_png,    &fuzz_npy,        &fuzz_bmp,       &fuzz_gif,
         &fuzz_webp,        &fuzz_tiff,   &fuzz_heif,       &fuzz_pnm,       &fuzz_ico,
         &fuzz_svg,         &fuzz_frames, &fuzz_parameters, &fuzz_pipelines, &fuzz_batches,
-        &fuzz_host,        &fuzz_colors, &fuzz_urls};
+        &fuzz_host,        &fuzz_colors, &fuzz_urls,       &fuzz_vp8};
     return index < KILN_COUNT(targets) ? targets[index] : NULL;
 }
 

@@ -26,7 +26,7 @@ struct fuzz_target {
 extern const struct fuzz_target fuzz_sniff, fuzz_exif, fuzz_metadata, fuzz_jpeg, fuzz_jpeg_kernels,
     fuzz_progression, fuzz_png, fuzz_npy, fuzz_bmp, fuzz_gif, fuzz_webp, fuzz_tiff, fuzz_heif,
     fuzz_pnm, fuzz_ico, fuzz_svg, fuzz_frames, fuzz_parameters, fuzz_pipelines, fuzz_batches,
-    fuzz_colors, fuzz_host, fuzz_urls;
+    fuzz_colors, fuzz_host, fuzz_urls, fuzz_vp8;
 
 /* NULL for an unknown name, or past the last index. */
 const struct fuzz_target *fuzz_target_find(const char *name);

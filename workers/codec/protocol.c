@@ -62,8 +62,8 @@ static bool is_sound_header(const struct kiln_codec_reply *reply, const struct k
 static bool are_sound_planes(const struct kiln_codec_reply *reply,
                              const struct kiln_codec_request *request)
 {
-    return kiln_yuv_is_sound(
-        &(struct kiln_yuv_picture){request->converted, {request->shape}, reply->planes});
+    return kiln_yuv_is_sound(&(struct kiln_yuv_picture){
+        request->converted, {request->shape}, reply->planes, request->decode.may_be_parsed});
 }
 
 /* Placing it must not overflow. Pango counts in 22 bits. */

@@ -5,6 +5,7 @@
 #include <webp/demux.h>
 
 #include "core/codecs/webp/animation.h"
+#include "core/codecs/webp/parse.h"
 #include "core/codecs/yuv.h"
 
 enum {
@@ -212,6 +213,17 @@ static void point_at(struct kiln_bitmap plane, uint8_t **samples, int *stride, s
     *size = kiln_shape_bytes(plane.shape);
 }
 
+/* 0 if libwebp must decode the frame. */
+static uint32_t parse_frame(const WebPIterator *frame, const struct kiln_yuv_picture *picture)
+{
+    struct kiln_span chunk = {frame->fragment.bytes, frame->fragment.size};
+    if (chunk.size < KILN_RIFF_CHUNK_HEADER_BYTES || !KILN_SPAN_HAS(chunk, 0, "VP8 "))
+        return 0;
+    struct kiln_span rest = kiln_span_after(chunk, KILN_RIFF_CHUNK_HEADER_BYTES);
+    uint32_t bytes = kiln_load_le32(chunk.data + 4);
+    return bytes <= rest.size ? kiln_vp8_parse((struct kiln_span){rest.data, bytes}, picture) : 0;
+}
+
 static enum kiln_status decode_frame_planes(const WebPIterator *frame,
                                             struct kiln_yuv_picture *picture,
                                             struct kiln_error *err)
@@ -221,6 +233,9 @@ static enum kiln_status decode_frame_planes(const WebPIterator *frame,
     if ((uint32_t)frame->width != shape.width || (uint32_t)frame->height != shape.height ||
         !kiln_yuv_is_sound(picture))
         return kiln_fail_damaged(err, KILN_FORMAT_WEBP, "its pixels do not match its header");
+    picture->format.parsed_bytes = picture->may_be_parsed ? parse_frame(frame, picture) : 0;
+    if (picture->format.parsed_bytes > 0)
+        return KILN_OK;
     WebPDecoderConfig config;
     if (init_config(&config, err) != KILN_OK)
         return err->status;

@@ -21,6 +21,13 @@ def test_a_turned_webp_has_libwebps_pixels(server, channels):
     assert np.array_equal(read_everywhere(server, encode(pixels, "WEBP", exif=exif)), expected)
 
 
+@pytest.mark.parametrize("quality", [20, 90, 100])
+def test_a_webp_photo_has_libwebps_pixels(server, quality):
+    """A GPU rebuilds it with kernels, unless it is as dense as noise."""
+    file = encode(photo(613, 301), "WEBP", quality=quality)
+    assert np.array_equal(read_everywhere(server, file), decode(file))
+
+
 @pytest.mark.parametrize(("matrix", "is_full", "channels"), [(1, 0, 3), (6, 1, 4), (9, 1, 3)])
 def test_a_heic_is_converted_by_its_own_matrix(server, tmp_path, matrix, is_full, channels):
     pixels = photo(71, 65)
