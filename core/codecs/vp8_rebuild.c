@@ -3,7 +3,7 @@
 enum {
     MAX_SIDE = 16383,
     MAX_MACROBLOCKS = 1 << 16,    /* which bounds the scratch to 74 MiB */
-    AMPLE_MACROBLOCK_BYTES = 512, /* two in three of its levels */
+    AMPLE_MACROBLOCK_BYTES = 512, /* 2 bytes a pixel */
 };
 
 struct kiln_vp8_params kiln_vp8_params_of(struct kiln_shape shape)

@@ -198,7 +198,21 @@ static void mutants_give_libwebps_result(void **state)
     assert_in_range(parsed, rounds / 10, rounds - rounds / 10);
 }
 
-/* The second run meets what the first left in the stream's buffers. */
+/* In buffers that are handed out with another poison than the suite's. */
+static struct kiln_bitmap convert_over_other_bytes(const struct test_device *on,
+                                                   const struct kiln_yuv_picture *picture)
+{
+    struct kiln_device_context_options options = {.device = on->device->index, .poison = 1};
+    struct kiln_device_context *context = NULL;
+    struct kiln_stream *stream = NULL;
+    struct kiln_error err;
+    assert_int_equal(kiln_device_context_create(on->driver, &options, &context, &err), KILN_OK);
+    assert_int_equal(kiln_stream_create(context, &stream, &err), KILN_OK);
+    struct kiln_bitmap pixels = test_download(stream, kiln_yuv_upload(stream, picture));
+    kiln_device_context_destroy(&context);
+    return pixels;
+}
+
 static void any_bytes_give_planes_that_depend_on_nothing_else(void **state)
 {
     struct kiln_stream *stream = kernel_stream(state);
@@ -215,13 +229,13 @@ static void any_bytes_give_planes_that_depend_on_nothing_else(void **state)
         all[i].luma_mode = KILN_VP8_SPLIT;
     }
     assert_true(kiln_yuv_is_sound(&picture));
-    struct kiln_yuv_picture other = picture;
-    other.block = test_noise(picture.block.shape, 5);
-    memcpy(other.block.pixels, picture.block.pixels, picture.format.parsed_bytes);
-    assert_same_picture(stream, &picture, &other);
+    struct kiln_bitmap one = test_download(stream, kiln_yuv_upload(stream, &picture));
+    struct kiln_bitmap other = convert_over_other_bytes(*state, &picture);
+    test_assert_same_pixels(&one, &other);
     kiln_stream_reset(stream);
     kiln_bitmap_destroy(&picture.block);
-    kiln_bitmap_destroy(&other.block);
+    kiln_bitmap_destroy(&one);
+    kiln_bitmap_destroy(&other);
 }
 
 static void a_parsed_frame_must_be_wanted_and_fit(void **state)

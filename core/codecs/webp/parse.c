@@ -13,7 +13,7 @@ enum {
     MAX_Y2_SUM = INT16_MAX,
     MAX_PIXEL_SUM = KILN_VP8_MAX_BLOCK_SUM - (MAX_Y2_SUM + 1) / 8,
 
-    /* A byte of a frame seldom parses to fewer, so denser files are not even tried. */
+    /* Parsing seldom grows a frame less, so one that would then not fit is not tried. */
     LEAST_GROWTH = 4,
 };
 

@@ -76,8 +76,8 @@ static void read_filters(struct kiln_vp8_header *header, const struct vp8_segmen
     bool is_simple = read_flag(reader);
     int level = read_literal(reader, 6);
     int sharpness = read_literal(reader, 3);
-    int deltas[8] = {
-        0}; /* a key frame uses the first of each four: its own, and the split mode's */
+    /* Four by reference frame, and four by mode. A key frame uses only the first of each. */
+    int deltas[8] = {0};
     bool has_deltas = read_flag(reader);
     if (has_deltas && read_flag(reader))
         for (size_t i = 0; i < KILN_COUNT(deltas); i++)
