@@ -12,7 +12,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-from suite import CUDA_TOOLS, Result, Settings, Suite, find_suites, run_suite
+from suite import CUDA_TOOLS, Result, Settings, Suite, find_suites, join_by_folder, run_suite
 
 MAX_JOBS = 8  # more processes than this starve each other on one GPU
 OCLGRIND_DRIVER = "liboclgrind-rt-icd.so"
@@ -31,13 +31,15 @@ def parse_options() -> argparse.Namespace:
     add("--long", action="store_true", default=bool(os.environ.get("KILN_TEST_LONG")))
     add("--jobs", type=int, default=min(len(os.sched_getaffinity(0)), MAX_JOBS))
     add("--timeout", type=int)
+    add("--by-folder", action="store_true")
     add("--verbose", action="store_true")
     return parser.parse_intermixed_args()
 
 
 def choose_suites(options: argparse.Namespace) -> list[Suite]:
     suites = [suite for suite in find_suites() if suite.runs_on_devices or not options.under]
-    return [suite for suite in suites if any(part in suite.name for part in options.suites or [""])]
+    chosen = [one for one in suites if any(part in one.name for part in options.suites or [""])]
+    return join_by_folder(chosen) if options.by_folder else chosen
 
 
 def opencl_environment(vendors: Path, tool: str | None) -> dict[str, str]:

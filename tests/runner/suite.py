@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +21,7 @@ TIMED_OUT = 124
 @dataclass(frozen=True)
 class Suite:
     source: Path
+    members: tuple[Path, ...] = ()  # of a folder whose Python suites run as one
 
     @property
     def name(self) -> str:
@@ -28,7 +29,7 @@ class Suite:
 
     @property
     def is_python(self) -> bool:
-        return self.source.suffix == ".py"
+        return self.source.suffix == ".py" or bool(self.members)
 
     @property
     def runs_on_devices(self) -> bool:
@@ -57,6 +58,17 @@ def find_suites() -> list[Suite]:
     return [Suite(path) for kind in ("c", "py") for path in sorted(TESTS.rglob(f"test_*.{kind}"))]
 
 
+def join_by_folder(suites: list[Suite]) -> list[Suite]:
+    """Suites in one pytest start one shared server between them. The longest go first."""
+    folders = defaultdict[Path, list[Path]](list)
+    for suite in suites:
+        if suite.is_python:
+            folders[suite.source.parent].append(suite.source)
+    joined = [Suite(folder, tuple(members)) for folder, members in folders.items()]
+    joined.sort(key=lambda suite: -len(suite.members))
+    return joined + [suite for suite in suites if not suite.is_python]
+
+
 def _command(suite: Suite, settings: Settings) -> list[str]:
     # An interrupt lets pytest stop its servers.
     command = [
@@ -67,7 +79,8 @@ def _command(suite: Suite, settings: Settings) -> list[str]:
         str(settings.timeout_s),
     ]
     if suite.is_python:
-        return [*command, sys.executable, "-m", "pytest", "-q", "--color=no", str(suite.source)]
+        files = map(str, suite.members or [suite.source])
+        return [*command, sys.executable, "-m", "pytest", "-q", "--color=no", *files]
     if settings.tool in CUDA_TOOLS:
         sanitizer = shutil.which("compute-sanitizer") or "/usr/local/cuda/bin/compute-sanitizer"
         # Suites provoke API errors on purpose, and Kiln checks every call's result itself.

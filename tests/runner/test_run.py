@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from suite import find_suites, join_by_folder
+
 PROJECT = Path(__file__).parents[2]
 REACHED_INSTALL = 99
 
@@ -67,3 +69,11 @@ def test_a_mistake_is_refused_first(run, line, words):
 def test_right_arguments_go_on(run, line, groups):
     result = run(line)
     assert (result.returncode, result.stdout) == (REACHED_INSTALL, f"{groups}\n")
+
+
+def test_joining_by_folder_loses_no_suite():
+    suites = find_suites()
+    joined = join_by_folder(suites)
+    sources = [source for suite in joined for source in suite.members or [suite.source]]
+    assert sorted(sources) == sorted(suite.source for suite in suites)
+    assert len(joined) < len(suites)

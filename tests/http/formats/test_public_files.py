@@ -200,3 +200,21 @@ def test_every_file_gives_its_right_value(server, images, tmp_path, name, table)
                 except AssertionError as error:
                     raise AssertionError(f"{path}: {error}") from error
     assert not unchecked, "these files need a row"
+
+
+@pytest.mark.long
+def test_every_device_gives_the_cpus_pixels(server, images):
+    """It needs no vips, which a GPU machine may lack."""
+    paths = [path for root in (images, images / "../cases") for path in root.rglob("*")]
+    compared = 0
+    for path in sorted(path for path in paths if path.is_file()):
+        options = {"format": "npy", "color": "srgb", "exact": True}
+        replies = [
+            server.op("convert", path.read_bytes(), device=device, **options)
+            for device in server.devices
+        ]
+        assert len({reply.status for reply in replies}) == 1, path
+        if replies[0].status == 200:
+            assert len({reply.body for reply in replies}) == 1, path
+            compared += 1
+    assert compared > len(IMAGES)
