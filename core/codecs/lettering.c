@@ -9,12 +9,9 @@
 
 #include "core/base/library.h"
 #include "core/base/suggest.h"
+#include "core/codecs/codec.h"
 #include "core/codecs/fonts.h"
 #include "core/codecs/samples.h"
-
-enum {
-    MAX_SURFACE_SIDE = 32767, /* cairo's limit */
-};
 
 // clang-format off
 #define PANGO_FUNCTIONS(F)                                                                         \
@@ -222,7 +219,7 @@ static enum kiln_status draw(const struct typesetting *setting,
 enum kiln_status kiln_lettering_draw(const struct kiln_lettering *lettering,
                                      const struct kiln_bitmap *pixels, struct kiln_error *err)
 {
-    struct kiln_limits limits = {.max_pixels = INT32_MAX / 4, .max_side = MAX_SURFACE_SIDE};
+    struct kiln_limits limits = {.max_pixels = INT32_MAX / 4, .max_side = KILN_MAX_DRAWN_SIDE};
     struct typesetting setting = {0};
     enum kiln_status status =
         kiln_limits_check(&limits, pixels->shape.width, pixels->shape.height, "The text", err);

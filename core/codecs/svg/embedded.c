@@ -42,10 +42,16 @@ static enum kiln_status add_image(struct kiln_span file, uint32_t drawable, uint
                          "Embed it as PNG or JPEG.",
                          kiln_format_title(format));
     struct kiln_header header;
-    if (kiln_header_read(file, &header, &ignored) == KILN_OK)
-        *pixels += KILN_MIN(kiln_shape_pixels(header.shape), UINT32_MAX);
+    enum kiln_status status = KILN_OK;
+    if (kiln_header_read(file, &header, &ignored) == KILN_OK) {
+        /* librsvg leaves out what Cairo cannot hold, however much memory the server has. */
+        struct kiln_limits cairo = {.max_pixels = INT32_MAX / 4, .max_side = KILN_MAX_DRAWN_SIDE};
+        status = kiln_limits_check(&cairo, header.shape.width, header.shape.height,
+                                   "An image inside the SVG", err);
+        *pixels += kiln_shape_pixels(header.shape);
+    }
     kiln_header_destroy(&header);
-    return KILN_OK;
+    return status;
 }
 
 enum kiln_status kiln_svg_embedded_pixels(struct kiln_span text, uint32_t drawable,

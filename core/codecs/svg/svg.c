@@ -25,10 +25,8 @@ enum {
     EMBEDDED_PIXEL_BYTES = 12, /* as decoded, for Cairo, and as a mask or a pattern */
     RENDERER_BYTES = 12 << 20, /* with its fonts and threads */
     MAX_PLANNED_LAYERS = 12,
+    HAS_OWN_DECODERS = LIBRSVG_CHECK_VERSION(2, 58, 0),
     MAX_MEASURED_PIXELS = 1 << 22, /* of embedded images, which measuring a drawing decodes */
-
-    EMBEDDED_FORMATS = 1 << KILN_FORMAT_PNG | 1 << KILN_FORMAT_JPEG | 1 << KILN_FORMAT_GIF |
-                       LIBRSVG_CHECK_VERSION(2, 58, 0) << KILN_FORMAT_WEBP,
 };
 
 // clang-format off
@@ -59,22 +57,33 @@ static enum kiln_status load_library(struct librsvg *lib, struct kiln_error *err
     return kiln_library_load(KILN_SVG_SONAME, SVG_FUNCTIONS(KILN_LIBRARY_NAME), lib, err);
 }
 
-/* Each of these is a plug-in, which stays loaded once it has been used. */
+/* A bit for each format of embedded image that librsvg can draw, as it leaves the others out in
+ * silence. Older versions use plug-ins, each of which stays loaded once it has been used. */
+static uint32_t load_embedded_formats(const struct librsvg *lib)
+{
+    static const enum kiln_format plug_ins[] = {KILN_FORMAT_PNG, KILN_FORMAT_JPEG, KILN_FORMAT_GIF};
+    uint32_t formats = 0;
+    for (size_t i = 0; i < KILN_COUNT(plug_ins); i++) {
+        const struct kiln_codec *codec = kiln_codec_get(plug_ins[i]);
+        GdkPixbufLoader *loader =
+            codec ? lib->gdk_pixbuf_loader_new_with_type(codec->name, NULL) : NULL;
+        if (loader) {
+            lib->gdk_pixbuf_loader_close(loader, NULL);
+            lib->g_object_unref(loader);
+        }
+        formats |= (uint32_t)(loader || HAS_OWN_DECODERS) << plug_ins[i];
+    }
+    return formats | HAS_OWN_DECODERS << KILN_FORMAT_WEBP;
+}
+
 static void preload(void)
 {
-    static const char *const embedded_formats[] = {"png", "jpeg", "gif"};
     struct librsvg lib;
     if (load_library(&lib, &(struct kiln_error){0}) != KILN_OK)
         return;
     kiln_fonts_preload();
     (void)iconv_open("UTF-8", "WINDOWS-1252");
-    for (size_t i = 0; i < KILN_COUNT(embedded_formats); i++) {
-        GdkPixbufLoader *loader = lib.gdk_pixbuf_loader_new_with_type(embedded_formats[i], NULL);
-        if (loader) {
-            lib.gdk_pixbuf_loader_close(loader, NULL);
-            lib.g_object_unref(loader);
-        }
-    }
+    (void)load_embedded_formats(&lib);
     /* Filters would take every core, and the host runs a codec on each. */
     setenv("RAYON_NUM_THREADS", "1", 1); // NOLINT(concurrency-mt-unsafe): no other thread exists
 }
@@ -210,10 +219,9 @@ static enum kiln_status open_drawing(struct drawing *drawing, struct kiln_span f
 {
     const struct librsvg *lib = &drawing->lib;
     if (kiln_svg_text(file, &drawing->room, &drawing->text, err) != KILN_OK ||
-        check_text(drawing->text, err) != KILN_OK ||
-        kiln_svg_embedded_pixels(drawing->text, EMBEDDED_FORMATS, &drawing->embedded_pixels, err) !=
-            KILN_OK ||
-        load_library(&drawing->lib, err) != KILN_OK)
+        check_text(drawing->text, err) != KILN_OK || load_library(&drawing->lib, err) != KILN_OK ||
+        kiln_svg_embedded_pixels(drawing->text, load_embedded_formats(lib),
+                                 &drawing->embedded_pixels, err) != KILN_OK)
         return err->status;
     GInputStream *stream = lib->g_memory_input_stream_new_from_data(
         drawing->text.data, (gssize)drawing->text.size, NULL);

@@ -1,6 +1,7 @@
 """An SVG is drawn at the size that the job needs, and from nothing but itself."""
 
 import base64
+import glob
 import gzip
 import re
 import select
@@ -149,12 +150,16 @@ def holding(data, name):
 @pytest.mark.parametrize("name", ["png", "jpeg", "gif"])
 def test_an_image_inside_it_is_drawn(server, name):
     inner = encode(np.full((4, 10, 3), RED[:3], np.uint8), name.upper())
+    lacks_plug_in = name == "gif" and not glob.glob("/usr/lib/*/gdk-pixbuf-2.0/*/loaders/*-gif.so")
+    if lacks_plug_in and server.op("convert", holding(inner, name)).status == 415:
+        pytest.skip("needs gdk-pixbuf's plug-in for GIF")
     assert_near(read(server, holding(inner, name)), np.full((4, 10, 4), RED), 2)
 
 
 def test_an_image_inside_it_is_never_left_out_silently(server):
     assert "TIFF" in refusal(server, holding(encode(left_half(10, 4), "TIFF"), "tiff"), 415)
-    refusal(server, holding(format_bombs.jpeg_claiming(65000), "jpeg"), 413)
+    too_large = holding(format_bombs.jpeg_claiming(65000), "jpeg")
+    assert "An image inside the SVG" in refusal(server, too_large, 413)
 
 
 def test_it_loads_nothing_from_outside(server, tmp_path):
