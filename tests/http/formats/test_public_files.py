@@ -2,6 +2,7 @@
 value on every device. A file that the tables do not know fails."""
 
 import struct
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,6 +54,14 @@ def as_reference(case):
     """The stored samples, whatever colour space the file states."""
     actual = case.pixels(color="ignore")
     assert_same(actual, reference_pixels(case.path, actual, case.folder))
+
+
+def as_libheif(case):
+    """Debian 12's libheif converts the planes itself. Kiln converts a later one's, within half a
+    level of floats as test_yuv shows, and libheif's own result is up to two levels from that."""
+    is_old = subprocess.call("pkg-config --max-version=1.15.99 libheif", shell=True) == 0
+    expected = vips_pixels(case.path, case.folder)
+    assert_near(case.pixels(color="ignore"), expected, 0 if is_old else 2)
 
 
 def near_libvips(case):
@@ -142,7 +151,7 @@ IMAGES = {
     "flow/opencv/*.bmp": [as_reference],
     "formats/jpeg_12bit.jpg": [refused(415, "12-bit JPEG")],
     "formats/fox.avif": [near_libvips],
-    "formats/rainbow.heic": [as_reference, replies("image/jpeg")],
+    "formats/rainbow.heic": [as_libheif, replies("image/jpeg")],
     "formats/rgb.bmp": [as_reference, replies("image/png")],
     "formats/animated.gif": [as_reference],
     "formats/lossless_alpha.webp": [as_reference, survives],
