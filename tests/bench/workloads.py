@@ -83,6 +83,7 @@ def weigh_memory(session: Session) -> None:
     report = session.report
     host_mib: list[float] = []
     device_mib: list[int | None] = []
+    others_mib = device_memory_mib() or 0
     with session.serve() as server, ThreadPoolExecutor(1) as thread:
         for job in session.options.jobs:
             loading = thread.submit(session.run, server, session.exchanges(server, job))
@@ -101,7 +102,7 @@ def weigh_memory(session: Session) -> None:
 
     most = [max(host_mib)]
     report.figure("host MiB at peak", most, at_most(most, session.on_cuda(1024)))
-    if readings := [mib for mib in device_mib if mib is not None]:
+    if readings := [mib - others_mib for mib in device_mib if mib is not None]:
         most = [max(readings)]
         report.figure("device MiB at peak", most, at_most(most, 3072))
     else:
