@@ -69,7 +69,7 @@ static uint64_t stored_row_bytes(uint32_t width, uint32_t bits)
 static enum kiln_status read_bitmap(const struct icon *icon, struct icon_bitmap *bitmap,
                                     struct kiln_error *err)
 {
-    *bitmap = (struct icon_bitmap){0};
+    *bitmap = (struct icon_bitmap){.colors = icon->data, .mask = icon->data};
     const uint8_t *info = icon->data.data;
     uint32_t bits = icon->bits;
     bool is_indexed = bits == 1 || bits == 2 || bits == 4 || bits == 8;
