@@ -3,8 +3,8 @@
 
 const char *kiln_part_name(enum kiln_part part)
 {
-    static const char *const names[KILN_PART_COUNT] = {"image", "next", "mask", "overlay",
-                                                       "points"};
+    static const char *const names[KILN_PART_COUNT] = {"image",   "next",     "mask",
+                                                       "overlay", "template", "points"};
     return names[part];
 }
 
