@@ -37,6 +37,8 @@ static const struct {
     [KILN_HEADER_REQUEST_ID] = {NAME("X-Request-Id"), IS_IGNORED},
     [KILN_HEADER_SEC_CH_DPR] = {NAME("Sec-CH-DPR"), IS_IGNORED},
     [KILN_HEADER_SEC_CH_WIDTH] = {NAME("Sec-CH-Width"), IS_IGNORED},
+    [KILN_HEADER_TRACEPARENT] = {NAME("traceparent"), JOINS}, /* which makes two invalid */
+    [KILN_HEADER_TRACESTATE] = {NAME("tracestate"), JOINS},
     [KILN_HEADER_TRANSFER_ENCODING] = {NAME("Transfer-Encoding"), JOINS},
     [KILN_HEADER_WIDTH] = {NAME("Width"), IS_IGNORED},
 };

@@ -59,6 +59,7 @@ static enum kiln_store_next add(struct kiln_store_operation *operation, struct k
     if (!kiln_store_request_ok(request))
         return KILN_STORE_DONE;
     kiln_runner_wake(request->async->runner);
+    memcpy(kiln_request_of(exchange)->job_id, job.id, sizeof job.id);
 
     struct kiln_reply *reply = &exchange->reply;
     reply->status = KILN_HTTP_ACCEPTED;

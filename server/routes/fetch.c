@@ -24,6 +24,8 @@ enum kiln_status kiln_route_fetch_all(struct kiln_exchange *exchange,
                                      .caller = kiln_caller_of(exchange),
                                      .delivery = kiln_route_delivery(exchange),
                                      .wanted = *wanted};
+    order.wanted.traceparent = exchange->headers[KILN_HEADER_TRACEPARENT];
+    order.wanted.tracestate = exchange->headers[KILN_HEADER_TRACESTATE];
     struct kiln_gather *gather = kiln_gather_create(&order, urls);
     if (!gather)
         return kiln_fail_memory(&exchange->error);

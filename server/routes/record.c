@@ -2,6 +2,7 @@
 
 #include "api/problem.h"
 #include "api/timing.h"
+#include "api/trace.h"
 #include "server/http/listener.h"
 #include "server/routes/route.h"
 #include "server/sources/gather.h"
@@ -63,7 +64,20 @@ static const char *path_to_log(const struct kiln_exchange *exchange)
     return kiln_route_is_signed(route) ? route->path : exchange->path;
 }
 
-/* Neither headers nor the query are logged: a key could be in either. */
+/* A request that joined another's fetch is known to the origin by that one's trace. */
+static void log_trace(struct kiln_bytes *line, const struct kiln_exchange *exchange)
+{
+    struct kiln_trace trace;
+    kiln_traceparent_read(exchange->headers[KILN_HEADER_TRACEPARENT], &trace);
+    kiln_log_member(line, "trace_id", trace.trace_id);
+    kiln_log_member(line, "parent_id", trace.parent_id);
+    const struct kiln_gather *gather = kiln_request_of(exchange)->gather;
+    const char *fetched_in = gather && gather->count == 1 ? gather->fetches[0].source.trace_id : "";
+    if (strcmp(fetched_in, trace.trace_id) != 0)
+        kiln_log_member(line, "fetch_trace_id", fetched_in);
+}
+
+/* Of the headers only ids are logged, and none of the query: a key could be in either. */
 static void log_request(const struct kiln_exchange *exchange, const struct kiln_sample *sample,
                         uint64_t bytes_out)
 {
@@ -77,6 +91,8 @@ static void log_request(const struct kiln_exchange *exchange, const struct kiln_
     struct kiln_bytes line =
         kiln_log_begin(is_our_fault ? KILN_LOG_ERROR : KILN_LOG_INFO, "request");
     kiln_log_member(&line, "request_id", exchange->id);
+    log_trace(&line, exchange);
+    kiln_log_member(&line, "job_id", kiln_request_of(exchange)->job_id);
     kiln_log_member(&line, "client", client);
     kiln_log_member(&line, "method", exchange->method);
     kiln_log_member(&line, "path", path_to_log(exchange));

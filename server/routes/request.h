@@ -3,6 +3,7 @@
 #define KILN_SERVER_ROUTES_REQUEST_H
 
 #include "api/request.h"
+#include "server/async/store/store.h"
 #include "server/http/exchange.h"
 #include "server/server.h"
 
@@ -27,6 +28,7 @@ struct kiln_request {
     const char *op;                     /* the registry's name, "pipeline", "batch" or "image" */
     const struct kiln_outcome *outcome; /* it must last as long as the exchange's state */
     struct kiln_gather *gather;         /* its sources, if it has fetched any */
+    char job_id[KILN_STORED_ID_BYTES];  /* of the job that it stored, or empty */
 
     bool is_in_flight; /* among its tenant's max_requests */
     bool is_metered;   /* it counts in its tenant's usage */

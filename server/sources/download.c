@@ -174,7 +174,7 @@ static size_t on_data(const char *data, size_t size, size_t count, void *user)
 
 static bool add_header(struct kiln_download *download, const char *name, const char *value)
 {
-    if (!value)
+    if (!value || !*value)
         return true;
     struct kiln_bytes line = {0};
     kiln_bytes_printf(&line, "%s: %s", name, value);
@@ -186,18 +186,29 @@ static bool add_header(struct kiln_download *download, const char *name, const c
     return list != NULL;
 }
 
+static bool add_signature(struct kiln_download *download, const struct kiln_s3_config *s3)
+{
+    return kiln_s3_sign(download->easy, s3) &&
+           add_header(download, KILN_S3_HASH_HEADER, KILN_S3_EMPTY_HASH) &&
+           add_header(download, "x-amz-security-token", s3->session_token);
+}
+
+static bool add_trace(struct kiln_download *download)
+{
+    return add_header(download, "traceparent", download->transfer->trace.header) &&
+           add_header(download, "tracestate", download->transfer->tracestate);
+}
+
+/* A signed request has no trace. libcurl signs every header, and a proxy that joins the trace
+ * rewrites traceparent, so the store would refuse the signature. */
 static bool set_headers(struct kiln_download *download)
 {
     const struct kiln_source_transfer *transfer = download->transfer;
     const struct kiln_s3_config *s3 = &transfer->delivery->s3;
-    if (is_s3(download) && s3->access_key &&
-        !(kiln_s3_sign(download->easy, s3) &&
-          add_header(download, KILN_S3_HASH_HEADER, KILN_S3_EMPTY_HASH) &&
-          add_header(download, "x-amz-security-token", s3->session_token)))
-        return false;
-    return add_header(download, "If-None-Match", transfer->if_none_match) &&
+    bool is_signed = is_s3(download) && s3->access_key;
+    return (is_signed ? add_signature(download, s3) : add_trace(download)) &&
+           add_header(download, "If-None-Match", transfer->if_none_match) &&
            add_header(download, "If-Modified-Since", transfer->if_modified_since) &&
-           add_header(download, "traceparent", transfer->traceparent) &&
            curl_easy_setopt(download->easy, CURLOPT_HTTPHEADER, download->headers) == CURLE_OK;
 }
 

@@ -2,6 +2,7 @@
 #ifndef KILN_SERVER_SOURCES_SOURCE_H
 #define KILN_SERVER_SOURCES_SOURCE_H
 
+#include "api/trace.h"
 #include "workers/body.h"
 
 /* All is copied. A header may be NULL. */
@@ -10,7 +11,10 @@ struct kiln_source_request {
     uint64_t deadline_ns; /* the tenant's fetch_timeout_ms applies too */
     const char *if_none_match;
     const char *if_modified_since;
-    const char *traceparent; /* a shared fetch carries that of its first request */
+
+    /* As the client sent them. A shared fetch carries those of its first request. */
+    const char *traceparent;
+    const char *tracestate;
 };
 
 /* The origin's own values, in printable ASCII. One that it left out, or is longer, is empty,
@@ -38,6 +42,7 @@ struct kiln_source {
     /* Other requests may share it, so never append to it. Release it once the job is submitted. */
     struct kiln_body *body;
     struct kiln_source_headers headers;
+    char trace_id[KILN_TRACE_ID_BYTES]; /* of the request that began the fetch, or empty */
 };
 
 #endif

@@ -59,7 +59,6 @@ static void destroy_transfer(struct kiln_shared_transfer *shared)
     kiln_source_url_destroy(&transfer->url);
     free(transfer->if_none_match);
     free(transfer->if_modified_since);
-    free(transfer->traceparent);
     kiln_bytes_free(&shared->key);
     free(shared);
 }
@@ -100,7 +99,8 @@ static enum kiln_status create_transfer(const struct kiln_fetch_order *order,
     transfer->delivery = kiln_delivery_hold(order->delivery);
     transfer->if_none_match = copy_header(order->wanted.if_none_match);
     transfer->if_modified_since = copy_header(order->wanted.if_modified_since);
-    transfer->traceparent = copy_header(order->wanted.traceparent);
+    if (kiln_traceparent_read(order->wanted.traceparent, &transfer->trace))
+        kiln_tracestate_read(order->wanted.tracestate, transfer->tracestate);
     transfer->pool = order->sources->pool;
     transfer->limits = kiln_caller_tenant_limits(order->caller);
     transfer->max_bytes = order->caller->quota.max_body_bytes;
@@ -124,6 +124,7 @@ static void end_fetch(struct kiln_sources *sources, struct kiln_fetch *fetch, in
     struct kiln_shared_transfer *shared = fetch->transfer;
     kiln_source_account_count_end(shared->account, end);
     shared->account->counts.waited_ns += kiln_now_ns() - fetch->started_ns;
+    memcpy(fetch->source.trace_id, shared->transfer.trace.trace_id, KILN_TRACE_ID_BYTES);
     fetch->transfer = NULL;
     TAILQ_REMOVE(&shared->fetches, fetch, in_transfer);
     TAILQ_REMOVE(&sources->fetches, fetch, in_sources);

@@ -21,7 +21,8 @@ struct kiln_source_transfer {
     struct kiln_source_url url;
     char *if_none_match; /* each header is printable ASCII, or NULL */
     char *if_modified_since;
-    char *traceparent;
+    struct kiln_trace trace; /* zeroed if there is none */
+    char tracestate[KILN_TRACESTATE_BYTES];
     struct kiln_pool *pool;
     struct kiln_tenant_limits limits;
     uint64_t max_bytes;

@@ -97,8 +97,10 @@ def test_versions_and_tokens_are_signed_and_no_redirect_is_followed(
     shop["delivery"]["sources"].append(neighbor.url)
     server = start_server(config=config(shop), key=key_of("shop"))
     origin.at("/store/photos/a", answer(PICTURE))
-    flip(server, "s3://photos/a?v+1/2").expect()
+    trace = {"traceparent": f"00-{'1' * 32}-{'2' * 16}-01", "tracestate": "a=1"}
+    flip(server, "s3://photos/a?v+1/2", headers=trace).expect()
     (headers,) = origin.asked("/store/photos/a?versionId=v%2B1%2F2")
+    assert "traceparent" not in headers and "tracestate" not in headers
     assert headers["x-amz-security-token"] == "t0/ken="
     assert "/eu-west-1/s3/aws4_request" in headers["Authorization"]
     assert "x-amz-content-sha256;x-amz-date;x-amz-security-token" in headers["Authorization"]
