@@ -71,9 +71,8 @@ static json_t *describe_field(const struct kiln_result_field *field)
         [KILN_FIELD_RECORD] = "object",
     };
     static const char *const figures[] = {
-        [KILN_FIGURE_POINTS] = "points",
-        [KILN_FIGURE_LINES] = "lines",
-        [KILN_FIGURE_ARROWS] = "arrows",
+        [KILN_FIGURE_POINTS] = "points",       [KILN_FIGURE_LINES] = "lines",
+        [KILN_FIGURE_ARROWS] = "arrows",       [KILN_FIGURE_BOXES] = "boxes",
         [KILN_FIGURE_HISTOGRAM] = "histogram",
     };
     return json_pack(

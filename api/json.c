@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 /* The length of the well-formed UTF-8 sequence that starts here (RFC 3629), or 0. */
 static size_t sequence_length(const uint8_t *text)
@@ -181,4 +182,14 @@ enum kiln_status kiln_json_check_keys(json_t *object, const char *const *known,
                                    kiln_suggestion_advice(&suggestion));
     }
     return KILN_OK;
+}
+
+json_t *kiln_json_time(int64_t ms)
+{
+    struct tm utc;
+    char text[32];
+    if (ms == 0 || !gmtime_r(&(time_t){(time_t)(ms / 1000)}, &utc) ||
+        strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", &utc) == 0)
+        return json_null();
+    return json_sprintf("%s.%03dZ", text, (int)(ms % 1000));
 }

@@ -13,6 +13,9 @@ void kiln_json_quote(struct kiln_bytes *out, const char *text);
 /* The same as a value; null for a text that is NULL or empty. NULL if memory ran out. */
 json_t *kiln_json_text(const char *text);
 
+/* Milliseconds since 1970 as an RFC 3339 time; null for 0. NULL if memory ran out. */
+json_t *kiln_json_time(int64_t ms);
+
 /* Parses a document, after any byte-order mark, and refuses repeated keys. The error starts with
  * `subject` and names the line; it quotes none of the text, which may hold secrets. */
 KILN_MUST_CHECK enum kiln_status kiln_json_parse(struct kiln_span text, const char *subject,

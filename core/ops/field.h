@@ -16,12 +16,13 @@ enum kiln_field_type {
     KILN_FIELD_RECORD, /* a struct */
 };
 
-/* What a list stands for. The first three read the first members of each of its records. */
+/* What a list stands for. All but a histogram read the first members of each of its records. */
 enum kiln_field_figure {
     KILN_FIGURE_NONE,
     KILN_FIGURE_POINTS,    /* x, y */
     KILN_FIGURE_LINES,     /* x and y of one end, then of the other */
     KILN_FIGURE_ARROWS,    /* as lines, and then a flag that is false for a lost point */
+    KILN_FIGURE_BOXES,     /* x and y of the top left pixel, then width and height */
     KILN_FIGURE_HISTOGRAM, /* a list of counts for each channel, beside fields `min` and `max` */
 };
 

@@ -54,8 +54,21 @@ static void log_job(const struct kiln_run *run, enum kiln_status status)
     kiln_log_end(run->async->log, &line);
 }
 
-void kiln_run_account(const struct kiln_run *run, enum kiln_status status)
+static void list_failure(const struct kiln_run *run, const struct kiln_error *error)
 {
+    struct kiln_failure failure = {.error = *error,
+                                   .http_status = kiln_problem_kind(error->status)->http_status,
+                                   .op = op_label(run->request.route),
+                                   .is_stored_job = true};
+    (void)snprintf(failure.id, sizeof failure.id, "%s", run->claim.id);
+    kiln_tenant_add_failure(run->caller.tenant, &failure);
+}
+
+void kiln_run_account(const struct kiln_run *run, const struct kiln_error *error)
+{
+    enum kiln_status status = error->status;
+    if (status != KILN_OK)
+        list_failure(run, error);
     kiln_tenant_add_usage(run->caller.tenant, (struct kiln_usage){.succeeded = status == KILN_OK,
                                                                   .failed = status != KILN_OK});
     add_to_metrics(run, status);

@@ -4,7 +4,7 @@
 
 #include "server/async/run.h"
 
-/* Once its outcome is stored: in its tenant's usage, the metrics and the log. */
-void kiln_run_account(const struct kiln_run *run, enum kiln_status status);
+/* Once its outcome is stored: in its tenant's usage and failures, the metrics and the log. */
+void kiln_run_account(const struct kiln_run *run, const struct kiln_error *error);
 
 #endif

@@ -169,7 +169,7 @@ static enum kiln_status finish(struct kiln_run *run, const struct kiln_error *fa
                     : kiln_pieces_finish(&run->saving, store, &run->claim, &ending, err);
     kiln_bytes_free(&text);
     if (run->saving.is_complete)
-        kiln_run_account(run, failure->status);
+        kiln_run_account(run, failure);
     return status;
 }
 

@@ -176,16 +176,6 @@ void kiln_outcome_read_error(const char *text, struct kiln_error *out)
     json_decref(outcome);
 }
 
-static json_t *describe_time(int64_t ms)
-{
-    struct tm utc;
-    char text[32];
-    if (ms == 0 || !gmtime_r(&(time_t){(time_t)(ms / 1000)}, &utc) ||
-        strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", &utc) == 0)
-        return json_null();
-    return json_sprintf("%s.%03dZ", text, (int)(ms % 1000));
-}
-
 json_t *kiln_stored_job_describe(const struct kiln_stored_job *job)
 {
     // clang-format off
@@ -193,9 +183,9 @@ json_t *kiln_stored_job_describe(const struct kiln_stored_job *job)
                                     "id", kiln_json_text(job->id),
                                     "state", kiln_stored_state_name(job->state),
                                     "route", kiln_json_text(job->route),
-                                    "created_at", describe_time(job->created_ms),
-                                    "finished_at", describe_time(job->finished_ms),
-                                    "expires_at", describe_time(job->expires_ms),
+                                    "created_at", kiln_json_time(job->created_ms),
+                                    "finished_at", kiln_json_time(job->finished_ms),
+                                    "expires_at", kiln_json_time(job->expires_ms),
                                     "attempts", (json_int_t)job->attempts,
                                     "interruptions", (json_int_t)job->interruptions,
                                     "replica", kiln_json_text(job->replica),

@@ -146,6 +146,15 @@ static struct kiln_usage job_usage(const struct kiln_exchange *exchange, int end
     };
 }
 
+static void list_failure(const struct kiln_exchange *exchange)
+{
+    struct kiln_failure failure = {.error = exchange->error,
+                                   .http_status = status_of(exchange, (int)exchange->error.status),
+                                   .op = kiln_request_of(exchange)->op};
+    (void)snprintf(failure.id, sizeof failure.id, "%s", exchange->id);
+    kiln_tenant_add_failure(kiln_caller_of(exchange)->tenant, &failure);
+}
+
 void kiln_record(const struct kiln_exchange *exchange, enum kiln_exchange_end ending)
 {
     const struct kiln_request *request = kiln_request_of(exchange);
@@ -164,6 +173,8 @@ void kiln_record(const struct kiln_exchange *exchange, enum kiln_exchange_end en
         kiln_tenant_add_usage(tenant, job_usage(exchange, sample.end, bytes_out));
     else if (request->is_download)
         kiln_tenant_add_usage(tenant, (struct kiln_usage){.bytes_out = bytes_out});
+    if (request->is_metered && sample.end != KILN_OK && sample.end == (int)exchange->error.status)
+        list_failure(exchange);
     if (request->is_metered || request->is_in_flight)
         kiln_tenant_leave(tenant);
     kiln_metrics_record(kiln_server_of(exchange)->metrics, &sample);

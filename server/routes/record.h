@@ -1,4 +1,5 @@
-/* What a finished request leaves behind: its tenant's usage, the metrics and a line of the log. */
+/* What a finished request leaves behind: its tenant's usage and list of failures, the metrics and a
+ * line of the log. */
 #ifndef KILN_SERVER_ROUTES_RECORD_H
 #define KILN_SERVER_ROUTES_RECORD_H
 

@@ -59,6 +59,10 @@ kiln_step kiln_route_openapi;
 kiln_step kiln_route_usage;
 kiln_step kiln_route_list_tenants;
 
+/* failures.c */
+kiln_step kiln_route_list_failures;
+kiln_step kiln_route_list_tenant_failures;
+
 /* health.c and gauges.c */
 kiln_step kiln_route_healthz;
 kiln_step kiln_route_readyz;

@@ -15,6 +15,7 @@ struct kiln_tenant {
     struct kiln_quota quota;
     struct kiln_delivery *delivery;
     struct kiln_usage usage;
+    struct kiln_failures failures;
     double tokens_spent; /* of the rate's bucket, which holds `burst` */
     uint64_t refilled_ns;
     bool has_returned_token;  /* of a refused batch; apart, as a shared bucket takes none back */
@@ -34,8 +35,10 @@ struct kiln_tenant *kiln_tenant_create(const char *id, struct kiln_active_tenant
 
 void kiln_tenant_destroy(struct kiln_tenant **tenant)
 {
-    if (*tenant)
+    if (*tenant) {
         kiln_delivery_release(&(*tenant)->delivery);
+        kiln_failures_clear(&(*tenant)->failures);
+    }
     free(*tenant);
     *tenant = NULL;
 }
@@ -76,6 +79,7 @@ void kiln_tenant_revive(struct kiln_tenant *tenant)
     pthread_mutex_lock(&tenant->lock);
     tenant->usage = (struct kiln_usage){.in_flight = tenant->usage.in_flight};
     tenant->tokens_spent = 0;
+    kiln_failures_clear(&tenant->failures);
     pthread_mutex_unlock(&tenant->lock);
     tenant->is_removed = false;
 }
@@ -245,4 +249,21 @@ void kiln_tenant_add_usage(struct kiln_tenant *tenant, struct kiln_usage more)
     tenant->usage.bytes_in += more.bytes_in;
     tenant->usage.bytes_out += more.bytes_out;
     pthread_mutex_unlock(&tenant->lock);
+}
+
+void kiln_tenant_add_failure(struct kiln_tenant *tenant, const struct kiln_failure *failure)
+{
+    pthread_mutex_lock(&tenant->lock);
+    kiln_failures_add(&tenant->failures, failure);
+    pthread_mutex_unlock(&tenant->lock);
+}
+
+size_t kiln_tenant_failures(struct kiln_tenant *tenant, struct kiln_failure out[KILN_MAX_FAILURES])
+{
+    pthread_mutex_lock(&tenant->lock);
+    size_t count = tenant->failures.count;
+    for (size_t i = 0; i < count; i++)
+        out[i] = tenant->failures.items[i];
+    pthread_mutex_unlock(&tenant->lock);
+    return count;
 }

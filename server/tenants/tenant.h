@@ -3,6 +3,7 @@
 #define KILN_SERVER_TENANTS_TENANT_H
 
 #include "server/config/tenant_config.h"
+#include "server/tenants/failures.h"
 
 struct kiln_tenant;
 
@@ -76,5 +77,10 @@ void kiln_tenant_leave(struct kiln_tenant *tenant);
 
 /* Adds all but `in_flight` and `requests`, which kiln_tenant_enter counts. */
 void kiln_tenant_add_usage(struct kiln_tenant *tenant, struct kiln_usage more);
+
+void kiln_tenant_add_failure(struct kiln_tenant *tenant, const struct kiln_failure *failure);
+
+/* Copies its latest failures, oldest first, and returns how many there are. */
+size_t kiln_tenant_failures(struct kiln_tenant *tenant, struct kiln_failure out[KILN_MAX_FAILURES]);
 
 #endif
