@@ -37,13 +37,13 @@ def test_a_tenant_sees_its_own_causes_and_an_admin_sees_all(admin):
     shop.op("flip", photo(8, 8)).expect()
     for _ in range(3):
         problem = shop.op("blur", photo(8, 8), sigma="x").problem(400, "invalid_request")
-    blog.op("flip", b"no image").problem(415, "unsupported_format")
+    refusal = blog.op("flip", b"no image").problem(415, "unsupported_format")
 
     (own,) = failures(shop, at_least=3)
     assert own["tenant"] == "shop" and own["op"] == "blur" and own["count"] == 3
     assert all(own[name] == problem[name] for name in ("status", "code", "detail", "param"))
     assert [one["code"] for one in failures(blog)] == ["unsupported_format"]
-    assert failures(blog)[0]["request_id"] in admin.log()
+    assert failures(blog)[0]["request_id"] == refusal["request_id"]
     assert {"shop", "blog"} <= {one["tenant"] for one in failures(admin)}
     assert failures(admin, "/v1/tenants/shop/failures") == [own]
     blog.get("/v1/tenants/shop/failures").problem(403, "forbidden")
