@@ -75,6 +75,14 @@ static uint32_t choose_bits(const struct kiln_bitmap *pixels, bool is_lossless)
     return fits_bits(pixels, MOST_BITS) ? MOST_BITS : 0;
 }
 
+/* At its best, AV1 loses nothing of the planes, but 8 bits of luma and chroma miss most colours by
+ * a level. Whole chroma then gives way to RGB itself. */
+static bool stores_rgb(const struct kiln_encode_options *options, const avifImage *image)
+{
+    return options->lossless || (options->quality == 100 && image->depth == 8 &&
+                                 image->yuvFormat == AVIF_PIXEL_FORMAT_YUV444);
+}
+
 static void describe_color(const struct kiln_libavif *lib,
                            const struct kiln_encode_options *options, avifImage *image)
 {
@@ -93,7 +101,7 @@ static void describe_color(const struct kiln_libavif *lib,
     image->transformFlags = label->peak_nits ? AVIF_TRANSFORM_PASP : AVIF_TRANSFORM_NONE;
     image->pasp.hSpacing = (uint32_t)label->peak_nits << 16;
 #endif
-    image->matrixCoefficients = options->lossless ? AVIF_MATRIX_COEFFICIENTS_IDENTITY
+    image->matrixCoefficients = stores_rgb(options, image) ? AVIF_MATRIX_COEFFICIENTS_IDENTITY
                                 : image->colorPrimaries == KILN_PRIMARIES_BT2020
                                     ? AVIF_MATRIX_COEFFICIENTS_BT2020_NCL
                                     : AVIF_MATRIX_COEFFICIENTS_BT601;

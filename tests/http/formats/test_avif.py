@@ -112,7 +112,7 @@ def test_subsampling(server):
     for name, halvings in {"420": (1, 1), "422": (1, 0), "444": (0, 0)}.items():
         data = server.op("convert", pixels, format="avif", quality=100, subsampling=name).body
         assert coding_of(data) == (8, *halvings)
-    assert_near(read(server, data)[32, 32], np.array([255, 0, 0]), 1)
+    assert_same(read(server, data), pixels)
 
 
 def test_ten_bits_stay_ten_and_hdr_keeps_its_label(server, avifenc):
