@@ -219,10 +219,8 @@ static enum kiln_status draw(const struct typesetting *setting,
 enum kiln_status kiln_lettering_draw(const struct kiln_lettering *lettering,
                                      const struct kiln_bitmap *pixels, struct kiln_error *err)
 {
-    struct kiln_limits limits = {.max_pixels = INT32_MAX / 4, .max_side = KILN_MAX_DRAWN_SIDE};
     struct typesetting setting = {0};
-    enum kiln_status status =
-        kiln_limits_check(&limits, pixels->shape.width, pixels->shape.height, "The text", err);
+    enum kiln_status status = kiln_check_cairo_size(pixels->shape, "The text", err);
     if (status == KILN_OK)
         status = typeset(&setting, lettering, err);
     if (status == KILN_OK)

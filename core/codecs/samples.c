@@ -1,5 +1,7 @@
 #include "core/codecs/samples.h"
 
+#include "core/codecs/codec.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -117,4 +119,11 @@ void kiln_convert_from_cairo(const struct kiln_bitmap *pixels)
                 kiln_unpremultiply_pixel(pixel, 3, KILN_U8);
         }
     }
+}
+
+enum kiln_status kiln_check_cairo_size(struct kiln_shape shape, const char *what,
+                                       struct kiln_error *err)
+{
+    struct kiln_limits limits = {.max_pixels = INT32_MAX / 4, .max_side = KILN_MAX_DRAWN_SIDE};
+    return kiln_limits_check(&limits, shape.width, shape.height, what, err);
 }

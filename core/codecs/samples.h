@@ -65,4 +65,8 @@ void kiln_unpremultiply(const struct kiln_bitmap *pixels);
 /* To RGBA, in place. Cairo's pixels are premultiplied, and have blue first. */
 void kiln_convert_from_cairo(const struct kiln_bitmap *pixels);
 
+/* Whether Cairo can hold a picture of this size. `what` starts the message. */
+KILN_MUST_CHECK enum kiln_status kiln_check_cairo_size(struct kiln_shape shape, const char *what,
+                                                       struct kiln_error *err);
+
 #endif

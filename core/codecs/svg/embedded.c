@@ -1,8 +1,7 @@
 #include "core/codecs/svg/embedded.h"
 
+#include "core/codecs/samples.h"
 #include "core/codecs/sniff.h"
-
-#define MARK ";base64,"
 
 /* Takes digits up to the first that is neither white space, nor such written as a reference. */
 static void take_base64(struct kiln_span *rest, struct kiln_bytes *out)
@@ -45,9 +44,7 @@ static enum kiln_status add_image(struct kiln_span file, uint32_t drawable, uint
     enum kiln_status status = KILN_OK;
     if (kiln_header_read(file, &header, &ignored) == KILN_OK) {
         /* librsvg leaves out what Cairo cannot hold, however much memory the server has. */
-        struct kiln_limits cairo = {.max_pixels = INT32_MAX / 4, .max_side = KILN_MAX_DRAWN_SIDE};
-        status = kiln_limits_check(&cairo, header.shape.width, header.shape.height,
-                                   "An image inside the SVG", err);
+        status = kiln_check_cairo_size(header.shape, "An image inside the SVG", err);
         *pixels += kiln_shape_pixels(header.shape);
     }
     kiln_header_destroy(&header);
@@ -57,12 +54,14 @@ static enum kiln_status add_image(struct kiln_span file, uint32_t drawable, uint
 enum kiln_status kiln_svg_embedded_pixels(struct kiln_span text, uint32_t drawable,
                                           uint64_t *pixels, struct kiln_error *err)
 {
+    const size_t mark_bytes = strlen(KILN_SVG_EMBEDDED_MARK);
     *pixels = 0;
     enum kiln_status status = KILN_OK;
     struct kiln_bytes file = {0};
     for (const uint8_t *mark;
-         status == KILN_OK && (mark = memmem(text.data, text.size, MARK, strlen(MARK)));) {
-        text = kiln_span_after(text, (size_t)(mark - text.data) + strlen(MARK));
+         status == KILN_OK &&
+         (mark = memmem(text.data, text.size, KILN_SVG_EMBEDDED_MARK, mark_bytes));) {
+        text = kiln_span_after(text, (size_t)(mark - text.data) + mark_bytes);
         file.size = 0;
         take_base64(&text, &file);
         status = file.failed ? kiln_fail_memory(err)

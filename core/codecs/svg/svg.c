@@ -219,7 +219,9 @@ static enum kiln_status open_drawing(struct drawing *drawing, struct kiln_span f
 {
     const struct librsvg *lib = &drawing->lib;
     if (kiln_svg_text(file, &drawing->room, &drawing->text, err) != KILN_OK ||
-        check_text(drawing->text, err) != KILN_OK || load_library(&drawing->lib, err) != KILN_OK ||
+        check_text(drawing->text, err) != KILN_OK || load_library(&drawing->lib, err) != KILN_OK)
+        return err->status;
+    if (count_text(drawing->text, KILN_SVG_EMBEDDED_MARK, 1) &&
         kiln_svg_embedded_pixels(drawing->text, load_embedded_formats(lib),
                                  &drawing->embedded_pixels, err) != KILN_OK)
         return err->status;
@@ -305,10 +307,8 @@ static enum kiln_status decode(struct kiln_span file, const struct kiln_decode_o
                                const struct kiln_bitmap *pixels, struct kiln_error *err)
 {
     (void)options;
-    struct kiln_limits limits = {.max_pixels = INT32_MAX / 4, .max_side = KILN_MAX_DRAWN_SIDE};
     struct drawing drawing = {0};
-    enum kiln_status status = kiln_limits_check(&limits, pixels->shape.width, pixels->shape.height,
-                                                "The drawing of the SVG", err);
+    enum kiln_status status = kiln_check_cairo_size(pixels->shape, "The drawing of the SVG", err);
     if (status == KILN_OK)
         status = open_drawing(&drawing, file, err);
     if (status == KILN_OK)
