@@ -2,7 +2,6 @@
 value on every device. A file that the tables do not know fails."""
 
 import struct
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import pytest
 from PIL import Image, ImageOps
 
 import format_files as files
+import heic_reference
 from format_checks import assert_near, assert_same, refusal, run_tool
 from harness import Client, psnr_db
 
@@ -57,11 +57,9 @@ def as_reference(case):
 
 
 def as_libheif(case):
-    """Debian 12's libheif converts the planes itself. Kiln converts a later one's, within half a
-    level of floats as test_yuv shows, and libheif's own result is up to two levels from that."""
-    is_old = subprocess.call("pkg-config --max-version=1.15.99 libheif", shell=True) == 0
-    expected = vips_pixels(case.path, case.folder)
-    assert_near(case.pixels(color="ignore"), expected, 0 if is_old else 2)
+    """Each sample is the nearest level, but for the rounding of Kiln's weights."""
+    expected = heic_reference.full_range_bt601(case.path)
+    assert np.abs(case.pixels(color="ignore") - expected).max() <= 0.502
 
 
 def near_libvips(case):
@@ -118,7 +116,9 @@ def keeps_300_dpi(case):
 
 def keeps_red_in_avif(case):
     avif = case.convert(format="avif", quality=100, subsampling=444).body
-    assert_near(case.server.op("convert", avif, format="npy").array()[32, 32], np.array(RED), 1)
+    pixels = case.server.op("convert", avif, format="npy").array()
+    assert tuple(pixels[32, 32]) == RED
+    assert_same(pixels, case.pixels())
 
 
 def as_with_its_tail(case):
