@@ -28,6 +28,8 @@ foreach(suite IN LISTS suites)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES LABELS ${folder})
 endforeach()
+kiln_embed_files(test_codec_memory test_hardest_samples core/samples/film_grain.avif
+                 core/samples/progressive.jxl)
 
 add_executable(bench_jpeg_decode bench/jpeg_decode.c)
 target_link_libraries(bench_jpeg_decode PRIVATE kiln_core)
