@@ -3,10 +3,10 @@
 #include <assert.h>
 #include <math.h>
 
-#include "kernels/warp/warp.h"
-
 enum {
     FORM_BITS = 61,
+    NS_PER_SAMPLE = 8,
+    NS_PER_CHECKED_TAP = 8, /* where a border folds each position back into the image */
 };
 
 /* Bounds a row of the matrix over the result. */
@@ -68,6 +68,13 @@ bool kiln_warp_is_computable(const struct kiln_warp *warp)
     return set_positions(warp, &params);
 }
 
+uint64_t kiln_warp_ns(const struct kiln_warp *warp, struct kiln_shape result)
+{
+    uint64_t taps = warp->filter == KILN_WARP_CUBIC ? 16 : 4;
+    uint64_t tap_ns = warp->border == KILN_BORDER_BACKGROUND ? 0 : taps * NS_PER_CHECKED_TAP;
+    return kiln_shape_pixels(result) * (result.channels * NS_PER_SAMPLE * taps / 4 + tap_ns);
+}
+
 struct kiln_image kiln_image_warp(struct kiln_stream *stream, struct kiln_image image,
                                   const struct kiln_warp *warp)
 {
@@ -75,8 +82,12 @@ struct kiln_image kiln_image_warp(struct kiln_stream *stream, struct kiln_image 
     struct kiln_warp_params params = {
         .source = source,
         .target = {warp->width, warp->height, source.channels, source.depth},
+        .has_lens = warp->lens != NULL,
+        .lens = warp->lens ? *warp->lens : (struct kiln_lens){0},
+        .filter = warp->filter,
+        .border = warp->border,
     };
-    bool computable = set_positions(warp, &params);
+    bool computable = warp->lens || set_positions(warp, &params);
     assert(computable);
     kiln_color_samples(warp->background, source, params.background);
     for (uint32_t c = 0; kiln_has_alpha(source) && c < source.channels - 1; c++)

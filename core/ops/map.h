@@ -38,4 +38,18 @@ static inline struct kiln_map kiln_map_compose(const struct kiln_map *first,
     return both;
 }
 
+/* The inverse times the determinant. As a projective map ignores scale, it maps back. */
+static inline struct kiln_map kiln_map_adjugate(const struct kiln_map *map)
+{
+    struct kiln_map back;
+    for (int row = 0; row < 3; row++) {
+        const double *next = map->rows[(row + 1) % 3];
+        const double *last = map->rows[(row + 2) % 3];
+        for (int column = 0; column < 3; column++)
+            back.rows[column][row] = next[(column + 1) % 3] * last[(column + 2) % 3] -
+                                     next[(column + 2) % 3] * last[(column + 1) % 3];
+    }
+    return back;
+}
+
 #endif

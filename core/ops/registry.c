@@ -12,6 +12,7 @@
     X(pad) \
     X(rotate) \
     X(warp) \
+    X(undistort) \
     X(trim) \
     X(pyr_down) \
     X(pyr_up) \

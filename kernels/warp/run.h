@@ -114,6 +114,22 @@ KILN_INLINE uint64_t kiln_run_projective(const struct kiln_warp_params *p,
            kiln_run_divide(y, scales, doubt_y, count, &run->y);
 }
 
+KILN_INLINE void kiln_run_put(struct kiln_warp_run *run, int32_t i, struct kiln_warp_position at)
+{
+    run->x.whole[i] = at.x;
+    run->y.whole[i] = at.y;
+    run->x.fraction[i] = at.across;
+    run->y.fraction[i] = at.down;
+}
+
+KILN_INLINE void kiln_run_locate_by_lens(struct kiln_lens lens, struct kiln_warp_run *run)
+{
+    int32_t left = (int32_t)run->left;
+    int32_t row = (int32_t)run->row;
+    for (int32_t i = 0; i < KILN_RUN_PIXELS; i++)
+        kiln_run_put(run, i, kiln_lens_locate(lens, left + i, row));
+}
+
 KILN_INLINE void kiln_run_locate(const struct kiln_warp_params *p, struct kiln_warp_run *run)
 {
     uint64_t doubtful = UINT64_MAX;
@@ -125,12 +141,8 @@ KILN_INLINE void kiln_run_locate(const struct kiln_warp_params *p, struct kiln_w
         return;
 
     for (doubtful &= UINT64_MAX >> (KILN_RUN_PIXELS - count); doubtful; doubtful &= doubtful - 1) {
-        uint32_t i = (uint32_t)__builtin_ctzll(doubtful);
-        struct kiln_warp_position at = kiln_warp_locate(*p, run->left + i, run->row);
-        run->x.whole[i] = at.x;
-        run->y.whole[i] = at.y;
-        run->x.fraction[i] = at.across;
-        run->y.fraction[i] = at.down;
+        int32_t i = __builtin_ctzll(doubtful);
+        kiln_run_put(run, i, kiln_warp_locate(*p, (int64_t)run->left + i, run->row));
     }
 }
 

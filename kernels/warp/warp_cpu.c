@@ -18,6 +18,7 @@ struct warp_source {
     const uint8_t *pixels;
     struct kiln_shape shape;
     kiln_pixel_vector background;
+    uint32_t filter, border;
 };
 
 /* Some of a run's pixels, and where in the target they go. */
@@ -48,9 +49,12 @@ static void store_stretch(struct kiln_shape shape, struct stretch stretch, float
     kiln_samples_store(stretch.out, values, count, shape.depth);
 }
 
-static kiln_pixel_vector load_anywhere(const struct warp_source *source, uint32_t x, uint32_t y)
+static kiln_pixel_vector load_anywhere(const struct warp_source *source, int32_t column,
+                                       int32_t row)
 {
     struct kiln_shape shape = source->shape;
+    uint32_t x = kiln_warp_fold(column, shape.width, source->border);
+    uint32_t y = kiln_warp_fold(row, shape.height, source->border);
     if (x >= shape.width || y >= shape.height)
         return source->background;
     const uint8_t *in = source->pixels + kiln_pixel_offset(shape, x, y);
@@ -63,14 +67,30 @@ static kiln_pixel_vector load_anywhere(const struct warp_source *source, uint32_
     return weigh(pixel, shape.channels);
 }
 
+KILN_INLINE kiln_pixel_vector mix_cubic(const kiln_pixel_vector taps[4], float share)
+{
+    struct kiln_warp_cubic weights = kiln_warp_cubic_at(share);
+    return KILN_WARP_MIX_CUBIC(taps[0], taps[1], taps[2], taps[3], share, weights);
+}
+
+KILN_INLINE kiln_pixel_vector mix_taps(const kiln_pixel_vector taps[4], int32_t count, float share)
+{
+    return count == 4 ? mix_cubic(taps, share) : mix(taps[0], taps[1], share);
+}
+
 static void sample_anywhere(const struct warp_source *source, struct stretch s, float *values)
 {
+    int32_t count = source->filter == KILN_WARP_CUBIC ? 4 : 2;
+    int32_t before = count / 2 - 1;
     for (size_t i = 0; i < s.count; i++) {
-        kiln_pixel_vector rows[2];
-        for (int32_t row = 0; row < 2; row++)
-            rows[row] = mix(load_anywhere(source, s.x[i], s.y[i] + row),
-                            load_anywhere(source, s.x[i] + 1, s.y[i] + row), s.across[i]);
-        kiln_pixel_put(values + i * source->shape.channels, mix(rows[0], rows[1], s.down[i]));
+        kiln_pixel_vector rows[4];
+        for (int32_t row = 0; row < count; row++) {
+            kiln_pixel_vector taps[4];
+            for (int32_t tap = 0; tap < count; tap++)
+                taps[tap] = load_anywhere(source, s.x[i] + tap - before, s.y[i] + row - before);
+            rows[row] = mix_taps(taps, count, s.across[i]);
+        }
+        kiln_pixel_put(values + i * source->shape.channels, mix_taps(rows, count, s.down[i]));
     }
     store_stretch(source->shape, s, values);
 }
@@ -82,8 +102,9 @@ KILN_INLINE kiln_pixel_vector load_inside(const uint8_t *in, uint32_t channels, 
         return weigh(kiln_pixel_get((const float *)in), channels);
     const uint16_t *u = (const uint16_t *)in;
     const int16_t *s = (const int16_t *)in;
-    kiln_pixel_bits levels = depth == KILN_U16 ? (kiln_pixel_bits){u[0], u[1], u[2], u[3]}
-                                               : (kiln_pixel_bits){s[0], s[1], s[2], s[3]};
+    kiln_pixel_bits levels = depth == KILN_U8    ? (kiln_pixel_bits){in[0], in[1], in[2], in[3]}
+                             : depth == KILN_U16 ? (kiln_pixel_bits){u[0], u[1], u[2], u[3]}
+                                                 : (kiln_pixel_bits){s[0], s[1], s[2], s[3]};
     return weigh(__builtin_convertvector(levels, kiln_pixel_vector), channels);
 }
 
@@ -104,6 +125,37 @@ KILN_INLINE void sample_pixels(const struct warp_source *source, struct stretch 
                                load_inside(lower + pixel_bytes, channels, depth), s.across[i]),
                            s.down[i]));
     }
+}
+
+KILN_INLINE void sample_cubic_as(const struct warp_source *source, struct stretch s, float *values,
+                                 uint32_t depth)
+{
+    uint32_t channels = source->shape.channels;
+    size_t pixel_bytes = channels * kiln_sample_bytes(depth);
+    size_t stride_bytes = kiln_stride_bytes(source->shape);
+    for (size_t i = 0; i < s.count; i++) {
+        const uint8_t *in =
+            source->pixels + (s.y[i] - 1) * stride_bytes + (s.x[i] - 1) * pixel_bytes;
+        kiln_pixel_vector rows[4];
+        KILN_UNROLL
+        for (size_t row = 0; row < 4; row++, in += stride_bytes) {
+            kiln_pixel_vector taps[4];
+            KILN_UNROLL
+            for (size_t tap = 0; tap < 4; tap++)
+                taps[tap] = load_inside(in + tap * pixel_bytes, channels, depth);
+            rows[row] = mix_cubic(taps, s.across[i]);
+        }
+        kiln_pixel_put(values + i * channels, mix_cubic(rows, s.down[i]));
+    }
+}
+
+static void sample_cubic_inside(const struct warp_source *source, struct stretch s, float *values)
+{
+    if (source->shape.depth == KILN_U8)
+        sample_cubic_as(source, s, values, KILN_U8);
+    else
+        sample_cubic_as(source, s, values, source->shape.depth);
+    store_stretch(source->shape, s, values);
 }
 
 /* One channel of the pixel in a word, weighed by its alpha. */
@@ -188,7 +240,9 @@ KILN_INLINE void sample_words(const struct warp_source *source, struct stretch s
 static void sample_inside(const struct warp_source *source, struct stretch s, float *values)
 {
     struct kiln_shape shape = source->shape;
-    if (shape.depth == KILN_U8 && shape.channels == 1) {
+    if (source->filter == KILN_WARP_CUBIC) {
+        sample_cubic_inside(source, s, values);
+    } else if (shape.depth == KILN_U8 && shape.channels == 1) {
         sample_words(source, s, 1, KILN_U8);
     } else if (shape.depth == KILN_U8 && shape.channels == 2) {
         sample_words(source, s, 2, KILN_U8);
@@ -211,13 +265,15 @@ static void sample_inside(const struct warp_source *source, struct stretch s, fl
 
 /* Samples inside the source have another row below them, so reading past a pixel stays in the
  * image. */
-KILN_INLINE int32_t place_of(struct kiln_shape shape, int32_t x, int32_t y)
+KILN_INLINE int32_t place_of(const struct warp_source *source, int32_t x, int32_t y)
 {
-    int32_t width = (int32_t)shape.width;
-    int32_t height = (int32_t)shape.height;
-    int32_t inside = (x >= 0) & (y >= 0) & (x < width - 1) & (y < height - 2);
-    int32_t touches = (x >= -1) & (y >= -1) & (x < width) & (y < height);
-    return OUTSIDE + touches + inside;
+    int32_t width = (int32_t)source->shape.width;
+    int32_t height = (int32_t)source->shape.height;
+    int32_t more = source->filter == KILN_WARP_CUBIC; /* pixels that it reads on each side */
+    int32_t inside = (x >= more) & (y >= more) & (x < width - 1 - more) & (y < height - 2 - more);
+    int32_t touches =
+        (x >= -1 - more) & (y >= -1 - more) & (x < width + more) & (y < height + more);
+    return OUTSIDE + (touches | (source->border != KILN_BORDER_BACKGROUND)) + inside;
 }
 
 struct warper {
@@ -232,10 +288,10 @@ static void sample_run(struct warper *w, uint8_t *out)
     const struct kiln_warp_run *run = &w->run;
     const struct kiln_shape shape = w->source.shape;
     int32_t places[KILN_RUN_PIXELS];
-    int32_t first_place = place_of(shape, run->x.whole[0], run->y.whole[0]);
+    int32_t first_place = place_of(&w->source, run->x.whole[0], run->y.whole[0]);
     int32_t varies = 0;
     for (size_t i = 0; i < run->count; i++) {
-        places[i] = place_of(shape, run->x.whole[i], run->y.whole[i]);
+        places[i] = place_of(&w->source, run->x.whole[i], run->y.whole[i]);
         varies |= places[i] ^ first_place;
     }
     for (size_t first = 0, end; first < run->count; first = end) {
@@ -254,10 +310,23 @@ static void sample_run(struct warper *w, uint8_t *out)
     }
 }
 
+static void locate(const struct kiln_warp_params *p, struct kiln_warp_run *run)
+{
+    if (p->has_lens)
+        kiln_run_locate_by_lens(p->lens, run);
+    else
+        kiln_run_locate(p, run);
+    for (size_t i = 0; p->filter == KILN_WARP_NEAREST && i < run->count; i++) {
+        kiln_warp_snap(&run->x.whole[i], &run->x.fraction[i]);
+        kiln_warp_snap(&run->y.whole[i], &run->y.fraction[i]);
+    }
+}
+
 static void warp(const struct kiln_cpu_call *call)
 {
     const struct kiln_warp_params p = *(const struct kiln_warp_params *)call->params;
-    struct warper w = {{call->buffers[0], p.source, kiln_pixel_get(p.background)}};
+    struct warper w = {
+        {call->buffers[0], p.source, kiln_pixel_get(p.background), p.filter, p.border}};
     for (size_t i = 0; i < KILN_RUN_PIXELS; i++)
         kiln_pixel_put(w.values + i * p.source.channels, w.source.background);
     store_stretch(p.source, (struct stretch){.count = KILN_RUN_PIXELS, .out = (uint8_t *)w.outside},
@@ -271,7 +340,7 @@ static void warp(const struct kiln_cpu_call *call)
             run->count =
                 (uint32_t)kiln_least((int32_t)(p.target.width - run->left), KILN_RUN_PIXELS);
             for (run->row = top; run->row < bottom; run->row++) {
-                kiln_run_locate(&p, run);
+                locate(&p, run);
                 sample_run(&w, (uint8_t *)call->buffers[1] +
                                    kiln_pixel_offset(p.target, run->left, run->row));
             }

@@ -38,6 +38,7 @@ ARGUMENTS: dict[str, Values] = {
     "resize": {"width": 9, "height": 60000, "fit": "fill"},
     "rotate": {"angle": 45},
     "warp": {"matrix": [1, 0.1, 0, 0, 1, 0]},
+    "undistort": {"camera": [900, 900, 500, 500], "distortion": [0.2, 0, 0, 0]},
     "pad": {"top": 100},
     "text": {"text": "W" * 40, "size": 1000},
     "corners": {"min_distance": 0, "max_corners": 100000},

@@ -152,8 +152,11 @@ static void filters_match_the_cpu(void **state)
 static void warps_match_the_cpu(void **state)
 {
     static const char *const steps[] = {
-        "rotate angle=33", "warp matrix=1.1,0.2,-1,-0.1,0.9,2,0.002,-0.001,1",
+        "rotate angle=33",
+        "warp matrix=1.1,0.2,-1,-0.1,0.9,2,0.002,-0.001,1",
         "warp matrix=1,0,0,0,1,0,0.25,0,1", /* the horizon crosses the result, on a pixel */
+        "warp matrix=0.6,0.2,3,-0.1,0.7,2 filter=cubic border=mirror",
+        "undistort camera=9,8,4,3 distortion=0.3,0.1,0.01,0.02 filter=nearest border=wrap",
     };
     compare_layouts(state, steps, KILN_COUNT(steps));
 }

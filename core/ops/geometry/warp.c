@@ -1,16 +1,18 @@
-#include "core/image/warp.h"
-
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
-#include "core/ops/geometry/background.h"
-#include "core/ops/op.h"
+#include "core/ops/geometry/sampling.h"
+#include "core/ops/geometry/warp_antialias.h"
+#include "core/ops/geometry/warp_quad.h"
 
 struct warp_args {
     struct kiln_numbers matrix;
+    struct kiln_numbers quad;
     int32_t width;
     int32_t height;
-    struct kiln_optional_color background;
+    int32_t antialias;
+    struct kiln_sampling_args sampling;
 };
 
 static const struct kiln_param params[] = {
@@ -18,100 +20,135 @@ static const struct kiln_param params[] = {
      .help = "From the source to the result, row by row: 6 numbers for an affine map, or 9 for a "
              "perspective one",
      .type = KILN_PARAM_NUMBERS,
-     .presence = KILN_PARAM_REQUIRED,
+     .presence = KILN_PARAM_OPTIONAL,
      .min = -1e12,
      .max = 1e12,
      .max_count = 9,
      .offset = offsetof(struct warp_args, matrix)},
+    {.name = "quad",
+     .help = "In place of `matrix`: x and y of the four points that become the result's corners, "
+             "clockwise from the top left",
+     .type = KILN_PARAM_NUMBERS,
+     .presence = KILN_PARAM_OPTIONAL,
+     .min = -1e6,
+     .max = 1e6,
+     .min_count = 8,
+     .max_count = 8,
+     .offset = offsetof(struct warp_args, quad)},
     {.name = "width",
-     .help = "Width of the result; without it, the image's",
+     .help = "Width of the result; without it, the image's or the quad's",
      .type = KILN_PARAM_INT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 1,
      .max = INT32_MAX,
      .offset = offsetof(struct warp_args, width)},
     {.name = "height",
-     .help = "Height of the result; without it, the image's",
+     .help = "Height of the result; without it, the image's or the quad's",
      .type = KILN_PARAM_INT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 1,
      .max = INT32_MAX,
      .offset = offsetof(struct warp_args, height)},
-    KILN_BACKGROUND_PARAM(
-        "Colour outside the source; without it, black, or transparent in an image with alpha", 0,
-        offsetof(struct warp_args, background)),
+    {.name = "antialias",
+     .help = "Average where the map shrinks the image; without it, true for `quad` and false for "
+             "`matrix`",
+     .type = KILN_PARAM_BOOL,
+     .presence = KILN_PARAM_OPTIONAL,
+     .offset = offsetof(struct warp_args, antialias)},
+    KILN_SAMPLING_PARAMS(offsetof(struct warp_args, sampling)),
 };
 
-static double entry(const struct kiln_numbers *matrix, uint32_t row, uint32_t column)
+static struct kiln_map map_of(const struct kiln_numbers *matrix)
 {
-    uint32_t index = row % 3 * 3 + column % 3;
-    if (index < matrix->count)
-        return kiln_numbers_values(matrix)[index];
-    return index == 8 ? 1 : 0;
-}
-
-static double cofactor(const struct kiln_numbers *matrix, uint32_t row, uint32_t column)
-{
-    return entry(matrix, row + 1, column + 1) * entry(matrix, row + 2, column + 2) -
-           entry(matrix, row + 1, column + 2) * entry(matrix, row + 2, column + 1);
+    struct kiln_map map = KILN_IDENTITY_MAP;
+    memcpy(map.rows, kiln_numbers_values(matrix), matrix->count * sizeof(double));
+    return map;
 }
 
 /* Whether the determinant is lost in the rounding of its own terms. */
-static bool is_singular(const struct kiln_numbers *matrix)
+static bool is_singular(struct kiln_map map)
 {
+    struct kiln_map back = kiln_map_adjugate(&map);
     double determinant = 0;
     double terms = 0;
     for (uint32_t column = 0; column < 3; column++) {
-        double term = entry(matrix, 0, column) * cofactor(matrix, 0, column);
+        double term = map.rows[0][column] * back.rows[column][0];
         determinant += term;
         terms += fabs(term);
     }
     return fabs(determinant) <= 1e-14 * terms;
 }
 
-/* The adjugate is the inverse up to a scale, which a projective map ignores. */
-static struct kiln_warp warp_of(const struct warp_args *args, struct kiln_shape output)
+static struct kiln_map to_source(const struct warp_args *args, struct kiln_shape output)
 {
-    struct kiln_warp warp = {
-        .width = output.width, .height = output.height, .background = args->background.color};
-    for (uint32_t row = 0; row < 3; row++)
-        for (uint32_t column = 0; column < 3; column++)
-            warp.to_source[column][row] = cofactor(&args->matrix, row, column);
-    return warp;
+    if (args->quad.count)
+        return kiln_quad_from_rectangle(kiln_numbers_values(&args->quad), output);
+    struct kiln_map forward = map_of(&args->matrix);
+    return kiln_map_adjugate(&forward);
 }
 
-static enum kiln_status check(const void *arguments, struct kiln_error *err)
+static struct kiln_warp_stages stages_of(const struct warp_args *args, struct kiln_shape input,
+                                         struct kiln_shape output)
 {
-    const struct warp_args *args = arguments;
-    if (args->matrix.count != 6 && args->matrix.count != 9)
+    struct kiln_warp warp = kiln_sampling_warp(&args->sampling, output);
+    struct kiln_map back = to_source(args, output);
+    memcpy(warp.to_source, back.rows, sizeof warp.to_source);
+    bool antialias = args->antialias == KILN_UNSET ? args->quad.count > 0 : args->antialias;
+    input.channels = output.channels;
+    return kiln_warp_stages_plan(&warp, input, antialias && warp.filter != KILN_WARP_NEAREST);
+}
+
+static enum kiln_status check_matrix(const struct kiln_numbers *matrix, struct kiln_error *err)
+{
+    if (matrix->count == 0)
+        return kiln_fail_param(err, "matrix",
+                               "Give 'matrix', with 6 or 9 numbers, or 'quad', with the four "
+                               "corners of what to flatten.");
+    if (matrix->count != 6 && matrix->count != 9)
         return kiln_fail_param(err, "matrix",
                                "matrix has %" PRIu32 " numbers. Give 6 for an affine map, or 9 for "
                                "a perspective one.",
-                               args->matrix.count);
-    if (is_singular(&args->matrix))
+                               matrix->count);
+    if (is_singular(map_of(matrix)))
         return kiln_fail_param(err, "matrix",
                                "matrix is singular: it flattens the image to a line or a point. "
                                "Give one that has an inverse.");
     return KILN_OK;
 }
 
+static enum kiln_status check(const void *arguments, struct kiln_error *err)
+{
+    const struct warp_args *args = arguments;
+    if (args->quad.count && args->matrix.count)
+        return kiln_fail_param(err, "quad", "Give 'matrix' or 'quad', not both.");
+    if (kiln_sampling_check(&args->sampling, err) != KILN_OK)
+        return err->status;
+    return args->quad.count ? kiln_quad_check(kiln_numbers_values(&args->quad), err)
+                            : check_matrix(&args->matrix, err);
+}
+
 static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape *output,
                              struct kiln_error *err)
 {
     const struct warp_args *args = step->args;
+    if (args->quad.count)
+        kiln_quad_size(kiln_numbers_values(&args->quad), args->width, args->height, output);
     if (args->width != KILN_UNSET)
         output->width = (uint32_t)args->width;
     if (args->height != KILN_UNSET)
         output->height = (uint32_t)args->height;
-    output->channels = kiln_background_channels(args->background, step->input);
-    enum kiln_status status =
-        kiln_limits_check(step->limits, output->width, output->height, "The result", err);
-    struct kiln_warp warp = warp_of(args, *output);
-    if (status != KILN_OK || kiln_warp_is_computable(&warp))
-        return status;
-    return kiln_fail_param(err, "matrix",
-                           "matrix takes the result from more than 10^11 pixels away. Give one "
-                           "that shrinks or moves the image less.");
+    output->channels = kiln_background_channels(args->sampling.background, step->input);
+    if (kiln_limits_check(step->limits, output->width, output->height, "The result", err) !=
+        KILN_OK)
+        return err->status;
+    struct kiln_warp_stages stages = stages_of(args, step->input, *output);
+    if (kiln_warp_is_computable(&stages.warp))
+        return KILN_OK;
+    const char *name = args->quad.count ? "quad" : "matrix";
+    return kiln_fail_param(err, name,
+                           "%s takes the result from more than 10^11 pixels away. Give one "
+                           "that shrinks or moves the image less.",
+                           name);
 }
 
 static struct kiln_op_cost cost(const struct kiln_op_plan *step)
@@ -119,45 +156,50 @@ static struct kiln_op_cost cost(const struct kiln_op_plan *step)
     struct kiln_error unused;
     struct kiln_shape output = step->input;
     (void)plan(step, &output, &unused);
-    return (struct kiln_op_cost){KILN_MAX(kiln_pass_ns(step->input), kiln_pass_ns(output)),
-                                 kiln_channels_copy_bytes(step->input, output.channels)};
+    struct kiln_warp_stages stages = stages_of(step->args, step->input, output);
+    struct kiln_op_cost total = kiln_warp_stages_cost(&stages);
+    total.scratch_bytes += kiln_channels_copy_bytes(step->input, output.channels);
+    return total;
 }
 
 static bool map(const struct kiln_op_plan *step, struct kiln_shape output, struct kiln_map *out)
 {
-    (void)output;
     const struct warp_args *args = step->args;
-    for (uint32_t row = 0; row < 3; row++)
-        for (uint32_t column = 0; column < 3; column++)
-            out->rows[row][column] = entry(&args->matrix, row, column);
+    *out = args->quad.count ? kiln_quad_to_rectangle(kiln_numbers_values(&args->quad), output)
+                            : map_of(&args->matrix);
     return true;
 }
 
 static struct kiln_image apply(const struct kiln_op_run *run)
 {
-    struct kiln_warp warp = warp_of(run->args, run->output);
+    struct kiln_warp_stages stages = stages_of(run->args, run->input.shape, run->output);
     struct kiln_image image =
         kiln_image_with_channels(run->stream, run->input, run->output.channels);
-    return kiln_image_warp(run->stream, image, &warp);
+    return kiln_warp_stages_run(run->stream, image, &stages);
 }
 
 static const struct kiln_known_answer answers[] = {
     {"warp u16 rgba", "rotate angle=20 | warp matrix=1,0.1,2,0,1.1,-3,0.002,0.001,1 | overlay x=9",
      4, KILN_U16, 0x77a8192fa3a5fb67, .paired = true},
+    {"warp quad", "warp quad=5,-3,60,4,55,40,-4,30 width=21 filter=cubic border=mirror", 3, KILN_U8,
+     0x0a1f685318aa7618},
 };
 
 const struct kiln_op kiln_op_warp = {
     .name = "warp",
-    .summary = "Applies an affine or perspective map.",
+    .summary = "Applies an affine or perspective map, or flattens a quadrilateral.",
     .details =
         "`matrix=a,b,c,d,e,f,g,h,i` moves the pixel at (x, y) to (a x + b y + c, "
         "d x + e y + f) / (g x + h y + i), with pixel centres on integers, as in OpenCV's "
         "`warpPerspective`. With six numbers, the divisor is 1. A singular matrix is an "
         "error.\n\n"
-        "Sampling is bilinear, at positions kept to 2^-22 of a pixel, and edges blend into "
-        "the background. Nothing is averaged beyond that, so use `resize` to shrink by much. "
-        "Depth is kept, and colour is weighed by alpha. A sample that is "
-        "interpolated from NaN or infinity is not finite either.\n\n" KILN_BACKGROUND_DETAILS,
+        "`quad` gives the points that become the centres of the result's four corner pixels. They "
+        "may lie outside the image, and must run clockwise round a convex shape. The result is as "
+        "wide as the longer of the top and bottom sides, and as high as the longer of the others. "
+        "`width` or `height` alone keeps that aspect ratio.\n\n"
+        "With `antialias`, a map that shrinks by more than 1.2 is sampled on a finer grid, which "
+        "is then resized with Lanczos. `filter=nearest` is never averaged. Positions are kept to "
+        "2^-22 of a pixel, up to 2^19 pixels from the origin.\n\n" KILN_SAMPLING_DETAILS,
     .params = KILN_PARAMS(params),
     .check = check,
     .plan = plan,

@@ -27,6 +27,7 @@ PLAIN_QUERIES = {
     "rotate": {"angle": 90},
     "text": {"text": "Kiln"},
     "warp": {"matrix": "1,0,0,0,1,0"},
+    "undistort": {"camera": "40,40,24,24", "distortion": "0.1,0,0,0"},
 }
 
 begun = set()

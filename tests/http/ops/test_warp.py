@@ -7,38 +7,26 @@ import cv2
 import numpy as np
 import pytest
 
-from filter_checks import assert_within_one_level, has_alpha, picture, weighed_by_alpha
+from filter_checks import assert_within_one_level, picture
 from harness import DTYPES, noise
+from warp_reference import sampled, source_positions
 
 AFFINE = [0.9, 0.31, -4.2, -0.27, 1.13, 7.7]
 PERSPECTIVE = [1.2, 0.1, -3, 0.05, 1.1, 2.5, 0.004, -0.003, 1]
 
 
-def warped(pixels, matrix, width, height):
-    """Bilinear, over black or transparent."""
-    inverse = np.linalg.inv(np.reshape([*matrix, 0, 0, 1][:9], (3, 3)))
-    rows, columns = np.mgrid[:height, :width]
-    x, y, w = np.tensordot(inverse, [columns, rows, np.ones_like(rows)], 1)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        x = np.clip(np.nan_to_num(x / w, nan=-1), -1, pixels.shape[1]) + 1
-        y = np.clip(np.nan_to_num(y / w, nan=-1), -1, pixels.shape[0]) + 1
-    left, top = x.astype(int), y.astype(int)
-    across, down = (x - left)[..., None], (y - top)[..., None]
-    outside = -32768 if pixels.dtype == np.int16 and not has_alpha(pixels) else 0
-
-    def sample(samples):
-        padded = np.pad(samples, ((1, 2), (1, 2), (0, 0)), constant_values=outside)
-        upper = padded[top, left] * (1 - across) + padded[top, left + 1] * across
-        lower = padded[top + 1, left] * (1 - across) + padded[top + 1, left + 1] * across
-        return upper * (1 - down) + lower * down
-
-    return weighed_by_alpha(sample, pixels)
+def warped(pixels, matrix, width, height, **sampling):
+    return sampled(pixels, *source_positions(matrix, width, height), **sampling)
 
 
-def check_warp(server, pixels, matrix, width, height):
-    actual = server.op_everywhere("warp", pixels, matrix=matrix, width=width, height=height).array()
+def check_warp(server, pixels, matrix, width, height, **sampling):
+    reply = server.op_everywhere(
+        "warp", pixels, matrix=matrix, width=width, height=height, **sampling
+    )
+    actual = reply.array()
     assert actual.dtype == pixels.dtype
-    assert_within_one_level(actual, warped(pixels, matrix, width, height), f"{matrix}")
+    expected = warped(pixels, matrix, width, height, **sampling)
+    assert_within_one_level(actual, expected, f"{matrix} {sampling}")
 
 
 @pytest.mark.parametrize("depth", DTYPES)
@@ -91,10 +79,57 @@ def test_the_convention_is_opencvs(server, matrix):
     np.testing.assert_allclose(actual, cv2.warpPerspective(pixels, square, (80, 60)), atol=5)
 
 
-def test_whole_pixel_moves_are_exact_even_beside_nan(server):
+@pytest.mark.parametrize("filter", ["linear", "cubic", "nearest"])
+def test_filters_and_borders(server, filter):
+    matrix = [2.13, 0.41, 19.07, -0.37, 1.93, 17.21, 0.0021, -0.0013, 1]
+    borders = ["background", "replicate", "mirror", "wrap"]
+    for i, (channels, depth) in enumerate(itertools.product(range(1, 5), DTYPES)):
+        pixels = picture(23, 11, channels, depth)
+        if channels % 2 == 0:  # the cubic's negative lobes cancel an alpha that is noise
+            pixels[..., -1] = np.maximum(pixels[..., -1], pixels[..., -1].max() / 2)
+        check_warp(server, pixels, matrix, 90, 50, filter=filter, border=borders[(i + i // 4) % 4])
+    for border in borders:
+        check_warp(server, noise(1, 1, 3), matrix, 30, 30, filter=filter, border=border)
+
+
+@pytest.mark.parametrize(
+    ("border", "mode"),
+    [
+        ("replicate", cv2.BORDER_REPLICATE),
+        ("mirror", cv2.BORDER_REFLECT_101),
+        ("wrap", cv2.BORDER_WRAP),
+    ],
+)
+def test_cubic_and_the_borders_are_opencvs(server, border, mode):
+    pixels, matrix = noise(40, 30), np.array([[1, 0, 9.25], [0, 1, -6.5]])
+    reply = server.op_everywhere(
+        "warp", pixels, matrix=matrix.ravel().tolist(), filter="cubic", border=border
+    )
+    expected = cv2.warpAffine(pixels, matrix, (40, 30), flags=cv2.INTER_CUBIC, borderMode=mode)
+    np.testing.assert_allclose(reply.array(), expected, atol=1)
+
+
+@pytest.mark.parametrize("tilt", [0, 1e-9])
+def test_replicate_takes_the_nearer_side_however_far(server, tilt):
+    pixels = np.array([[10, 200]], np.uint8)
+    for shift, level in (4e6, 10), (-4e6, 200):
+        matrix = [1, 0, shift, 0, 1, 0, tilt, 0, 1]
+        reply = server.op_everywhere("warp", pixels, matrix=matrix, border="replicate")
+        assert reply.array().tolist() == [[level, level]]
+
+
+def test_a_background_that_cannot_show_is_refused(server):
+    reply = server.op("warp", noise(4, 4), matrix=AFFINE, border="mirror", background="red")
+    assert reply.problem(400, "invalid_request")["param"] == "background"
+
+
+@pytest.mark.parametrize("filter", ["linear", "cubic", "nearest"])
+def test_whole_pixel_moves_are_exact_even_beside_nan(server, filter):
     pixels = noise(9, 7, 1, "f32")
     pixels[2, 3], pixels[4, 4] = np.nan, np.inf
-    actual = server.op_everywhere("warp", pixels, matrix=[1, 0, 2, 0, 1, 1], width=11, height=8)
+    actual = server.op_everywhere(
+        "warp", pixels, matrix=[1, 0, 2, 0, 1, 1], width=11, height=8, filter=filter
+    )
     np.testing.assert_array_equal(actual.array(), np.pad(pixels, ((1, 0), (2, 0))))
 
 
