@@ -3,6 +3,7 @@
  * ever fall, so the sets that touch a strong pixel end up with the root 0 in any order of work. */
 #include "kernels/canny/canny.h"
 #include "kernels/common/gpu.h"
+#include "kernels/common/union_find.h"
 
 #define GROUP_THREADS (KILN_CANNY_GROUP_X * KILN_CANNY_GROUP_Y)
 #define TILE_WIDTH (KILN_CANNY_GROUP_X * 4)
@@ -113,40 +114,6 @@ void classify_edges(struct kiln_canny_params p, KILN_SOURCE(source), KILN_GLOBAL
     }
 }
 
-/* Other threads change labels meanwhile, so even a read is an atomic. */
-KILN_INLINE uint32_t parent_of(KILN_GLOBAL uint32_t *labels, uint32_t node)
-{
-    return node == STRONG_NODE ? node : atomic_min(labels + (node - 1), node);
-}
-
-/* Shortens the path as it goes, which keeps a long edge from costing its length squared. */
-KILN_INLINE uint32_t root_of(KILN_GLOBAL uint32_t *labels, uint32_t node)
-{
-    uint32_t parent = parent_of(labels, node);
-    while (parent != node) {
-        uint32_t grandparent = parent_of(labels, parent);
-        if (grandparent != parent)
-            atomic_min(labels + (node - 1), grandparent);
-        node = parent;
-        parent = grandparent;
-    }
-    return node;
-}
-
-KILN_INLINE void unite(KILN_GLOBAL uint32_t *labels, uint32_t one, uint32_t other)
-{
-    /* The swap fails unless the higher node is a root. Most start as one, so it is tried first. */
-    while (one != other) {
-        uint32_t high = max(one, other);
-        uint32_t low = min(one, other);
-        uint32_t parent = atomic_cmpxchg(labels + (high - 1), high, low);
-        if (parent == high)
-            return;
-        one = root_of(labels, parent);
-        other = root_of(labels, low);
-    }
-}
-
 /* The lowest bit of each weak byte. */
 KILN_INLINE uint32_t weak_bytes(uint32_t kinds)
 {
@@ -181,7 +148,10 @@ void link_edges(struct kiln_canny_params p, KILN_GLOBAL const uint32_t *words,
         while (links) {
             uint32_t i = 31 - clz(links);
             links ^= 1U << i;
-            unite(labels, node, i == 4 ? STRONG_NODE : i == 3 ? node - 1 : node - stride + i - 1);
+            kiln_sets_unite(labels, node,
+                            i == 4   ? STRONG_NODE
+                            : i == 3 ? node - 1
+                                     : node - stride + i - 1);
         }
     }
 }
@@ -198,7 +168,7 @@ void keep_edges(struct kiln_canny_params p, KILN_GLOBAL uint32_t *map, KILN_GLOB
         return;
     for (kinds ^= weak; weak; weak &= weak - 1) {
         uint32_t shift = popcount((weak - 1) & ~weak);
-        if (root_of(labels, 4 * index + shift / 8 + 1) == STRONG_NODE)
+        if (kiln_set_root(labels, 4 * index + shift / 8 + 1) == STRONG_NODE)
             kinds |= (uint32_t)KILN_EDGE_STRONG << shift;
     }
     map[index] = kinds;
