@@ -19,6 +19,7 @@ enum kiln_mark {
     KILN_MARK_RING,
     KILN_MARK_LINE,
     KILN_MARK_ARROW,
+    KILN_MARK_BOX,
 };
 
 /* trace_marks takes the records, the count and the zeroed layer, which has a word for each pixel:
@@ -121,6 +122,20 @@ KILN_INLINE struct kiln_stroke kiln_arrow_barb(struct kiln_stroke shaft, float s
     return shaft;
 }
 
+/* Side 0 to 3 of the box that has this diagonal. It runs just outside the corners' pixels. */
+KILN_INLINE struct kiln_stroke kiln_box_side(struct kiln_stroke box, float scale, uint32_t side)
+{
+    float left = box.x - scale;
+    float top = box.y - scale;
+    float right = box.to_x + scale;
+    float bottom = box.to_y + scale;
+    box.x = side < 2 ? left : right;
+    box.y = side < 2 ? top : bottom;
+    box.to_x = side % 2 ? left : right;
+    box.to_y = side % 2 ? bottom : top;
+    return box;
+}
+
 KILN_INLINE void kiln_trace_mark(struct kiln_draw_params p, KILN_GLOBAL const uint32_t *record,
                                  KILN_GLOBAL uint32_t *layer, uint32_t lane, uint32_t lanes)
 {
@@ -135,9 +150,15 @@ KILN_INLINE void kiln_trace_mark(struct kiln_draw_params p, KILN_GLOBAL const ui
     float extent = kiln_abs(s.x) + kiln_abs(s.y) + kiln_abs(s.to_x) + kiln_abs(s.to_y);
     if (!(extent < 4e6F)) /* NaN too */
         return;
-    uint32_t strokes = !is_ring && p.mark == KILN_MARK_ARROW ? 3 : 1;
-    for (uint32_t i = 0; i < strokes; i++)
-        kiln_trace_stroke(p, i == 0 ? s : kiln_arrow_barb(s, p.scale, i), layer, lane, lanes);
+    uint32_t strokes = is_ring || p.mark == KILN_MARK_LINE ? 1 : p.mark == KILN_MARK_BOX ? 4 : 3;
+    for (uint32_t i = 0; i < strokes; i++) {
+        struct kiln_stroke stroke = s;
+        if (strokes == 4)
+            stroke = kiln_box_side(s, p.scale, i);
+        else if (i > 0)
+            stroke = kiln_arrow_barb(s, p.scale, i);
+        kiln_trace_stroke(p, stroke, layer, lane, lanes);
+    }
 }
 
 KILN_INLINE void kiln_ink_pixel(struct kiln_draw_params p, uint32_t traced,
