@@ -12,22 +12,14 @@
 #if !defined(KILN_HOST_COMPILER)
 
 #define KILN_PIXEL_KERNEL(name)                                                                    \
-    KILN_TEMPLATE_ENTRY name(struct kiln_##name##_params p, KILN_GLOBAL const uint8_t *source,     \
-                             KILN_GLOBAL uint8_t *target KILN_TIMER_PARAMETERS)                    \
+    KILN_INLINE void name##_at(struct kiln_##name##_params p, KILN_GLOBAL const uint8_t *source,   \
+                               uint32_t x, uint32_t y, struct kiln_rgba *pixel)                    \
     {                                                                                              \
-        KILN_TIMER_START;                                                                          \
-        uint32_t x = get_global_id(0);                                                             \
-        uint32_t y = get_global_id(1);                                                             \
-        if (x < p.target.width && y < p.target.height) {                                           \
-            struct kiln_rgba pixel;                                                                \
-            kiln_rgba_load(source + kiln_pixel_offset(p.source, x, y), p.source.channels,          \
-                           p.source.depth, &pixel);                                                \
-            kiln_##name##_pixel(p, &pixel);                                                        \
-            kiln_rgba_store(target + kiln_pixel_offset(p.target, x, y), p.target.channels,         \
-                            p.target.depth, pixel);                                                \
-        }                                                                                          \
-        KILN_TIMER_STOP;                                                                           \
-    }
+        kiln_rgba_load(source + kiln_pixel_offset(p.source, x, y), p.source.channels,              \
+                       p.source.depth, pixel);                                                     \
+        kiln_##name##_pixel(p, pixel);                                                             \
+    }                                                                                              \
+    KILN_TEMPLATE_PIXEL_ENTRY(name)
 
 #elif defined(KILN_DEFINE_CPU_KERNELS)
 

@@ -50,6 +50,23 @@ extern const struct kiln_program kiln_program_templated;
 
 #define KILN_TEMPLATE_ENTRY KILN_KERNEL(KILN_TEMPLATE_GROUP_X, KILN_TEMPLATE_GROUP_Y) void
 
+/* A kernel whose threads each store the pixel that NAME_at(p, source, x, y, &pixel) gives. */
+#define KILN_TEMPLATE_PIXEL_ENTRY(name)                                                            \
+    KILN_TEMPLATE_ENTRY name(struct kiln_##name##_params p, KILN_GLOBAL const uint8_t *source,     \
+                             KILN_GLOBAL uint8_t *target KILN_TIMER_PARAMETERS)                    \
+    {                                                                                              \
+        KILN_TIMER_START;                                                                          \
+        uint32_t x = get_global_id(0);                                                             \
+        uint32_t y = get_global_id(1);                                                             \
+        if (x < p.target.width && y < p.target.height) {                                           \
+            struct kiln_rgba pixel;                                                                \
+            name##_at(p, source, x, y, &pixel);                                                    \
+            kiln_rgba_store(target + kiln_pixel_offset(p.target, x, y), p.target.channels,         \
+                            p.target.depth, pixel);                                                \
+        }                                                                                          \
+        KILN_TIMER_STOP;                                                                           \
+    }
+
 #endif
 
 #endif

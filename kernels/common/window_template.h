@@ -27,33 +27,25 @@ struct kiln_footprint {
 
 /* Coordinates are unsigned, so that a negative one fails the same test as a large one. */
 #define KILN_WINDOW_KERNEL(name)                                                                   \
-    KILN_TEMPLATE_ENTRY name(struct kiln_##name##_params p, KILN_GLOBAL const uint8_t *source,     \
-                             KILN_GLOBAL uint8_t *target KILN_TIMER_PARAMETERS)                    \
+    KILN_INLINE void name##_at(struct kiln_##name##_params p, KILN_GLOBAL const uint8_t *source,   \
+                               uint32_t x, uint32_t y, struct kiln_rgba *total)                    \
     {                                                                                              \
-        KILN_TIMER_START;                                                                          \
-        uint32_t x = get_global_id(0);                                                             \
-        uint32_t y = get_global_id(1);                                                             \
-        if (x < p.target.width && y < p.target.height) {                                           \
-            struct kiln_rgba total;                                                                \
-            total.red = total.green = total.blue = total.alpha = 0.0F;                             \
-            for (uint32_t row = 0; row < p.window.height; row++) {                                 \
-                uint32_t from_y = p.window.top + y * p.window.step_y + row;                        \
-                for (uint32_t column = 0; column < p.window.width; column++) {                     \
-                    uint32_t from_x = p.window.left + x * p.window.step_x + column;                \
-                    if (from_x >= p.source.width || from_y >= p.source.height)                     \
-                        continue;                                                                  \
-                    struct kiln_rgba pixel;                                                        \
-                    kiln_rgba_load(source + kiln_pixel_offset(p.source, from_x, from_y),           \
-                                   p.source.channels, p.source.depth, &pixel);                     \
-                    kiln_##name##_add(p, &total, pixel, column, row);                              \
-                }                                                                                  \
+        total->red = total->green = total->blue = total->alpha = 0.0F;                             \
+        for (uint32_t row = 0; row < p.window.height; row++) {                                     \
+            uint32_t from_y = p.window.top + y * p.window.step_y + row;                            \
+            for (uint32_t column = 0; column < p.window.width; column++) {                         \
+                uint32_t from_x = p.window.left + x * p.window.step_x + column;                    \
+                if (from_x >= p.source.width || from_y >= p.source.height)                         \
+                    continue;                                                                      \
+                struct kiln_rgba pixel;                                                            \
+                kiln_rgba_load(source + kiln_pixel_offset(p.source, from_x, from_y),               \
+                               p.source.channels, p.source.depth, &pixel);                         \
+                kiln_##name##_add(p, total, pixel, column, row);                                   \
             }                                                                                      \
-            kiln_##name##_finish(p, &total);                                                       \
-            kiln_rgba_store(target + kiln_pixel_offset(p.target, x, y), p.target.channels,         \
-                            p.target.depth, total);                                                \
         }                                                                                          \
-        KILN_TIMER_STOP;                                                                           \
-    }
+        kiln_##name##_finish(p, total);                                                            \
+    }                                                                                              \
+    KILN_TEMPLATE_PIXEL_ENTRY(name)
 
 #elif defined(KILN_DEFINE_CPU_KERNELS)
 
