@@ -10,6 +10,7 @@ from pathlib import Path
 
 import baseline
 import batches
+import memory
 import programs
 import sources
 import traffic
@@ -39,7 +40,7 @@ def parts(jobs: Iterable[str], rows: str = "") -> dict[str, Steps]:
     return {
         "yardstick": {"yardstick": programs.time_yardstick},
         "jobs": each(workloads.time_job, jobs),
-        "memory": {"memory": workloads.weigh_memory},
+        "memory": {"memory": memory.weigh},
         "mix": {"mix": workloads.time_mix},
         "large": each(workloads.time_large, workloads.LARGE_SIZES),
         "formats": each(workloads.time_format, workloads.SLOW_FORMATS),
@@ -61,7 +62,12 @@ def parse_options() -> argparse.Namespace:
     add_selection(parser, "--parts", parts(JOBS))
     add_selection(parser, "--jobs", JOBS)
     add("--baseline", metavar="BINARY", help="another kiln; only that part runs, unless --parts")
-    add("--rows", metavar="WORDS", default="", help="of baseline or traffic, as in info,WebP (all)")
+    add(
+        "--rows",
+        metavar="WORDS",
+        default="",
+        help="of baseline, memory and traffic: P3,WebP (all)",
+    )
     add("--heic", metavar="FILE", help="a photo of 12 megapixels (made with vips)")
     add("--opencl", metavar="ID", help="the device of that part (the same GPU as CUDA's)")
     add("--seconds", type=positive(float), default=3, help="of each timed run (3)")

@@ -55,7 +55,8 @@ def test_each_part_gives_figures_or_says_why_not(folder):
     ]
     jobs = list(JOBS) if LONG else ["track"]
     chosen = f"--parts=yardstick,opencl,{','.join(parts)}", f"--jobs={','.join(jobs)}"
-    status, results = benchmark(folder, "--peers", "--opencl=cpu:0", *chosen)
+    rows = "--rows=" if LONG else "--rows=P3"
+    status, results = benchmark(folder, "--peers", "--opencl=cpu:0", rows, *chosen)
 
     assert (status, results["failed"]) == (0, [])
     figures = results["figures"]

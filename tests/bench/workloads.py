@@ -5,7 +5,6 @@ import math
 import random
 import statistics
 import tempfile
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -13,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from harness import Server
-from load import Exchange, device_memory_mib, server_cpu_s, server_memory_mib
+from load import Exchange
 from peers import LIBVIPS, PEERS
 from report import UnavailableError, at_most, cpu_time, ratio
 from run_suites import opencl_environment
 from samples import QUALITY, Sample, converted, mosaic
-from session import ADMIN_KEY, Session, wait_until_idle
+from session import ADMIN_KEY, Session
 
 TIMES_THE_YARDSTICK = {"thumbnail": 1.5, "corners": 1.0, "segments": 0.6, "track": 0.4}
 LONE_MEDIAN_MS = {"thumbnail": 3, "corners": 4, "segments": 5, "track": 6}
@@ -76,39 +75,6 @@ def time_job(session: Session, job: str) -> None:
     for peer in (peer for peer in PEERS if peer.job == job):
         least = peer.cpu_target if session.is_on("cpu") else None
         session.compare(session.peaks[job], peer, session.photos, least)
-
-
-def weigh_memory(session: Session) -> None:
-    """The most that is seen while one server takes each job at peak in turn; then it idles."""
-    report = session.report
-    host_mib: list[float] = []
-    device_mib: list[int | None] = []
-    others_mib = device_memory_mib() or 0
-    with session.serve() as server, ThreadPoolExecutor(1) as thread:
-        for job in session.options.jobs:
-            loading = thread.submit(session.run, server, session.exchanges(server, job))
-            is_loaded = True
-            while is_loaded:
-                is_loaded = not loading.done()
-                host_mib.append(server_memory_mib(server))
-                device_mib.append(device_memory_mib() if session.is_on("cuda") else None)
-                time.sleep(0.1)
-            loading.result()
-        wait_until_idle(server)
-        time.sleep(min(session.options.seconds, 1))  # for the last connections to close
-        before_s = server_cpu_s(server)
-        time.sleep(session.options.seconds)
-        idle_percent = [100 * (server_cpu_s(server) - before_s) / session.options.seconds]
-
-    most = [max(host_mib)]
-    report.figure("host MiB at peak", most, at_most(most, session.on_cuda(1024)))
-    if readings := [mib - others_mib for mib in device_mib if mib is not None]:
-        most = [max(readings)]
-        report.figure("device MiB at peak", most, at_most(most, 3072))
-    else:
-        report.skip("device memory", "it needs one CUDA device and nvidia-smi")
-    # The kernel counts CPU time in hundredths of a second.
-    report.figure("percent of a core when idle", idle_percent, at_most(idle_percent, 1))
 
 
 def shared_among(work: Sequence[Exchange], keys: Sequence[str]) -> list[Exchange]:
