@@ -16,7 +16,7 @@ CAPTION_HEIGHT = 44
 PANELS = {
     "resize": f"resize?width={WIDTH}",
     "corners": "corners?draw=true&quality_level=0.005",
-    "segments": "segments?draw=true&threshold=20&min_length=18&low=40&high=90",
+    "segments": "segments?draw=true&min_length=18&low=40&high=90",
 }
 
 Point = tuple[float, float, float]

@@ -13,7 +13,7 @@
 #define KILN_KERNELS_SEGMENTS_CLAIM_H
 
 #include "kernels/segments/follow.h"
-#include "kernels/segments/order.h"
+#include "kernels/segments/gradient.h"
 
 /* A candidate also claims cells in the neighbouring sector, if it is within about 7 degrees of a
  * line that could be there. Such a line's slope may be up to KILN_MAX_SLOPE. */
@@ -106,17 +106,26 @@ KILN_INLINE void kiln_claim(struct kiln_segments_params p, struct kiln_line line
                           tally);
 }
 
-/* Whether a better candidate passes within about 3 pixels of the line, at the `i`th step that has
- * cells. With `by_winner`, whether a winner does. */
+/* In lanes, which are closer together across a slanted line. Gradients confirm an edge that runs
+ * 3 pixels from another, so only the two edges of a thin stroke have to compete. */
+KILN_INLINE int32_t kiln_shadow_radius(struct kiln_segments_params p, float slope)
+{
+    if (p.has_gradients)
+        return kiln_abs(slope) < 0.55F ? 2 : kiln_abs(slope) < 0.9F ? 3 : 4;
+    return kiln_abs(slope) < 0.6F ? 3 : 4;
+}
+
+/* Whether a better candidate passes near the line, at the `i`th step that has cells. With
+ * `by_winner`, whether a winner does. */
 KILN_INLINE bool kiln_is_shadowed(struct kiln_segments_params p, struct kiln_line line, uint32_t i,
                                   bool by_winner, KILN_GLOBAL const uint32_t *tally)
 {
     struct kiln_sector sector = kiln_sector_of(p, line.plane, line.slope >= 0.0F);
     uint32_t rank = kiln_rank_of(p, line);
-    /* The second edge of a thin stroke wavers between 3 and 4 pixels away. A solid line gets one
+    /* The second edge of a thin stroke wavers by a pixel. A solid line gets one
      * more pixel of radius, or pieces of that edge would survive. */
     bool solid = (int32_t)line.hits * 8 >= (line.last - line.first) * 7;
-    int32_t radius = (kiln_abs(line.slope) < 0.6F ? 3 : 4) + (by_winner && solid);
+    int32_t radius = kiln_shadow_radius(p, line.slope) + (by_winner && solid);
     int32_t middle = kiln_lane_at(line, sector.plane, (int32_t)(i * p.claim_spacing));
     uint32_t lane_zero = sector.first_cell + i * sector.plane.lanes;
     uint32_t last = lane_zero + kiln_clamp_index(middle + radius, sector.plane.lanes);
@@ -133,11 +142,24 @@ KILN_INLINE bool kiln_is_mostly_clear(uint32_t shadowed, struct kiln_stretch who
     return 3 * shadowed < whole.end - whole.first;
 }
 
-KILN_INLINE void kiln_nominate(struct kiln_segments_params p, struct kiln_line line,
+KILN_INLINE bool kiln_is_long_enough(struct kiln_segments_params p, struct kiln_line line)
+{
+    return line.hits >= KILN_MIN_HITS &&
+           kiln_square_length(kiln_segment_of(p, line)) >= p.min_square_length;
+}
+
+/* Makes a candidate of a line that passes every test. `origin` is a step that it grew from. */
+KILN_INLINE void kiln_nominate(struct kiln_segments_params p, KILN_GLOBAL const uint8_t *gray,
+                               struct kiln_line line, int32_t origin,
                                KILN_GLOBAL struct kiln_line *slot, KILN_GLOBAL uint32_t *tally)
 {
-    bool stands = line.hits >= KILN_MIN_HITS &&
-                  kiln_square_length(kiln_segment_of(p, line)) >= p.min_square_length;
+    bool stands = kiln_is_long_enough(p, line);
+    if (stands && !p.has_gradients) {
+        line.score = kiln_significance(p, (int32_t)line.hits, line.last - line.first + 1);
+    } else if (stands && line.score == 0.0F) {
+        line = kiln_line_verify(p, gray, line, origin);
+        stands = line.score > 0.0F && kiln_is_long_enough(p, line);
+    }
     line.state = stands ? KILN_LINE_CANDIDATE : KILN_LINE_REJECTED;
     *slot = line;
     if (stands)
@@ -165,19 +187,10 @@ KILN_INLINE void kiln_judge(struct kiln_segments_params p, KILN_GLOBAL const uin
     kiln_claim(p, line, tally);
 }
 
-KILN_INLINE struct kiln_line kiln_line_cut(struct kiln_line line, int32_t first, int32_t last)
-{
-    line.hits = line.hits * (uint32_t)(last - first + 1) / (uint32_t)(line.last - line.first + 1);
-    line.v += line.slope * (float)(first - line.first);
-    line.first = first;
-    line.last = last;
-    return line;
-}
-
 /* Makes a loser a candidate for the next round. It stays whole if winners only cross it. Otherwise
  * it is cut to its longest stretch that no winner shadows. */
-KILN_INLINE void kiln_retry(struct kiln_segments_params p, KILN_GLOBAL struct kiln_line *slot,
-                            KILN_GLOBAL uint32_t *tally)
+KILN_INLINE void kiln_retry(struct kiln_segments_params p, KILN_GLOBAL const uint8_t *gray,
+                            KILN_GLOBAL struct kiln_line *slot, KILN_GLOBAL uint32_t *tally)
 {
     struct kiln_line line = *slot;
     if (line.state != KILN_LINE_CANDIDATE)
@@ -211,8 +224,9 @@ KILN_INLINE void kiln_retry(struct kiln_segments_params p, KILN_GLOBAL struct ki
             line,
             longest.first == whole.first ? line.first : ((int32_t)longest.first - 1) * spacing + 1,
             longest.end == whole.end ? line.last : (int32_t)longest.end * spacing - 1);
+        line.score = 0.0F;
     }
-    kiln_nominate(p, line, slot, tally);
+    kiln_nominate(p, gray, line, (line.first + line.last) / 2, slot, tally);
 }
 
 #endif

@@ -14,6 +14,15 @@ KILN_INLINE int32_t kiln_lane_at(struct kiln_line line, struct kiln_plane plane,
     return (int32_t)kiln_clamp_index((int32_t)(v + 0.5F), plane.lanes);
 }
 
+KILN_INLINE struct kiln_line kiln_line_cut(struct kiln_line line, int32_t first, int32_t last)
+{
+    line.hits = line.hits * (uint32_t)(last - first + 1) / (uint32_t)(line.last - line.first + 1);
+    line.v += line.slope * (float)(first - line.first);
+    line.first = first;
+    line.last = last;
+    return line;
+}
+
 /* It starts at the upper end, or at the left one if it is level. */
 KILN_INLINE struct kiln_segment kiln_segment_of(struct kiln_segments_params p,
                                                 struct kiln_line line)
@@ -58,6 +67,7 @@ KILN_INLINE void kiln_place(struct kiln_segments_params p, KILN_GLOBAL const uin
     uint64_t key = kiln_segment_key(p, s);
     uint32_t count =
         tally[KILN_TALLY_KEPT] < p.max_segments ? tally[KILN_TALLY_KEPT] : p.max_segments;
+    float score = (float)(int32_t)(10.0F * line.score + 0.5F) / 10.0F;
     uint32_t place = 0;
     for (uint32_t end = count; place < end;) {
         uint32_t middle = (place + end) / 2;
@@ -67,9 +77,11 @@ KILN_INLINE void kiln_place(struct kiln_segments_params p, KILN_GLOBAL const uin
             end = middle;
     }
     for (; place < count && keys[place] == key; place++) {
-        KILN_GLOBAL uint32_t *points = tally + KILN_TALLY_SEGMENTS + (size_t)2 * place;
-        kiln_atomic_raise(points, (uint32_t)s.x1 | (uint32_t)s.y1 << 16);
-        kiln_atomic_raise(points + 1, (uint32_t)s.x2 | (uint32_t)s.y2 << 16);
+        KILN_GLOBAL uint32_t *words =
+            tally + KILN_TALLY_SEGMENTS + (size_t)KILN_SEGMENT_WORDS * place;
+        kiln_atomic_raise(words, (uint32_t)s.x1 | (uint32_t)s.y1 << 16);
+        kiln_atomic_raise(words + 1, (uint32_t)s.x2 | (uint32_t)s.y2 << 16);
+        kiln_atomic_raise(words + 2, kiln_bits_from_float(score));
     }
 }
 

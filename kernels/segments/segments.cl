@@ -3,7 +3,8 @@
 #include "kernels/segments/vote.h"
 
 /* Sixteen pixels of a row, from a multiple of 16. Those outside the image are 0. */
-KILN_INLINE uint32_t edge_bits(struct kiln_shape shape, KILN_SOURCE(edges), uint32_t x, uint32_t y)
+KILN_INLINE uint32_t set_bits(struct kiln_shape shape, KILN_SOURCE(image), uint32_t x, uint32_t y,
+                              bool is_mask)
 {
     if (x >= shape.width || y >= shape.height)
         return 0;
@@ -12,14 +13,15 @@ KILN_INLINE uint32_t edge_bits(struct kiln_shape shape, KILN_SOURCE(edges), uint
     uint32_t bits = 0;
     if (shape.depth == KILN_U8) {
         for (uint32_t i = 0; i < 4; i++) {
-            uint32_t word = kiln_source_word(KILN_PASS(edges), offset / 4 + i);
+            uint32_t word = kiln_source_word(KILN_PASS(image), offset / 4 + i);
             for (uint32_t byte = 0; byte < 4; byte++)
                 bits |= (word >> 8 * byte & 0xffU ? 1U : 0U) << (4 * i + byte);
         }
         return bits & ((1U << count) - 1);
     }
     for (uint32_t i = 0; i < count; i++, offset += kiln_sample_bytes(shape.depth))
-        bits |= (kiln_source_sample(KILN_PASS(edges), offset, shape.depth) > 0.0F ? 1U : 0U) << i;
+        bits |= kiln_is_set(kiln_source_sample(KILN_PASS(image), offset, shape.depth), is_mask)
+                << i;
     return bits;
 }
 
@@ -39,10 +41,14 @@ KILN_INLINE void store_lanes(KILN_GLOBAL uint16_t *halves, struct kiln_plane pla
 }
 
 KILN_KERNEL(KILN_PACK_GROUP, KILN_PACK_GROUP)
-void pack_edges(struct kiln_segments_params p, KILN_SOURCE(edges), KILN_GLOBAL uint16_t *planes)
+void pack_edges(struct kiln_segments_params p, KILN_SOURCE(edges), KILN_SOURCE(mask),
+                KILN_GLOBAL uint16_t *planes)
 {
     KILN_SHARED uint32_t tiles[KILN_PACK_GROUP][KILN_PACK_GROUP + 1];
-    uint32_t bits = edge_bits(p.shape, KILN_PASS(edges), get_global_id(0) * 16, get_global_id(1));
+    uint32_t x = get_global_id(0) * 16;
+    uint32_t bits = set_bits(p.shape, KILN_PASS(edges), x, get_global_id(1), false);
+    if (bits && p.mask.width)
+        bits &= set_bits(p.mask, KILN_PASS(mask), x, get_global_id(1), true);
     store_lanes(planes, kiln_plane_of(p.shape, 1), get_global_id(1), get_global_id(0), bits);
     tiles[get_local_id(1)][get_local_id(0)] = bits;
     kiln_barrier();
@@ -60,7 +66,8 @@ void pack_edges(struct kiln_segments_params p, KILN_SOURCE(edges), KILN_GLOBAL u
 KILN_KERNEL(KILN_LINE_GROUP, 1)
 void vote_lines(struct kiln_segments_params p, KILN_GLOBAL const uint32_t *planes,
                 KILN_GLOBAL const struct kiln_direction *directions,
-                KILN_GLOBAL struct kiln_line *lines, KILN_GLOBAL uint32_t *tally)
+                KILN_GLOBAL struct kiln_line *lines, KILN_GLOBAL uint32_t *tally,
+                KILN_GLOBAL const uint8_t *gray)
 {
     if (get_global_id(0) >= kiln_ballot_count(p, 0) + kiln_ballot_count(p, 1))
         return;
@@ -77,22 +84,23 @@ void vote_lines(struct kiln_segments_params p, KILN_GLOBAL const uint32_t *plane
         return;
     struct kiln_winners best = {{0}, {0}};
     kiln_elect_directions(&window, directions, p.direction_count, &best);
-    kiln_sow_seeds(p, ballot, best.votes, best.direction, directions, lines, tally);
+    kiln_sow_seeds(p, ballot, best.votes, best.direction, directions, lines, tally, gray);
 }
 
 KILN_KERNEL(KILN_LINE_GROUP, 1)
 void follow_seeds(struct kiln_segments_params p, KILN_GLOBAL const uint32_t *planes,
                   KILN_GLOBAL uint64_t *keys, KILN_GLOBAL struct kiln_line *lines,
-                  KILN_GLOBAL uint32_t *tally)
+                  KILN_GLOBAL uint32_t *tally, KILN_GLOBAL const uint8_t *gray)
 {
     for (uint32_t i = get_global_id(0); i < tally[KILN_TALLY_SEEDS]; i += get_global_size(0))
-        kiln_nominate(p, kiln_follow_seed(p, planes, lines[i]), lines + i, tally);
+        kiln_nominate(p, gray, kiln_follow_seed(p, planes, lines[i]), lines[i].first, lines + i,
+                      tally);
 }
 
 KILN_KERNEL(KILN_LINE_GROUP, 1)
 void judge_segments(struct kiln_segments_params p, KILN_GLOBAL const uint32_t *planes,
                     KILN_GLOBAL uint64_t *keys, KILN_GLOBAL struct kiln_line *lines,
-                    KILN_GLOBAL uint32_t *tally)
+                    KILN_GLOBAL uint32_t *tally, KILN_GLOBAL const uint8_t *gray)
 {
     for (uint32_t i = get_global_id(0); i < tally[KILN_TALLY_SEEDS]; i += get_global_size(0))
         kiln_judge(p, planes, keys, lines + i, tally);
@@ -101,16 +109,16 @@ void judge_segments(struct kiln_segments_params p, KILN_GLOBAL const uint32_t *p
 KILN_KERNEL(KILN_LINE_GROUP, 1)
 void retry_segments(struct kiln_segments_params p, KILN_GLOBAL const uint32_t *planes,
                     KILN_GLOBAL uint64_t *keys, KILN_GLOBAL struct kiln_line *lines,
-                    KILN_GLOBAL uint32_t *tally)
+                    KILN_GLOBAL uint32_t *tally, KILN_GLOBAL const uint8_t *gray)
 {
     for (uint32_t i = get_global_id(0); i < tally[KILN_TALLY_SEEDS]; i += get_global_size(0))
-        kiln_retry(p, lines + i, tally);
+        kiln_retry(p, gray, lines + i, tally);
 }
 
 KILN_KERNEL(KILN_LINE_GROUP, 1)
 void place_segments(struct kiln_segments_params p, KILN_GLOBAL const uint32_t *planes,
                     KILN_GLOBAL uint64_t *keys, KILN_GLOBAL struct kiln_line *lines,
-                    KILN_GLOBAL uint32_t *tally)
+                    KILN_GLOBAL uint32_t *tally, KILN_GLOBAL const uint8_t *gray)
 {
     for (uint32_t i = get_global_id(0); i < tally[KILN_TALLY_SEEDS]; i += get_global_size(0))
         kiln_place(p, keys, lines[i], tally);

@@ -4,9 +4,10 @@
  *    in the plane where it is within about 45 degrees of the axis u. (u, v) is (x, y) in plane 0,
  *    and (y, x) in plane 1. A value of u is called a step, and a value of v a lane.
  * 2. vote_lines visits every pixel of evenly spaced steps, the anchors, and counts the edge pixels
- *    near it in each direction. Peaks of those votes become seeds (vote.h).
+ *    near it in each direction. Peaks of those votes become seeds (vote.h), if the gradients agree.
  * 3. follow_seeds walks from each seed to the ends of its segment, fitting the line as it grows
- *    (follow.h). The resulting candidate marks the grid cells that it crosses (claim.h).
+ *    (follow.h). If that follows the gradients and is unlikely by chance (gradient.h), it is a
+ *    candidate, and marks the grid cells that it crosses (claim.h).
  * 4. judge_segments keeps the candidates that have enough votes and no better one running beside
  *    them. retry_segments cuts the others down to what the kept ones leave free, for another round.
  * 5. The kept segments' keys are sorted, and place_segments writes each segment at its key's
@@ -36,10 +37,15 @@
  * then the cells of claim.h. */
 #define KILN_TALLY_SEEDS 0
 #define KILN_TALLY_KEPT 1
-#define KILN_TALLY_SEGMENTS 2 /* two points each */
+#define KILN_TALLY_SEGMENTS 2
+#define KILN_SEGMENT_WORDS 3 /* two points and a score */
 
 struct kiln_segments_params {
     struct kiln_shape shape; /* of the edge image, which has one channel */
+    struct kiln_shape mask;  /* one channel; the width is 0 without a mask */
+    uint32_t
+        has_gradients;     /* the edges come from a grey u8 image, against which lines are tested */
+    int32_t flat_gradient; /* the largest |dx| + |dy| that shows no direction */
     uint32_t direction_count;
     uint32_t half_window;    /* steps that vote on each side of an anchor */
     uint32_t anchor_spacing; /* a power of two */
@@ -76,29 +82,41 @@ struct kiln_line {
     uint32_t hits;       /* steps with an edge pixel */
     uint32_t seed_id;    /* breaks ties between duplicates */
     uint32_t state;      /* enum kiln_line_state */
+    float score;         /* 0 until it has been tested */
 };
 
 #ifdef KILN_HOST_COMPILER
 #include <stdlib.h>
 
 #include "kernels/common/kernel.h"
-/* Buffers: the edge image (sampled) and the planes. A group packs 256 by 16 pixels. */
+/* Buffers: the edge image and the mask (or the edges again), sampled; the planes. A group packs 256
+ * by 16 pixels. */
 extern const struct kiln_kernel kiln_kernel_pack_edges;
-/* Buffers: the planes, the directions, the lines and the tally. A thread votes for 32 lanes of one
- * anchor, which are called a ballot. */
+/* Buffers: the planes, the directions, the lines, the tally and the grey image (or the planes
+ * again). A thread votes for 32 lanes of one anchor, which are called a ballot. */
 extern const struct kiln_kernel kiln_kernel_vote_lines;
-/* These four take the planes, the keys, the lines and the tally, with any number of threads. */
+/* These four take the keys in place of the directions, and any number of threads. */
 extern const struct kiln_kernel kiln_kernel_follow_seeds;
 extern const struct kiln_kernel kiln_kernel_judge_segments;
 extern const struct kiln_kernel kiln_kernel_retry_segments;
 extern const struct kiln_kernel kiln_kernel_place_segments;
 
+#define KILN_UNROLL_WALK
 #define kiln_leading_zeros(bits) __builtin_clz(bits)
 #define kiln_trailing_zeros(bits) __builtin_ctz(bits)
 #else
+#include "kernels/common/shortcuts.h"
+/* One thread walks a whole line, so it should wait for several steps' loads at once. */
+#define KILN_UNROLL_WALK KILN_UNROLL_IN_CUDA(4)
 #define kiln_leading_zeros(bits) ((int32_t)clz(bits))
 #define kiln_trailing_zeros(bits) ((int32_t)popcount(((bits)-1) & ~(bits)))
 #endif
+
+/* 1 for an edge pixel, or for one that the mask allows. */
+KILN_INLINE uint32_t kiln_is_set(float value, bool is_mask)
+{
+    return is_mask ? value != 0.0F : value > 0.0F;
+}
 
 /* A plane is rows of words, one word for each step. Row r has lanes 16r - 16 to 16r + 15, lowest
  * bit first. As the rows overlap by half, any 17 lanes in a row lie in one word. Lanes outside the

@@ -14,18 +14,16 @@ static struct kiln_segments_params params_of(const struct kiln_cpu_call *call)
     return *(const struct kiln_segments_params *)call->params;
 }
 
-/* 1 for an edge pixel and 0 for any other, up to the end of the run. */
-static void read_run(const uint8_t *row, uint32_t depth, uint32_t first, uint32_t count,
+/* Clears the flags of the pixels that are not set. */
+static void sift_run(const uint8_t *run, uint32_t depth, uint32_t count, bool is_mask,
                      uint8_t flags[restrict PACK_RUN])
 {
     if (depth == KILN_U8)
         for (size_t i = 0; i < count; i++)
-            flags[i] = row[first + i] != 0;
+            flags[i] &= run[i] != 0;
     else
         for (uint32_t i = 0; i < count; i++)
-            flags[i] = kiln_sample_load(row, first + i, depth) > 0.0F;
-    if (count < PACK_RUN)
-        memset(flags + count, 0, PACK_RUN - count);
+            flags[i] &= (uint8_t)kiln_is_set(kiln_sample_load(run, i, depth), is_mask);
 }
 
 /* The product moves bit 0 of each little-endian byte into the top byte. */
@@ -50,26 +48,31 @@ static void pack_tile(const struct kiln_cpu_call *call, struct kiln_shape shape,
                       uint32_t top)
 {
     uint32_t count = shape.width - left < PACK_RUN ? shape.width - left : PACK_RUN;
+    struct kiln_shape mask = params_of(call).mask;
     uint16_t columns[PACK_RUN] = {0};
     for (uint32_t y = top; y < top + 16 && y < shape.height; y++) {
-        uint8_t flags[PACK_RUN];
-        read_run((const uint8_t *)call->buffers[0] + kiln_row_offset(shape, y), shape.depth, left,
-                 count, flags);
+        uint8_t flags[PACK_RUN] = {0};
+        memset(flags, 1, count);
+        sift_run((const uint8_t *)call->buffers[0] + kiln_pixel_offset(shape, left, y), shape.depth,
+                 count, false, flags);
+        if (mask.width)
+            sift_run((const uint8_t *)call->buffers[1] + kiln_pixel_offset(mask, left, y),
+                     mask.depth, count, true, flags);
         uint16_t bit = (uint16_t)(1U << y % 16);
         for (size_t i = 0; i < PACK_RUN; i++)
             columns[i] |= (uint16_t)(flags[i] * bit);
         for (uint32_t i = 0; i < count; i += 16)
-            store_lanes(call->buffers[1], kiln_plane_of(shape, 1), y, (left + i) / 16,
+            store_lanes(call->buffers[2], kiln_plane_of(shape, 1), y, (left + i) / 16,
                         gather_flags(flags + i));
     }
     for (uint32_t i = 0; i < count; i++)
-        store_lanes(call->buffers[1], kiln_plane_of(shape, 0), left + i, top / 16, columns[i]);
+        store_lanes(call->buffers[2], kiln_plane_of(shape, 0), left + i, top / 16, columns[i]);
 }
 
 static void pack_edges(const struct kiln_cpu_call *call)
 {
     struct kiln_shape shape = params_of(call).shape;
-    memset(call->buffers[1], 0, kiln_planes_words(shape) * sizeof(uint32_t));
+    memset(call->buffers[2], 0, kiln_planes_words(shape) * sizeof(uint32_t));
     for (uint32_t top = 0; top < shape.height && !kiln_should_stop(call->stop); top += 16)
         for (uint32_t left = 0; left < shape.width; left += PACK_RUN)
             pack_tile(call, shape, left, top);
@@ -111,7 +114,7 @@ static void batch_vote(struct ballot_batch *batch, struct kiln_segments_params p
         for (int bit = 0; bit < KILN_DIRECTION_BITS; bit++)
             direction[bit] = best.direction[bit][i];
         kiln_sow_seeds(p, batch->ballots[i], votes, direction, call->buffers[1], call->buffers[2],
-                       call->buffers[3]);
+                       call->buffers[3], call->buffers[4]);
     }
     batch->count = 0;
 }
@@ -144,7 +147,8 @@ static void follow_seeds(const struct kiln_cpu_call *call)
     struct kiln_line *lines = call->buffers[2];
     uint32_t *tally = call->buffers[3];
     for (uint32_t i = 0; has_seed(call, i); i++)
-        kiln_nominate(p, kiln_follow_seed(p, call->buffers[0], lines[i]), lines + i, tally);
+        kiln_nominate(p, call->buffers[4], kiln_follow_seed(p, call->buffers[0], lines[i]),
+                      lines[i].first, lines + i, tally);
 }
 
 static void judge_segments(const struct kiln_cpu_call *call)
@@ -161,8 +165,8 @@ static void retry_segments(const struct kiln_cpu_call *call)
     struct kiln_segments_params p = params_of(call);
     struct kiln_line *lines = call->buffers[2];
     uint32_t *tally = call->buffers[3];
-    for (uint32_t i = 0; i < tally[KILN_TALLY_SEEDS]; i++)
-        kiln_retry(p, lines + i, tally);
+    for (uint32_t i = 0; has_seed(call, i); i++)
+        kiln_retry(p, call->buffers[4], lines + i, tally);
 }
 
 static void place_segments(const struct kiln_cpu_call *call)

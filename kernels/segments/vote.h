@@ -4,7 +4,7 @@
 #ifndef KILN_KERNELS_SEGMENTS_VOTE_H
 #define KILN_KERNELS_SEGMENTS_VOTE_H
 
-#include "kernels/segments/segments.h"
+#include "kernels/segments/gradient.h"
 
 #define KILN_VOTE_BITS 5
 
@@ -131,7 +131,8 @@ KILN_INLINE uint32_t kiln_seed_id(struct kiln_ballot ballot, uint32_t lane)
 KILN_INLINE void kiln_sow_seeds(struct kiln_segments_params p, struct kiln_ballot ballot,
                                 const uint32_t *votes, const uint32_t *direction,
                                 KILN_GLOBAL const struct kiln_direction *directions,
-                                KILN_GLOBAL struct kiln_line *lines, KILN_GLOBAL uint32_t *tally)
+                                KILN_GLOBAL struct kiln_line *lines, KILN_GLOBAL uint32_t *tally,
+                                KILN_GLOBAL const uint8_t *gray)
 {
     uint32_t first_lane = ballot.block * KILN_VOTE_LANES;
     uint32_t lanes = kiln_plane_of(p.shape, ballot.plane).lanes - first_lane;
@@ -152,7 +153,9 @@ KILN_INLINE void kiln_sow_seeds(struct kiln_segments_params p, struct kiln_ballo
             seed.hits = 0;
             seed.seed_id = kiln_seed_id(ballot, peak);
             seed.state = KILN_LINE_CANDIDATE;
-            lines[kiln_atomic_next(tally + KILN_TALLY_SEEDS)] = seed;
+            seed.score = 0.0F;
+            if (!p.has_gradients || kiln_seed_is_aligned(p, gray, seed))
+                lines[kiln_atomic_next(tally + KILN_TALLY_SEEDS)] = seed;
         }
         rise = count > previous ? lane : rise;
         rose = count == previous ? rose : count > previous;

@@ -10,7 +10,7 @@ const PRESETS = {
   Corners: [{ op: "resize", width: 800 }, { op: "corners", min_distance: 20 }],
   Thumbnail: [{ op: "resize", width: 320, height: 320, fit: "cover" }, { op: "sharpen" }],
   Edges: [{ op: "canny" }],
-  Segments: [{ op: "segments", threshold: 40, min_length: 40 }],
+  Segments: [{ op: "segments", min_length: 40 }],
   Track: [{ op: "track", min_distance: 20 }],
   Histogram: [{ op: "histogram", bins: 64 }],
   Watermark: [{ op: "overlay", gravity: "southeast", opacity: 0.7 }],

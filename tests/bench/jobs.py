@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 import opencv_jobs
+import real_lines
 from format_files import to_srgb
 from harness import decode, encode, multipart, psnr_db
 from harness.images import Array
@@ -94,28 +95,18 @@ def _verify_corners(answers: Answers) -> None:
     _require_share(same, total, 0.98, "corners that OpenCV finds too")
 
 
-def _drawn(segments: Array, like: Array) -> Array:
-    canvas = np.zeros_like(like)
-    for x1, y1, x2, y2 in np.rint(segments).astype(int).tolist():
-        cv2.line(canvas, (x1, y1), (x2, y2), 255)
-    return canvas
-
-
-def _count_near(pixels: Array, others: Array, radius: int) -> Array:
-    """How many set pixels lie near one of the others, and how many are set."""
-    near = cv2.dilate(others, np.ones((2 * radius + 1, 2 * radius + 1), np.uint8))
-    return np.array([np.count_nonzero(pixels & near), np.count_nonzero(pixels)])
-
-
 def _verify_segments(answers: Answers) -> None:
-    covered, on_edges = np.zeros((2, 2), int)
+    following, covered, on_edges = np.zeros((3, 2), int)
     for sample, body in answers:
-        edge_map = opencv_jobs.edges(opencv_jobs.luma(sample.file))
+        grey = opencv_jobs.luma(sample.file)
+        edges = opencv_jobs.edges(grey)
         ends = [[s["x1"], s["y1"], s["x2"], s["y2"]] for s in json.loads(body)["segments"]]
-        actual = _drawn(np.array(ends), edge_map)
-        covered += _count_near(_drawn(opencv_jobs.segments(edge_map), edge_map), actual, 2)
-        on_edges += _count_near(actual, edge_map, 1)
-    _require_share(covered[0], covered[1], 0.70, "pixels of OpenCV's segments that are covered")
+        found = np.array(ends, int)
+        following += [np.count_nonzero(real_lines.follow_gradient(grey, found)), len(found)]
+        covered += real_lines.count_covered(grey, edges, found)
+        on_edges += real_lines.count_on_edges(edges, found)
+    _require_share(following[0], following[1], 0.90, "segments that follow the gradient")
+    _require_share(covered[0], covered[1], 0.80, "pixels of LSD's long segments that are covered")
     _require_share(on_edges[0], on_edges[1], 0.85, "pixels of segments that lie on an edge")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from batches import batch_exchange, verify_stack
-from harness import Server, binary_path, encode, photo
+from harness import Server, binary_path, encode, noise, photo
 from jobs import ALL_JOBS, JOBS
 from load import Exchange, Request, WrongReplyError, measure, without_boundary
 from long_replies import measure_long
@@ -132,6 +132,15 @@ def test_the_reply_to_another_photo_is_not_verified(server, folder, name):
     still = encode(photo(*sample.size(), seed=1), "JPEG")
     with pytest.raises(WrongReplyError):
         job.verify([(sample, job.request(Sample("other", still, still)).send(server).body)])
+
+
+def test_lines_that_only_join_the_edges_of_noise_are_not_verified(server):
+    file = encode(noise(200, 150, 1), "JPEG")
+    sample = Sample("noise", file, file)
+    JOBS["segments"].verify([(sample, server.op("segments", file).body)])
+    joined = server.op("segments", server.op("canny", file).body, edges="none", threshold=40)
+    with pytest.raises(WrongReplyError, match="follow the gradient"):
+        JOBS["segments"].verify([(sample, joined.body)])
 
 
 def test_a_coarse_webp_or_another_format_is_not_verified(server, folder):

@@ -1,5 +1,7 @@
 /* canny and segments on tiny, odd sizes, for the memory and race checkers. The HTTP tests compare
  * them with OpenCV. */
+#include <string.h>
+
 #include "support/jobs.h"
 
 /* Bright below a slanted border, under noise of this many levels. */
@@ -57,9 +59,32 @@ static void thin_images_have_their_one_line(void **state)
                          i > 0);
 }
 
+static void a_mask_leaves_part_of_a_border(void **state)
+{
+    struct kiln_bitmap scene = slanted_scene(67, 33, 8);
+    struct kiln_bitmap mask = test_noise((struct kiln_shape){67, 33, 1, KILN_U16}, 1);
+    for (uint32_t y = 0; y < mask.shape.height; y++)
+        memset(kiln_bitmap_row(&mask, y), 0, 20 * sizeof(uint16_t));
+    struct kiln_bytes files[] = {test_encode(&scene, KILN_FORMAT_NPY),
+                                 test_encode(&mask, KILN_FORMAT_NPY)};
+    struct kiln_bytes reply = test_run_like_cpu(
+        *state,
+        &(struct kiln_recipe){
+            .steps = "segments theta=5 min_length=30",
+            .parts = {kiln_bytes_span(&files[0]), [KILN_PART_MASK] = kiln_bytes_span(&files[1])},
+            .format = KILN_FORMAT_NPY});
+    assert_int_equal(test_occurrences(&reply, "\"x1\":20,"), 1);
+    kiln_bytes_free(&reply);
+    kiln_bytes_free(&files[0]);
+    kiln_bytes_free(&files[1]);
+    kiln_bitmap_destroy(&mask);
+    kiln_bitmap_destroy(&scene);
+}
+
 static void clutter_competes_and_is_cut_to_the_cap(void **state)
 {
-    const char *steps = "segments theta=9 threshold=8 min_length=8 max_gap=2 max_segments=7";
+    const char *steps =
+        "canny | segments edges=none theta=9 threshold=8 min_length=8 max_gap=2 max_segments=7";
     assert_int_equal(count_segments(*state, steps, slanted_scene(35, 29, 100)), 7);
 }
 
@@ -69,6 +94,7 @@ int main(void)
         cmocka_unit_test(canny_matches_the_cpu),
         cmocka_unit_test(a_border_is_one_segment),
         cmocka_unit_test(thin_images_have_their_one_line),
+        cmocka_unit_test(a_mask_leaves_part_of_a_border),
         cmocka_unit_test(clutter_competes_and_is_cut_to_the_cap),
     };
     return test_run_on_devices("lines", cases, KILN_COUNT(cases));

@@ -10,6 +10,7 @@
 enum {
     /* Enough to fill a large GPU; the room for seeds is far above their usual number. */
     MAX_LINE_THREADS = 1024 * KILN_LINE_GROUP,
+    VOTES_WITHOUT_GRADIENTS = 80,
 };
 
 enum edge_source {
@@ -54,11 +55,12 @@ static const struct kiln_param params[] = {
      .default_value = 1,
      .offset = offsetof(struct segments_args, theta)},
     {.name = "threshold",
-     .help = "Fewest votes: edge pixels on the segment, or in line with it",
+     .help = "Fewest votes: edge pixels on the segment, or in line with it. By default 80 with "
+             "edges=none, and otherwise any number",
      .type = KILN_PARAM_INT,
+     .presence = KILN_PARAM_OPTIONAL,
      .min = 1,
      .max = 1e6,
-     .default_value = 80,
      .offset = offsetof(struct segments_args, threshold)},
     {.name = "min_length",
      .help = "Shortest distance between a segment's ends, in pixels",
@@ -92,7 +94,8 @@ static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape 
 {
     struct kiln_limits limits = {.max_pixels = KILN_SEGMENT_MAX_PIXELS,
                                  .max_side = KILN_SEGMENT_MAX_SIDE};
-    (void)step;
+    if (kiln_part_check_size(step, KILN_PART_MASK, err) != KILN_OK)
+        return err->status;
     return kiln_limits_check(&limits, output->width, output->height, "The image for segments", err);
 }
 
@@ -136,6 +139,16 @@ static uint32_t cell_count(struct kiln_segments_params p)
     return 2 * (kiln_sector_cells(p, 0) + kiln_sector_cells(p, 1));
 }
 
+static uint32_t min_seed_votes(struct kiln_segments_params p)
+{
+    uint32_t window = 2 * p.half_window + 1;
+    /* What a dotted line gets if its gaps are the widest allowed. */
+    uint32_t dotted = KILN_MAX(window / KILN_MAX(p.max_gap + 1, 2), 3);
+    /* The gradients around a dot point every way, so a line that follows them has dashes. */
+    uint32_t dashed = KILN_MIN(5 * dotted / 2, 2 * window / 5);
+    return p.has_gradients ? KILN_MAX(dotted, dashed) : dotted;
+}
+
 static struct kiln_segments_params search_for(const struct segments_args *args,
                                               struct kiln_shape shape)
 {
@@ -144,22 +157,25 @@ static struct kiln_segments_params search_for(const struct segments_args *args,
     uint32_t spacing = fewest_steps >= 32 ? 16 : fewest_steps >= 16 ? 8 : 4;
     struct kiln_segments_params p = {
         .shape = shape,
+        .has_gradients = args->edges == EDGES_CANNY,
+        .flat_gradient = (int32_t)(fmin(args->canny.low, args->canny.high) / 2),
         .direction_count = direction_count(args->theta),
         .half_window = (uint32_t)fmin(fmax(fewest_steps / 2, 4), KILN_MAX_HALF_WINDOW),
         .anchor_spacing = spacing,
         .claim_spacing = KILN_MAX(spacing / 2, KILN_MIN_HITS),
-        .min_votes = (uint32_t)args->threshold,
         .min_square_length = (uint32_t)ceil(args->min_length * args->min_length),
         .max_gap = (uint32_t)args->max_gap,
         .start_bits = bits_for(kiln_shape_pixels(shape) - 1),
         .half_rho = (float)(args->rho / 2),
     };
-    /* The votes that a dotted line gets if its gaps are the widest allowed. */
-    p.min_seed_votes = KILN_MAX((2 * p.half_window + 1) / KILN_MAX(p.max_gap + 1, 2), 3);
+    p.min_votes = args->threshold != KILN_UNSET ? (uint32_t)args->threshold
+                  : p.has_gradients             ? 0
+                                                : VOTES_WITHOUT_GRADIENTS;
+    p.min_seed_votes = min_seed_votes(p);
     p.max_segments = KILN_MIN((uint32_t)args->max_segments, seed_capacity(p));
     struct kiln_segment diagonal = {0, 0, (int32_t)shape.width - 1, (int32_t)shape.height - 1};
     p.direction_bits = KILN_MIN(64 - p.start_bits - bits_for(kiln_square_length(diagonal)), 32);
-    p.held_word = KILN_TALLY_SEGMENTS + 2 * p.max_segments;
+    p.held_word = KILN_TALLY_SEGMENTS + KILN_SEGMENT_WORDS * p.max_segments;
     p.ranks_word = p.held_word + (uint32_t)kiln_div_up(cell_count(p), 32);
     return p;
 }
@@ -176,36 +192,41 @@ static struct kiln_op_cost cost(const struct kiln_op_plan *step)
     return (struct kiln_op_cost){
         .work_ns = kiln_shape_pixels(step->input) * pixel_ns,
         .scratch_bytes = kiln_canny_cost(step).scratch_bytes + seed_capacity(p) * seed_bytes +
-                         cell_count(p) * sizeof(uint32_t),
+                         cell_count(p) * sizeof(uint32_t) +
+                         kiln_gray_copy_bytes(step->parts[KILN_PART_MASK]),
         .report_bytes = p.max_segments * KILN_REPORT_ITEM_BYTES,
     };
 }
 
-static struct kiln_buffer *pack(const struct kiln_op_run *run, const struct kiln_segments_params *p)
+static struct kiln_buffer *pack(const struct kiln_op_run *run, struct kiln_image gray,
+                                const struct kiln_segments_params *p)
 {
     const struct segments_args *args = run->args;
     struct kiln_stream *stream = run->stream;
-    struct kiln_image edges = args->edges == EDGES_CANNY
-                                  ? kiln_canny(stream, run->input, &args->canny)
-                                  : kiln_image_gray(stream, run->input);
+    uint64_t mark = kiln_stream_mark(stream);
+    struct kiln_image edges = p->has_gradients ? kiln_canny(stream, gray, &args->canny)
+                                               : kiln_image_gray(stream, run->input);
+    struct kiln_image mask =
+        p->mask.width ? kiln_image_gray(stream, run->parts[KILN_PART_MASK]) : edges;
     struct kiln_buffer *planes =
         kiln_stream_buffer(stream, kiln_planes_words(p->shape) * sizeof(uint32_t));
-    kiln_stream_launch(stream, &(struct kiln_launch){
-                                   .kernel = &kiln_kernel_pack_edges,
-                                   .threads = {kiln_plane_rows(p->shape.width),
-                                               kiln_plane_rows(p->shape.height) * KILN_PACK_GROUP},
-                                   .params = p,
-                                   .params_bytes = sizeof *p,
-                                   .buffers = {{edges.buffer, .sampled = true}, {planes}},
-                               });
-    if (edges.buffer != run->input.buffer)
-        kiln_stream_release(stream, edges.buffer);
+    kiln_stream_launch(
+        stream,
+        &(struct kiln_launch){
+            .kernel = &kiln_kernel_pack_edges,
+            .threads = {kiln_plane_rows(p->shape.width),
+                        kiln_plane_rows(p->shape.height) * KILN_PACK_GROUP},
+            .params = p,
+            .params_bytes = sizeof *p,
+            .buffers = {{edges.buffer, .sampled = true}, {mask.buffer, .sampled = true}, {planes}},
+        });
+    kiln_stream_release_since(stream, mark, planes);
     return planes;
 }
 
 /* Leaves the longest segments in the tally. */
 static void search(const struct kiln_op_run *run, struct kiln_segments_params p,
-                   struct kiln_buffer *planes, struct kiln_buffer *tally)
+                   struct kiln_buffer *planes, struct kiln_buffer *gray, struct kiln_buffer *tally)
 {
     const struct segments_args *args = run->args;
     struct kiln_stream *stream = run->stream;
@@ -218,7 +239,7 @@ static void search(const struct kiln_op_run *run, struct kiln_segments_params p,
         .threads = {ballot_count(p)},
         .params = &p,
         .params_bytes = sizeof p,
-        .buffers = {{planes}, {kiln_stream_table(stream, &directions)}, {lines}, {tally}},
+        .buffers = {{planes}, {kiln_stream_table(stream, &directions)}, {lines}, {tally}, {gray}},
     };
     kiln_stream_launch(stream, &launch);
 
@@ -251,21 +272,27 @@ static void analyse(const struct kiln_op_run *run)
     shape.channels = 1;
     shape.depth = args->edges == EDGES_CANNY ? KILN_U8 : shape.depth;
     struct kiln_segments_params p = search_for(args, shape);
-    struct kiln_buffer *planes = pack(run, &p);
+    p.mask = run->parts[KILN_PART_MASK].shape;
+    p.mask.channels = 1;
+    struct kiln_image gray = {0};
+    if (p.has_gradients)
+        gray = kiln_image_convert(run->stream, run->input, 1, KILN_U8, NULL);
+    struct kiln_buffer *planes = pack(run, gray, &p);
 
     struct segments_state *state = run->state;
     uint64_t tally_bytes = (p.ranks_word + cell_count(p)) * sizeof(uint32_t);
     state->tally = kiln_stream_buffer(run->stream, tally_bytes);
     state->capacity = p.max_segments;
     kiln_stream_fill(run->stream, state->tally, 0, tally_bytes);
-    search(run, p, planes, state->tally);
+    search(run, p, planes, p.has_gradients ? gray.buffer : planes, state->tally);
     state->reply =
         kiln_stream_download(run->stream, state->tally, 0, p.held_word * sizeof(uint32_t));
 }
 
-/* The two words of a segment in the tally, each x | y << 16, on a little-endian host. */
+/* A segment in the tally, whose points are x | y << 16, on a little-endian host. */
 struct packed_segment {
     uint16_t x1, y1, x2, y2;
+    float score;
 };
 
 struct segments_result {
@@ -281,6 +308,8 @@ static const struct kiln_result_field segment_fields[] = {
      .help = "Column of the other end"},
     {KILN_FIELD(struct packed_segment, y2), .type = KILN_FIELD_UINT16,
      .help = "Row of the other end"},
+    {KILN_FIELD(struct packed_segment, score), .type = KILN_FIELD_FLOAT,
+     .help = "An image of noise would hold 10^-score segments as good as this one"},
 };
 
 static const struct kiln_result_field results[] = {
@@ -305,7 +334,8 @@ static void report(const struct kiln_op_run *run, struct kiln_bytes *json)
     /* Segments with equal sort keys come out as copies of one: see kiln_place. */
     size_t distinct = 0;
     for (size_t i = 0; i < count; i++)
-        if (i == 0 || memcmp(&segments[i], &segments[distinct - 1], sizeof *segments) != 0)
+        if (i == 0 || memcmp(&segments[i], &segments[distinct - 1],
+                             offsetof(struct packed_segment, score)) != 0)
             segments[distinct++] = segments[i];
     struct segments_result result = {{segments, distinct}, found > count};
     kiln_fields_write(json, (struct kiln_result_fields)KILN_FIELDS(results), &result);
@@ -321,7 +351,7 @@ static struct kiln_image draw(const struct kiln_op_run *run, struct kiln_image c
                         .color = {255, 64, 255},
                         .records = state->tally,
                         .first_word = KILN_TALLY_SEGMENTS,
-                        .record_words = 2,
+                        .record_words = KILN_SEGMENT_WORDS,
                         .packed = true,
                         .capacity = state->capacity,
                         .count = state->tally,
@@ -331,7 +361,7 @@ static struct kiln_image draw(const struct kiln_op_run *run, struct kiln_image c
 }
 
 static const struct kiln_known_answer answers[] = {
-    {"segments u8 grey", "segments threshold=10 min_length=12", 1, KILN_U8, 0xf41d862eaf7d2d9b},
+    {"segments u8 grey", "segments threshold=10 min_length=12", 1, KILN_U8, 0x8daf1e3787aa1428},
     {"segments drawn", "segments threshold=20 min_length=25", 3, KILN_U8, 0xc22147f9ae62c773,
      .draw = true},
 };
@@ -343,18 +373,27 @@ const struct kiln_op kiln_op_segments = {
         "A Hough transform of each small neighbourhood proposes lines. Each is followed along the "
         "edges and fitted by least squares, so the ends and the angle are the edge's own. Unlike "
         "OpenCV's `HoughLinesP`, nothing is sampled at random and one edge gives one segment: of "
-        "two that run within about 3 pixels of each other, the one with more edge pixels is kept. "
+        "two that run within 2 or 3 pixels of each other, the one with more edge pixels is kept. "
         "So a thin stroke is one segment, though it has two edges.\n\n"
+        "A segment must follow the image's gradients. Where those exceed half of `low`, 60% must "
+        "be "
+        "within 22.5 degrees of its normal, and point to the same side as the one before. It must "
+        "also be unlikely by chance, which gives it a `score` above 0. So noise and most textures "
+        "have no segments, and the shortest that can be found has about 20 pixels. With "
+        "`edges=none` neither test applies, and `score` counts edge pixels in place of "
+        "gradients.\n\n"
+        "The part `mask`, of the image's size, keeps the edges where its grey value is not 0.\n\n"
         "Pixels are counted along a segment's longer axis, one for each column or row: a diagonal "
         "of length 100 has 71. Its votes are its own edge pixels, plus those in line with it up to "
-        "32 times its length away. So to find short segments, lower `threshold` along with "
-        "`min_length`. A segment has at least 4 edge pixels.\n\n"
+        "32 times its length away. So to find short segments with `edges=none`, lower `threshold` "
+        "along with `min_length`. A segment has at least 4 edge pixels.\n\n"
         "Edges are those of `canny`, taken from a JPEG's own luma. With `edges=none`, every pixel "
         "whose grey value is above 0 is an edge, at any depth; NaN is not, and alpha is ignored. "
         "Send such an image as PNG or npy, as JPEG's noise counts too. The image may have at most "
         "65,535 pixels a side and 2^28 in all.\n\n"
         "`draw=true` shows the segments in magenta.",
     .params = KILN_PARAMS(params),
+    .optional_parts = KILN_PART_BIT(KILN_PART_MASK),
     .plan = plan,
     .cost = cost,
     .state_bytes = sizeof(struct segments_state),

@@ -1,4 +1,4 @@
-"""segments finds what was drawn, once, and agrees with HoughLinesP on photos."""
+"""segments finds what was drawn, once, and on photos only what is really there."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
+import real_lines
 import segment_measures as measures
 from harness import DTYPES, encode, noise, photo
 from segment_measures import as_array, end_distances, lengths, paint
@@ -170,41 +171,124 @@ def test_recall_and_precision_on_noisy_scenes(server, scene, long_run):
     assert np.mean(precise) >= 0.95
 
 
-def assert_agrees_with_opencv(server, file, low=100, high=200):
-    grey = cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_GRAYSCALE)
-    edges = cv2.Canny(grey, low, high)
-    theirs = cv2.HoughLinesP(edges, 1, np.pi / 180, 80, minLineLength=50, maxLineGap=5)
-    found = find(server, file, low=low, high=high)
-    assert found.tolist() == in_reply_order(found.tolist())
-    assert not measures.near_duplicates(found)
-    ours = paint(grey.shape, found)
-    on_edges, own = measures.count_within(ours, edges, 1)
-    assert on_edges >= 0.85 * own
-    if theirs is None:
-        return 0
-    covered, wanted = measures.count_within(paint(grey.shape, theirs.reshape(-1, 4)), ours, 2)
-    print(f"covers {covered / wanted:.3f}, on edges {on_edges / own:.3f}")
-    assert covered >= 0.7 * wanted
-    return len(theirs)
+def assert_real_lines(server, files, low=100, high=200):
+    """Returns how many segments the files have."""
+    following, covered, on_edges = np.zeros((3, 2), int)
+    for file in files:
+        grey = cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_GRAYSCALE)
+        edges = cv2.Canny(grey, low, high)
+        found = find(server, file, low=low, high=high)
+        assert found.tolist() == in_reply_order(found.tolist())
+        follows = real_lines.follow_gradient(grey, found)
+        assert follows.sum() >= 0.9 * len(found)
+        following += [follows.sum(), len(found)]
+        covered += real_lines.count_covered(grey, edges, found)
+        on_edges += real_lines.count_on_edges(edges, found)
+    shares = [part / whole for part, whole in (following, covered, on_edges)]
+    print("follow the gradient {:.3f}, cover LSD {:.3f}, on edges {:.3f}".format(*shares))
+    assert shares[1] >= 0.8
+    assert shares[2] >= 0.85
+    return following[1]
 
 
 def test_a_generated_photo(server):
-    file = encode(photo(640, 480), "JPEG", quality=90)
-    assert assert_agrees_with_opencv(server, file, 20, 70) > 20
+    assert assert_real_lines(server, [encode(photo(640, 480), "JPEG", quality=90)], 20, 70) > 20
 
 
 def test_photos(server, images, long_run):
-    paths = sorted(images.glob("*/*.jp*g" if long_run else "bench/*.jpg"))
-    files = [path.read_bytes() for path in paths if path.parent.name in {"bench", "photos"}]
-    assert sum(assert_agrees_with_opencv(server, file) for file in files) > 1000
+    paths = [images / "photos/crane.jpg", images / "photos/cannon_444.jpg"]
+    if long_run:
+        paths = sorted([*images.glob("bench/*.jpg"), *images.glob("photos/*.jpg")])
+    assert assert_real_lines(server, [path.read_bytes() for path in paths]) > 300
 
 
-def test_canny_then_no_edges_is_the_default(server):
-    image = photo(400, 300)
-    steps = [{"op": "canny", "low": 20, "high": 70}, {"op": "segments", "edges": "none"}]
-    found = as_array(server.pipeline_everywhere(steps, image).json()["results"][0])
-    assert len(found) > 0
-    assert found.tolist() == find(server, image, low=20, high=70).tolist()
+def test_a_road_has_its_lines_and_a_horizon_but_no_gravel(server, images):
+    found = find(server, (images / "photos/road_1080p.jpg").read_bytes())
+    ours = paint((1080, 1920), found)
+    left, right = (0, 958, 780, 596), (1060, 583, 1860, 911)
+    horizon = (30, 492, 700, 499), (1300, 497, 1420, 511), (1620, 503, 1880, 492)
+    for line, distance in [(left, 12), (right, 12), *((part, 3) for part in horizon)]:
+        covered, total = measures.count_within(paint(ours.shape, [line]), ours, distance)
+        assert covered >= 0.9 * total
+    asphalt = np.array(
+        [[100, 1079], [100, 960], [900, 600], [1000, 600], [1900, 1000], [1900, 1079]]
+    )
+    assert not np.any(ours & cv2.fillPoly(np.zeros_like(ours), [asphalt], 255))
+
+
+@pytest.mark.parametrize("blur", [0, 1, 2])
+def test_noise_has_no_lines(server, blur, long_run):
+    shape = (1080, 1920) if long_run else (360, 640)
+    grain = np.random.default_rng(blur).normal(size=shape)
+    grain = cv2.GaussianBlur(grain, (0, 0), blur) if blur else grain
+    image = np.clip(128 + 70 * grain / grain.std(), 0, 255).astype(np.uint8)
+    assert len(trace(server, cv2.Canny(image, 100, 200), threshold=40)) > 20
+    assert len(find(server, image)) <= 2
+    if blur == 0:
+        assert len(find(server, image, min_length=0, rho=3, max_gap=50, low=0, high=0)) <= 2
+
+
+def test_a_line_does_not_run_on_into_a_texture(server):
+    image = noise(600, 200, 1).reshape(200, 600)
+    for row in range(0, 200, 40):
+        image[row : row + 20, 200:400], image[row + 20 : row + 40, 200:400] = 30, 220
+    lines = np.array([[200, row, 399, row] for row in range(19, 199, 20)])
+    found = find(server, image)
+    found = found[np.abs(found[:, 3] - found[:, 1]) < 20]  # the bars have sides too
+    assert len(found) == len(lines)
+    assert np.median(end_distances(lines, found).min(axis=1)) <= 5
+
+
+def test_a_chessboard_has_whole_lines(server):
+    rows, columns = np.mgrid[:160, :200] // 20
+    found = find(server, ((rows + columns) % 2 * 200).astype(np.uint8))
+    lines = [[0, y, 199, y] for y in range(19, 159, 20)]
+    lines += [[x, 0, x, 159] for x in range(19, 199, 20)]
+    assert len(found) == len(lines)
+    assert end_distances(np.array(lines), found).min(axis=1).max() <= 1
+
+
+def test_a_dashed_stroke_is_one_segment_within_max_gap(server):
+    line = np.array([[10, 10, 561, 190]])
+    image = paint((220, 600), line, lineType=cv2.LINE_AA)
+    image[:, (np.arange(600) - 10) % 27 >= 12] = 0
+    assert len(find(server, image)) == 0
+    found = find(server, image, max_gap=20)
+    assert len(found) == 1
+    assert end_distances(line, found).max() <= 3
+
+
+@pytest.mark.parametrize("length", [30, 100, 400])
+def test_the_score_counts_the_odds_against_chance(server, length):
+    image = np.zeros((50, length), np.uint8)
+    image[20:] = 200
+    (segment,) = server.op_everywhere("segments", image, min_length=20).json()["segments"]
+    false_alarms = np.log10(image.size) * 2 + np.log10(1 / 4) * length
+    assert segment["score"] == pytest.approx(-false_alarms, abs=0.051)
+
+
+def test_only_edges_without_gradients_need_votes_by_default(server):
+    image = np.zeros((50, 60), np.uint8)
+    image[20:] = 200
+    assert find(server, image).tolist() == [[0, 19, 59, 19]]
+    assert find(server, image, threshold=61).tolist() == []
+    assert trace(server, cv2.Canny(image, 100, 200)).tolist() == []
+
+
+@pytest.mark.parametrize(("depth", "allowed"), [("u8", 1), ("u16", 256), ("f32", -0.5)])
+@pytest.mark.parametrize("edges", ["canny", "none"])
+def test_a_mask_cuts_segments_and_adds_none(server, edges, depth, allowed):
+    image = np.zeros((90, 300), np.uint8)
+    image[20:60] = 200
+    image = image if edges == "canny" else cv2.Canny(image, 100, 200)
+    mask = np.zeros(image.shape, DTYPES[depth])
+    mask[:40, 37:270] = allowed
+    assert find(server, image, edges=edges, parts={"mask": mask}).tolist() == [[37, 19, 269, 19]]
+
+
+def test_a_mask_of_another_size_is_named(server):
+    reply = server.op("segments", noise(8, 8), parts={"mask": noise(8, 9)})
+    assert reply.problem(400, "invalid_request")["param"] == "mask"
 
 
 @pytest.mark.parametrize("depth", DTYPES)
