@@ -2,6 +2,7 @@
 #ifndef KILN_WORKERS_CONTROL_H
 #define KILN_WORKERS_CONTROL_H
 
+#include "core/base/bytes.h"
 #include "core/device/context.h"
 #include "workers/pool.h"
 
@@ -77,6 +78,17 @@ struct kiln_snapshot {
 
 /* One consistent picture, or NULL without memory. The caller passes it to free(). */
 struct kiln_snapshot *kiln_pool_snapshot(struct kiln_pool *pool);
+
+/* All zero for a tenant that the pool has not met, or that was removed. */
+struct kiln_tenant_view kiln_pool_view_tenant(struct kiln_pool *pool, const char *id);
+
+struct kiln_tenant_cost {
+    char id[KILN_TENANT_ID_BYTES];
+    uint64_t cost_ns;
+};
+
+/* Appends a struct kiln_tenant_cost for each tenant that has been charged since the last call. */
+void kiln_pool_collect_costs(struct kiln_pool *pool, struct kiln_bytes *out);
 
 enum kiln_change_kind {
     KILN_ATTACH_DEVICE,

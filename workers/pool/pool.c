@@ -144,6 +144,21 @@ struct kiln_snapshot *kiln_pool_snapshot(struct kiln_pool *pool)
     return snapshot;
 }
 
+struct kiln_tenant_view kiln_pool_view_tenant(struct kiln_pool *pool, const char *id)
+{
+    pthread_mutex_lock(&pool->lock);
+    struct kiln_tenant_view view = kiln_scheduler_view_tenant(pool->scheduler, id);
+    pthread_mutex_unlock(&pool->lock);
+    return view;
+}
+
+void kiln_pool_collect_costs(struct kiln_pool *pool, struct kiln_bytes *out)
+{
+    pthread_mutex_lock(&pool->lock);
+    kiln_scheduler_collect_costs(pool->scheduler, out);
+    pthread_mutex_unlock(&pool->lock);
+}
+
 enum kiln_status kiln_pool_change(struct kiln_pool *pool, const struct kiln_change *change,
                                   struct kiln_error *err)
 {

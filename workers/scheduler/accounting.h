@@ -13,6 +13,7 @@ struct kiln_accounting {
 struct kiln_tenant_usage {
     uint64_t jobs_done;
     uint64_t cost_ns;
+    uint64_t collected_ns; /* of that, by kiln_scheduler_collect_costs */
     uint64_t mean_run_ns;
     struct kiln_usage_average average;
 };

@@ -128,6 +128,7 @@ static void end_attempt(struct kiln_scheduler *scheduler, struct kiln_sched_task
             kiln_placement_capacity(&scheduler->placement, worker, scheduler->setup.codec_threads);
     uint64_t cost_ns =
         kiln_accounting_charge(&scheduler->accounting, &task->tenant->usage, &charge);
+    kiln_tenant_table_mark_charged(&scheduler->tenants, task->tenant);
     kiln_queue_settle(&scheduler->queue, task, cost_ns);
     leave_slot(scheduler, task);
 }

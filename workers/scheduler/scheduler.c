@@ -154,6 +154,30 @@ static void view_tenant(const struct kiln_tenant_queue *tenant, struct kiln_tena
     memcpy(view->id, tenant->id, sizeof view->id);
 }
 
+struct kiln_tenant_view kiln_scheduler_view_tenant(const struct kiln_scheduler *scheduler,
+                                                   const char *id)
+{
+    const struct kiln_tenant_queue *tenant = kiln_tenant_table_find(&scheduler->tenants, id);
+    struct kiln_tenant_view view = {0};
+    if (tenant && !tenant->removed)
+        view_tenant(tenant, &view);
+    return view;
+}
+
+void kiln_scheduler_collect_costs(struct kiln_scheduler *scheduler, struct kiln_bytes *out)
+{
+    for (struct kiln_tenant_queue *tenant;
+         (tenant = kiln_tenant_table_take_charged(&scheduler->tenants));) {
+        struct kiln_tenant_cost cost = {.cost_ns =
+                                            tenant->usage.cost_ns - tenant->usage.collected_ns};
+        memcpy(cost.id, tenant->id, sizeof cost.id);
+        if (cost.cost_ns > 0)
+            kiln_bytes_append(out, &cost, sizeof cost);
+        if (!out->failed)
+            tenant->usage.collected_ns = tenant->usage.cost_ns;
+    }
+}
+
 void kiln_scheduler_view(const struct kiln_scheduler *scheduler, struct kiln_snapshot *snapshot)
 {
     snapshot->queued = scheduler->queue.waiting;

@@ -43,6 +43,11 @@ void kiln_scheduler_remove_tenant(struct kiln_scheduler *scheduler, const char *
                                   uint64_t now_ns);
 void kiln_scheduler_revive_tenant(struct kiln_scheduler *scheduler, const char *id);
 
+/* As kiln_pool_view_tenant and kiln_pool_collect_costs. */
+struct kiln_tenant_view kiln_scheduler_view_tenant(const struct kiln_scheduler *scheduler,
+                                                   const char *id);
+void kiln_scheduler_collect_costs(struct kiln_scheduler *scheduler, struct kiln_bytes *out);
+
 uint32_t kiln_scheduler_tenant_count(const struct kiln_scheduler *scheduler);
 
 /* Fills in the totals of tasks and bytes, the devices' counters of jobs and retries, and the

@@ -58,3 +58,23 @@ enum kiln_status kiln_tenant_table_get(struct kiln_tenant_table *table, const ch
     table->count++;
     return KILN_OK;
 }
+
+void kiln_tenant_table_mark_charged(struct kiln_tenant_table *table,
+                                    struct kiln_tenant_queue *tenant)
+{
+    if (tenant->is_charged)
+        return;
+    tenant->is_charged = true;
+    tenant->next_charged = table->first_charged;
+    table->first_charged = tenant;
+}
+
+struct kiln_tenant_queue *kiln_tenant_table_take_charged(struct kiln_tenant_table *table)
+{
+    struct kiln_tenant_queue *tenant = table->first_charged;
+    if (tenant) {
+        table->first_charged = tenant->next_charged;
+        tenant->is_charged = false;
+    }
+    return tenant;
+}

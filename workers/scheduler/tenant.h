@@ -45,12 +45,15 @@ struct kiln_tenant_queue {
     char id[KILN_TENANT_ID_BYTES];
     uint64_t serial; /* no other tenant has it, not even an earlier one with this id */
     struct kiln_tenant_queue *next_in_bucket;
+    struct kiln_tenant_queue *next_charged;
+    bool is_charged; /* in that list */
     TAILQ_ENTRY(kiln_tenant_queue) link;
 };
 
 struct kiln_tenant_table {
     struct kiln_tenant_queue *buckets[256];
     TAILQ_HEAD(, kiln_tenant_queue) all;
+    struct kiln_tenant_queue *first_charged;
     uint32_t count;
     uint64_t last_serial;
 };
@@ -67,5 +70,10 @@ KILN_MUST_CHECK enum kiln_status kiln_tenant_table_get(struct kiln_tenant_table 
                                                        const char *id,
                                                        struct kiln_tenant_queue **out,
                                                        struct kiln_error *err);
+
+/* The set of tenants whose costs are to be collected. Taking from an empty one gives NULL. */
+void kiln_tenant_table_mark_charged(struct kiln_tenant_table *table,
+                                    struct kiln_tenant_queue *tenant);
+struct kiln_tenant_queue *kiln_tenant_table_take_charged(struct kiln_tenant_table *table);
 
 #endif
