@@ -1,13 +1,11 @@
-/* Puts a set of tenants in force in every part of a server, at its start or on a reload. */
+/* Puts a set of tenants in force in every part of a server. */
 #ifndef KILN_SERVER_ADOPT_H
 #define KILN_SERVER_ADOPT_H
 
 #include "server/server.h"
 
-/* Completes the config with its defaults and devices. A fault in it changes nothing. One thread at
- * a time may call this. */
-KILN_MUST_CHECK enum kiln_status kiln_adopt_tenants(struct kiln_server *server,
-                                                    struct kiln_tenant_config *tenant_config,
-                                                    struct kiln_error *err);
+/* A kiln_adopter, whose `user` is the server. It completes the config with its defaults. */
+KILN_MUST_CHECK enum kiln_status
+kiln_adopt_tenants(void *user, struct kiln_tenant_config *tenant_config, struct kiln_error *err);
 
 #endif

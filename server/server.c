@@ -3,7 +3,7 @@
 #include "api/openapi/document.h"
 #include "core/base/system.h"
 #include "server/adopt.h"
-#include "server/async/isolation.h"
+#include "server/async/tenant_sync.h"
 #include "server/config/config.h"
 #include "server/http/front.h"
 #include "server/preflight.h"
@@ -90,7 +90,10 @@ static enum kiln_status open_store(struct kiln_server *server, const char *addre
                                          .in_flight = &server->accepted_requests};
     if (kiln_async_create(&options, &server->async, err) != KILN_OK)
         return err->status;
-    return kiln_isolation_create(server->async, &server->isolation, err);
+    if (kiln_isolation_create(server->async, &server->isolation, err) != KILN_OK)
+        return err->status;
+    return kiln_tenant_sync_create(server->async, server->isolation, kiln_adopt_tenants, server,
+                                   &server->tenant_sync, err);
 }
 
 /* Connections must never use up the descriptors that replacing a host needs. */
@@ -130,15 +133,18 @@ static void grow_descriptor_table(uint64_t connections)
     kiln_fd_close(&copy);
 }
 
+/* It may leave the previous config in *tenant_config, for the caller to destroy. */
 static enum kiln_status adopt(struct process *process, struct kiln_tenant_config *tenant_config,
                               struct kiln_error *err)
 {
     if (tenant_config->is_open && process->has_keys)
         return kiln_fail(err, KILN_INVALID_REQUEST,
                          "The file has no keys, and only a restart can open the server.");
-    enum kiln_status status = kiln_adopt_tenants(&process->server, tenant_config, err);
+    bool has_keys = !tenant_config->is_open;
+    enum kiln_status status =
+        kiln_tenant_sync_set_file(process->server.tenant_sync, tenant_config, err);
     if (status == KILN_OK)
-        process->has_keys = !tenant_config->is_open;
+        process->has_keys = has_keys;
     return status;
 }
 
@@ -193,6 +199,7 @@ static enum kiln_status start(struct process *process, struct kiln_tenant_config
             KILN_OK ||
         open_store(server, process->listener.name, err) != KILN_OK ||
         adopt(process, tenant_config, err) != KILN_OK ||
+        kiln_tenant_sync_start(server->tenant_sync, err) != KILN_OK ||
         kiln_async_start(server->async, err) != KILN_OK || start_front(process, err) != KILN_OK)
         return err->status;
     kiln_log(server->log, KILN_LOG_INFO, "listening", "Kiln %s is listening on %s://%s %s",
@@ -209,13 +216,15 @@ static void reload(struct process *process)
     struct kiln_error err;
     enum kiln_status status =
         kiln_config_load(process->invocation, &settings, &tenant_config, &err);
+    size_t tenant_count = tenant_config.tenant_count;
+    size_t key_count = tenant_config.key_count;
     if (status == KILN_OK && adopt(process, &tenant_config, &err) == KILN_OK) {
         server->reloads++;
         /* Both were cleared before they were filled, padding included. */
         // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison)
         bool differs = memcmp(&settings, &process->as_loaded, sizeof settings) != 0;
         kiln_log(server->log, KILN_LOG_INFO, "reloaded", "Loaded %zu tenants with %zu keys.%s",
-                 tenant_config.tenant_count, tenant_config.key_count,
+                 tenant_count, key_count,
                  differs ? " Other settings have changed too, and need a restart." : "");
     } else {
         server->failed_reloads++;
@@ -291,10 +300,12 @@ static void release(struct process *process)
         kiln_async_drain(server->async);
         kiln_pool_stop(server->pool);
         kiln_async_stop(server->async);
+        kiln_tenant_sync_stop(server->tenant_sync);
         kiln_isolation_stop(server->isolation);
     }
     kiln_front_stop(&process->front);
     kiln_sources_destroy(&server->sources);
+    kiln_tenant_sync_destroy(&server->tenant_sync);
     kiln_isolation_destroy(&server->isolation);
     kiln_async_destroy(&server->async);
     kiln_fd_close(&process->listener.fd);

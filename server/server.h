@@ -28,6 +28,7 @@ struct kiln_server {
     struct kiln_sources *sources;
     struct kiln_async *async;
     struct kiln_isolation *isolation;
+    struct kiln_tenant_sync *tenant_sync;
     struct kiln_bytes openapi; /* the document's text */
     char replica[KILN_REPLICA_BYTES];
 

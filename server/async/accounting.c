@@ -46,7 +46,7 @@ static void log_job(const struct kiln_run *run, enum kiln_status status)
     struct kiln_bytes line = kiln_log_begin(KILN_LOG_INFO, "stored_job");
     kiln_log_member(&line, "job_id", run->claim.id);
     kiln_log_member(&line, "path", run->request.route);
-    kiln_log_member(&line, "tenant", run->claim.tenant);
+    kiln_log_member(&line, "tenant", kiln_tenant_id(run->caller.tenant));
     kiln_log_member(&line, "code", kiln_problem_kind(status)->code);
     kiln_log_member(&line, "device", run->outcome->device);
     kiln_bytes_printf(&line, ",\"attempts\":%" PRId64 ",\"run_ms\":" KILN_MS_FORMAT,

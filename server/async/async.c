@@ -1,5 +1,6 @@
 #include "server/async/async.h"
 
+#include "server/async/ledger.h"
 #include "server/async/rates.h"
 #include "server/async/runner.h"
 #include "server/async/store_pool.h"
@@ -37,7 +38,7 @@ enum kiln_status kiln_replica_name(const char *given, const char *address,
     return KILN_OK;
 }
 
-/* A folder that nobody named is made only once a client wants it. */
+/* A folder that nobody named is made only once there is something to keep. */
 static enum kiln_status check_store(struct kiln_async *async, struct kiln_error *err)
 {
     struct kiln_store_options options = async->store_options;
@@ -76,7 +77,7 @@ enum kiln_status kiln_async_create(const struct kiln_async_options *options,
                                                        .replica = options->replica,
                                                        .lease_ms = KILN_LEASE_MS,
                                                        .give_up_ns = &async->give_up_ns};
-    return check_store(async, err);
+    return check_store(async, err) == KILN_OK ? kiln_ledger_create(async, err) : err->status;
 }
 
 enum kiln_status kiln_async_start(struct kiln_async *async, struct kiln_error *err)
@@ -103,6 +104,7 @@ void kiln_async_destroy(struct kiln_async **async)
     if (!*async)
         return;
     kiln_rates_destroy(&(*async)->rates);
+    kiln_ledger_destroy(&(*async)->ledger);
     kiln_runner_destroy(&(*async)->runner);
     kiln_store_pool_destroy(&(*async)->store_pool);
     kiln_data_dir_destroy(&(*async)->data_dir);
@@ -115,10 +117,11 @@ enum kiln_status kiln_async_fail_unavailable(const struct kiln_async *async, str
     if (kiln_data_dir_is_taken(async->data_dir))
         return kiln_fail(err, KILN_STORE_UNAVAILABLE,
                          "Another server has the default data folder, so this one cannot store "
-                         "jobs. Unless that one is stopping, give each its own --data-dir, or the "
+                         "jobs, tenants or usage. Unless that one is stopping, give each its own "
+                         "--data-dir, or the "
                          "same one to share jobs. Jobs without Prefer: respond-async still work.");
     return kiln_fail(err, KILN_STORE_UNAVAILABLE,
-                     "The store of jobs is full or out of reach; the server's log says which. Try "
+                     "The store is full or out of reach; the server's log says which. Try "
                      "again shortly. Jobs without Prefer: respond-async still work.");
 }
 

@@ -3,6 +3,9 @@
  *   store pool   does what the /v1/jobs routes ask, while the request is suspended
  *   runner       claims jobs, submits them to the workers, renews leases and saves results
  *   rates        reconciles the tenants' token buckets with the other replicas'
+ *   ledger       saves usage
+ *   isolation    reads and writes dedicated contexts
+ *   tenant sync  reads the tenants that were made over HTTP
  */
 #ifndef KILN_SERVER_ASYNC_ASYNC_H
 #define KILN_SERVER_ASYNC_ASYNC_H
@@ -41,6 +44,7 @@ struct kiln_async {
     bool is_store_shared;
     struct kiln_store_pool *store_pool;
     struct kiln_runner *runner;
+    struct kiln_ledger *ledger;
     struct kiln_rates *rates; /* NULL unless the store is shared */
 
     atomic_bool is_leaving;
@@ -48,8 +52,11 @@ struct kiln_async {
     _Atomic uint64_t quiet_until_ns; /* no failure of the store is logged before this */
 
     atomic_bool are_dedications_unknown; /* stored jobs wait meanwhile, so that none is shared */
+    atomic_bool
+        are_tenants_unknown; /* the store has not been read, so an unknown key may be good */
 
     /* For /metrics. */
+    atomic_bool is_usage_unsaved;
     _Atomic uint64_t store_errors;
     _Atomic uint64_t backlog_jobs;
     _Atomic uint64_t orphaned_jobs; /* like those, but of tenants that this server does not have */

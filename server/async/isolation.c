@@ -179,8 +179,8 @@ static enum kiln_status find_record(struct kiln_isolation *self, struct request 
 
     if (source == KILN_DEDICATED_IN_CONFIG)
         return kiln_fail(err, KILN_CONFLICT,
-                         "%s comes from the config file. Change its tenant's \"dedicated\" there, "
-                         "and reload.",
+                         "%s comes from its tenant's \"dedicated\". Change that in the config file "
+                         "and reload, or with PATCH if the tenant was made over HTTP.",
                          context->id);
     if (source == KILN_DEDICATED_AS_PRECAUTION)
         return kiln_fail(err, KILN_CONFLICT,
@@ -260,12 +260,12 @@ static void on_built(void *user, const struct kiln_error *err, const char *id)
         answer(user, err);
 }
 
-static enum kiln_status start_creation(struct request *request, struct kiln_change change,
-                                       struct kiln_error *err)
+static enum kiln_status start_creation(struct request *request, const struct kiln_tenant *tenant,
+                                       struct kiln_change change, struct kiln_error *err)
 {
     struct kiln_stored_context *context = &request->context;
     kiln_dedicated_id_generate(context->id);
-    (void)snprintf(context->tenant, sizeof context->tenant, "%s", change.tenant);
+    (void)snprintf(context->tenant, sizeof context->tenant, "%s", kiln_tenant_account_name(tenant));
     for (uint32_t i = 0; i < change.device_count; i++) {
         size_t used = strlen(context->devices);
         (void)snprintf(context->devices + used, sizeof context->devices - used, "%s%s",
@@ -289,13 +289,19 @@ enum kiln_status kiln_isolation_change(struct kiln_isolation *self,
     if (!is_creation && !is_deletion)
         return kiln_pool_change(self->async->pool, change, err);
 
+    const struct kiln_tenant *tenant =
+        is_creation ? kiln_tenants_find(self->async->tenants, change->tenant).tenant : NULL;
+    if (is_creation && !tenant)
+        return kiln_fail_param(err, "tenant",
+                               "There is no tenant '%.64s'. GET /v1/tenants lists them.",
+                               change->tenant);
     struct request *request = malloc(sizeof *request);
     if (!request)
         return kiln_fail_memory(err);
     *request = (struct request){
         .isolation = self, .is_deletion = is_deletion, .done = change->done, .user = change->user};
     if (is_creation)
-        return start_creation(request, *change, err);
+        return start_creation(request, tenant, *change, err);
     (void)snprintf(request->context.id, sizeof request->context.id, "%s", change->id);
     enqueue(request);
     return KILN_OK;
@@ -327,6 +333,14 @@ enum kiln_status kiln_isolation_set_tenants(struct kiln_isolation *self,
     log_if_unknown(self);
     pthread_mutex_unlock(&self->lock);
     return status;
+}
+
+bool kiln_isolation_has_read_store(struct kiln_isolation *self)
+{
+    pthread_mutex_lock(&self->lock);
+    bool has_read = kiln_dedications_have_read_store(self->dedications);
+    pthread_mutex_unlock(&self->lock);
+    return has_read;
 }
 
 /* NULL without memory. */

@@ -19,11 +19,13 @@ KILN_MUST_CHECK enum kiln_status kiln_isolation_create(struct kiln_async *async,
 void kiln_isolation_stop(struct kiln_isolation *self);
 void kiln_isolation_destroy(struct kiln_isolation **isolation);
 
-/* Call before the config's keys take effect, so that no new tenant's first job is shared. The
- * config's devices must have been found. */
+/* Call before the config's keys take effect, so that no new tenant's first job is shared. */
 KILN_MUST_CHECK enum kiln_status
 kiln_isolation_set_tenants(struct kiln_isolation *self,
                            const struct kiln_tenant_config *tenant_config, struct kiln_error *err);
+
+/* Whether the store's contexts have ever been read. */
+bool kiln_isolation_has_read_store(struct kiln_isolation *self);
 
 /* As kiln_pool_change, but creating or deleting a dedicated context is done only once the store has
  * it. `done` may then run on another thread, and may report KILN_STORE_UNAVAILABLE. */

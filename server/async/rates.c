@@ -19,7 +19,7 @@ struct kiln_rates {
 static void add_draw(void *draws, struct kiln_tenant *tenant, uint64_t tokens)
 {
     struct kiln_quota quota = kiln_tenant_quota(tenant);
-    struct kiln_rate_draw draw = {.tenant = kiln_tenant_id(tenant),
+    struct kiln_rate_draw draw = {.tenant = kiln_tenant_account_name(tenant),
                                   .rate_per_second = quota.rate_per_second,
                                   .burst = quota.burst,
                                   .tokens = tokens};
@@ -29,7 +29,7 @@ static void add_draw(void *draws, struct kiln_tenant *tenant, uint64_t tokens)
 
 static void adopt(struct kiln_tenants *tenants, const struct kiln_rate_bucket *bucket)
 {
-    struct kiln_caller caller = kiln_tenants_find(tenants, bucket->tenant);
+    struct kiln_caller caller = kiln_tenants_find_account(tenants, bucket->tenant);
     if (!caller.tenant || caller.quota.rate_per_second == 0)
         return;
     double spent = bucket->spent;

@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     BACK_OFF_MS = 500, /* for each attempt so far */
@@ -53,7 +54,7 @@ enum kiln_status kiln_run_claim(struct kiln_async *async, struct kiln_ticker *ti
     if (!run)
         return kiln_fail_memory(err);
     *run = (struct kiln_run){.async = async, .ticker = ticker, .caller = *caller};
-    const char *tenant = kiln_tenant_id(caller->tenant);
+    const char *tenant = kiln_tenant_account_name(caller->tenant);
     struct kiln_stored_job job;
     if (store->ops->claim(store, tenant, &job, &run->request, &run->text, err) != KILN_OK) {
         kiln_run_destroy(out);
@@ -170,7 +171,25 @@ static enum kiln_status finish(struct kiln_run *run, const struct kiln_error *fa
     kiln_bytes_free(&text);
     if (run->saving.is_complete)
         kiln_run_account(run, failure);
+    run->unconfirmed.is_set = status == KILN_STORE_UNAVAILABLE;
+    run->unconfirmed.error = *failure;
     return status;
+}
+
+/* Completes the run if the store did take its ending, so that the job is counted once. */
+static enum kiln_status confirm(struct kiln_run *run, struct kiln_store *store,
+                                struct kiln_error *err)
+{
+    struct kiln_stored_job job;
+    if (store->ops->get(store, run->claim.tenant, run->claim.id, &job, err) != KILN_OK)
+        return err->status;
+    run->unconfirmed.is_set = false;
+    run->saving.is_complete =
+        (job.state == KILN_STORED_SUCCEEDED || job.state == KILN_STORED_FAILED) &&
+        job.attempts == run->claim.attempt && strcmp(job.replica, run->claim.replica) == 0;
+    if (run->saving.is_complete)
+        kiln_run_account(run, &run->unconfirmed.error);
+    return KILN_OK;
 }
 
 enum kiln_status kiln_run_requeue(const struct kiln_run *run, struct kiln_store *store,
@@ -185,6 +204,8 @@ enum kiln_status kiln_run_save(struct kiln_run *run, struct kiln_store *store,
                                struct kiln_error *err)
 {
     struct kiln_error failure = {0};
+    if (run->unconfirmed.is_set)
+        return confirm(run, store, err);
     if (should_retry(run)) {
         run->saving.is_complete = kiln_run_requeue(run, store, err) == KILN_OK;
         return err->status;

@@ -28,6 +28,13 @@ struct kiln_run {
     struct kiln_outcome refusal;
     struct kiln_piece_progress saving;
 
+    /* An ending whose write failed, though the store may have taken it and only its reply be lost.
+     */
+    struct {
+        bool is_set;
+        struct kiln_error error;
+    } unconfirmed;
+
     /* Private to the runner. */
     enum kiln_hold hold;
     uint64_t renew_ns;

@@ -109,7 +109,7 @@ static bool can_keep_result(const struct kiln_runner *runner, const struct kiln_
  * the store either way. */
 static bool save(struct kiln_runner *runner, struct kiln_run *run)
 {
-    if (run->has_lost_claim &&
+    if (run->has_lost_claim && !run->unconfirmed.is_set &&
         run->saving.pieces_done == 0) /* else the next save drops the pieces */
         return true;
     if (runner->is_store_down)
@@ -234,7 +234,8 @@ static void work_on_backlog(struct kiln_runner *runner)
     report(runner, &err);
     const struct kiln_stored_backlog *backlogs = (const void *)list.data;
     for (size_t i = 0; i < list.size / sizeof *backlogs; i++) {
-        struct kiln_caller caller = kiln_tenants_find(runner->async->tenants, backlogs[i].tenant);
+        struct kiln_caller caller =
+            kiln_tenants_find_account(runner->async->tenants, backlogs[i].tenant);
         if (!caller.tenant) {
             orphans += (uint64_t)backlogs[i].jobs;
             continue;

@@ -172,7 +172,9 @@ static enum kiln_status read_endpoint(const json_t *object, struct kiln_s3_confi
 static enum kiln_status read_s3(json_t *object, struct kiln_s3_config *s3, struct kiln_error *err)
 {
     static const char *const known[] = {
-        "endpoint", "region", "path_style", "access_key", "session_token", "secret_key_file", NULL};
+        "endpoint",      "region",     "path_style",      "access_key",
+        "session_token", "secret_key", "secret_key_file", NULL};
+    const char *secret_key = NULL;
     s3->region = "us-east-1";
     if (!json_is_object(object))
         return kiln_fail(err, KILN_INVALID_REQUEST, "It must be an object.");
@@ -180,14 +182,23 @@ static enum kiln_status read_s3(json_t *object, struct kiln_s3_config *s3, struc
         read_text(object, "region", NAME_LETTERS, &s3->region, err) != KILN_OK ||
         read_text(object, "access_key", TOKEN_LETTERS, &s3->access_key, err) != KILN_OK ||
         read_text(object, "session_token", TOKEN_LETTERS, &s3->session_token, err) != KILN_OK ||
+        read_text(object, "secret_key", NULL, &secret_key, err) != KILN_OK ||
         read_text(object, "secret_key_file", NULL, &s3->secret_key_file, err) != KILN_OK ||
         read_endpoint(object, s3, err) != KILN_OK)
         return err->status;
-    if (!s3->access_key != !s3->secret_key_file || (s3->session_token && !s3->access_key))
+    if (secret_key && s3->secret_key_file)
         return kiln_fail(err, KILN_INVALID_REQUEST,
-                         "Give both \"access_key\" and \"secret_key_file\", or for public buckets "
-                         "no credentials.");
-    return s3->access_key ? read_secret_key(s3, err) : KILN_OK;
+                         "Give \"secret_key\" or \"secret_key_file\", and not both.");
+    if (!s3->access_key != !(secret_key || s3->secret_key_file) ||
+        (s3->session_token && !s3->access_key))
+        return kiln_fail(err, KILN_INVALID_REQUEST,
+                         "Give both \"access_key\" and \"secret_key_file\" (or \"secret_key\"), or "
+                         "for public buckets no credentials.");
+    if (!secret_key)
+        return s3->access_key ? read_secret_key(s3, err) : KILN_OK;
+    if (strpbrk(secret_key, " \t\r\n"))
+        return fail_key(err, "secret_key", "the key alone, without spaces or line breaks");
+    return (s3->secret_key = strdup(secret_key)) ? KILN_OK : kiln_fail_memory(err);
 }
 
 static enum kiln_status read_path(const json_t *object, const char *key, int open_flags,

@@ -14,7 +14,7 @@ struct kiln_s3_config {
     const char *region;
     const char *access_key; /* NULL for public buckets, whose requests are not signed */
     const char *secret_key_file;
-    char *secret_key;
+    char *secret_key; /* from that file, or given in the object */
     const char *session_token;
 };
 

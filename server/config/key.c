@@ -215,3 +215,16 @@ struct kiln_key_text kiln_digest_format(const struct kiln_digest *digest)
 {
     return format_hex(HASH_PREFIX, digest->bytes, sizeof digest->bytes);
 }
+
+struct kiln_key_id kiln_key_id_of(const struct kiln_digest *digest)
+{
+    struct kiln_key_id id;
+    sodium_bin2hex(id.text, sizeof id.text, digest->bytes, sizeof id.text / 2);
+    return id;
+}
+
+bool kiln_key_looks_generated(const char *key)
+{
+    return strncmp(key, KEY_PREFIX, strlen(KEY_PREFIX)) == 0 &&
+           strlen(key) == strlen(KEY_PREFIX) + (size_t)2 * SECRET_BYTES;
+}

@@ -37,4 +37,14 @@ struct kiln_key_text kiln_key_generate(void);
 /* As the config file takes it. */
 struct kiln_key_text kiln_digest_format(const struct kiln_digest *digest);
 
+/* Names a key in logs and routes: the first 12 hex digits of its hash. */
+struct kiln_key_id {
+    char text[13];
+};
+
+struct kiln_key_id kiln_key_id_of(const struct kiln_digest *digest);
+
+/* Whether the text has the form of kiln_key_generate's keys. */
+bool kiln_key_looks_generated(const char *key);
+
 #endif

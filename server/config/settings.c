@@ -47,6 +47,8 @@ static const struct setting table[] = {
      256},
     {FIELD(config), PATH, "FILE", NULL, "JSON file of tenants, keys and any of these settings"},
     {FIELD(images), PATH, "DIR", NULL, "Serve this folder by URL; only without keys"},
+    {FIELD(tenant_files), PATH, "DIR", NULL,
+     "The only folder that tenants made over HTTP may name"},
     {FIELD(open), FLAG, "", "false", "Allow serving without keys beyond loopback"},
     {FIELD(tls_cert), PATH, "FILE", NULL, "PEM certificate chain; turns on HTTPS"},
     {FIELD(tls_key), PATH, "FILE", NULL, "PEM private key of the certificate"},

@@ -14,6 +14,7 @@ struct kiln_settings {
     char devices[KILN_SETTING_TEXT_BYTES];
     char config[KILN_SETTING_TEXT_BYTES];
     char images[KILN_SETTING_TEXT_BYTES];
+    char tenant_files[KILN_SETTING_TEXT_BYTES];
     char tls_cert[KILN_SETTING_TEXT_BYTES];
     char tls_key[KILN_SETTING_TEXT_BYTES];
     char cors_origins[KILN_SETTING_TEXT_BYTES];

@@ -3,6 +3,7 @@
 #include "api/options.h"
 #include "core/base/memory_budget.h"
 #include "core/ops/param.h"
+#include "server/config/profile.h"
 #include "workers/pool.h"
 
 #include <math.h>
@@ -134,8 +135,7 @@ bool kiln_tenant_id_is_valid(const char *id)
     return *id && strlen(id) < KILN_TENANT_ID_BYTES && !id[strspn(id, ID_LETTERS)];
 }
 
-static enum kiln_status check_id(const char *id, const struct kiln_tenant_config *tenant_config,
-                                 struct kiln_error *err)
+enum kiln_status kiln_tenant_check_id(const char *id, struct kiln_error *err)
 {
     if (!id || !kiln_tenant_id_is_valid(id))
         return kiln_fail(err, KILN_INVALID_REQUEST,
@@ -143,19 +143,27 @@ static enum kiln_status check_id(const char *id, const struct kiln_tenant_config
                          KILN_TENANT_ID_BYTES - 1);
     if (strcmp(id, KILN_ADMIN_TENANT) == 0 || strcmp(id, ANONYMOUS_ID) == 0)
         return kiln_fail(err, KILN_INVALID_REQUEST, "The id '%s' is reserved. Choose another.", id);
+    return KILN_OK;
+}
+
+static enum kiln_status check_unique(const char *id, const struct kiln_tenant_config *tenant_config,
+                                     struct kiln_error *err)
+{
     for (size_t i = 0; i < tenant_config->tenant_count; i++)
         if (strcmp(tenant_config->tenants[i].id, id) == 0)
             return kiln_fail(err, KILN_INVALID_REQUEST, "tenants[%zu] has the id '%s' too.", i, id);
     return KILN_OK;
 }
 
+/* `object` may be NULL. So is the result, without memory. */
 static struct kiln_tenant_config_tenant *add_tenant(struct kiln_tenant_config *tenant_config,
-                                                    const char *id)
+                                                    const char *id, const json_t *object)
 {
     struct kiln_tenant_config_tenant *tenant =
         &tenant_config->tenants[tenant_config->tenant_count++];
     (void)snprintf(tenant->id, sizeof tenant->id, "%s", id);
-    return tenant;
+    tenant->profile = kiln_profile_create(object);
+    return tenant->profile ? tenant : NULL;
 }
 
 static enum kiln_status read_devices(const json_t *list, struct kiln_dedicated_config *dedicated,
@@ -193,18 +201,63 @@ static enum kiln_status read_dedicated(json_t *object, struct kiln_dedicated_con
     return KILN_OK;
 }
 
-/* It belongs to the tenant config's last tenant. */
-static enum kiln_status read_delivery(const json_t *object,
-                                      struct kiln_tenant_config *tenant_config,
-                                      struct kiln_error *err)
+enum kiln_status kiln_tenant_check_names(json_t *object, struct kiln_error *err)
 {
-    struct kiln_tenant_config_tenant *tenant =
-        &tenant_config->tenants[tenant_config->tenant_count - 1];
-    if (!object || json_is_null(object))
+    const char *known[KILN_COUNT(limits) + 5] = {"id", "keys", "dedicated", "delivery"};
+    for (size_t i = 0; i < KILN_COUNT(limits); i++)
+        known[4 + i] = limits[i].name;
+    return kiln_json_check_keys(object, known, err);
+}
+
+enum kiln_status kiln_tenant_read_limits(const json_t *object,
+                                         struct kiln_tenant_config_tenant *tenant,
+                                         struct kiln_error *err)
+{
+    struct kiln_quota *quota = &tenant->quota;
+    if (read_dedicated(json_object_get(object, "dedicated"), &tenant->dedicated, err) != KILN_OK)
+        return kiln_error_blame(err, "dedicated");
+    for (size_t i = 0; i < KILN_COUNT(limits); i++) {
+        const json_t *value = json_object_get(object, limits[i].name);
+        if (value && !json_is_null(value) && read_limit(&limits[i], value, quota, err) != KILN_OK)
+            return kiln_error_blame(err, limits[i].name);
+    }
+    if (quota->burst > 0 && quota->rate_per_second == 0)
+        return kiln_fail_param(err, "burst", "\"burst\" needs \"rate_per_second\".");
+    return KILN_OK;
+}
+
+enum kiln_status kiln_tenant_read_delivery(const json_t *object,
+                                           struct kiln_tenant_config_tenant *tenant,
+                                           struct kiln_error *err)
+{
+    const json_t *delivery = json_object_get(object, "delivery");
+    if (!delivery || json_is_null(delivery) ||
+        kiln_delivery_read(delivery, &tenant->delivery, err) == KILN_OK)
         return KILN_OK;
-    if (kiln_delivery_read(object, &tenant->delivery, err) != KILN_OK)
-        return kiln_fail(err, KILN_INVALID_REQUEST, "\"delivery\": %s", err->detail);
-    for (size_t i = 0; i < json_array_size(tenant->delivery->hosts); i++) {
+    if (err->status != KILN_OUT_OF_MEMORY)
+        err->status = KILN_INVALID_REQUEST;
+    kiln_error_prefix(err, "\"delivery\": ");
+    return kiln_error_blame(err, "delivery");
+}
+
+enum kiln_status kiln_tenant_find_devices(struct kiln_tenant_config_tenant *tenant,
+                                          const struct kiln_inventory *inventory,
+                                          struct kiln_error *err)
+{
+    struct kiln_dedicated_config *dedicated = &tenant->dedicated;
+    if (!dedicated->devices[0] ||
+        kiln_inventory_select(inventory, dedicated->devices, &dedicated->mask, err) == KILN_OK)
+        return KILN_OK;
+    kiln_error_prefix(err, "\"dedicated\" of the tenant '%s': ", tenant->id);
+    return kiln_error_blame(err, "dedicated");
+}
+
+/* Against the tenants before it. */
+static enum kiln_status check_hosts(const struct kiln_tenant_config *tenant_config,
+                                    const struct kiln_tenant_config_tenant *tenant,
+                                    struct kiln_error *err)
+{
+    for (size_t i = 0; tenant->delivery && i < json_array_size(tenant->delivery->hosts); i++) {
         const char *host = json_string_value(json_array_get(tenant->delivery->hosts, i));
         for (const struct kiln_tenant_config_tenant *other = tenant_config->tenants; other < tenant;
              other++)
@@ -222,29 +275,18 @@ static enum kiln_status read_tenant(json_t *object, struct kiln_tenant_config *t
     if (!json_is_object(object))
         return kiln_fail(err, KILN_INVALID_REQUEST,
                          "A tenant is an object with \"id\" and \"keys\".");
-    const char *known[KILN_COUNT(limits) + 5] = {"id", "keys", "dedicated", "delivery"};
-    for (size_t i = 0; i < KILN_COUNT(limits); i++)
-        known[4 + i] = limits[i].name;
     const char *id = json_string_value(json_object_get(object, "id"));
-    if (kiln_json_check_keys(object, known, err) != KILN_OK ||
-        check_id(id, tenant_config, err) != KILN_OK)
+    if (kiln_tenant_check_names(object, err) != KILN_OK ||
+        kiln_tenant_check_id(id, err) != KILN_OK || check_unique(id, tenant_config, err) != KILN_OK)
         return err->status;
-
-    struct kiln_tenant_config_tenant *tenant = add_tenant(tenant_config, id);
-    struct kiln_quota *quota = &tenant->quota;
-    enum kiln_status status = read_keys(json_object_get(object, "keys"), false, tenant_config, err);
-    if (status == KILN_OK)
-        status = read_dedicated(json_object_get(object, "dedicated"), &tenant->dedicated, err);
-    if (status == KILN_OK)
-        status = read_delivery(json_object_get(object, "delivery"), tenant_config, err);
-    for (size_t i = 0; i < KILN_COUNT(limits) && status == KILN_OK; i++) {
-        const json_t *value = json_object_get(object, limits[i].name);
-        if (value && !json_is_null(value))
-            status = read_limit(&limits[i], value, quota, err);
-    }
-    if (status == KILN_OK && quota->burst > 0 && quota->rate_per_second == 0)
-        return kiln_fail(err, KILN_INVALID_REQUEST, "\"burst\" needs \"rate_per_second\".");
-    return status;
+    struct kiln_tenant_config_tenant *tenant = add_tenant(tenant_config, id, object);
+    if (!tenant)
+        return kiln_fail_memory(err);
+    if (read_keys(json_object_get(object, "keys"), false, tenant_config, err) != KILN_OK ||
+        kiln_tenant_read_limits(object, tenant, err) != KILN_OK ||
+        kiln_tenant_read_delivery(object, tenant, err) != KILN_OK)
+        return err->status;
+    return check_hosts(tenant_config, tenant, err);
 }
 
 enum kiln_status kiln_tenant_config_read(json_t *file, struct kiln_tenant_config *tenant_config,
@@ -267,8 +309,9 @@ enum kiln_status kiln_tenant_config_read(json_t *file, struct kiln_tenant_config
 
     bool has_admin = admin_keys && (!json_is_array(admin_keys) || json_array_size(admin_keys) > 0);
     tenant_config->is_open = count == 0 && !has_admin;
-    if (has_admin || tenant_config->is_open)
-        add_tenant(tenant_config, has_admin ? KILN_ADMIN_TENANT : ANONYMOUS_ID);
+    if ((has_admin || tenant_config->is_open) &&
+        !add_tenant(tenant_config, has_admin ? KILN_ADMIN_TENANT : ANONYMOUS_ID, NULL))
+        return kiln_fail_memory(err);
     return has_admin ? read_keys(admin_keys, true, tenant_config, err) : KILN_OK;
 }
 
@@ -292,13 +335,9 @@ enum kiln_status kiln_tenant_config_find_devices(struct kiln_tenant_config *tena
                                                  const struct kiln_inventory *inventory,
                                                  struct kiln_error *err)
 {
-    for (size_t i = 0; i < tenant_config->tenant_count; i++) {
-        struct kiln_dedicated_config *dedicated = &tenant_config->tenants[i].dedicated;
-        if (dedicated->devices[0] &&
-            kiln_inventory_select(inventory, dedicated->devices, &dedicated->mask, err) != KILN_OK)
-            return kiln_fail(err, err->status, "\"dedicated\" of the tenant '%s': %s",
-                             tenant_config->tenants[i].id, err->detail);
-    }
+    for (size_t i = 0; i < tenant_config->tenant_count; i++)
+        if (kiln_tenant_find_devices(&tenant_config->tenants[i], inventory, err) != KILN_OK)
+            return err->status;
     return KILN_OK;
 }
 
@@ -306,8 +345,9 @@ void kiln_tenant_config_complete(struct kiln_tenant_config *tenant_config,
                                  const struct kiln_settings *settings, uint64_t memory_bytes)
 {
     /* A lone tenant need leave no room for the operator's occasional job. */
-    bool has_admin =
-        strcmp(tenant_config->tenants[tenant_config->tenant_count - 1].id, KILN_ADMIN_TENANT) == 0;
+    bool has_admin = false;
+    for (size_t i = 0; i < tenant_config->tenant_count && !has_admin; i++)
+        has_admin = strcmp(tenant_config->tenants[i].id, KILN_ADMIN_TENANT) == 0;
     for (size_t i = 0; i < tenant_config->tenant_count; i++)
         complete_quota(&tenant_config->tenants[i].quota, settings, memory_bytes,
                        tenant_config->tenant_count - has_admin > 1);
@@ -315,8 +355,10 @@ void kiln_tenant_config_complete(struct kiln_tenant_config *tenant_config,
 
 void kiln_tenant_config_destroy(struct kiln_tenant_config *tenant_config)
 {
-    for (size_t i = 0; i < tenant_config->tenant_count; i++)
+    for (size_t i = 0; i < tenant_config->tenant_count; i++) {
         kiln_delivery_release(&tenant_config->tenants[i].delivery);
+        json_decref(tenant_config->tenants[i].profile);
+    }
     free(tenant_config->tenants);
     free(tenant_config->keys);
     *tenant_config = (struct kiln_tenant_config){0};

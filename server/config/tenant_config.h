@@ -1,4 +1,4 @@
-/* Who may call the server: the tenants and keys of the config file. */
+/* Who may call the server: tenants and their keys, and how the config file states them. */
 #ifndef KILN_SERVER_CONFIG_TENANT_CONFIG_H
 #define KILN_SERVER_CONFIG_TENANT_CONFIG_H
 
@@ -33,14 +33,17 @@ struct kiln_dedicated_config {
 
 struct kiln_tenant_config_tenant {
     char id[KILN_TENANT_ID_BYTES];
+    uint32_t account; /* 0 in the config file; see tenants/account.h */
     struct kiln_quota quota;
     struct kiln_dedicated_config dedicated;
     struct kiln_delivery *delivery; /* or NULL */
+    json_t *profile;                /* see profile.h; it never changes */
 };
 
 struct kiln_tenant_config_key {
     struct kiln_digest digest;
-    size_t tenant; /* an index into the tenant config's tenants */
+    size_t tenant;      /* an index into the tenant config's tenants */
+    int64_t expires_ms; /* since 1970; 0 for never */
     bool is_admin;
 };
 
@@ -55,6 +58,24 @@ struct kiln_tenant_config {
 };
 
 bool kiln_tenant_id_is_valid(const char *id);
+
+/* The steps of reading one tenant's object, apart from its keys. Errors name the member at fault.
+ */
+
+/* Also refuses NULL, and the reserved ids. */
+KILN_MUST_CHECK enum kiln_status kiln_tenant_check_id(const char *id, struct kiln_error *err);
+KILN_MUST_CHECK enum kiln_status kiln_tenant_check_names(json_t *object, struct kiln_error *err);
+
+/* With "dedicated". */
+KILN_MUST_CHECK enum kiln_status kiln_tenant_read_limits(const json_t *object,
+                                                         struct kiln_tenant_config_tenant *tenant,
+                                                         struct kiln_error *err);
+KILN_MUST_CHECK enum kiln_status kiln_tenant_read_delivery(const json_t *object,
+                                                           struct kiln_tenant_config_tenant *tenant,
+                                                           struct kiln_error *err);
+KILN_MUST_CHECK enum kiln_status kiln_tenant_find_devices(struct kiln_tenant_config_tenant *tenant,
+                                                          const struct kiln_inventory *inventory,
+                                                          struct kiln_error *err);
 
 /* `file` may be NULL. Errors name the key at fault. Destroy the tenant config whatever the outcome.
  */

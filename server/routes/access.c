@@ -59,6 +59,12 @@ enum kiln_status kiln_access_check(struct kiln_exchange *exchange)
     if (!key)
         return kiln_fail(&exchange->error, KILN_UNAUTHORIZED,
                          "This route needs a key. Send the header Authorization: Bearer KEY.");
+    if (request->caller.has_expired_key)
+        return kiln_fail(&exchange->error, KILN_UNAUTHORIZED,
+                         "The key has expired. Ask the operator for a new one.");
+    if (!request->caller.tenant && kiln_key_looks_generated(key) &&
+        kiln_route_check_tenants_known(exchange) != KILN_OK)
+        return exchange->error.status;
     if (!request->caller.tenant)
         return kiln_fail(&exchange->error, KILN_UNAUTHORIZED,
                          "The key is not known. Send the key itself, not its hash, or ask the "

@@ -6,7 +6,6 @@
 #include "server/routes/store_request.h"
 
 #include <inttypes.h>
-#include <sodium.h>
 #include <string.h>
 #include <strings.h>
 
@@ -28,13 +27,6 @@ bool kiln_route_prefers_async(const struct kiln_exchange *exchange)
             return true;
     }
     return false;
-}
-
-static void choose_id(char id[KILN_STORED_ID_BYTES])
-{
-    uint8_t random[KILN_STORED_ID_BYTES / 2];
-    randombytes_buf(random, sizeof random);
-    sodium_bin2hex(id, KILN_STORED_ID_BYTES, random, sizeof random);
 }
 
 static enum kiln_store_next add(struct kiln_store_operation *operation, struct kiln_store *store)
@@ -91,7 +83,8 @@ enum kiln_status kiln_route_store_job(struct kiln_exchange *exchange,
 {
     struct kiln_error *err = &exchange->error;
     struct kiln_store_request *request = kiln_store_request_create(exchange);
-    if (!request || read_key(request, err) != KILN_OK ||
+    if (!request || kiln_route_check_tenant(exchange) != KILN_OK ||
+        read_key(request, err) != KILN_OK ||
         kiln_request_to_store(call, &request->adding.request, &request->text, err) != KILN_OK)
         return err->status;
     uint64_t bytes = (uint64_t)kiln_saved_request_bytes(&request->adding.request);
@@ -101,7 +94,7 @@ enum kiln_status kiln_route_store_job(struct kiln_exchange *exchange,
                                    "The job takes %" PRIu64 " bytes to store, and the limit is "
                                    "%" PRIu64 ". Send it without Prefer: " PREFERENCE ".",
                                    bytes, limit);
-    choose_id(request->operation.job_id);
+    kiln_stored_id_generate(request->operation.job_id);
     request->body = *body;
     *body = NULL;
     return kiln_store_request_submit(request, add);

@@ -1,6 +1,7 @@
 #include "server/routes/routes.h"
 
 #include "server/async/isolation.h"
+#include "server/routes/input.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,29 +19,9 @@ static void on_change_done(void *user, const struct kiln_error *err, const char 
         exchange->error = *err;
     else
         (void)snprintf(changed->id, sizeof changed->id, "%s", id);
+    if (err->status == KILN_OK && !kiln_path_argument(exchange, 0)[0])
+        kiln_route_note_created(exchange, id);
     kiln_exchange_resume(exchange);
-}
-
-/* The body is optional; *out stays NULL without one. */
-static enum kiln_status read_body(struct kiln_exchange *exchange, const char *const *known,
-                                  json_t **out)
-{
-    struct kiln_error *err = &exchange->error;
-    struct kiln_field query[KILN_MAX_QUERY_FIELDS];
-    size_t count = 0;
-    if (kiln_route_query(exchange, query, &count) != KILN_OK)
-        return err->status;
-    if (count > 0)
-        return kiln_fail_param(err, query[0].name,
-                               "This route takes no query. Its options go in a JSON body.");
-    struct kiln_span text = kiln_bytes_span(&kiln_request_of(exchange)->upload);
-    if (text.size == 0)
-        return KILN_OK;
-    if (kiln_json_parse(text, "The body", out, err) != KILN_OK)
-        return kiln_error_blame(err, "body");
-    if (!json_is_object(*out))
-        return kiln_fail_param(err, "body", "The body must be a JSON object.");
-    return kiln_json_check_keys(*out, known, err);
 }
 
 static enum kiln_status read_workers(const json_t *body, struct kiln_change *change,
@@ -73,8 +54,8 @@ static enum kiln_status read_devices(const json_t *body, const char *ids[KILN_MA
     return KILN_OK;
 }
 
-static enum kiln_status read_tenant(const json_t *body, struct kiln_tenants *tenants,
-                                    struct kiln_change *change, struct kiln_error *err)
+static enum kiln_status read_tenant(const json_t *body, struct kiln_change *change,
+                                    struct kiln_error *err)
 {
     const json_t *value = json_object_get(body, "tenant");
     if (!value || json_is_null(value))
@@ -82,10 +63,6 @@ static enum kiln_status read_tenant(const json_t *body, struct kiln_tenants *ten
     change->tenant = json_string_value(value);
     if (!change->tenant)
         return kiln_fail_param(err, "tenant", "\"tenant\" must be a tenant's id, as a string.");
-    if (!kiln_tenants_find(tenants, change->tenant).tenant)
-        return kiln_fail_param(err, "tenant",
-                               "There is no tenant '%.64s'. GET /v1/tenants lists them.",
-                               change->tenant);
     return KILN_OK;
 }
 
@@ -125,11 +102,11 @@ static enum kiln_status start(struct kiln_exchange *exchange, enum kiln_change_k
                                  .user = exchange};
     const char *devices[KILN_MAX_DEVICES];
     json_t *body = NULL;
-    enum kiln_status status = read_body(exchange, known, &body);
+    enum kiln_status status = kiln_route_read_body(exchange, known, &body);
     if (status == KILN_OK && kind == KILN_CREATE_CONTEXT)
         status = read_devices(body, devices, &change, err);
     if (status == KILN_OK)
-        status = read_tenant(body, kiln_server_of(exchange)->tenants, &change, err);
+        status = read_tenant(body, &change, err);
     if (status == KILN_OK)
         status = read_workers(body, &change, err);
     if (status == KILN_OK)

@@ -74,9 +74,8 @@ static enum kiln_status reply_with_failures(struct kiln_exchange *exchange,
         return kiln_fail_memory(&exchange->error);
     if (tenant)
         add_tenant(table, tenant);
-    else
-        kiln_tenants_each(kiln_server_of(exchange)->tenants, add_tenant, table);
-    json_t *list = json_array();
+    bool ok = tenant || kiln_tenants_each(kiln_server_of(exchange)->tenants, add_tenant, table);
+    json_t *list = ok ? json_array() : NULL;
     for (size_t i = 0; i < table->count; i++)
         list = kiln_json_push(list, describe_row(&table->rows[i]));
     free(table);
@@ -94,7 +93,6 @@ enum kiln_status kiln_route_list_tenant_failures(struct kiln_exchange *exchange)
     const char *id = kiln_path_argument(exchange, 0);
     struct kiln_tenant *tenant = kiln_tenants_find(kiln_server_of(exchange)->tenants, id).tenant;
     if (!tenant)
-        return kiln_fail(&exchange->error, KILN_NOT_FOUND,
-                         "There is no tenant '%s'. GET /v1/tenants lists them.", id);
+        return kiln_route_fail_no_tenant(exchange, id);
     return reply_with_failures(exchange, tenant);
 }

@@ -88,6 +88,8 @@ enum kiln_status kiln_image_access_check(struct kiln_exchange *exchange)
     if (!is_by_host)
         request->caller =
             kiln_tenants_find(kiln_server_of(exchange)->tenants, kiln_path_argument(exchange, 0));
+    if (!request->caller.tenant && kiln_route_check_tenants_known(exchange) != KILN_OK)
+        return exchange->error.status;
     enum kiln_status status = check_signature(exchange, is_by_host);
     if (status != KILN_OK)
         request->caller = (struct kiln_caller){0};

@@ -159,6 +159,8 @@ enum kiln_status kiln_route_execute(struct kiln_exchange *exchange,
         .done = on_job_done,
         .user = exchange,
     };
+    if (kiln_route_check_tenant(exchange) != KILN_OK)
+        return exchange->error.status;
     kiln_exchange_suspend(exchange, next);
     enum kiln_status status = kiln_execution_start(execution, kiln_server_of(exchange)->pool,
                                                    submission, &exchange->error);

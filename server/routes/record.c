@@ -57,11 +57,14 @@ static const char *find_device(const struct kiln_exchange *exchange)
     return device ? device->id : NULL;
 }
 
-/* An image's URL is a credential, and its source may hold another. */
+/* An image's URL is a credential, and its source may hold another. An admin may send a key in
+ * place of its id. */
 static const char *path_to_log(const struct kiln_exchange *exchange)
 {
     const struct kiln_route *route = kiln_request_of(exchange)->route;
-    return kiln_route_is_signed(route) ? route->path : exchange->path;
+    const char *key_id = kiln_path_argument(exchange, 1);
+    bool may_hold_key = route && strlen(key_id) >= sizeof(struct kiln_key_id);
+    return kiln_route_is_signed(route) || may_hold_key ? route->path : exchange->path;
 }
 
 /* A request that joined another's fetch is known to the origin by that one's trace. */
@@ -77,26 +80,52 @@ static void log_trace(struct kiln_bytes *line, const struct kiln_exchange *excha
         kiln_log_member(line, "fetch_trace_id", fetched_in);
 }
 
+/* Who asked for what. */
+static void log_origin(struct kiln_bytes *line, const struct kiln_exchange *exchange)
+{
+    const struct kiln_caller *caller = kiln_caller_of(exchange);
+    char client[KILN_ADDRESS_BYTES];
+    const void *address = kiln_exchange_peer(exchange);
+    kiln_address_format(address, client);
+    kiln_log_member(line, "client", client);
+    kiln_log_member(line, "method", exchange->method);
+    kiln_log_member(line, "path", path_to_log(exchange));
+    kiln_log_member(line, "tenant", caller->tenant ? kiln_tenant_id(caller->tenant) : NULL);
+    kiln_log_member(line, "key_id", caller->key_id.text);
+}
+
+/* Also when requests are not logged, and when the client has left. A change that got 503 is logged
+ * too, as it may have been made. */
+static void log_change(const struct kiln_exchange *exchange)
+{
+    const struct kiln_request *request = kiln_request_of(exchange);
+    enum kiln_status status = exchange->error.status;
+    if (!request->is_accepted || !request->route->action ||
+        (status != KILN_OK && !kiln_problem_kind(status)->is_transient))
+        return;
+    struct kiln_bytes line = kiln_log_begin(KILN_LOG_INFO, "admin_change");
+    kiln_log_member(&line, "action", request->route->action);
+    kiln_log_member(&line, "code", kiln_problem_kind(status)->code);
+    kiln_log_member(&line, "created", request->created);
+    kiln_log_member(&line, "fields", (const char *)request->fields.data);
+    kiln_log_member(&line, "request_id", exchange->id);
+    log_origin(&line, exchange);
+    kiln_log_end(kiln_server_of(exchange)->log, &line);
+}
+
 /* Of the headers only ids are logged, and none of the query: a key could be in either. */
 static void log_request(const struct kiln_exchange *exchange, const struct kiln_sample *sample,
                         uint64_t bytes_out)
 {
-    const struct kiln_tenant *tenant = kiln_caller_of(exchange)->tenant;
     unsigned status = status_of(exchange, sample->end);
     bool is_our_fault = status == STATUS_INTERNAL_ERROR;
-    char client[KILN_ADDRESS_BYTES];
-    const void *address = kiln_exchange_peer(exchange);
-    kiln_address_format(address, client);
 
     struct kiln_bytes line =
         kiln_log_begin(is_our_fault ? KILN_LOG_ERROR : KILN_LOG_INFO, "request");
     kiln_log_member(&line, "request_id", exchange->id);
     log_trace(&line, exchange);
     kiln_log_member(&line, "job_id", kiln_request_of(exchange)->job_id);
-    kiln_log_member(&line, "client", client);
-    kiln_log_member(&line, "method", exchange->method);
-    kiln_log_member(&line, "path", path_to_log(exchange));
-    kiln_log_member(&line, "tenant", tenant ? kiln_tenant_id(tenant) : NULL);
+    log_origin(&line, exchange);
     kiln_log_member(&line, "op", sample->op);
     kiln_log_member(&line, "code", kiln_end_code(sample->end));
     kiln_bytes_printf(&line,
@@ -178,6 +207,7 @@ void kiln_record(const struct kiln_exchange *exchange, enum kiln_exchange_end en
     if (request->is_metered || request->is_in_flight)
         kiln_tenant_leave(tenant);
     kiln_metrics_record(kiln_server_of(exchange)->metrics, &sample);
+    log_change(exchange);
     if (kiln_server_of(exchange)->settings.log_requests)
         log_request(exchange, &sample, bytes_out);
 }

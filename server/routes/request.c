@@ -1,5 +1,8 @@
 #include "server/routes/request.h"
 
+#include "server/async/async.h"
+#include "server/tenants/tenant_record.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -9,6 +12,19 @@ struct kiln_delivery *kiln_route_delivery(const struct kiln_exchange *exchange)
     if (!request->delivery)
         request->delivery = kiln_tenant_delivery(request->caller.tenant);
     return request->delivery;
+}
+
+void kiln_route_note_created(struct kiln_exchange *exchange, const char *id)
+{
+    struct kiln_request *request = kiln_request_of(exchange);
+    (void)snprintf(request->created, sizeof request->created, "%s", id);
+}
+
+void kiln_route_note_fields(struct kiln_exchange *exchange, json_t *object)
+{
+    struct kiln_bytes *fields = &kiln_request_of(exchange)->fields;
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at))
+        kiln_bytes_printf(fields, "%s%s", fields->size ? "," : "", json_object_iter_key(at));
 }
 
 struct query {
@@ -74,6 +90,29 @@ enum kiln_status kiln_route_enter(struct kiln_exchange *exchange, bool is_job)
     if (status == KILN_OK)
         kiln_exchange_protect(exchange);
     return status;
+}
+
+enum kiln_status kiln_route_check_tenant(struct kiln_exchange *exchange)
+{
+    const struct kiln_tenant *tenant = kiln_caller_of(exchange)->tenant;
+    if (kiln_tenant_account(tenant) == 0 || !kiln_tenant_is_removed(tenant))
+        return KILN_OK;
+    return kiln_fail(&exchange->error, KILN_UNAUTHORIZED, "The job's tenant was deleted.");
+}
+
+enum kiln_status kiln_route_check_tenants_known(struct kiln_exchange *exchange)
+{
+    if (!kiln_server_of(exchange)->async->are_tenants_unknown)
+        return KILN_OK;
+    return kiln_fail(&exchange->error, KILN_STORE_UNAVAILABLE,
+                     "This server has not been able to read its tenants from the store yet. Try "
+                     "again shortly, on another if you can.");
+}
+
+enum kiln_status kiln_route_fail_no_tenant(struct kiln_exchange *exchange, const char *id)
+{
+    enum kiln_status status = kiln_route_check_tenants_known(exchange);
+    return status == KILN_OK ? kiln_fail_no_tenant(&exchange->error, id) : status;
 }
 
 enum kiln_status kiln_route_accept(struct kiln_exchange *exchange)

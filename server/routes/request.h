@@ -29,6 +29,8 @@ struct kiln_request {
     const struct kiln_outcome *outcome; /* it must last as long as the exchange's state */
     struct kiln_gather *gather;         /* its sources, if it has fetched any */
     char job_id[KILN_STORED_ID_BYTES];  /* of the job that it stored, or empty */
+    char created[KILN_TENANT_ID_BYTES]; /* the id of the tenant, key or context that it makes */
+    struct kiln_bytes fields; /* the names of the settings that it changes, joined by commas */
 
     bool is_in_flight; /* among its tenant's max_requests */
     bool is_metered;   /* it counts in its tenant's usage */
@@ -59,6 +61,10 @@ static inline const char *kiln_path_argument(const struct kiln_exchange *exchang
 /* The caller's, as it was at the request's first call of this; or NULL. */
 struct kiln_delivery *kiln_route_delivery(const struct kiln_exchange *exchange);
 
+/* For the log of admins' changes. Of the object, only the members' names are kept. */
+void kiln_route_note_created(struct kiln_exchange *exchange, const char *id);
+void kiln_route_note_fields(struct kiln_exchange *exchange, json_t *object);
+
 /* Each of these fails with the exchange's error. */
 
 /* The fields are borrowed from the exchange. */
@@ -69,6 +75,17 @@ KILN_MUST_CHECK enum kiln_status kiln_route_query(struct kiln_exchange *exchange
 /* Counts the request among its tenant's max_requests until it ends, and in return protects its
  * connection from eviction. A job also counts against the rate, and in the usage. */
 KILN_MUST_CHECK enum kiln_status kiln_route_enter(struct kiln_exchange *exchange, bool is_job);
+
+/* Before a job is queued or stored: refuses it if its tenant was deleted during the upload, as the
+ * id may be another's by now. */
+KILN_MUST_CHECK enum kiln_status kiln_route_check_tenant(struct kiln_exchange *exchange);
+
+/* For a key or an id that is not known: KILN_STORE_UNAVAILABLE if that may only be because the
+ * store has not been read. */
+KILN_MUST_CHECK enum kiln_status kiln_route_check_tenants_known(struct kiln_exchange *exchange);
+
+/* KILN_NOT_FOUND, unless that check fails. */
+enum kiln_status kiln_route_fail_no_tenant(struct kiln_exchange *exchange, const char *id);
 
 /* Takes the request on as work that a drain waits for, unless the drain has begun. */
 KILN_MUST_CHECK enum kiln_status kiln_route_accept(struct kiln_exchange *exchange);

@@ -16,8 +16,9 @@ struct kiln_route {
     const char *path;   /* each {segment} becomes an argument; {path} takes all the rest */
     enum kiln_access access;
 
-    kiln_step *handle; /* once the whole body is in */
-    kiln_step *admit;  /* optional, before the body is read; it must check the body's size */
+    kiln_step *handle;  /* once the whole body is in */
+    kiln_step *admit;   /* optional, before the body is read; it must check the body's size */
+    const char *action; /* of a route by which an admin changes something: its name in the log */
 };
 
 static inline bool kiln_route_is_signed(const struct kiln_route *route)

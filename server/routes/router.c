@@ -94,6 +94,7 @@ static void finish(struct kiln_exchange *exchange, enum kiln_exchange_end ending
     kiln_record(exchange, ending);
     kiln_bytes_free(&request->upload);
     kiln_bytes_free(&request->signed_path);
+    kiln_bytes_free(&request->fields);
     kiln_exchange_set_state(exchange, NULL, NULL); /* before a drain may see no request left */
     kiln_gather_destroy(&request->gather);
     kiln_delivery_release(&request->delivery);

@@ -58,6 +58,22 @@ kiln_step kiln_route_openapi;
 /* usage.c */
 kiln_step kiln_route_usage;
 kiln_step kiln_route_list_tenants;
+kiln_step kiln_route_show_tenant;
+
+/* Replies with the tenant, as an admin sees it. */
+enum kiln_status kiln_route_reply_tenant(struct kiln_exchange *exchange, const char *id);
+
+/* usage_days.c */
+kiln_step kiln_route_own_usage_days;
+kiln_step kiln_route_usage_days;
+
+/* tenants.c */
+kiln_step kiln_route_create_tenant;
+kiln_step kiln_route_change_tenant;
+kiln_step kiln_route_delete_tenant;
+kiln_step kiln_route_list_keys;
+kiln_step kiln_route_create_key;
+kiln_step kiln_route_delete_key;
 
 /* failures.c */
 kiln_step kiln_route_list_failures;

@@ -1,6 +1,7 @@
 #include "server/routes/store_request.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void resume(struct kiln_store_operation *operation, const struct kiln_error *refusal)
 {
@@ -20,8 +21,10 @@ static void destroy(void *state)
 {
     struct kiln_store_request *request = state;
     json_decref(request->download.description);
+    json_decref(request->editing.edit.body);
     kiln_body_release(&request->body);
     kiln_bytes_free(&request->text);
+    explicit_bzero(&request->editing.key, sizeof request->editing.key);
     free(request);
 }
 
@@ -36,7 +39,7 @@ struct kiln_store_request *kiln_store_request_create(struct kiln_exchange *excha
         .operation = {.may_wait = may_wait, .end = resume},
         .exchange = exchange,
         .async = kiln_server_of(exchange)->async,
-        .tenant = kiln_tenant_id(kiln_caller_of(exchange)->tenant),
+        .tenant = kiln_tenant_account_name(kiln_caller_of(exchange)->tenant),
     };
     kiln_exchange_set_state(exchange, request, destroy);
     return request;

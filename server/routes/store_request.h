@@ -6,13 +6,14 @@
 #include "server/async/store/pieces.h"
 #include "server/async/store_pool.h"
 #include "server/routes/request.h"
+#include "server/tenants/tenant_record.h"
 
 /* It is its exchange's state. */
 struct kiln_store_request {
     struct kiln_store_operation operation; /* first, so that an operation is its store request */
     struct kiln_exchange *exchange;
     struct kiln_async *async;
-    const char *tenant;
+    const char *tenant; /* the name of the caller's account */
 
     /* A job to add: its request lies in `text` and `body`. A result to deliver: `text` has a piece,
      * and `body` only holds that piece's place among the bytes in flight. */
@@ -42,6 +43,18 @@ struct kiln_store_request {
         enum kiln_stored_state state; /* KILN_STORED_STATE_COUNT for any */
     } listing;
 
+    struct {
+        struct kiln_tenant_edit edit; /* it owns the body */
+        struct kiln_key_text key;
+    } editing;
+
+    struct {
+        const char *id;
+        int64_t first_day, last_day;
+        bool names_account;
+    } billing;
+
+    uint32_t account; /* that is purged or billed */
     struct kiln_purge purge;
 };
 

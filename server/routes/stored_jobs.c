@@ -2,10 +2,11 @@
  * store pool. */
 #include "server/routes/routes.h"
 
-#include "core/base/suggest.h"
 #include "server/async/runner.h"
 #include "server/async/serialize.h"
+#include "server/async/tenant_sync.h"
 #include "server/routes/download.h"
+#include "server/routes/input.h"
 #include "server/routes/store_request.h"
 
 #include <inttypes.h>
@@ -13,6 +14,7 @@
 #include <string.h>
 
 enum {
+    MAX_PARAMETERS = 3,
     MAX_WAIT_S = 60,
     DEFAULT_LIMIT = 50,
     MAX_LIMIT = 1000,
@@ -50,25 +52,14 @@ static enum kiln_status set_parameter(struct kiln_store_request *request, const 
     return KILN_OK;
 }
 
-/* `names` ends with NULL. A blank value is no value. */
+/* `names` ends with NULL. */
 static enum kiln_status read_query(struct kiln_store_request *request, const char *const *names)
 {
-    struct kiln_error *err = &request->exchange->error;
-    struct kiln_field query[KILN_MAX_QUERY_FIELDS];
-    size_t count = 0;
-    enum kiln_status status = kiln_route_query(request->exchange, query, &count);
-    for (size_t i = 0; i < count && status == KILN_OK; i++) {
-        struct kiln_suggestion suggestion = {.typed = query[i].name};
-        const char *const *name = names;
-        for (; *name && strcmp(*name, query[i].name) != 0; name++)
-            kiln_suggestion_offer(&suggestion, *name);
-        if (!*name)
-            return kiln_fail_param(
-                err, query[i].name, "This route has no parameter '%.60s'. %s", query[i].name,
-                names[0] ? kiln_suggestion_advice(&suggestion) : "Leave it out.");
-        if (query[i].value.size > 0)
-            status = set_parameter(request, *name, (const char *)query[i].value.data, err);
-    }
+    const char *values[MAX_PARAMETERS] = {NULL};
+    enum kiln_status status = kiln_route_read_query(request->exchange, names, values);
+    for (size_t i = 0; names[i] && status == KILN_OK; i++)
+        if (values[i])
+            status = set_parameter(request, names[i], values[i], &request->exchange->error);
     return status;
 }
 
@@ -156,17 +147,27 @@ static enum kiln_store_next discard(struct kiln_store_operation *operation,
     return KILN_STORE_DONE;
 }
 
-/* One batch for each turn, so that other requests get theirs in between. */
+/* One batch for each turn, so that other requests get theirs in between. It goes through every
+ * account that the id has had. */
 static enum kiln_store_next purge(struct kiln_store_operation *operation, struct kiln_store *store)
 {
     struct kiln_store_request *request = (struct kiln_store_request *)operation;
     struct kiln_exchange *exchange = request->exchange;
     const char *tenant = kiln_path_argument(exchange, 0);
-    store->ops->purge(store, tenant, &request->purge, &exchange->error);
+    struct kiln_tenant_sync *sync = kiln_server_of(exchange)->tenant_sync;
+    store->ops->purge(store, kiln_account_name(tenant, request->account).text, &request->purge,
+                      &exchange->error);
     if (!kiln_store_request_ok(request))
         return KILN_STORE_DONE;
     if (!request->purge.is_complete)
         return KILN_STORE_CONTINUES;
+    if (kiln_tenant_sync_refresh(sync, store, &exchange->error) != KILN_OK)
+        return KILN_STORE_DONE;
+    if (request->account < kiln_tenant_sync_last_account(sync, tenant)) {
+        request->account++;
+        request->purge = (struct kiln_purge){.removed = request->purge.removed};
+        return KILN_STORE_CONTINUES;
+    }
     kiln_runner_check_claims(request->async->runner);
     kiln_log(request->async->log, KILN_LOG_INFO, "jobs_purged",
              "Deleted %" PRId64 " stored jobs of the tenant '%s'.", request->purge.removed, tenant);

@@ -1,27 +1,11 @@
+/* Tenants as this replica has them: their settings, limits and usage since it began. */
 #include "server/routes/routes.h"
 
 #include "workers/control.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-struct listing {
-    const struct kiln_settings *settings;
-    struct kiln_snapshot *snapshot;
-    json_t *tenants;
-};
-
 static json_t *limit_or_null(uint64_t limit)
 {
     return limit > 0 ? json_integer((json_int_t)limit) : json_null();
-}
-
-static struct kiln_tenant_view find_view(const struct kiln_snapshot *snapshot, const char *id)
-{
-    for (uint32_t i = 0; i < snapshot->tenant_count; i++)
-        if (strcmp(snapshot->tenants[i].id, id) == 0)
-            return snapshot->tenants[i];
-    return (struct kiln_tenant_view){0};
 }
 
 // clang-format off
@@ -65,36 +49,69 @@ static json_t *describe_usage(struct kiln_usage usage, struct kiln_tenant_view v
 }
 // clang-format on
 
-static json_t *describe_tenant(const struct listing *listing, struct kiln_tenant *tenant)
+static json_t *describe_tenant(struct kiln_server *server, struct kiln_tenant *tenant)
 {
     const char *id = kiln_tenant_id(tenant);
-    if (!listing->snapshot)
-        return NULL;
-    return json_pack("{ss so so}", "id", id, "limits",
-                     describe_limits(kiln_tenant_quota(tenant), listing->settings), "usage",
-                     describe_usage(kiln_tenant_usage(tenant), find_view(listing->snapshot, id)));
+    return json_pack(
+        "{ss so so}", "id", id, "limits",
+        describe_limits(kiln_tenant_quota(tenant), &server->settings), "usage",
+        describe_usage(kiln_tenant_usage(tenant), kiln_pool_view_tenant(server->pool, id)));
 }
 
-static void add_tenant(void *user, struct kiln_tenant *tenant)
+/* *out is NULL without memory. False if the tenant has just been removed. */
+static bool describe_for_admin(struct kiln_server *server, struct kiln_tenant *tenant, json_t **out)
 {
-    struct listing *listing = user;
-    listing->tenants = kiln_json_push(listing->tenants, describe_tenant(listing, tenant));
+    json_t *profile = kiln_tenant_profile(tenant);
+    if (!profile)
+        return false;
+    *out = describe_tenant(server, tenant);
+    if (json_object_update_new(*out, profile) != 0) {
+        json_decref(*out);
+        *out = NULL;
+    }
+    return true;
 }
 
 enum kiln_status kiln_route_usage(struct kiln_exchange *exchange)
 {
+    return kiln_exchange_reply_json(
+        exchange, describe_tenant(kiln_server_of(exchange), kiln_caller_of(exchange)->tenant));
+}
+
+enum kiln_status kiln_route_reply_tenant(struct kiln_exchange *exchange, const char *id)
+{
     struct kiln_server *server = kiln_server_of(exchange);
-    struct listing listing = {&server->settings, kiln_pool_snapshot(server->pool)};
-    json_t *tenant = describe_tenant(&listing, kiln_caller_of(exchange)->tenant);
-    free(listing.snapshot);
-    return kiln_exchange_reply_json(exchange, tenant);
+    struct kiln_tenant *tenant = kiln_tenants_find(server->tenants, id).tenant;
+    json_t *description = NULL;
+    if (!tenant || !describe_for_admin(server, tenant, &description))
+        return kiln_route_fail_no_tenant(exchange, id);
+    return kiln_exchange_reply_json(exchange, description);
+}
+
+enum kiln_status kiln_route_show_tenant(struct kiln_exchange *exchange)
+{
+    return kiln_route_reply_tenant(exchange, kiln_path_argument(exchange, 0));
+}
+
+/* Each is written as it comes, as the objects of thousands would take many times their text. */
+static void write_tenant(void *user, struct kiln_tenant *tenant)
+{
+    struct kiln_exchange *exchange = user;
+    struct kiln_bytes *out = &exchange->reply.text;
+    json_t *description = NULL;
+    if (out->failed || !describe_for_admin(kiln_server_of(exchange), tenant, &description))
+        return;
+    if (out->data[out->size - 1] != '[')
+        kiln_bytes_printf(out, ",");
+    kiln_json_dump(out, description);
 }
 
 enum kiln_status kiln_route_list_tenants(struct kiln_exchange *exchange)
 {
-    struct kiln_server *server = kiln_server_of(exchange);
-    struct listing listing = {&server->settings, kiln_pool_snapshot(server->pool), json_array()};
-    kiln_tenants_each(server->tenants, add_tenant, &listing);
-    free(listing.snapshot);
-    return kiln_exchange_reply_json(exchange, json_pack("{so}", "tenants", listing.tenants));
+    struct kiln_bytes *out = &exchange->reply.text;
+    exchange->reply.media_type = "application/json";
+    kiln_bytes_printf(out, "{\"tenants\":[");
+    bool ok = kiln_tenants_each(kiln_server_of(exchange)->tenants, write_tenant, exchange);
+    kiln_bytes_printf(out, "]}\n");
+    return ok && !out->failed ? KILN_OK : kiln_fail_memory(&exchange->error);
 }

@@ -1,5 +1,7 @@
 #include "server/tenants/dedications.h"
 
+#include "server/tenants/account.h"
+
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +14,8 @@ enum {
 
 struct planned_tenant {
     char id[KILN_TENANT_ID_BYTES]; /* first, so that members sort as strings */
-    uint64_t devices;              /* that the config dedicates to it */
+    uint32_t account;
+    uint64_t devices; /* that its settings dedicate to it */
     uint64_t workers;
 };
 
@@ -98,9 +101,21 @@ static bool is_tombstone(const struct record *record)
     return !record->stored.devices[0];
 }
 
+/* The member whose account the record names, or NULL. */
+static const struct planned_tenant *find_owner(const struct kiln_dedications *self,
+                                               const struct record *record)
+{
+    char id[KILN_TENANT_ID_BYTES];
+    kiln_account_id(record->stored.tenant, id);
+    const struct planned_tenant *member = find_member(self, id);
+    bool is_same =
+        member && strcmp(kiln_account_name(id, member->account).text, record->stored.tenant) == 0;
+    return is_same ? member : NULL;
+}
+
 static bool is_in_force(const struct kiln_dedications *self, const struct record *record)
 {
-    return !is_tombstone(record) && find_member(self, record->stored.tenant);
+    return !is_tombstone(record) && find_owner(self, record);
 }
 
 bool kiln_dedications_set_tenants(struct kiln_dedications *self,
@@ -113,7 +128,10 @@ bool kiln_dedications_set_tenants(struct kiln_dedications *self,
     for (size_t i = 0; i < count; i++) {
         const struct kiln_tenant_config_tenant *tenant = &tenant_config->tenants[i];
         memcpy(members[i].id, tenant->id, sizeof members[i].id);
+        members[i].account = tenant->account;
         members[i].devices = tenant->dedicated.mask;
+        if (!members[i].devices && tenant->dedicated.devices[0]) /* this machine lacks them */
+            members[i].devices = self->shared[0];
         members[i].workers = tenant->dedicated.workers;
     }
     qsort(members, count, sizeof *members, compare_ids);
@@ -190,6 +208,11 @@ static size_t count_customers(const struct kiln_dedications *self)
     return self->member_count - (find_member(self, KILN_ADMIN_TENANT) != NULL);
 }
 
+bool kiln_dedications_have_read_store(const struct kiln_dedications *self)
+{
+    return self->has_read_store;
+}
+
 bool kiln_dedications_are_unknown(const struct kiln_dedications *self)
 {
     return !self->has_read_store && count_customers(self) > 1;
@@ -198,14 +221,15 @@ bool kiln_dedications_are_unknown(const struct kiln_dedications *self)
 /* The id is a hash of what the context is, so a reload keeps the contexts that it does not change.
  */
 static void append_context(struct kiln_bytes *out, enum kiln_dedication_source source,
-                           const char *tenant, uint64_t devices, size_t number)
+                           const struct planned_tenant *member, uint64_t devices, size_t number)
 {
     struct kiln_dedicated_context context = {.devices = devices};
-    char name[KILN_TENANT_ID_BYTES + 64];
-    int length = snprintf(name, sizeof name, "%d %s %llx %zu", (int)source, tenant,
+    char name[KILN_ACCOUNT_BYTES + 64];
+    int length = snprintf(name, sizeof name, "%d %s %llx %zu", (int)source,
+                          kiln_account_name(member->id, member->account).text,
                           (unsigned long long)devices, number);
     format_id(context.id, kiln_key_digest(name, (size_t)length).bytes);
-    (void)snprintf(context.tenant, sizeof context.tenant, "%s", tenant);
+    (void)snprintf(context.tenant, sizeof context.tenant, "%s", member->id);
     kiln_bytes_append(out, &context, sizeof context);
 }
 
@@ -217,7 +241,7 @@ static void plan_config(const struct kiln_dedications *self, struct kiln_bytes *
             continue;
         KILN_FOREACH_DEVICE (device, member->devices)
             for (size_t number = 0; number < member->workers; number++)
-                append_context(out, KILN_DEDICATED_IN_CONFIG, member->id, kiln_device_bit(device),
+                append_context(out, KILN_DEDICATED_IN_CONFIG, member, kiln_device_bit(device),
                                number);
     }
 }
@@ -232,7 +256,7 @@ static void plan_store(const struct kiln_dedications *self, struct kiln_bytes *o
         struct kiln_dedicated_context context = {0};
         struct kiln_error err;
         memcpy(context.id, stored->id, sizeof context.id);
-        memcpy(context.tenant, stored->tenant, sizeof context.tenant);
+        kiln_account_id(stored->tenant, context.tenant);
         if (kiln_inventory_select(self->inventory, stored->devices, &context.devices, &err) !=
             KILN_OK)
             context.devices = self->shared[0];
@@ -268,7 +292,7 @@ static void plan_precautions(const struct kiln_dedications *self, struct kiln_by
         if (!needs_precaution(&self->members[i]))
             continue;
         for (size_t k = place++; k < KILN_MAX(count, self->shared_count); k += count)
-            append_context(out, KILN_DEDICATED_AS_PRECAUTION, self->members[i].id,
+            append_context(out, KILN_DEDICATED_AS_PRECAUTION, &self->members[i],
                            self->shared[k % self->shared_count], k);
     }
 }
@@ -276,8 +300,7 @@ static void plan_precautions(const struct kiln_dedications *self, struct kiln_by
 static bool is_dedicated(const struct kiln_dedications *self, const struct planned_tenant *member)
 {
     for (size_t i = 0; i < self->record_count && !member->devices; i++)
-        if (strcmp(self->records[i].stored.tenant, member->id) == 0 &&
-            is_in_force(self, &self->records[i]))
+        if (!is_tombstone(&self->records[i]) && find_owner(self, &self->records[i]) == member)
             return true;
     return member->devices != 0;
 }

@@ -1,5 +1,5 @@
-/* Which tenants run apart from the others, and on which contexts. That follows from the config
- * file, and from the store's records of the contexts that were dedicated through the API.
+/* Which tenants run apart from the others, and on which contexts. That follows from their
+ * settings, and from the store's records of the contexts that were dedicated through the API.
  *
  * This is only the reasoning: it calls neither store nor pool, and its caller locks. */
 #ifndef KILN_SERVER_TENANTS_DEDICATIONS_H
@@ -38,8 +38,8 @@ struct kiln_dedications *kiln_dedications_create(const struct kiln_inventory *in
                                                  const uint64_t *shared, size_t shared_count);
 void kiln_dedications_destroy(struct kiln_dedications **dedications);
 
-/* The config's devices must have been found. Without memory it returns false, and changes nothing.
- */
+/* A tenant whose devices were not found gets the first shared ones. Without memory it returns
+ * false, and changes nothing. */
 KILN_MUST_CHECK bool kiln_dedications_set_tenants(struct kiln_dedications *self,
                                                   const struct kiln_tenant_config *tenant_config);
 
@@ -55,6 +55,8 @@ KILN_MUST_CHECK bool kiln_dedications_put(struct kiln_dedications *self,
 
 /* Drops the records that were read so far, as they have turned out to be another server's. */
 void kiln_dedications_forget(struct kiln_dedications *self);
+
+bool kiln_dedications_have_read_store(const struct kiln_dedications *self);
 
 /* Whether it is still unknown who is dedicated, and there are tenants to keep apart. */
 bool kiln_dedications_are_unknown(const struct kiln_dedications *self);

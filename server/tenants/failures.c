@@ -1,8 +1,9 @@
 #include "server/tenants/failures.h"
 
+#include "server/config/calendar.h"
+
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 static bool has_same_cause(const struct kiln_failure *a, const struct kiln_failure *b)
 {
@@ -43,11 +44,9 @@ void kiln_failures_add(struct kiln_failures *failures, const struct kiln_failure
         memmove(old, old + 1, (failures->count - index) * sizeof *old);
     }
 
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
     struct kiln_failure *added = &failures->items[failures->count++];
     *added = *failure;
-    added->time_ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    added->time_ms = kiln_wall_ms();
     added->count = earlier + 1;
 }
 

@@ -1,19 +1,31 @@
 #include "server/tenants/tenant.h"
 
+#include "server/config/calendar.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
+
+struct unsaved_usage {
+    int64_t day; /* 0 while it is empty */
+    int64_t counts[KILN_USED_COUNT];
+};
 
 struct kiln_tenant {
     char id[KILN_TENANT_ID_BYTES];
+    uint32_t account;
+    struct kiln_account_name account_name;
     struct kiln_active_tenants *active;
     atomic_bool is_removed;
 
     pthread_mutex_t lock; /* guards the rest */
     struct kiln_quota quota;
     struct kiln_delivery *delivery;
+    json_t *profile;
+    bool was_added;
     struct kiln_usage usage;
     struct kiln_failures failures;
     double tokens_spent; /* of the rate's bucket, which holds `burst` */
@@ -21,13 +33,20 @@ struct kiln_tenant {
     bool has_returned_token;  /* of a refused batch; apart, as a shared bucket takes none back */
     uint64_t tokens_unshared; /* above 0 while it is in the active list */
     struct kiln_tenant *next_active;
+    struct unsaved_usage unsaved[2]; /* of even and odd days, so that midnight divides it exactly */
+    struct kiln_tenant *next_unsaved;
 };
 
-struct kiln_tenant *kiln_tenant_create(const char *id, struct kiln_active_tenants *active)
+struct kiln_tenant *kiln_tenant_create(const char *id, uint32_t account,
+                                       struct kiln_active_tenants *active)
 {
     struct kiln_tenant *tenant = malloc(sizeof *tenant);
     if (tenant) {
-        *tenant = (struct kiln_tenant){.active = active, .lock = PTHREAD_MUTEX_INITIALIZER};
+        *tenant = (struct kiln_tenant){.account = account,
+                                       .account_name = kiln_account_name(id, account),
+                                       .active = active,
+                                       .is_removed = true,
+                                       .lock = PTHREAD_MUTEX_INITIALIZER};
         (void)snprintf(tenant->id, sizeof tenant->id, "%s", id);
     }
     return tenant;
@@ -37,27 +56,26 @@ void kiln_tenant_destroy(struct kiln_tenant **tenant)
 {
     if (*tenant) {
         kiln_delivery_release(&(*tenant)->delivery);
+        json_decref((*tenant)->profile);
         kiln_failures_clear(&(*tenant)->failures);
     }
     free(*tenant);
     *tenant = NULL;
 }
 
-void kiln_tenant_set_quota(struct kiln_tenant *tenant, const struct kiln_quota *quota)
+void kiln_tenant_configure(struct kiln_tenant *tenant,
+                           const struct kiln_tenant_config_tenant *config)
 {
     pthread_mutex_lock(&tenant->lock);
-    tenant->quota = *quota;
-    tenant->tokens_spent = fmin(tenant->tokens_spent, (double)quota->burst);
+    struct kiln_delivery *old_delivery = tenant->delivery;
+    json_t *old_profile = tenant->profile;
+    tenant->quota = config->quota;
+    tenant->tokens_spent = fmin(tenant->tokens_spent, (double)config->quota.burst);
+    tenant->delivery = kiln_delivery_hold(config->delivery);
+    tenant->profile = json_incref(config->profile);
     pthread_mutex_unlock(&tenant->lock);
-}
-
-void kiln_tenant_set_delivery(struct kiln_tenant *tenant, struct kiln_delivery *delivery)
-{
-    pthread_mutex_lock(&tenant->lock);
-    struct kiln_delivery *old = tenant->delivery;
-    tenant->delivery = kiln_delivery_hold(delivery);
-    pthread_mutex_unlock(&tenant->lock);
-    kiln_delivery_release(&old);
+    kiln_delivery_release(&old_delivery);
+    json_decref(old_profile);
 }
 
 struct kiln_delivery *kiln_tenant_delivery(struct kiln_tenant *tenant)
@@ -68,20 +86,32 @@ struct kiln_delivery *kiln_tenant_delivery(struct kiln_tenant *tenant)
     return delivery;
 }
 
+json_t *kiln_tenant_profile(struct kiln_tenant *tenant)
+{
+    pthread_mutex_lock(&tenant->lock);
+    json_t *profile = json_incref(tenant->profile);
+    pthread_mutex_unlock(&tenant->lock);
+    return profile;
+}
+
 void kiln_tenant_remove(struct kiln_tenant *tenant)
 {
     tenant->is_removed = true;
-    kiln_tenant_set_delivery(tenant, NULL);
+    kiln_tenant_configure(tenant,
+                          &(struct kiln_tenant_config_tenant){.quota = kiln_tenant_quota(tenant)});
 }
 
-void kiln_tenant_revive(struct kiln_tenant *tenant)
+bool kiln_tenant_add(struct kiln_tenant *tenant)
 {
     pthread_mutex_lock(&tenant->lock);
+    bool is_back = tenant->was_added;
+    tenant->was_added = true;
     tenant->usage = (struct kiln_usage){.in_flight = tenant->usage.in_flight};
     tenant->tokens_spent = 0;
     kiln_failures_clear(&tenant->failures);
     pthread_mutex_unlock(&tenant->lock);
     tenant->is_removed = false;
+    return is_back;
 }
 
 bool kiln_tenant_is_removed(const struct kiln_tenant *tenant)
@@ -97,6 +127,16 @@ const char *kiln_tenant_metric_label(const struct kiln_tenant *tenant)
 const char *kiln_tenant_id(const struct kiln_tenant *tenant)
 {
     return tenant->id;
+}
+
+uint32_t kiln_tenant_account(const struct kiln_tenant *tenant)
+{
+    return tenant->account;
+}
+
+const char *kiln_tenant_account_name(const struct kiln_tenant *tenant)
+{
+    return tenant->account_name.text;
 }
 
 struct kiln_quota kiln_tenant_quota(struct kiln_tenant *tenant)
@@ -115,10 +155,11 @@ struct kiln_usage kiln_tenant_usage(struct kiln_tenant *tenant)
     return usage;
 }
 
-static void join_active(struct kiln_tenant *tenant)
+static void join_list(struct kiln_tenant *_Atomic *first, struct kiln_tenant *tenant,
+                      struct kiln_tenant **next)
 {
-    tenant->next_active = tenant->active->first;
-    while (!atomic_compare_exchange_weak(&tenant->active->first, &tenant->next_active, tenant))
+    *next = *first;
+    while (!atomic_compare_exchange_weak(first, next, tenant))
         continue;
 }
 
@@ -140,7 +181,7 @@ static double take_tokens(struct kiln_tenant *tenant, uint64_t count, uint64_t n
         return lacking / rate;
     tenant->tokens_spent += (double)count;
     if (tenant->tokens_unshared == 0)
-        join_active(tenant);
+        join_list(&tenant->active->first, tenant, &tenant->next_active);
     tenant->tokens_unshared += count;
     return 0;
 }
@@ -240,6 +281,16 @@ void kiln_tenant_leave(struct kiln_tenant *tenant)
     pthread_mutex_unlock(&tenant->lock);
 }
 
+/* With the lock. Today's counts, which are then to be collected. */
+static int64_t *unsaved_counts(struct kiln_tenant *tenant)
+{
+    int64_t day = KILN_MAX(kiln_wall_ms() / KILN_MS_PER_DAY, 1);
+    if (tenant->unsaved[0].day == 0 && tenant->unsaved[1].day == 0)
+        join_list(&tenant->active->first_unsaved, tenant, &tenant->next_unsaved);
+    tenant->unsaved[day % 2].day = day;
+    return tenant->unsaved[day % 2].counts;
+}
+
 void kiln_tenant_add_usage(struct kiln_tenant *tenant, struct kiln_usage more)
 {
     pthread_mutex_lock(&tenant->lock);
@@ -248,7 +299,41 @@ void kiln_tenant_add_usage(struct kiln_tenant *tenant, struct kiln_usage more)
     tenant->usage.refused += more.refused;
     tenant->usage.bytes_in += more.bytes_in;
     tenant->usage.bytes_out += more.bytes_out;
+    if (more.succeeded + more.failed + more.refused + more.bytes_in + more.bytes_out > 0) {
+        int64_t *counts = unsaved_counts(tenant);
+        counts[KILN_USED_SUCCEEDED] += (int64_t)more.succeeded;
+        counts[KILN_USED_FAILED] += (int64_t)more.failed;
+        counts[KILN_USED_REFUSED] += (int64_t)more.refused;
+        counts[KILN_USED_BYTES_IN] += (int64_t)more.bytes_in;
+        counts[KILN_USED_BYTES_OUT] += (int64_t)more.bytes_out;
+    }
     pthread_mutex_unlock(&tenant->lock);
+}
+
+void kiln_tenant_add_worker_time(struct kiln_tenant *tenant, uint64_t ns)
+{
+    pthread_mutex_lock(&tenant->lock);
+    unsaved_counts(tenant)[KILN_USED_WORKER_NS] += (int64_t)ns;
+    pthread_mutex_unlock(&tenant->lock);
+}
+
+void kiln_active_tenants_collect_usage(struct kiln_active_tenants *active, struct kiln_bytes *out)
+{
+    struct kiln_tenant *next = atomic_exchange(&active->first_unsaved, NULL);
+    while (next) {
+        struct kiln_tenant *tenant = next;
+        pthread_mutex_lock(&tenant->lock);
+        for (size_t i = 0; i < KILN_COUNT(tenant->unsaved); i++) {
+            struct kiln_usage_day day = {.day = tenant->unsaved[i].day};
+            memcpy(day.account, tenant->account_name.text, sizeof day.account);
+            memcpy(day.counts, tenant->unsaved[i].counts, sizeof day.counts);
+            if (day.day != 0)
+                kiln_bytes_append(out, &day, sizeof day);
+            tenant->unsaved[i] = (struct unsaved_usage){0};
+        }
+        next = tenant->next_unsaved;
+        pthread_mutex_unlock(&tenant->lock);
+    }
 }
 
 void kiln_tenant_add_failure(struct kiln_tenant *tenant, const struct kiln_failure *failure)

@@ -3,6 +3,7 @@
 #define KILN_SERVER_TENANTS_TENANT_H
 
 #include "server/config/tenant_config.h"
+#include "server/tenants/account.h"
 #include "server/tenants/failures.h"
 
 struct kiln_tenant;
@@ -18,33 +19,37 @@ struct kiln_usage {
     uint64_t bytes_out;
 };
 
-/* The tenants that have taken rate tokens since those were last collected. Starts zeroed. */
+/* The tenants that have something to collect, so that idle ones cost nothing. Starts zeroed. */
 struct kiln_active_tenants {
-    struct kiln_tenant *_Atomic first;
+    struct kiln_tenant *_Atomic first;         /* have taken rate tokens */
+    struct kiln_tenant *_Atomic first_unsaved; /* have usage that the store lacks */
 };
 
-/* NULL without memory. It has no limit until its quota is set, and joins `active` by itself. */
-struct kiln_tenant *kiln_tenant_create(const char *id, struct kiln_active_tenants *active);
+/* NULL without memory. It counts as removed until it is added, and joins `active` by itself. */
+struct kiln_tenant *kiln_tenant_create(const char *id, uint32_t account,
+                                       struct kiln_active_tenants *active);
 void kiln_tenant_destroy(struct kiln_tenant **tenant);
 
-void kiln_tenant_set_quota(struct kiln_tenant *tenant, const struct kiln_quota *quota);
+/* Takes the quota, and holds of its own on the delivery and the profile. */
+void kiln_tenant_configure(struct kiln_tenant *tenant,
+                           const struct kiln_tenant_config_tenant *config);
 
-/* The tenant takes a hold of its own. `delivery` may be NULL. */
-void kiln_tenant_set_delivery(struct kiln_tenant *tenant, struct kiln_delivery *delivery);
-
-/* The caller releases it. NULL if the tenant has none. */
+/* The caller releases each, and must not change it. NULL if the tenant has none. */
 struct kiln_delivery *kiln_tenant_delivery(struct kiln_tenant *tenant);
+json_t *kiln_tenant_profile(struct kiln_tenant *tenant);
 
-/* A removed tenant stays, for the requests that it has in flight. Adding its id again revives it,
- * without its usage. */
+/* A removed tenant stays, for the requests that it has in flight. It can be added again, without
+ * its usage, and kiln_tenant_add then returns true. */
 void kiln_tenant_remove(struct kiln_tenant *tenant);
-void kiln_tenant_revive(struct kiln_tenant *tenant);
+bool kiln_tenant_add(struct kiln_tenant *tenant);
 bool kiln_tenant_is_removed(const struct kiln_tenant *tenant);
 
 /* Its id, or NULL once it is removed, so that a late request does not bring its metrics back. */
 const char *kiln_tenant_metric_label(const struct kiln_tenant *tenant);
 
 const char *kiln_tenant_id(const struct kiln_tenant *tenant);
+uint32_t kiln_tenant_account(const struct kiln_tenant *tenant);
+const char *kiln_tenant_account_name(const struct kiln_tenant *tenant);
 struct kiln_quota kiln_tenant_quota(struct kiln_tenant *tenant);
 struct kiln_usage kiln_tenant_usage(struct kiln_tenant *tenant);
 
@@ -77,6 +82,11 @@ void kiln_tenant_leave(struct kiln_tenant *tenant);
 
 /* Adds all but `in_flight` and `requests`, which kiln_tenant_enter counts. */
 void kiln_tenant_add_usage(struct kiln_tenant *tenant, struct kiln_usage more);
+void kiln_tenant_add_worker_time(struct kiln_tenant *tenant, uint64_t ns);
+
+/* Appends what those two have added since the last call, as a struct kiln_usage_day for each tenant
+ * and day. */
+void kiln_active_tenants_collect_usage(struct kiln_active_tenants *active, struct kiln_bytes *out);
 
 void kiln_tenant_add_failure(struct kiln_tenant *tenant, const struct kiln_failure *failure);
 

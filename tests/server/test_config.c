@@ -206,6 +206,13 @@ static void expect_shut_out(void *tenants, struct kiln_tenant *tenant)
     assert_null(kiln_tenants_identify(tenants, KEY, strlen(KEY)).tenant);
 }
 
+static void ignore_addition(void *user, struct kiln_tenant *tenant, bool is_back)
+{
+    (void)user;
+    (void)tenant;
+    (void)is_back;
+}
+
 static enum kiln_status prepare_nothing(void *user, const struct kiln_tenant_config *tenant_config,
                                         struct kiln_error *err)
 {
@@ -220,8 +227,10 @@ static void a_tenant_is_shut_out_before_its_jobs_are_ended(void **state)
     (void)state;
     struct loaded loaded;
     struct kiln_tenants *tenants = tenants_from("{'tenants': [{'id': 'a', 'keys': ['" KEY "']}]}");
-    const struct kiln_tenant_hooks hooks = {
-        .removed = expect_shut_out, .prepare = prepare_nothing, .user = tenants};
+    const struct kiln_tenant_hooks hooks = {.removed = expect_shut_out,
+                                            .added = ignore_addition,
+                                            .prepare = prepare_nothing,
+                                            .user = tenants};
     assert_int_equal(
         load("{'tenants': [{'id': 'b', 'keys': []}]}", LIST(NULL), LIST(NULL), &loaded), KILN_OK);
     expect_function_call(expect_shut_out);

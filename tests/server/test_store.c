@@ -286,6 +286,61 @@ static void a_newer_format_is_refused(void **state)
     assert_non_null(strstr(rig->err.detail, "have format 2"));
 }
 
+static void a_record_is_written_only_over_the_latest_revision(void **state)
+{
+    struct rig *rig = rig_begin(state);
+    int64_t revision = 0;
+    int64_t stale = 0;
+    OK(rig->a->ops->put_tenant(rig->a, "x", "first", &revision, &rig->err));
+    assert_int_equal(rig->b->ops->put_tenant(rig->b, "y", "lost", &stale, &rig->err),
+                     KILN_CONFLICT);
+    struct kiln_tenant_feed feed = {.after = revision};
+    OK(rig->b->ops->put_tenant(rig->b, "y", "2", &revision, &rig->err));
+    OK(rig->b->ops->put_tenant(rig->b, "x", "3", &revision, &rig->err));
+    OK(rig->a->ops->read_tenants(rig->a, &feed, &rig->err));
+    static const char wanted[] = {'y', 0, '2', 0, 'x', 0, '3', 0};
+    assert_int_equal(feed.texts.size, sizeof wanted);
+    assert_memory_equal(feed.texts.data, wanted, sizeof wanted);
+    assert_true(feed.total == 2 && feed.after == revision && feed.last_revision == revision);
+    kiln_bytes_free(&feed.texts);
+}
+
+static void a_batch_of_usage_counts_once(void **state)
+{
+    struct rig *rig = rig_begin(state);
+    const int64_t large = INT64_C(1000000000000001);
+    const struct kiln_usage_day days[] = {
+        {"x", 7, {1, 2, 3, 4, 5, large}}, {"x#1", 7, {9}}, {"x", 6, {8}}, {"x", 9, {9}}};
+    const struct kiln_usage_batch batches[] = {{"a", 1, days, 4},
+                                               {"a", 1, days, 4},
+                                               {"b", 1, days, 1},
+                                               {"a", 2, days, 1},
+                                               {"a", 1, days, 4}};
+    for (size_t i = 0; i < KILN_COUNT(batches); i++)
+        OK(rig->a->ops->add_usage(rig->a, &batches[i], &rig->err));
+    struct kiln_bytes read = {0};
+    OK(rig->b->ops->read_usage(rig->b, "x", 6, 8, &read, &rig->err));
+    const struct kiln_usage_day *sums = (const void *)read.data;
+    assert_int_equal(read.size, 2 * sizeof *sums);
+    assert_true(sums[0].day == 6 && sums[0].counts[0] == 8 && sums[1].day == 7);
+    for (size_t i = 0; i < KILN_USED_COUNT; i++)
+        assert_int_equal(sums[1].counts[i], 3 * days[0].counts[i]);
+    kiln_bytes_free(&read);
+}
+
+static void a_keys_latest_use_is_kept_until_the_key_goes(void **state)
+{
+    struct rig *rig = rig_begin(state);
+    const struct kiln_key_use uses[] = {{"x", "k1", 1800000000001}, {"x", "k1", 5}, {"x", "k2", 6}};
+    const struct kiln_usage_batch batch = {"a", 1, .uses = uses, .use_count = 3};
+    int64_t revision = 0;
+    OK(rig->a->ops->add_usage(rig->a, &batch, &rig->err));
+    OK(rig->a->ops->put_tenant(rig->a, "x", "has k1", &revision, &rig->err));
+    struct kiln_key_use read[] = {{"x", "k1"}, {"x", "k2"}, {"y", "k1"}};
+    OK(rig->b->ops->read_key_uses(rig->b, read, 3, &rig->err));
+    assert_true(read[0].used_ms == uses[0].used_ms && read[1].used_ms == 0 && read[2].used_ms == 0);
+}
+
 static void urls_are_read_or_refused(void **state)
 {
     (void)state;
@@ -321,6 +376,9 @@ int main(void)
         RIG_CASE(expired_jobs_vanish_and_are_swept),
         RIG_CASE(a_purge_takes_one_tenants_jobs_and_spares_later_ones),
         RIG_CASE(contexts_are_kept_in_order),
+        RIG_CASE(a_record_is_written_only_over_the_latest_revision),
+        RIG_CASE(a_batch_of_usage_counts_once),
+        RIG_CASE(a_keys_latest_use_is_kept_until_the_key_goes),
         RIG_CASE(a_newer_format_is_refused),
     };
     const struct CMUnitTest urls[] = {cmocka_unit_test(urls_are_read_or_refused)};

@@ -12,6 +12,9 @@
 /* How long the pieces of an unfinished content wait for the next. */
 #define KILN_LOOSE_MS 60000
 
+/* How long a writer's last batch of usage is remembered, and so can be sent again safely. */
+#define KILN_WRITER_KEEP_MS (INT64_C(30) * 24 * 3600 * 1000)
+
 /* For a number in SQL or Lua. */
 #define KILN_STORE_QUOTE(number) #number
 #define KILN_STORE_NUMBER(macro) KILN_STORE_QUOTE(macro)
@@ -26,6 +29,7 @@ enum {
     KILN_JOB_FIELD_COUNT = 14,
     KILN_REQUEST_FIELD_COUNT = 4, /* route, query, content_type and accept */
     KILN_SWEEP_BATCH = 64,
+    KILN_FEED_PAGE = 500,
 };
 
 enum kiln_status kiln_sqlite_create(const struct kiln_store_options *options,
@@ -33,7 +37,7 @@ enum kiln_status kiln_sqlite_create(const struct kiln_store_options *options,
 enum kiln_status kiln_redis_create(const struct kiln_store_options *options,
                                    struct kiln_store **out, struct kiln_error *err);
 
-/* These four leave *err alone unless they fail. No text is NULL. */
+/* These five leave *err alone unless they fail. No text is NULL. */
 void kiln_stored_job_read(const char *const fields[KILN_JOB_FIELD_COUNT],
                           struct kiln_stored_job *out, struct kiln_error *err);
 void kiln_saved_request_read(const char *const fields[KILN_REQUEST_FIELD_COUNT],
@@ -43,6 +47,8 @@ void kiln_backlog_append(struct kiln_bytes *out, const char *tenant, int64_t job
                          struct kiln_error *err);
 void kiln_stored_context_append(struct kiln_bytes *out, const char *id, const char *tenant,
                                 const char *devices, struct kiln_error *err);
+void kiln_tenant_feed_append(struct kiln_tenant_feed *feed, const char *id, const char *record,
+                             int64_t revision, struct kiln_error *err);
 
 /* The state that a job shows under the hold. */
 const char *kiln_hold_state_name(enum kiln_hold kind);
@@ -54,6 +60,7 @@ bool kiln_store_must_give_up(const struct kiln_store *store);
 enum kiln_status kiln_store_fail_missing(struct kiln_error *err);
 enum kiln_status kiln_store_fail_pieces_lost(struct kiln_error *err);
 enum kiln_status kiln_store_fail_key_reused(struct kiln_error *err);
+enum kiln_status kiln_store_fail_outdated(struct kiln_error *err);
 enum kiln_status kiln_store_fail_quota(struct kiln_error *err, int64_t held, int64_t quota);
 enum kiln_status kiln_store_fail_format(struct kiln_error *err, const char *where, int64_t format);
 

@@ -43,4 +43,18 @@ redisReply *kiln_redis_send(struct kiln_store *store, struct kiln_redis_call *ca
 
 void kiln_redis_destroy(struct kiln_store *store);
 
+/* redis_tenants.c, as in struct kiln_store_ops */
+
+enum kiln_status kiln_redis_read_tenants(struct kiln_store *store, struct kiln_tenant_feed *feed,
+                                         struct kiln_error *err);
+enum kiln_status kiln_redis_put_tenant(struct kiln_store *store, const char *id, const char *record,
+                                       int64_t *revision, struct kiln_error *err);
+enum kiln_status kiln_redis_add_usage(struct kiln_store *store,
+                                      const struct kiln_usage_batch *batch, struct kiln_error *err);
+enum kiln_status kiln_redis_read_usage(struct kiln_store *store, const char *account,
+                                       int64_t first_day, int64_t last_day, struct kiln_bytes *out,
+                                       struct kiln_error *err);
+enum kiln_status kiln_redis_read_key_uses(struct kiln_store *store, struct kiln_key_use *uses,
+                                          size_t count, struct kiln_error *err);
+
 #endif

@@ -1,17 +1,10 @@
 /* The store's operations as calls of the scripts in redis_scripts.h. */
-#include "server/async/store/redis.h"
+#include "server/async/store/redis_calls.h"
 #include "server/async/store/redis_scripts.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static struct kiln_redis_call script(const char *source)
-{
-    struct kiln_redis_call call = {0};
-    kiln_redis_call_add(&call, "ttt", "EVAL", source, "0");
-    return call;
-}
 
 static struct kiln_redis_call script_with_piece(const char *source, const struct kiln_piece *piece)
 {
@@ -19,31 +12,6 @@ static struct kiln_redis_call script_with_piece(const char *source, const struct
     kiln_redis_call_add(&call, "tiibi", piece->content.name, piece->content.bytes, piece->number,
                         piece->data, (int64_t)piece->is_last);
     return call;
-}
-
-/* The accessors take any reply, or none, and give an empty value for what is not there. */
-static const redisReply *item_at(const redisReply *list, size_t index)
-{
-    return list && index < list->elements ? list->element[index] : NULL;
-}
-
-static struct kiln_span span_at(const redisReply *list, size_t index)
-{
-    const redisReply *item = item_at(list, index);
-    if (!item || item->type != REDIS_REPLY_STRING)
-        return (struct kiln_span){(const uint8_t *)"", 0};
-    return (struct kiln_span){(const uint8_t *)item->str, item->len};
-}
-
-static const char *text_at(const redisReply *list, size_t index)
-{
-    return (const char *)span_at(list, index).data;
-}
-
-static int64_t number_at(const redisReply *list, size_t index)
-{
-    const redisReply *item = item_at(list, index);
-    return item ? item->integer : 0;
 }
 
 static void read_texts(const redisReply *list, const char **out, size_t count)
@@ -87,12 +55,6 @@ static redisReply *run(struct kiln_store *store, struct kiln_redis_call *call,
                        struct kiln_error *err)
 {
     return run_within(store, call, 0, err);
-}
-
-static enum kiln_status done_with(redisReply *reply, const struct kiln_error *err)
-{
-    freeReplyObject(reply);
-    return err->status;
 }
 
 static enum kiln_status done_with_job(redisReply *reply, struct kiln_stored_job *out,
@@ -320,6 +282,11 @@ static const struct kiln_store_ops ops = {
     .put_context = put_context,
     .remove_context = remove_context,
     .list_contexts = list_contexts,
+    .read_tenants = kiln_redis_read_tenants,
+    .put_tenant = kiln_redis_put_tenant,
+    .add_usage = kiln_redis_add_usage,
+    .read_usage = kiln_redis_read_usage,
+    .read_key_uses = kiln_redis_read_key_uses,
     .share_rates = share_rates,
 };
 

@@ -22,7 +22,7 @@ struct kiln_sqlite {
     struct {
         const char *sql;
         sqlite3_stmt *statement;
-    } prepared[48];
+    } prepared[80];
 
     bool has_seen_no_free_pages;
     uint64_t empty_log_ns; /* when a long sweep next empties the log */
@@ -84,7 +84,7 @@ int64_t kiln_sqlite_erase_budget(const struct kiln_sqlite *self);
 /* After a batch of the sweep: gets deleted bytes out of the files. It may set *has_more. */
 void kiln_sqlite_compact(struct kiln_sqlite *self, bool *has_more);
 
-/* sqlite_removal.c and sqlite_contexts.c, as in struct kiln_store_ops */
+/* sqlite_removal.c, sqlite_contexts.c and sqlite_tenants.c, as in struct kiln_store_ops */
 
 enum kiln_status kiln_sqlite_sweep(struct kiln_store *store, bool *has_more,
                                    struct kiln_error *err);
@@ -97,5 +97,18 @@ enum kiln_status kiln_sqlite_remove_context(struct kiln_store *store, const char
                                             struct kiln_error *err);
 enum kiln_status kiln_sqlite_list_contexts(struct kiln_store *store, struct kiln_bytes *out,
                                            struct kiln_error *err);
+enum kiln_status kiln_sqlite_read_tenants(struct kiln_store *store, struct kiln_tenant_feed *feed,
+                                          struct kiln_error *err);
+enum kiln_status kiln_sqlite_put_tenant(struct kiln_store *store, const char *id,
+                                        const char *record, int64_t *revision,
+                                        struct kiln_error *err);
+enum kiln_status kiln_sqlite_add_usage(struct kiln_store *store,
+                                       const struct kiln_usage_batch *batch,
+                                       struct kiln_error *err);
+enum kiln_status kiln_sqlite_read_usage(struct kiln_store *store, const char *account,
+                                        int64_t first_day, int64_t last_day, struct kiln_bytes *out,
+                                        struct kiln_error *err);
+enum kiln_status kiln_sqlite_read_key_uses(struct kiln_store *store, struct kiln_key_use *uses,
+                                           size_t count, struct kiln_error *err);
 
 #endif

@@ -311,6 +311,11 @@ static const struct kiln_store_ops ops = {
     .put_context = kiln_sqlite_put_context,
     .remove_context = kiln_sqlite_remove_context,
     .list_contexts = kiln_sqlite_list_contexts,
+    .read_tenants = kiln_sqlite_read_tenants,
+    .put_tenant = kiln_sqlite_put_tenant,
+    .add_usage = kiln_sqlite_add_usage,
+    .read_usage = kiln_sqlite_read_usage,
+    .read_key_uses = kiln_sqlite_read_key_uses,
 };
 
 enum kiln_status kiln_sqlite_create(const struct kiln_store_options *options,

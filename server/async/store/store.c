@@ -2,6 +2,7 @@
 #include "server/async/store/redis.h"
 
 #include <inttypes.h>
+#include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,6 +35,30 @@ void kiln_store_destroy(struct kiln_store **store)
     if (*store)
         (*store)->ops->destroy(*store);
     *store = NULL;
+}
+
+void kiln_stored_id_generate(char id[KILN_STORED_ID_BYTES])
+{
+    uint8_t random[KILN_STORED_ID_BYTES / 2];
+    randombytes_buf(random, sizeof random);
+    sodium_bin2hex(id, KILN_STORED_ID_BYTES, random, sizeof random);
+}
+
+const char *kiln_used_name(enum kiln_used used)
+{
+    static const char *const names[KILN_USED_COUNT] = {
+        "succeeded", "failed", "refused", "bytes_in", "bytes_out", "worker_seconds",
+    };
+    return names[used];
+}
+
+void kiln_used_write(struct kiln_bytes *out, const struct kiln_usage_day *day, enum kiln_used used)
+{
+    uint64_t count = (uint64_t)day->counts[used];
+    if (used == KILN_USED_WORKER_NS)
+        kiln_bytes_printf(out, "%.6f", (double)count / 1e9);
+    else
+        kiln_bytes_printf(out, "%" PRIu64, count);
 }
 
 const char *kiln_stored_state_name(enum kiln_stored_state state)
@@ -118,6 +143,16 @@ void kiln_stored_context_append(struct kiln_bytes *out, const char *id, const ch
         kiln_fail_memory(err);
 }
 
+void kiln_tenant_feed_append(struct kiln_tenant_feed *feed, const char *id, const char *record,
+                             int64_t revision, struct kiln_error *err)
+{
+    kiln_bytes_append(&feed->texts, id, strlen(id) + 1);
+    kiln_bytes_append(&feed->texts, record, strlen(record) + 1);
+    feed->after = revision;
+    if (feed->texts.failed)
+        kiln_fail_memory(err);
+}
+
 struct kiln_claim kiln_claim_make(const char *tenant, const struct kiln_stored_job *job)
 {
     struct kiln_claim claim = {.attempt = job->attempts};
@@ -156,6 +191,11 @@ enum kiln_status kiln_store_fail_key_reused(struct kiln_error *err)
     return kiln_fail(err, KILN_CONFLICT,
                      "This Idempotency-Key belongs to a different request. Use a new key for each "
                      "job.");
+}
+
+enum kiln_status kiln_store_fail_outdated(struct kiln_error *err)
+{
+    return kiln_fail(err, KILN_CONFLICT, "Other changes of tenants came first. Send this again.");
 }
 
 enum kiln_status kiln_store_fail_quota(struct kiln_error *err, int64_t held, int64_t quota)

@@ -1,5 +1,8 @@
-/* Where stored jobs live: SQLite or Redis, behind one table of functions. docs/stored-jobs.md
- * describes both formats.
+/* Where stored jobs, tenants and usage live: SQLite or Redis, behind one table of functions.
+ * docs/stored-jobs.md describes both formats.
+ *
+ * Jobs, contexts, rates and usage are filed under the name of their tenant's account, and that is
+ * what their `tenant` holds (see kiln_account_name).
  *
  * A struct kiln_store is one connection, for one thread at a time. Every call blocks, is atomic,
  * and moves at most one piece of a body or result (see pieces.h), so none takes long. It connects
@@ -16,6 +19,8 @@
 #define KILN_STORE_FORMAT 1
 #define KILN_STORED_ID_BYTES 33 /* 128 bits in hexadecimal, and the NUL */
 #define KILN_CONTENT_NAME_BYTES (KILN_STORED_ID_BYTES + 24)
+#define KILN_ACCOUNT_BYTES (KILN_TENANT_ID_BYTES + 11)
+#define KILN_STORED_KEY_ID_BYTES 16
 #define KILN_ROUTE_BYTES 80
 #define KILN_REPLICA_BYTES 96
 #define KILN_OUTCOME_BYTES 4096
@@ -87,7 +92,7 @@ struct kiln_new_job {
 /* The right to run a job. A later claim of the same job voids this: it has a higher `attempt`, or,
  * if the store lost this one in a crash, another `replica`. */
 struct kiln_claim {
-    char tenant[KILN_TENANT_ID_BYTES];
+    char tenant[KILN_ACCOUNT_BYTES];
     char id[KILN_STORED_ID_BYTES];
     int64_t attempt;
     char replica[KILN_REPLICA_BYTES];
@@ -122,7 +127,7 @@ struct kiln_watched_job {
 };
 
 struct kiln_stored_backlog {
-    char tenant[KILN_TENANT_ID_BYTES];
+    char tenant[KILN_ACCOUNT_BYTES];
     int64_t jobs; /* that have not ended */
 };
 
@@ -136,7 +141,7 @@ struct kiln_purge {
 /* A context that was dedicated to a tenant through the API. */
 struct kiln_stored_context {
     char id[KILN_CONTEXT_ID_BYTES];
-    char tenant[KILN_TENANT_ID_BYTES];
+    char tenant[KILN_ACCOUNT_BYTES];
     char devices[256]; /* ids, joined by commas */
 };
 
@@ -150,10 +155,50 @@ struct kiln_rate_draw {
 
 /* Such a bucket, as its last draw left it. */
 struct kiln_rate_bucket {
-    char tenant[KILN_TENANT_ID_BYTES];
+    char tenant[KILN_ACCOUNT_BYTES];
     double spent; /* how far from full; beyond `burst`, a debt */
     uint64_t burst;
     int64_t age_ms;
+};
+
+/* A reader's place among the tenants' records. Each write gets a revision above all earlier ones.
+ */
+struct kiln_tenant_feed {
+    int64_t after;           /* the revision that has been read up to */
+    struct kiln_bytes texts; /* the id and the record of each that was read, each with its NUL */
+    int64_t last_revision;   /* in the store; 0 if it has no record */
+    int64_t total;           /* of records in the store */
+};
+
+enum kiln_used {
+    KILN_USED_SUCCEEDED,
+    KILN_USED_FAILED,
+    KILN_USED_REFUSED,
+    KILN_USED_BYTES_IN,
+    KILN_USED_BYTES_OUT,
+    KILN_USED_WORKER_NS,
+    KILN_USED_COUNT,
+};
+
+struct kiln_usage_day {
+    char account[KILN_ACCOUNT_BYTES];
+    int64_t day; /* since 1970, in UTC */
+    int64_t counts[KILN_USED_COUNT];
+};
+
+struct kiln_key_use {
+    char tenant[KILN_TENANT_ID_BYTES]; /* its id, as no two accounts have the same key */
+    char key_id[KILN_STORED_KEY_ID_BYTES];
+    int64_t used_ms; /* since 1970 */
+};
+
+struct kiln_usage_batch {
+    const char *writer; /* no other process has this name, not even an earlier one */
+    int64_t sequence;   /* from 1, and higher for each of the writer's batches */
+    const struct kiln_usage_day *days;
+    size_t day_count;
+    const struct kiln_key_use *uses;
+    size_t use_count;
 };
 
 struct kiln_store;
@@ -233,6 +278,29 @@ struct kiln_store_ops {
     enum kiln_status (*list_contexts)(struct kiln_store *store, struct kiln_bytes *out,
                                       struct kiln_error *err);
 
+    /* Appends the next page of records, oldest write first, and moves `after` past it. This and the
+     * other reads below never make a store. */
+    enum kiln_status (*read_tenants)(struct kiln_store *store, struct kiln_tenant_feed *feed,
+                                     struct kiln_error *err);
+
+    /* Writes a record durably, and forgets the uses of keys whose ids are not in its text. It is
+     * KILN_CONFLICT unless *revision is the store's last, which it is again after a success. */
+    enum kiln_status (*put_tenant)(struct kiln_store *store, const char *id, const char *record,
+                                   int64_t *revision, struct kiln_error *err);
+
+    /* Adds the days' counts to the totals. A batch that was added before changes nothing. */
+    enum kiln_status (*add_usage)(struct kiln_store *store, const struct kiln_usage_batch *batch,
+                                  struct kiln_error *err);
+
+    /* Appends a struct kiln_usage_day, without its account, for each day with use, in order. */
+    enum kiln_status (*read_usage)(struct kiln_store *store, const char *account, int64_t first_day,
+                                   int64_t last_day, struct kiln_bytes *out,
+                                   struct kiln_error *err);
+
+    /* Fills in `used_ms`, which starts as 0, of the keys that have been used. */
+    enum kiln_status (*read_key_uses)(struct kiln_store *store, struct kiln_key_use *uses,
+                                      size_t count, struct kiln_error *err);
+
     /* Applies the draws, and appends a struct kiln_rate_bucket for each bucket that any replica has
      * drawn on since this connection last asked. NULL in a store that replicas do not share. */
     enum kiln_status (*share_rates)(struct kiln_store *store, const struct kiln_rate_draw *draws,
@@ -263,6 +331,13 @@ KILN_MUST_CHECK enum kiln_status kiln_store_check_url(const char *url, struct ki
 KILN_MUST_CHECK enum kiln_status kiln_store_create(const struct kiln_store_options *options,
                                                    struct kiln_store **out, struct kiln_error *err);
 void kiln_store_destroy(struct kiln_store **store);
+
+/* 128 random bits. Call sodium_init() first. */
+void kiln_stored_id_generate(char id[KILN_STORED_ID_BYTES]);
+
+/* A count's name in the API, and its value there, in which worker time is in seconds. */
+const char *kiln_used_name(enum kiln_used used);
+void kiln_used_write(struct kiln_bytes *out, const struct kiln_usage_day *day, enum kiln_used used);
 
 const char *kiln_stored_state_name(enum kiln_stored_state state);
 

@@ -4,6 +4,7 @@ The first request to each operation is made a plain one that must succeed. Thus 
 successful replies are all checked, whatever the seed.
 """
 
+import uuid
 import zlib
 from pathlib import Path
 
@@ -49,6 +50,14 @@ def ended_job(case):
     return call(case, "GET", f"/v1/jobs/{job['id']}?wait=60")["id"]
 
 
+def name_a_tenant(case):
+    name = call(case, "POST", "/v1/tenants", json={"id": uuid.uuid4().hex})["id"]
+    key = call(case, "POST", f"/v1/tenants/{name}/keys")
+    case.path_parameters = {"id": name, **({"key_id": key["id"]} if "key_id" in case.path else {})}
+    if case.method in ("POST", "PATCH"):
+        case.media_type, case.body = "application/json", {}
+
+
 def make_plain(case):
     word = case.path.rpartition("/")[2]
     case.query, case.headers = dict(PLAIN_QUERIES.get(word, {})), dict(KEY)
@@ -58,7 +67,9 @@ def make_plain(case):
     elif case.path.startswith("/v1/jobs/"):
         case.path_parameters["id"] = ended_job(case)
     elif case.path.startswith("/v1/tenants/"):
-        case.path_parameters["id"] = "admin"
+        name_a_tenant(case)
+    elif case.path == "/v1/tenants" and case.method == "POST":
+        case.body = {"id": uuid.uuid4().hex}
     elif case.path.startswith("/v1/contexts/"):
         case.path_parameters["id"] = call(case, "POST", "/v1/contexts", json=NEW_CONTEXT)["id"]
     elif case.path == "/v1/contexts" and case.method == "POST":

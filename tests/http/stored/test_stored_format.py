@@ -13,7 +13,7 @@ import pytest
 from harness import noise, to_npy
 from release_stores import DELETED, QUEUED, TENANTS, pattern
 from stores import Redis, files_with, result, send, submit, wait_for_erasure
-from wire import key_of
+from wire import ADMIN_KEY, key_of
 
 RELEASED = Path(__file__).parent / "format_1"
 MIB = 2**20
@@ -189,6 +189,11 @@ def test_a_store_that_a_killed_release_left_opens_whole(start_server, tmp_path, 
         if kind == "redis":
             flags = ("--store", stack.enter_context(Redis(tmp_path, "--appendonly", "no")).url)
         server = start_server(*flags, config=TENANTS)
+        admin = server.with_key(ADMIN_KEY)
+        admin.post("/v1/tenants", {"id": "added"}).expect(201)
+        added = server.with_key(admin.post("/v1/tenants/added/keys").json(201)["key"])
+        result(added, submit(added)).expect()
+        assert added.get("/v1/usage/days").json()["days"]
         for name, jobs in tenants.items():
             client = server.with_key(key_of(name))
             ids = [job["shown"]["id"] for job in reversed(jobs)]

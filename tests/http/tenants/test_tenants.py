@@ -63,12 +63,21 @@ ROUTES = [
     ("POST", "/v1/batch", "tenant", 400),
     ("GET", "/v1/ops", "tenant", 200),
     ("GET", "/v1/usage", "tenant", 200),
+    ("GET", "/v1/usage/days", "tenant", 200),
     ("GET", "/v1/failures", "tenant", 200),
     ("GET", "/v1/jobs", "tenant", 200),
     ("GET", "/v1/jobs/{id}", "tenant", 404),
     ("GET", "/v1/jobs/{id}/result", "tenant", 404),
     ("DELETE", "/v1/jobs/{id}", "tenant", 404),
     ("GET", "/v1/tenants", "admin", 200),
+    ("POST", "/v1/tenants", "admin", 400),
+    ("GET", "/v1/tenants/{id}", "admin", 404),
+    ("PATCH", "/v1/tenants/{id}", "admin", 400),
+    ("DELETE", "/v1/tenants/{id}", "admin", 404),
+    ("GET", "/v1/tenants/{id}/keys", "admin", 404),
+    ("POST", "/v1/tenants/{id}/keys", "admin", 404),
+    ("DELETE", "/v1/tenants/{id}/keys/{key_id}", "admin", 404),
+    ("GET", "/v1/tenants/{id}/usage", "admin", 404),
     ("DELETE", "/v1/tenants/{id}/jobs", "admin", 404),
     ("GET", "/v1/tenants/{id}/failures", "admin", 404),
     ("GET", "/metrics", "admin", 200),
@@ -105,7 +114,9 @@ def test_every_route_with_every_kind_of_key(keyed, method, pattern, audience, st
         key_of("acme"): 403 if audience == "admin" else status,
         ADMIN_KEY: status,
     }
-    path = pattern.format(op="flip", id="cuda:15", file="none.js", tenant="acme", path="_/YQ")
+    path = pattern.format(
+        op="flip", id="cuda:15", key_id="0", file="none.js", tenant="acme", path="_/YQ"
+    )
     for key, wanted in expected.items():
         reply = keyed.with_key(key).request(method, path, TINY if "{op}" in pattern else None)
         assert reply.status == wanted, f"with the key {key}: {reply}"
@@ -251,7 +262,7 @@ def test_usage_metrics_and_log_agree(keyed):
     assert own["usage"]["worker_seconds"] > 0
     listed = {item["id"]: item for item in keyed.get("/v1/tenants").json()["tenants"]}
     assert list(listed) == [item["id"] for item in CONFIG["tenants"]] + ["admin"]
-    assert listed["counted"] == own
+    assert own.items() <= listed["counted"].items()
     assert listed["small"]["limits"]["max_pixels"] == 1_000_000
 
     labels = {"tenant": "counted", "op": "flip", "device": keyed.devices[0]}

@@ -1,0 +1,266 @@
+"""Tenants and usage across replicas, restarts and failures of the store."""
+
+import collections
+import contextlib
+import hashlib
+import json
+import sqlite3
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import wait_until
+from managing import (
+    LossyRelay,
+    client_of,
+    create,
+    flip,
+    new_key,
+    patch,
+    used,
+    wait_for_status,
+    wait_for_usage,
+)
+from stores import result, submit
+from wire import ADMIN_KEY, FLIP, TINY, config, events, key_of, reload, tenant, wait_for_metric
+
+CHANGE_WITHIN_S = 2  # a matter of time, so only the long form requires it
+
+
+@pytest.fixture
+def start(start_server):
+    def started(*flags, tenants=()):
+        return start_server(*flags, config=config(*tenants), key=ADMIN_KEY, workers=1)
+
+    return started
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def store(request, tmp_path):
+    if request.param == "sqlite":
+        return "--data-dir", str(tmp_path)
+    return "--store", request.getfixturevalue("redis").url
+
+
+class Load:
+    """One customer's clients, behind a balancer that takes the servers in turn."""
+
+    def __init__(self, servers, key):
+        self.servers, self.key, self.statuses = servers, key, collections.Counter()
+        self.bytes_in = self.bytes_out = 0
+        self.paused = threading.Lock()  # held by a request, so that it can be waited for
+        self.is_over = False
+
+    def run(self):
+        for turn in range(100_000):
+            if self.is_over:
+                break
+            body = TINY if turn % 5 else b"no image"
+            with self.paused:
+                server = self.servers[turn % len(self.servers)]
+                reply = server.with_key(self.key).post(FLIP, body)
+                self.statuses[reply.status] += 1
+                self.bytes_in += len(body)
+                self.bytes_out += len(reply.body)
+            time.sleep(0.01)
+
+    def wait_for_more(self):
+        count = self.statuses.total() + 6
+        wait_until(lambda: self.statuses.total() >= count, "more requests")
+
+
+def test_three_replicas_under_load_rotate_revoke_and_restart(start, store, long_run):
+    servers = [start(*store, tenants=[tenant("filed")]) for _ in range(3)]
+
+    def spread(key, status):
+        began = time.monotonic()
+        for server in servers:
+            wait_for_status(server, key, status)
+        assert not long_run or time.monotonic() - began < CHANGE_WITHIN_S
+
+    loads = {"filed": Load(servers, key_of("filed"))}
+    with ThreadPoolExecutor(2) as threads:
+        running = [threads.submit(loads["filed"].run)]
+        try:
+            create(servers[0], "shop")
+            first = new_key(servers[1], "shop")
+            spread(first["key"], 200)
+            shop = loads["shop"] = Load(servers, first["key"])
+            running.append(threads.submit(shop.run))
+            shop.wait_for_more()
+
+            second = new_key(servers[2], "shop")
+            spread(second["key"], 200)
+            with shop.paused:
+                shop.key = second["key"]
+            servers[0].delete(f"/v1/tenants/shop/keys/{first['id']}").expect(204)
+            spread(first["key"], 401)
+
+            for _ in range(3):
+                with shop.paused, loads["filed"].paused:
+                    leaving = servers.pop(0)
+                leaving.stop()
+                servers.append(start(*store, tenants=[tenant("filed")]))
+                shop.wait_for_more()
+            spread(first["key"], 401)
+        finally:
+            for load in loads.values():
+                load.is_over = True
+        for future in running:
+            future.result()
+
+    for name, load in loads.items():
+        assert load.statuses.keys() == {200, 415}
+        counts = {"succeeded": load.statuses[200], "failed": load.statuses[415], "refused": 0}
+        wait_for_usage(servers[0], name, bytes_in=load.bytes_in, bytes_out=load.bytes_out, **counts)
+
+
+def test_usage_is_saved_unasked_and_outlives_a_kill(start, store):
+    victim, witness = start(*store), start(*store)
+    client = client_of(victim, create(victim, "shop"))
+    for _ in range(3):
+        flip(client).expect()
+    wait_for_usage(witness, "shop", succeeded=3)
+    assert witness.get("/v1/tenants/shop/keys").json()["keys"][0]["last_used_at"]
+    victim.kill()
+    flip(witness.with_key(client.key)).expect()
+    wait_for_usage(witness, "shop", succeeded=4)
+
+
+def test_a_server_without_keys_keeps_usage_but_has_no_tenants(start, start_server, tmp_path):
+    keyed = start("--data-dir", str(tmp_path))
+    key = new_key(keyed, create(keyed, "shop"))["key"]
+    flip(keyed.with_key(key)).expect()
+    delivery = {"local_root": str(tmp_path)}
+    assert "--tenant-files" in patch(keyed, "shop", delivery=delivery).json(400)["detail"]
+    keyed.stop()
+
+    keyless = start_server("--data-dir", str(tmp_path), config={}, workers=1)
+    for path in ("/v1/tenants", "/v1/tenants/shop/keys"):
+        assert "admin_keys" in keyless.post(path, {"id": "new"}).problem(409, "conflict")["detail"]
+    keyless.delete("/v1/tenants/shop").problem(409, "conflict")
+    for path in ("", "/keys", "/usage"):
+        keyless.get(f"/v1/tenants/shop{path}").problem(404, "not_found")
+    flip(keyless).expect()
+    wait_for_usage(keyless, "anonymous", succeeded=1)
+
+    reload(keyless, config())
+    flip(keyless).problem(401, "unauthorized")
+    wait_for_status(keyless, key, 200)
+    wait_for_usage(keyless.with_key(ADMIN_KEY), "shop", succeeded=1)
+
+
+def test_known_keys_work_and_usage_waits_while_the_store_is_down(start, redis):
+    running = start("--store", redis.url)
+    client = client_of(running, create(running, "shop"))
+    redis.kill()
+    flip(client).expect()
+    running.get("/v1/tenants/shop").expect()
+    running.post("/v1/tenants/shop/keys").problem(503, "store_unavailable")
+    client.get("/v1/usage/days").problem(503, "store_unavailable")
+    wait_for_metric(running, "kiln_usage_unsaved", 1)
+    flip(client).expect()
+
+    late = start("--store", redis.url, tenants=[tenant("filed")])
+    flip(late.with_key(key_of("filed"))).expect()
+    flip(late.with_key(client.key)).problem(503, "store_unavailable")
+    flip(late.with_key("a-key-of-another-form")).problem(401, "unauthorized")
+    late.get("/img/shop/_/plain/a").problem(503, "store_unavailable")
+    wait_for_metric(late, "kiln_tenants_unknown", 1)
+
+    redis.start()
+    wait_for_status(late, client.key, 200)
+    wait_for_usage(running, "shop", succeeded=2)
+
+    redis.hang()
+    flip(client).expect()
+    running.stop()
+    lost = events(running, "usage_lost")
+    assert sum(line["succeeded"] for line in lost if line["account"] == "shop#1") == 1
+    redis.kill()
+
+
+def test_a_lost_reply_counts_nothing_twice_and_loses_nothing(start, redis):
+    with LossyRelay(redis) as relay:
+        admin = start("--store", relay.url)
+        client = client_of(admin, create(admin, "shop"))
+        relay.marks = {b"kiln:writer:", b"local growth"}  # adding usage, and ending a job
+        flip(client).expect()
+        result(client, submit(client)).expect()
+        wait_for_usage(admin, "shop", succeeded=2)
+        assert not relay.marks
+        flip(client).expect()
+        admin.stop()
+    assert used(start("--store", redis.url), "shop")["succeeded"] == 3
+
+
+def test_what_the_store_loses_is_written_back(start, redis):
+    admin = start("--store", redis.url)
+    create(admin, "shop")
+    kept, revoked = new_key(admin, "shop"), new_key(admin, "shop")
+    for name in ("records", "revisions"):
+        redis.command("COPY", f"kiln:{name}", f"backup:{name}")
+
+    redis.command("CONFIG SET maxmemory 1")  # a full store must not keep a key alive
+    admin.delete(f"/v1/tenants/shop/keys/{revoked['id']}").expect(204)
+    redis.command("CONFIG SET maxmemory 0")
+    latest = redis.command("HGET kiln:records shop")
+    assert revoked["id"] not in latest
+
+    restore = "for _, k in ipairs(ARGV) do redis.call('RENAME', 'backup:'..k, 'kiln:'..k) end"
+    for loss in (("EVAL", restore, 0, "records", "revisions"), ("FLUSHDB",)):
+        assert not redis.command(*loss).startswith("-")
+        wait_until(lambda: redis.command("HGET kiln:records shop") == latest, "the record")
+        flip(admin.with_key(kept["key"])).expect()
+        flip(admin.with_key(revoked["key"])).problem(401, "unauthorized")
+
+
+def test_a_deleted_tenants_context_leaves_the_store(start, redis):
+    admin = start("--store", redis.url)
+    create(admin, "shop")
+    context = admin.post("/v1/contexts", {"devices": ["cpu:0"], "tenant": "shop"}).json(201)["id"]
+    assert redis.command("HGET", "kiln:contexts", context) == "shop#1 cpu:0"
+    admin.delete("/v1/tenants/shop").expect(204)
+    wait_until(lambda: redis.command("HGET", "kiln:contexts", context) == "shop#1 ", "a tombstone")
+
+
+def record(name, **settings):
+    digest = hashlib.sha256(key_of(name).encode()).hexdigest()
+    keys = [{"hash": f"sha256:{digest}", "label": None, "created_ms": 1, "expires_ms": 0}]
+    fields = {"account": 1, "version": 1, "created_ms": 1, "updated_ms": 1}
+    return json.dumps({**fields, "settings": settings, "keys": keys})
+
+
+def test_many_records_written_as_the_manual_says_load(start, store, request, long_run):
+    """Some are as another machine, a later release or a fault would leave them."""
+    count = 10_000 if long_run else 1100
+    records = {f"t{n}": record(f"t{n}") for n in range(count)}
+    records["far"] = record("far", dedicated={"devices": ["cuda:63"]})
+    records["rooted"] = record("rooted", delivery={"local_root": "/srv/elsewhere"})
+    records["newer"] = record("newer", max_wishes=3, weight=2)
+    records["torn"] = record("torn")[:-9]
+    rows = [(name, n + 1, text) for n, (name, text) in enumerate(records.items())]
+    if store[0] == "--store":
+        redis = request.getfixturevalue("redis")
+        redis.command("HSET", "kiln:records", *(word for row in rows for word in row[::2]))
+        redis.command("ZADD", "kiln:revisions", *(word for row in rows for word in row[1::-1]))
+    else:
+        first = start(*store)
+        flip(first).expect()  # its usage makes the tables
+        first.stop()
+        with contextlib.closing(sqlite3.connect(f"{store[1]}/jobs.db")) as database, database:
+            database.executemany("INSERT INTO tenant_records VALUES (?, ?, ?)", rows)
+
+    admin = start(*store)
+    listed = {one["id"]: one for one in admin.get("/v1/tenants").json()["tenants"]}
+    assert listed.keys() == records.keys() - {"torn"} | {"admin"}
+    assert {name for name, one in listed.items() if one["problem"]} == {"far", "rooted", "newer"}
+    assert len(events(admin, "tenant_problem")) == 4
+    for name in ("t0", f"t{count - 1}", "rooted", "newer"):
+        assert admin.with_key(key_of(name)).get("/v1/usage").json()["id"] == name
+    context = flip(admin.with_key(key_of("far"))).expect().headers["Kiln-Context"]
+    assert admin.get(f"/v1/contexts/{context}").json()["tenant"] == "far"
+    (key,) = admin.get("/v1/tenants/rooted/keys").json()["keys"]
+    admin.delete(f"/v1/tenants/rooted/keys/{key['id']}").expect(204)
