@@ -76,11 +76,12 @@ static json_t *describe_field(const struct kiln_result_field *field)
         [KILN_FIGURE_HISTOGRAM] = "histogram",
     };
     return json_pack(
-        "{ss* ss ss* so* so* so* ss* so* so*}", "name", field->name, "type", types[field->type],
+        "{ss* ss ss* so* so* so* ss* so* so* so*}", "name", field->name, "type", types[field->type],
         "description", field->help, "min", field->max ? json_integer(field->min) : NULL, "max",
         field->max ? json_integer(field->max) : NULL, "choices", describe_choices(field->choices),
         "figure", figures[field->figure], "items", field->item ? describe_field(field->item) : NULL,
-        "fields", describe_fields(field->members));
+        "fields", describe_fields(field->members), "optional",
+        field->is_optional ? json_true() : NULL);
 }
 
 /* NULL if there are none. */
@@ -97,10 +98,14 @@ static json_t *describe_parts(const struct kiln_op *op)
 {
     json_t *list = json_array();
     uint32_t required = op->required_parts | KILN_PART_BIT(KILN_PART_IMAGE);
-    for (enum kiln_part part = 0; part < KILN_PART_COUNT; part++)
-        if ((required | op->optional_parts) & KILN_PART_BIT(part))
-            list = kiln_json_push(list, json_pack("{ss sb}", "name", kiln_part_name(part),
-                                                  "required", (required >> part & 1) != 0));
+    for (enum kiln_part part = 0; part < KILN_PART_COUNT; part++) {
+        bool repeats = op->takes_clip && part == KILN_PART_NEXT;
+        if (kiln_op_parts(op) & KILN_PART_BIT(part))
+            list =
+                kiln_json_push(list, json_pack("{ss sb so*}", "name", kiln_part_name(part),
+                                               "required", (required >> part & 1) != 0, "max_count",
+                                               repeats ? json_integer(KILN_MAX_NEXT_PARTS) : NULL));
+    }
     return list;
 }
 

@@ -267,6 +267,8 @@ enum kiln_status kiln_form_read_batch(struct kiln_span body, const char *content
                 return err->status;
         } else if (form->count < KILN_MAX_FORM_PARTS) {
             form->parts[form->count++] = part;
+        } else if (strcmp(part.name, kiln_part_name(KILN_PART_NEXT)) == 0) {
+            return kiln_fail_long_clip(err);
         } else {
             return kiln_fail_param(err, "body",
                                    "The form has more than %d parts. For many images, name each "

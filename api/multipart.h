@@ -4,7 +4,7 @@
 
 #include "api/batch/uploads.h"
 
-#define KILN_MAX_FORM_PARTS 64
+#define KILN_MAX_FORM_PARTS (64 + KILN_MAX_NEXT_PARTS)
 
 /* Starts a header of an image's part that stands for a source which could not be fetched. Stored
  * batches hold it. */

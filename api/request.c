@@ -229,7 +229,8 @@ static enum kiln_status place_part(struct request_reader *reader, enum kiln_part
                                    struct kiln_span content, struct kiln_error *err)
 {
     const char *name = kiln_part_name(part);
-    if (kiln_builder_has_part(&reader->builder, part))
+    bool is_repeat = kiln_builder_has_part(&reader->builder, part);
+    if (is_repeat && part != KILN_PART_NEXT)
         return kiln_fail_param(err, name, "The form has two parts named '%s'. Send one%s.", name,
                                part == KILN_PART_IMAGE ? ", or send them to /v1/batch" : "");
     if (content.size == 0)
@@ -237,8 +238,10 @@ static enum kiln_status place_part(struct request_reader *reader, enum kiln_part
                                "The part '%s' is empty. Send a file's bytes, as with curl -F "
                                "%s=@FILE.",
                                name, name);
-    uint64_t offset = (uint64_t)(content.data - reader->call->body.data);
-    kiln_builder_add_part(&reader->builder, part, (struct kiln_extent){offset, content.size});
+    struct kiln_extent extent = {(uint64_t)(content.data - reader->call->body.data), content.size};
+    if (is_repeat)
+        return kiln_builder_add_frame(&reader->builder, extent, err);
+    kiln_builder_add_part(&reader->builder, part, extent);
     return KILN_OK;
 }
 

@@ -121,7 +121,8 @@ def section_of(op: Description) -> list[str]:
         rows = [row_of(param) for param in op["params"]]
         blocks.append(table(["Parameter", "Values", "Default", "Meaning"], rows))
     parts = [
-        f"`{part['name']}` ({'required' if part['required'] else 'optional'})"
+        f"`{part['name']}` ({'required' if part['required'] else 'optional'}"
+        + (f", up to {part['max_count']} times)" if "max_count" in part else ")")
         for part in op["parts"]
         if part["name"] != "image"
     ]

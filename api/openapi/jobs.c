@@ -98,6 +98,8 @@ static json_t *step_member(const json_t *param)
 
 static json_t *form_member(const json_t *part)
 {
+    if (json_object_get(part, "max_count"))
+        return kiln_openapi_ref("schemas", "NextFrames");
     bool is_points = strcmp(text_of(part, "name"), kiln_part_name(KILN_PART_POINTS)) == 0;
     return kiln_openapi_ref("schemas", is_points ? "PointsFile" : "ImageFile");
 }
@@ -122,12 +124,13 @@ static json_t *step_schema(const json_t *op)
 // NOLINTBEGIN(misc-no-recursion): as deep as the constant tables nest
 static json_t *field_schema(const json_t *field);
 
-/* An object that always has these fields, after the members of `properties`. */
+/* An object that has these fields, after the members of `properties`. */
 static json_t *record_schema(json_t *properties, json_t *required, const json_t *fields)
 {
     for (size_t i = 0; i < json_array_size(fields); i++)
-        required =
-            kiln_json_push(required, json_string(text_of(json_array_get(fields, i), "name")));
+        if (!json_object_get(json_array_get(fields, i), "optional"))
+            required =
+                kiln_json_push(required, json_string(text_of(json_array_get(fields, i), "name")));
     return object_schema(properties, required, fields, field_schema);
 }
 

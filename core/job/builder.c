@@ -16,6 +16,15 @@ void kiln_builder_add_part(struct kiln_builder *builder, enum kiln_part part,
     builder->extents[part] = extent;
 }
 
+enum kiln_status kiln_builder_add_frame(struct kiln_builder *builder, struct kiln_extent extent,
+                                        struct kiln_error *err)
+{
+    if (builder->later_count == KILN_COUNT(builder->later_frames))
+        return kiln_fail_long_clip(err);
+    builder->later_frames[builder->later_count++] = extent;
+    return KILN_OK;
+}
+
 void kiln_builder_add_layout(struct kiln_builder *builder, const struct kiln_layout *layout)
 {
     assert(builder->args.size == 0);
@@ -23,7 +32,7 @@ void kiln_builder_add_layout(struct kiln_builder *builder, const struct kiln_lay
     kiln_bytes_append(&builder->args, layout, sizeof *layout);
 }
 
-/* Inputs are in the order of enum kiln_part. */
+/* Inputs are in the order of enum kiln_part, and a clip's later frames follow them. */
 static uint16_t inputs_before(const struct kiln_builder *builder, enum kiln_part part)
 {
     return (uint16_t)__builtin_popcount(builder->parts & (KILN_PART_BIT(part) - 1));
@@ -32,7 +41,7 @@ static uint16_t inputs_before(const struct kiln_builder *builder, enum kiln_part
 static struct kiln_job_spec head_of(const struct kiln_builder *builder)
 {
     struct kiln_job_spec head = {
-        .input_count = inputs_before(builder, KILN_PART_COUNT),
+        .input_count = inputs_before(builder, KILN_PART_COUNT) + (uint16_t)builder->later_count,
         .output_count = (uint16_t)(builder->outputs.size / sizeof(struct kiln_output)),
         .node_count = (uint16_t)(builder->nodes.size / sizeof(struct kiln_node)),
     };
@@ -45,14 +54,32 @@ static bool is_report(const struct kiln_op *op)
     return kiln_op_is_analysis(op) || op->write;
 }
 
+static bool has_args(const struct kiln_builder *builder, const struct kiln_node *known,
+                     const struct kiln_step *step)
+{
+    return known->args_bytes == step->args.size &&
+           memcmp(builder->args.data + known->args_offset_bytes, step->args.data,
+                  step->args.size) == 0;
+}
+
+/* Equal arguments are stored once, since a clip repeats each step for every frame. */
+static uint16_t store_args(struct kiln_builder *builder, const struct kiln_step *step)
+{
+    const struct kiln_node *known = (const struct kiln_node *)builder->nodes.data;
+    for (size_t i = 0; i < builder->nodes.size / sizeof *known; i++)
+        if (has_args(builder, &known[i], step))
+            return known[i].args_offset_bytes;
+    uint16_t offset_bytes = (uint16_t)builder->args.size;
+    kiln_bytes_append(&builder->args, step->args.data, step->args.size);
+    return offset_bytes;
+}
+
 static bool is_same(const struct kiln_builder *builder, const struct kiln_node *known,
                     const struct kiln_node *node, const struct kiln_step *step)
 {
     return known->kind == node->kind && known->op == node->op && known->stage == node->stage &&
            memcmp(known->edges, node->edges, sizeof node->edges) == 0 &&
-           known->args_bytes == step->args.size &&
-           memcmp(builder->args.data + known->args_offset_bytes, step->args.data,
-                  step->args.size) == 0;
+           has_args(builder, known, step);
 }
 
 /* `values` holds what each edge would read. Returns the number of the node's result. */
@@ -64,30 +91,34 @@ static uint16_t add_node(struct kiln_builder *builder, enum kiln_node_kind kind,
                              .op = (uint16_t)step->op,
                              .output = head.output_count,
                              .stage = step->stage,
-                             .args_offset_bytes = (uint16_t)builder->args.size,
                              .args_bytes = (uint16_t)step->args.size};
     uint32_t reads = kiln_op_parts(kiln_op_at(step->op));
     for (uint32_t part = 0; part < KILN_PART_COUNT; part++)
         node.edges[part] = reads & KILN_PART_BIT(part) ? values[part] : KILN_ABSENT;
     node.edges[KILN_EDGE_MEASUREMENT] = values[KILN_EDGE_MEASUREMENT];
+    node.edges[KILN_EDGE_EARLIER_PAIR] = values[KILN_EDGE_EARLIER_PAIR];
 
     struct kiln_node *known = (struct kiln_node *)builder->nodes.data;
-    for (uint16_t i = 0; kind != KILN_NODE_REPORT && i < head.node_count; i++) {
+    bool may_merge = kind == KILN_NODE_APPLY || kind == KILN_NODE_MEASURE;
+    /* A node comes after the image that it reads. */
+    uint16_t first = KILN_MAX(values[KILN_PART_IMAGE], head.input_count) - head.input_count;
+    for (uint16_t i = first; may_merge && i < head.node_count; i++) {
         if (is_same(builder, &known[i], &node, step)) {
             known[i].output = KILN_ABSENT;
             return head.input_count + i;
         }
     }
-    kiln_bytes_append(&builder->args, step->args.data, step->args.size);
+    node.args_offset_bytes = store_args(builder, step);
     if (!builder->args.failed)
         kiln_bytes_append(&builder->nodes, &node, sizeof node);
     return head.input_count + head.node_count;
 }
 
 /* An image step changes the part `next` as it does the image, so that `track` compares like with
- * like. For the same reason, both take their arguments from the image's measurement. */
-static void add_image_step(struct kiln_builder *builder, const struct kiln_step *step,
-                           uint16_t values[KILN_EDGE_COUNT])
+ * like. For the same reason, both take their arguments from the image's measurement, which it
+ * returns. */
+static uint16_t add_image_step(struct kiln_builder *builder, const struct kiln_step *step,
+                               uint16_t values[KILN_EDGE_COUNT])
 {
     const struct kiln_op *op = kiln_op_at(step->op);
     if (op->measure && (!op->measures || op->measures(step->args.data)))
@@ -97,8 +128,92 @@ static void add_image_step(struct kiln_builder *builder, const struct kiln_step 
         values[KILN_PART_IMAGE] = values[KILN_PART_NEXT];
         values[KILN_PART_NEXT] = add_node(builder, KILN_NODE_APPLY, step, values);
     }
+    uint16_t measurement = values[KILN_EDGE_MEASUREMENT];
     values[KILN_PART_IMAGE] = image;
     values[KILN_EDGE_MEASUREMENT] = KILN_ABSENT;
+    return measurement;
+}
+
+/* What an output's steps leave for a clip's later frames. */
+struct clip_progress {
+    uint32_t image_steps;
+    uint16_t measurements[KILN_MAX_STEPS];  /* that each image step used */
+    uint16_t earlier_pairs[KILN_MAX_STEPS]; /* of each analysis */
+    uint16_t values[KILN_EDGE_COUNT];       /* with the latest pair as the image and `next` */
+};
+
+/* Takes a later frame through the image steps, as the first `next` went. */
+static uint16_t add_frame_steps(struct kiln_builder *builder, const struct kiln_chain *chain,
+                                const struct clip_progress *clip, uint32_t later)
+{
+    uint16_t values[KILN_EDGE_COUNT];
+    memcpy(values, clip->values, sizeof values);
+    values[KILN_PART_IMAGE] = inputs_before(builder, KILN_PART_COUNT) + (uint16_t)later;
+    for (uint32_t i = 0; i < clip->image_steps; i++) {
+        values[KILN_EDGE_MEASUREMENT] = clip->measurements[i];
+        values[KILN_PART_IMAGE] = add_node(builder, KILN_NODE_APPLY, &chain->steps[i], values);
+    }
+    return values[KILN_PART_IMAGE];
+}
+
+static uint16_t add_pair(struct kiln_builder *builder, enum kiln_node_kind kind,
+                         const struct kiln_chain *chain, const struct clip_progress *clip,
+                         uint32_t step)
+{
+    uint16_t values[KILN_EDGE_COUNT];
+    memcpy(values, clip->values, sizeof values);
+    values[KILN_EDGE_EARLIER_PAIR] = clip->earlier_pairs[step];
+    return add_node(builder, kind, &chain->steps[step], values);
+}
+
+/* Nodes go frame by frame, so that a device holds only the latest two. */
+static void add_earlier_pairs(struct kiln_builder *builder, const struct kiln_chain *chain,
+                              struct clip_progress *clip)
+{
+    for (uint32_t i = clip->image_steps; i < chain->count; i++)
+        clip->earlier_pairs[i] = KILN_ABSENT;
+    if (clip->values[KILN_PART_NEXT] == KILN_ABSENT)
+        return;
+    for (uint32_t later = 0;
+         later < builder->later_count && head_of(builder).bytes <= KILN_MAX_SPEC_BYTES; later++) {
+        for (uint32_t i = clip->image_steps; i < chain->count; i++)
+            if (kiln_op_at(chain->steps[i].op)->takes_clip)
+                clip->earlier_pairs[i] = add_pair(builder, KILN_NODE_PAIR, chain, clip, i);
+        uint16_t frame = add_frame_steps(builder, chain, clip, later);
+        clip->values[KILN_PART_IMAGE] = clip->values[KILN_PART_NEXT];
+        clip->values[KILN_PART_NEXT] = frame;
+    }
+}
+
+/* `values` starts with the inputs. */
+static void add_steps(struct kiln_builder *builder, const struct kiln_chain *chain,
+                      uint16_t values[KILN_EDGE_COUNT], struct kiln_output *output)
+{
+    struct clip_progress clip;
+    uint32_t i = 0;
+    for (; i < chain->count && !is_report(kiln_op_at(chain->steps[i].op)); i++)
+        clip.measurements[i] = add_image_step(builder, &chain->steps[i], values);
+    output->image = values[KILN_PART_IMAGE];
+    clip.image_steps = i;
+    memcpy(clip.values, values, sizeof clip.values);
+    add_earlier_pairs(builder, chain, &clip);
+    for (; i < chain->count; i++) {
+        uint16_t report = kiln_op_at(chain->steps[i].op)->takes_clip
+                              ? add_pair(builder, KILN_NODE_REPORT, chain, &clip, i)
+                              : add_node(builder, KILN_NODE_REPORT, &chain->steps[i], values);
+        output->first_report = report - output->report_count++;
+    }
+}
+
+static enum kiln_status check_clip(const struct kiln_builder *builder, const struct kiln_op *op,
+                                   struct kiln_error *err)
+{
+    if (builder->later_count == 0 || op->takes_clip ||
+        !(kiln_op_parts(op) & KILN_PART_BIT(KILN_PART_NEXT)))
+        return KILN_OK;
+    return kiln_fail_param(err, kiln_part_name(KILN_PART_NEXT),
+                           "'%s' takes one part named 'next', and the form has %u. Send one.",
+                           op->name, builder->later_count + 1);
 }
 
 static enum kiln_status check_parts(const struct kiln_builder *builder, const char *user,
@@ -152,25 +267,20 @@ enum kiln_status kiln_builder_add_output(struct kiln_builder *builder, const cha
     for (uint32_t i = 0; status == KILN_OK && i < chain->count; i++) {
         const struct kiln_op *op = kiln_op_at(chain->steps[i].op);
         status = check_parts(builder, op->name, op->required_parts, err);
+        if (status == KILN_OK)
+            status = check_clip(builder, op, err);
         used |= kiln_op_parts(op) & builder->parts;
     }
     if (status != KILN_OK || (status = check_parts(builder, "pipeline", 0, err)) != KILN_OK)
         return status;
     builder->used_parts |= used;
 
-    uint16_t values[KILN_EDGE_COUNT] = {[KILN_EDGE_MEASUREMENT] = KILN_ABSENT};
+    uint16_t values[KILN_EDGE_COUNT] = {
+        [KILN_EDGE_MEASUREMENT] = KILN_ABSENT, [KILN_EDGE_EARLIER_PAIR] = KILN_ABSENT};
     for (enum kiln_part part = 0; part < KILN_PART_COUNT; part++)
         values[part] = used & KILN_PART_BIT(part) ? inputs_before(builder, part) : KILN_ABSENT;
     struct kiln_output output = {.encoding = *encoding};
-    for (uint32_t i = 0; i < chain->count; i++) {
-        const struct kiln_step *step = &chain->steps[i];
-        if (is_report(kiln_op_at(step->op)))
-            output.first_report =
-                add_node(builder, KILN_NODE_REPORT, step, values) - output.report_count++;
-        else
-            add_image_step(builder, step, values);
-    }
-    output.image = values[KILN_PART_IMAGE];
+    add_steps(builder, chain, values, &output);
     memcpy(output.name, name, strnlen(name, sizeof output.name - 1));
     kiln_bytes_append(&builder->outputs, &output, sizeof output);
     return check_size(builder, err);
@@ -208,6 +318,8 @@ enum kiln_status kiln_builder_finish(const struct kiln_builder *builder,
     for (enum kiln_part part = 0; part < KILN_PART_COUNT; part++)
         if (kiln_builder_has_part(builder, part))
             *input++ = (struct kiln_input){builder->extents[part], part};
+    for (uint32_t i = 0; i < builder->later_count; i++)
+        *input++ = (struct kiln_input){builder->later_frames[i], KILN_PART_NEXT};
     place(kiln_spec_outputs(spec), &builder->outputs);
     place(kiln_spec_nodes(spec), &builder->nodes);
     place((uint8_t *)spec + kiln_spec_args_offset(spec), &builder->args);

@@ -12,6 +12,8 @@ struct kiln_builder {
     uint32_t parts;      /* KILN_PART_BIT of each that was added */
     uint32_t used_parts; /* and of each that a step reads */
     struct kiln_extent extents[KILN_PART_COUNT];
+    uint32_t later_count; /* of the parts named `next`, after the first */
+    struct kiln_extent later_frames[KILN_MAX_NEXT_PARTS - 1];
     bool has_layout;
     bool lenient; /* this and the next two go into the spec */
     enum kiln_wish alpha;
@@ -24,6 +26,11 @@ struct kiln_builder {
 bool kiln_builder_has_part(const struct kiln_builder *builder, enum kiln_part part);
 void kiln_builder_add_part(struct kiln_builder *builder, enum kiln_part part,
                            struct kiln_extent extent);
+
+/* For each part named `next` after the first. Fails if the clip is too long. */
+KILN_MUST_CHECK enum kiln_status kiln_builder_add_frame(struct kiln_builder *builder,
+                                                        struct kiln_extent extent,
+                                                        struct kiln_error *err);
 
 /* Once at most, before the outputs, for their steps that are stages. */
 void kiln_builder_add_layout(struct kiln_builder *builder, const struct kiln_layout *layout);

@@ -62,7 +62,7 @@ enum kiln_status kiln_job_find_spaces(struct kiln_job *job)
     struct kiln_error *err = &job->result.error;
     KILN_FOREACH_INPUT (input, job)
         if (!take_space(job, input, err))
-            return kiln_error_blame(err, kiln_part_name(input->part));
+            return kiln_job_blame_input(job, input);
     return KILN_OK;
 }
 

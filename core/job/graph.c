@@ -28,15 +28,18 @@ static struct kiln_value *read_by(struct kiln_job *job, const struct kiln_value 
 {
     struct kiln_job_input *input = value->input;
     bool is_frame = input && (input->part == KILN_PART_IMAGE || input->part == KILN_PART_NEXT);
-    bool wants_luma = reader->op->reads_luma && kiln_value_is(reader, KILN_NODE_REPORT);
+    bool wants_luma = reader->op->reads_luma && (kiln_value_is(reader, KILN_NODE_REPORT) ||
+                                                 kiln_value_is(reader, KILN_NODE_PAIR));
     return is_frame && wants_luma && input->header.has_luma ? view_of(job, input, KILN_VIEW_LUMA)
                                                             : value;
 }
 
-/* Such an analysis describes the file from its header. */
-static bool reads_no_pixels(const struct kiln_value *value)
+/* An input gets its value just before its first reader, and is decoded no sooner. */
+static struct kiln_value *value_numbered(struct kiln_job *job, enum kiln_color_mode mode,
+                                         uint32_t number)
 {
-    return kiln_op_is_analysis(value->op) && !value->op->analyse;
+    return number < job->spec->input_count ? view_of(job, &job->inputs[number], KILN_VIEW_STORED)
+                                           : job->by_number[mode][number];
 }
 
 static struct kiln_value *in_srgb(struct kiln_job *job, struct kiln_value *value)
@@ -59,7 +62,7 @@ static bool needs_srgb(const struct kiln_value *kept)
     bool grows =
         kiln_value_is(kept, KILN_NODE_APPLY) &&
         kiln_shape_pixels(kept->shape) > kiln_shape_pixels(kept->edges[KILN_PART_IMAGE]->shape);
-    return !reads_no_pixels(kept) && (grows || !kiln_value_only_moves_pixels(kept));
+    return !kiln_value_reads_no_pixels(kept) && (grows || !kiln_value_only_moves_pixels(kept));
 }
 
 /* The node's value in this mode, which is the one with colours kept unless the mode changes it. */
@@ -74,7 +77,8 @@ static struct kiln_value *bind_node(struct kiln_job *job, enum kiln_color_mode m
     struct kiln_value **edges = value.edges;
     for (uint32_t edge = 0; edge < KILN_EDGE_COUNT; edge++)
         if (node->edges[edge] != KILN_ABSENT)
-            edges[edge] = read_by(job, &value, job->by_number[mode][node->edges[edge]]);
+            edges[edge] = read_by(job, &value, value_numbered(job, mode, node->edges[edge]));
+    value.pair = edges[KILN_EDGE_EARLIER_PAIR] ? edges[KILN_EDGE_EARLIER_PAIR]->pair + 1 : 0;
 
     if (mode != KILN_COLOR_KEEP) {
         struct kiln_value *kept = job->by_number[KILN_COLOR_KEEP][job->spec->input_count + index];
@@ -96,10 +100,10 @@ void kiln_job_bind(struct kiln_job *job, enum kiln_color_mode mode)
 {
     const struct kiln_job_spec *spec = job->spec;
     struct kiln_value **values = job->by_number[mode];
-    for (uint32_t i = 0; i < spec->input_count; i++)
-        values[i] = view_of(job, &job->inputs[i], KILN_VIEW_STORED);
     for (uint32_t i = 0; i < spec->node_count; i++)
         values[spec->input_count + i] = bind_node(job, mode, i);
+    for (uint32_t i = 0; i < spec->input_count; i++)
+        values[i] = value_numbered(job, mode, i);
     KILN_FOREACH_OUTPUT (output, job)
         if (mode == KILN_COLOR_SRGB && output->color == mode && kiln_output_shows_image(output))
             values[output->spec->image] = in_srgb(job, values[output->spec->image]);
@@ -125,28 +129,26 @@ void kiln_job_unbind(struct kiln_job *job)
                                            .head = output->head};
 }
 
-static bool comes_from(const struct kiln_job_spec *spec, const struct kiln_output *output,
-                       uint32_t number)
-{
-    for (uint32_t at = output->image; at >= spec->input_count && at >= number;) {
-        const struct kiln_node *node = &kiln_spec_nodes(spec)[at - spec->input_count];
-        if (at == number || node->edges[KILN_EDGE_MEASUREMENT] == number)
-            return true;
-        at = node->edges[KILN_PART_IMAGE];
-    }
-    return number - output->first_report < output->report_count;
-}
+/* Inputs take no less room in a spec than half a node. */
+#define MAX_SPEC_VALUES (2 * KILN_MAX_SPEC_BYTES / sizeof(struct kiln_node))
+_Static_assert(2 * sizeof(struct kiln_input) >= sizeof(struct kiln_node), "see MAX_SPEC_VALUES");
 
 bool kiln_job_wants_node(const struct kiln_job *job, const struct kiln_node *node)
 {
     const struct kiln_job_spec *spec = job->spec;
-    for (uint32_t i = 0; i < spec->node_count; i++) {
-        if (node != &kiln_spec_nodes(spec)[i])
-            continue;
-        KILN_FOREACH_OUTPUT (output, job)
-            if (comes_from(spec, output->spec, spec->input_count + i))
-                return true;
-        return false;
+    bool is_wanted[MAX_SPEC_VALUES] = {false};
+    KILN_FOREACH_OUTPUT (output, job) {
+        is_wanted[output->spec->image] = true;
+        for (uint32_t i = 0; i < output->spec->report_count; i++)
+            is_wanted[output->spec->first_report + i] = true;
+    }
+    for (uint32_t i = spec->node_count; i-- > 0;) {
+        const struct kiln_node *reader = &kiln_spec_nodes(spec)[i];
+        if (reader == node)
+            return is_wanted[spec->input_count + i];
+        for (uint32_t edge = 0; is_wanted[spec->input_count + i] && edge < KILN_EDGE_COUNT; edge++)
+            if (reader->edges[edge] != KILN_ABSENT)
+                is_wanted[reader->edges[edge]] = true;
     }
     return true; /* it is the job's own conversion */
 }

@@ -1,14 +1,20 @@
 /* Brings a request's images to the device, upright, through whichever decoder takes them. */
+#include "core/codecs/samples.h"
 #include "core/codecs/vp8_rebuild.h"
 #include "core/job/job_state.h"
-#include "core/ops/points.h"
 
-static enum kiln_status blame(struct kiln_job *job, const struct kiln_job_input *input)
+/* Looking through this much text takes a worker about as long as a small job does. */
+#define MAX_SHORT_POINTS_BYTES (128 * 1024)
+
+enum kiln_status kiln_job_blame_input(struct kiln_job *job, const struct kiln_job_input *input)
 {
     uint32_t frame =
         kiln_sequence_reads_frames(job) ? job->sequence.frames_read - 1 : job->sequence.frame;
     if (input == job->inputs && frame > 0 && job->result.error.status != KILN_OUT_OF_MEMORY)
         kiln_error_prefix(&job->result.error, "Frame %u: ", frame);
+    if (input->part == KILN_PART_NEXT)
+        kiln_error_name_next(&job->result.error,
+                             (struct kiln_clip_pair){input->pair, job->pair_count});
     return kiln_error_blame(&job->result.error, kiln_part_name(input->part));
 }
 
@@ -62,6 +68,14 @@ bool kiln_job_headers_are_trusted(const struct kiln_job *job)
     return !kiln_job_keeps_metadata(job);
 }
 
+bool kiln_job_has_long_points(const struct kiln_job *job)
+{
+    KILN_FOREACH_INPUT (input, job)
+        if (input->part == KILN_PART_POINTS && input->file.size > MAX_SHORT_POINTS_BYTES)
+            return true;
+    return false;
+}
+
 /* HEIF and JPEG XL turn their pictures by fields of their own. */
 static bool is_turned_by_exif(enum kiln_format format)
 {
@@ -75,7 +89,7 @@ static enum kiln_status read_header(struct kiln_job *job, struct kiln_job_input 
     struct kiln_reading reading = {.frame = page, .lenient = job->spec->lenient};
     if (calls->read_header(calls->user, input->file, reading, &job->spec->limits, &input->header,
                            &job->result.error) != KILN_OK)
-        return blame(job, input);
+        return kiln_job_blame_input(job, input);
     if (input == job->inputs && job->spec->source.ignores_exif_orientation &&
         is_turned_by_exif(input->header.format))
         input->header.orientation = KILN_UPRIGHT;
@@ -84,9 +98,15 @@ static enum kiln_status read_header(struct kiln_job *job, struct kiln_job_input 
 
 enum kiln_status kiln_job_read_headers(struct kiln_job *job)
 {
-    KILN_FOREACH_INPUT (input, job)
-        if (input->part != KILN_PART_POINTS && read_header(job, input, 0) != KILN_OK)
-            return job->result.error.status;
+    KILN_FOREACH_INPUT (input, job) {
+        enum kiln_status status =
+            input->part == KILN_PART_POINTS
+                ? kiln_points_outline(input->file, job->spec->limits.max_points, &input->outline,
+                                      &job->result.error)
+                : read_header(job, input, 0);
+        if (status != KILN_OK)
+            return status;
+    }
     job->frames = job->inputs[0].header.frames;
     return read_metadata(job);
 }
@@ -166,13 +186,8 @@ static enum kiln_status read_points(struct kiln_job *job, struct kiln_job_input 
 {
     if (input->points)
         return KILN_OK;
-    struct kiln_error *err = &job->result.error;
-    enum kiln_status status =
-        kiln_points_parse(input->file, job->spec->limits.max_points, &input->points, err);
-    KILN_FOREACH_VALUE (value, job)
-        if (status == KILN_OK && value->edges[KILN_PART_POINTS] && value->op->check_points)
-            status = value->op->check_points(value->args, input->points->head.count, err);
-    return status;
+    return kiln_points_parse(input->file, &input->outline, job->spec->limits.max_points,
+                             &input->points, &job->result.error);
 }
 
 static bool has_trusted_decoder(const struct kiln_job_input *input)
@@ -226,6 +241,19 @@ static enum kiln_status decode_view(struct kiln_job *job, struct kiln_job_input 
     return calls->decode(calls->user, input->header.format, input->file, &options, bitmap, err);
 }
 
+/* A codec process holds few bitmaps, so a clip's later frames move out of it. */
+static enum kiln_status detach(struct kiln_job *job, struct kiln_input_view *view)
+{
+    struct kiln_bitmap own;
+    if (kiln_bitmap_create(view->bitmap.shape, &own, &job->result.error) != KILN_OK)
+        return job->result.error.status;
+    kiln_copy_pixels(&view->bitmap, &own);
+    job->codecs->destroy_bitmap(job->codecs->user, &view->bitmap);
+    view->bitmap = own;
+    view->is_detached = true;
+    return KILN_OK;
+}
+
 static enum kiln_status decode_views(struct kiln_job *job, struct kiln_job_input *input)
 {
     for (enum kiln_view view = 0; view < KILN_VIEW_COUNT; view++) {
@@ -233,8 +261,10 @@ static enum kiln_status decode_views(struct kiln_job *job, struct kiln_job_input
             continue;
         if (input->part == KILN_PART_IMAGE)
             job->result.decoder = KILN_CODER_CPU;
-        if (decode_view(job, input, view) != KILN_OK)
-            return blame(job, input);
+        bool detaches = input->pair > 0 && !has_trusted_decoder(input);
+        if (decode_view(job, input, view) != KILN_OK ||
+            (detaches && detach(job, &input->views[view]) != KILN_OK))
+            return kiln_job_blame_input(job, input);
     }
     return KILN_OK;
 }
@@ -295,6 +325,14 @@ static struct kiln_image upload(const struct kiln_job *job, const struct kiln_jo
         job->stream, &(struct kiln_yuv_picture){input->header.shape, view->bitmap, view->planes});
 }
 
+/* A clip's frames are alike, and each that the device declined would start the job over. */
+static void leave_to_cpu(const struct kiln_job *job, struct kiln_job_input *declined)
+{
+    KILN_FOREACH_INPUT (input, job)
+        if (input->part == declined->part && input->pair >= declined->pair)
+            input->coder = NULL;
+}
+
 bool kiln_job_enqueue_view(struct kiln_job *job, struct kiln_value *value)
 {
     struct kiln_job_input *input = value->input;
@@ -307,7 +345,7 @@ bool kiln_job_enqueue_view(struct kiln_job *job, struct kiln_value *value)
 
     uint64_t mark = kiln_stream_mark(job->stream);
     if (input->coder && !decode_on_device(job, input, view)) {
-        input->coder = NULL;
+        leave_to_cpu(job, input);
         return false;
     }
     if (input->coder && input->part == KILN_PART_IMAGE)
@@ -338,8 +376,10 @@ static void free_views(const struct kiln_job *job, struct kiln_job_input *input)
     for (enum kiln_view view = 0; view < KILN_VIEW_COUNT; view++) {
         if (!input->views[view].bitmap.pixels)
             continue;
-        const struct kiln_codec_calls *owner = kiln_job_codecs(job, has_trusted_decoder(input));
+        const struct kiln_codec_calls *owner =
+            kiln_job_codecs(job, has_trusted_decoder(input) || input->views[view].is_detached);
         owner->destroy_bitmap(owner->user, &input->views[view].bitmap);
+        input->views[view].is_detached = false;
     }
 }
 

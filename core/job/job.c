@@ -58,6 +58,7 @@ enum kiln_status kiln_job_create(struct kiln_stream *stream, const struct kiln_c
         const struct kiln_input *input = &kiln_spec_inputs(spec)[i];
         const uint8_t *data = body.size ? body.data + input->extent.offset : (const uint8_t *)"";
         job->inputs[i].part = input->part;
+        job->inputs[i].pair = input->part == KILN_PART_NEXT ? job->pair_count++ : 0;
         job->inputs[i].file = (struct kiln_span){data, input->extent.size};
     }
     for (uint32_t i = 0; i < spec->output_count; i++) {

@@ -6,6 +6,7 @@
 #include "core/job/files.h"
 #include "core/job/job.h"
 #include "core/job/sequence.h"
+#include "core/ops/points.h"
 
 /* The forms in which an input can be decoded. A job may need several. */
 enum kiln_view {
@@ -16,8 +17,10 @@ enum kiln_view {
 
 struct kiln_job_input {
     enum kiln_part part;
+    uint32_t pair; /* of a clip, in which it is `next` */
     struct kiln_span file;
-    struct kiln_points *points; /* of the part `points`, once it is read */
+    struct kiln_points_outline outline; /* of the part `points`, in place of a header */
+    struct kiln_points *points;         /* once it is read */
 
     struct kiln_header header;
     struct kiln_color_space *space;        /* NULL for sRGB */
@@ -30,6 +33,7 @@ struct kiln_job_input {
     struct kiln_input_view {
         struct kiln_value *value;             /* NULL unless some node or output names it */
         struct kiln_bitmap bitmap;            /* if the CPU decoded it */
+        bool is_detached;                     /* that bitmap is no longer a codec's */
         struct kiln_yuv_format planes;        /* if that bitmap is a block of planes */
         struct kiln_device_decoding decoding; /* if the device did */
     } views[KILN_VIEW_COUNT];
@@ -46,6 +50,7 @@ struct kiln_value {
     struct kiln_span given_args;     /* by the spec or a measurement */
     struct kiln_bytes laid_out_args; /* those, as a stage of the layout has completed them */
     struct kiln_value *edges[KILN_EDGE_COUNT];
+    uint32_t pair; /* of a clip, that it analyses */
 
     bool ignores_space;         /* of its image, for the colours that it adds */
     struct kiln_value *in_srgb; /* its conversion, if it has one */
@@ -112,6 +117,7 @@ struct kiln_job {
     struct kiln_job_result result;
     uint32_t frames; /* or pages of the image; 0 until its first header is read */
     struct kiln_sequence sequence;
+    uint32_t pair_count; /* of its clip: the parts named `next` */
 
     struct kiln_metadata metadata[KILN_METADATA_LEVEL_COUNT]; /* of the image, as outputs keep it */
     struct kiln_job_input *inputs;
@@ -279,6 +285,10 @@ enum kiln_status kiln_job_check_reply(struct kiln_job *job);
 bool kiln_job_keeps_metadata(const struct kiln_job *job);
 /* Whether the headers are quick and safe to read on the context's thread. */
 bool kiln_job_headers_are_trusted(const struct kiln_job *job);
+/* Whether the part `points` is too long to look through there. */
+bool kiln_job_has_long_points(const struct kiln_job *job);
+/* Names the part in the job's error, and returns that error's status. */
+enum kiln_status kiln_job_blame_input(struct kiln_job *job, const struct kiln_job_input *input);
 enum kiln_status kiln_job_read_headers(struct kiln_job *job);
 /* Replaces the image's header by that of the page that the job is at. */
 enum kiln_status kiln_job_read_page_header(struct kiln_job *job);
@@ -316,7 +326,8 @@ void kiln_value_spaces(const struct kiln_value *value,
                        const struct kiln_color_space *spaces[KILN_IMAGE_PART_COUNT]);
 /* What a node's functions are called with. */
 struct kiln_op_run kiln_value_run(const struct kiln_job *job, const struct kiln_value *value);
-/* Before it is enqueued: gives it a clear state. False if the stream has failed. */
+/* Before it is enqueued: gives it a clear state, or that of the earlier pair. False if the stream
+ * has failed. */
 bool kiln_value_begin(const struct kiln_job *job, struct kiln_value *value);
 /* Once it is enqueued: lets later work reuse the memory of values that it was the last to read. */
 void kiln_value_end(const struct kiln_job *job, struct kiln_value *value);

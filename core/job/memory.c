@@ -4,7 +4,6 @@
  * idle memory. tests/core/test_job_memory.c compares the result with the real peak. */
 #include "core/codecs/vp8_rebuild.h"
 #include "core/job/job_state.h"
-#include "core/ops/points.h"
 
 /* For the job's own records, small tables, and the libraries' rows and state. */
 #define FIXED_BYTES (KILN_MIB / 2)
@@ -70,15 +69,19 @@ static uint64_t bitmap_bytes(const struct kiln_value *view)
 }
 
 /* It counts even if the device is to decode the file, as that may decline it. */
-static void count_cpu_decoding(struct tally *tally, const struct kiln_job *job,
-                               const struct kiln_value *view)
+static void count_cpu_decoding(struct tally *tally, const struct kiln_value *view)
 {
     const struct kiln_job_input *input = view->input;
     if (input->part == KILN_PART_POINTS) {
-        reach(tally, kiln_points_working_bytes(input->file.size, job->spec->limits.max_points), 0);
+        tally->host_bytes += kiln_points_bytes(input->outline.most_points);
+        reach(tally, input->outline.parsing_bytes, 0);
         return;
     }
-    tally->host_bytes += input->plane_bytes > 0 ? input->plane_bytes : bitmap_bytes(view);
+    uint64_t decoded_bytes = input->plane_bytes > 0 ? input->plane_bytes : bitmap_bytes(view);
+    tally->host_bytes += decoded_bytes;
+    /* A clip's later frames pass through one more bitmap, which a codec process keeps. */
+    if (input->pair == 1 && copied_file_bytes(input) > 0)
+        tally->host_bytes += decoded_bytes;
     uint64_t working_bytes = kiln_decode_working_bytes(&input->header);
     uint64_t freed_bytes = input->preparation_bytes; /* by then */
     reach(tally, working_bytes - KILN_MIN(working_bytes, freed_bytes), 0);
@@ -158,6 +161,8 @@ static void count_node(struct tally *tally, const struct kiln_value *value)
     uint64_t uploaded_bytes = tally->borrows ? 0 : value->cost.layer_bytes;
     reach(tally, 0, value->cost.scratch_bytes + uploaded_bytes + folded_input_bytes(tally, value));
     release_edges(tally, value);
+    const struct kiln_value *earlier = value->edges[KILN_EDGE_EARLIER_PAIR];
+    tally->device_bytes += value->cost.carried_bytes - (earlier ? earlier->cost.carried_bytes : 0);
 }
 
 static void count_device_encoder(struct tally *tally, const struct kiln_job *job,
@@ -289,7 +294,7 @@ uint64_t kiln_job_estimate_memory(struct kiln_job *job)
         tally.host_bytes += job->metadata[level].bytes.size;
     KILN_FOREACH_VALUE (value, job)
         if (value->needed && value->input)
-            count_cpu_decoding(&tally, job, value);
+            count_cpu_decoding(&tally, value);
     KILN_FOREACH_VALUE (value, job)
         if (value->needed && value->cost.layer_bytes > 0)
             count_layer(&tally, value);

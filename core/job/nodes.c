@@ -40,6 +40,7 @@ struct kiln_op_run kiln_value_run(const struct kiln_job *job, const struct kiln_
                               .header = &job->inputs[0].header,
                               .shrinkage = shrinkage_of(value->edges[KILN_PART_IMAGE]),
                               .points = points ? points->input->points : NULL,
+                              .pair = {value->pair, job->pair_count},
                               .layer = &value->layer,
                               .output = value->shape,
                               .state = value->state,
@@ -62,7 +63,13 @@ static void fail_memory(const struct kiln_job *job)
 bool kiln_value_begin(const struct kiln_job *job, struct kiln_value *value)
 {
     free(value->state);
-    value->state = value->op->state_bytes ? calloc(1, value->op->state_bytes) : NULL;
+    struct kiln_value *earlier = value->edges[KILN_EDGE_EARLIER_PAIR];
+    if (earlier) {
+        value->state = earlier->state;
+        earlier->state = NULL;
+    } else {
+        value->state = value->op->state_bytes ? calloc(1, value->op->state_bytes) : NULL;
+    }
     if (value->op->state_bytes && !value->state)
         fail_memory(job);
     return !kiln_stream_failed(job->stream);
@@ -127,8 +134,22 @@ static void enqueue_with(const struct kiln_job *job, struct kiln_value *value, c
         kiln_value_end(job, crop);
 }
 
+/* Its buffers are not released, as the next pair goes on from some of them. */
+static void enqueue_pair(const struct kiln_job *job, struct kiln_value *value)
+{
+    if (!kiln_value_begin(job, value))
+        return;
+    struct kiln_op_run run = kiln_value_run(job, value);
+    value->op->analyse(&run);
+    kiln_value_end(job, value);
+}
+
 void kiln_value_enqueue(const struct kiln_job *job, struct kiln_value *value)
 {
+    if (kiln_value_is(value, KILN_NODE_PAIR)) {
+        enqueue_pair(job, value);
+        return;
+    }
     struct kiln_bytes converted = {0};
     if (kiln_value_paints(value))
         kiln_value_convert_args(value, &converted);

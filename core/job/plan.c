@@ -4,10 +4,6 @@
 #include "core/job/job_state.h"
 #include "core/ops/color/to_srgb.h"
 
-enum {
-    LEAST_POINT_BYTES = sizeof "[0,0]", /* with its comma */
-};
-
 struct kiln_op_plan kiln_value_plan(const struct kiln_job *job, const struct kiln_value *value)
 {
     struct kiln_op_plan plan = {.args = value->args, .limits = &job->spec->limits};
@@ -21,9 +17,8 @@ struct kiln_op_plan kiln_value_plan(const struct kiln_job *job, const struct kil
         plan.drawn = kiln_decoded_shape(&input->header, &(struct kiln_decode_options){0});
     const struct kiln_value *points = value->edges[KILN_PART_POINTS];
     plan.has_points = points != NULL;
-    if (points)
-        plan.most_points = (uint32_t)KILN_MIN(points->input->file.size / LEAST_POINT_BYTES,
-                                              job->spec->limits.max_points);
+    plan.most_points = points ? points->input->outline.most_points : 0;
+    plan.pair = (struct kiln_clip_pair){value->pair, job->pair_count};
     return plan;
 }
 
@@ -50,6 +45,18 @@ static void plan_map(struct kiln_value *value, const struct kiln_op_plan *plan)
         value->map = kiln_map_compose(&input->map, &step);
     else
         value->has_map = false;
+}
+
+/* Says which of a clip's frames an image step has failed on. */
+static void name_frame(struct kiln_job *job, const struct kiln_value *value)
+{
+    if (!kiln_value_is(value, KILN_NODE_APPLY))
+        return;
+    while (value->node)
+        value = value->edges[KILN_PART_IMAGE];
+    if (value->input->part == KILN_PART_NEXT)
+        kiln_error_name_next(&job->result.error,
+                             (struct kiln_clip_pair){value->input->pair, job->pair_count});
 }
 
 static enum kiln_status plan_value(struct kiln_job *job, struct kiln_value *value)
@@ -85,6 +92,7 @@ static enum kiln_status plan_value(struct kiln_job *job, struct kiln_value *valu
         value->shape = plan.input;
         return KILN_OK;
     }
+    name_frame(job, value);
     if (kiln_sequence_page(job) > 0)
         kiln_error_prefix(err, "Frame %u: ", kiln_sequence_page(job));
     uint16_t output = value->node->output;
@@ -138,7 +146,9 @@ static enum kiln_status check_work(struct kiln_job *job)
         "The job could take one core %" PRIu64 " seconds, and the limit is %" PRIu64
         ". Shrink the image first, use fewer or lighter steps, or ask for %s.",
         seconds, limit,
-        job->sequence.is_used ? "only the first frame or page with frame=0" : "format=jpeg");
+        job->sequence.is_used ? "only the first frame or page with frame=0"
+        : job->pair_count > 1 ? "fewer frames or points at a time"
+                              : "format=jpeg");
 }
 
 static enum kiln_status check_costs(struct kiln_job *job)
@@ -171,8 +181,28 @@ static enum kiln_status plan_color(struct kiln_job *job)
                                                                   : KILN_OK;
 }
 
+/* A clip's frames share the limit on pixels, as an animation's do. A lone pair does not. */
+static enum kiln_status check_clip_pixels(struct kiln_job *job)
+{
+    uint64_t pixels = 0;
+    KILN_FOREACH_INPUT (input, job)
+        if (input->part == KILN_PART_IMAGE || input->part == KILN_PART_NEXT)
+            pixels += kiln_shape_pixels(input->header.shape);
+    uint64_t limit = job->spec->limits.max_pixels;
+    if (job->pair_count <= 1 || pixels <= limit)
+        return KILN_OK;
+    kiln_fail_too_large(&job->result.error, limit, pixels,
+                        "The clip's %u frames have %" PRIu64
+                        " pixels together, and the limit is %" PRIu64
+                        ". Send fewer at a time, with each reply as the next request's 'points'.",
+                        job->pair_count + 1, pixels, limit);
+    return kiln_error_blame(&job->result.error, kiln_part_name(KILN_PART_NEXT));
+}
+
 enum kiln_status kiln_job_plan(struct kiln_job *job)
 {
+    if (check_clip_pixels(job) != KILN_OK)
+        return job->result.error.status;
     kiln_job_bind(job, KILN_COLOR_KEEP);
     enum kiln_status status = plan_graph(job, false);
     if (status == KILN_OK)

@@ -44,6 +44,20 @@ static void add_parts(const struct kiln_recipe *recipe, const struct kiln_chain 
     }
 }
 
+static enum kiln_status add_later_frames(const struct kiln_recipe *recipe,
+                                         struct kiln_builder *builder, struct kiln_bytes *body,
+                                         struct kiln_error *err)
+{
+    for (uint32_t i = 0; i < recipe->later_count; i++) {
+        struct kiln_span file = recipe->later_frames[i];
+        if (kiln_builder_add_frame(builder, (struct kiln_extent){body->size, file.size}, err) !=
+            KILN_OK)
+            return err->status;
+        kiln_bytes_append(body, file.data, file.size);
+    }
+    return KILN_OK;
+}
+
 enum kiln_status kiln_recipe_build(const struct kiln_recipe *recipe, struct kiln_job_spec **spec,
                                    struct kiln_bytes *body, struct kiln_error *err)
 {
@@ -52,6 +66,8 @@ enum kiln_status kiln_recipe_build(const struct kiln_recipe *recipe, struct kiln
     struct kiln_chain chain = {0};
     enum kiln_status status = parse_steps(recipe->steps, &chain, err);
     add_parts(recipe, &chain, &builder, body);
+    if (status == KILN_OK)
+        status = add_later_frames(recipe, &builder, body, err);
 
     struct kiln_limits limits = KILN_DEFAULT_LIMITS;
     limits.max_pixels *= 2; /* room to outgrow the largest textures */

@@ -10,6 +10,8 @@ struct kiln_recipe {
     enum kiln_format format;
     bool has_band; /* the last of an npy's 2 or 4 channels is not alpha */
     bool draw;
+    const struct kiln_span *later_frames; /* more parts named `next` */
+    uint32_t later_count;
 };
 
 /* Appends the parts to `body`. On success the caller frees *spec. */

@@ -288,6 +288,8 @@ static enum kiln_status check_job(struct kiln_stream *stream, const struct kiln_
             .format = known->jpeg ? KILN_FORMAT_JPEG : KILN_FORMAT_NPY,
             .has_band = known->has_band,
             .draw = known->draw,
+            .later_frames = &recipe.parts[KILN_PART_IMAGE],
+            .later_count = known->clip,
         };
         status = check_reply(stream, known, &recipe, err);
     }

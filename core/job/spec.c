@@ -32,7 +32,7 @@ bool kiln_spec_is_sound(const struct kiln_job_spec *spec, uint64_t body_bytes)
 {
     size_t layout_bytes = spec->has_layout ? sizeof(struct kiln_layout) : 0;
     if (spec->input_count == 0 || spec->output_count == 0 ||
-        spec->output_count > KILN_MAX_OUTPUTS ||
+        spec->output_count > KILN_MAX_OUTPUTS || spec->bytes > KILN_MAX_SPEC_BYTES ||
         kiln_spec_args_offset(spec) + layout_bytes > spec->bytes)
         return false;
     for (uint32_t i = 0; i < spec->input_count; i++) {

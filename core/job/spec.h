@@ -22,7 +22,7 @@ struct kiln_extent {
     uint64_t size;
 };
 
-/* The first input is the part `image`. */
+/* The first input is the part `image`. The parts named `next` are in the order of the clip. */
 struct kiln_input {
     struct kiln_extent extent;
     enum kiln_part part;
@@ -32,11 +32,13 @@ enum kiln_node_kind {
     KILN_NODE_APPLY,   /* gives an image */
     KILN_NODE_MEASURE, /* gives a measurement, which becomes the arguments of another node */
     KILN_NODE_REPORT,  /* an analysis, or a step that writes the file; it serves one output */
+    KILN_NODE_PAIR,    /* an analysis of a clip, on any pair of frames before the last */
 };
 
-/* A node has an edge for each kind of part, and one more. */
+/* A node has an edge for each kind of part, and these. */
 enum {
     KILN_EDGE_MEASUREMENT = KILN_PART_COUNT,
+    KILN_EDGE_EARLIER_PAIR,
     KILN_EDGE_COUNT,
 };
 

@@ -362,6 +362,7 @@ enum kiln_job_next kiln_job_start(struct kiln_job *job)
     job->memory_bytes = kiln_job_estimate_header_memory(job);
     if (!is_allowed(job))
         return ask(job, kiln_job_start);
-    return kiln_job_headers_are_trusted(job) ? read_headers(job)
-                                             : go(job, read_headers, KILN_JOB_ON_ANY_THREAD);
+    return kiln_job_headers_are_trusted(job) && !kiln_job_has_long_points(job)
+               ? read_headers(job)
+               : go(job, read_headers, KILN_JOB_ON_ANY_THREAD);
 }

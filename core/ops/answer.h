@@ -20,6 +20,7 @@ struct kiln_known_answer {
     bool draw;
     bool has_band; /* its last channel is not alpha */
     bool paired;   /* takes a second image, as `next` or `overlay` */
+    bool clip;     /* and then the first again, as another `next` */
     bool large;    /* enough for several groups to share the JPEG's scan */
 };
 

@@ -127,8 +127,11 @@ void kiln_fields_write(struct kiln_bytes *json, struct kiln_result_fields fields
 {
     for (size_t i = 0; i < fields.count; i++) {
         const struct kiln_result_field *field = &fields.items[i];
+        const char *value = (const char *)record + field->offset;
+        if (field->is_optional && ((const struct kiln_field_list *)value)->count == 0)
+            continue;
         kiln_bytes_append(json, field->key, field->key_length);
-        write_value(json, field, (const char *)record + field->offset);
+        write_value(json, field, value);
     }
 }
 // NOLINTEND(misc-no-recursion)

@@ -59,6 +59,7 @@ struct kiln_result_field {
     const struct kiln_result_field *item;
     size_t item_bytes;
     enum kiln_field_figure figure;
+    bool is_optional; /* it is left out when it is empty */
 };
 
 /* Starts a row of a table, for a member of a struct whose name it takes. */

@@ -24,6 +24,15 @@ enum kiln_part {
 #define KILN_IMAGE_PART_COUNT KILN_PART_POINTS
 #define KILN_PART_BIT(part) (1U << (part))
 
+/* A clip is the image and the parts named `next`, of which there may be this many. */
+#define KILN_MAX_NEXT_PARTS 64
+
+/* Which two frames of a clip are a step's input and its part `next`. */
+struct kiln_clip_pair {
+    uint32_t index; /* from 0 */
+    uint32_t count; /* of the parts named `next` */
+};
+
 /* The time that one core takes for a sample in a pass over an image, allowing for slow layouts. */
 #define KILN_PASS_NS_PER_SAMPLE 8
 
@@ -39,7 +48,8 @@ struct kiln_op_plan {
     const struct kiln_color_space *spaces[KILN_IMAGE_PART_COUNT]; /* of the parts */
     struct kiln_shape drawn; /* the input as it will arrive, after `scaled_size` */
     bool has_points;
-    uint32_t most_points; /* that the part has room for */
+    uint32_t most_points; /* that the part can hold, judged by its brackets */
+    struct kiln_clip_pair pair;
 };
 
 /* Roughly what a step takes on the hardest pixels, whichever device runs it. */
@@ -49,6 +59,7 @@ struct kiln_op_cost {
     uint64_t report_bytes;  /* the most that it downloads, and the most that it adds to the reply */
     uint64_t table_bytes;   /* of kiln_stream_table, held until the job ends */
     uint64_t layer_bytes;   /* of `draw_layer`, likewise */
+    uint64_t carried_bytes; /* of the scratch: what a clip's pair leaves for the next to release */
     bool returns_input;
 };
 
@@ -78,6 +89,7 @@ struct kiln_op_run {
     /* Of the parts. The colours in `args` are already in the image's. */
     const struct kiln_color_space *spaces[KILN_IMAGE_PART_COUNT];
     const struct kiln_points *points; /* NULL if absent */
+    struct kiln_clip_pair pair;
     const struct kiln_layer *layer;
     struct kiln_shape output;     /* as planned; set even where an analysis needs no pixels */
     struct kiln_color background; /* the reply's, for an analysis or a step that writes it */
@@ -134,9 +146,6 @@ struct kiln_op {
     bool (*scaled_size)(const struct kiln_op_plan *plan, enum kiln_part part,
                         struct kiln_shape *size);
 
-    /* Optional: rules that need the number of points, once the part is read. On any thread. */
-    enum kiln_status (*check_points)(const void *args, uint32_t count, struct kiln_error *err);
-
     /* Optional, on any thread before `apply`: has a codec draw a layer in sRGB. */
     enum kiln_status (*draw_layer)(const struct kiln_op_plan *plan,
                                    const struct kiln_codec_calls *codecs, struct kiln_layer *layer,
@@ -187,6 +196,11 @@ struct kiln_op {
     void (*analyse)(const struct kiln_op_run *run);
     void (*report)(const struct kiln_op_run *run, struct kiln_bytes *json);
     struct kiln_image (*draw)(const struct kiln_op_run *run, struct kiln_image canvas);
+
+    /* An analysis that lets `next` repeat. `plan`, `cost` and `analyse` see each pair of
+     * neighbouring frames in turn, with one state, and `analyse` releases its own buffers. The last
+     * pair then reports or draws. Its `band_rule` must be KILN_BAND_WHOLE. */
+    bool takes_clip;
 };
 
 /* For `only_moves_pixels`. */
@@ -235,6 +249,12 @@ const struct kiln_op *kiln_op_at(uint32_t index);
 bool kiln_op_find(const char *name, uint32_t *index);
 
 const char *kiln_part_name(enum kiln_part part);
+
+/* For a request with more than KILN_MAX_NEXT_PARTS. */
+enum kiln_status kiln_fail_long_clip(struct kiln_error *err);
+
+/* In a clip of several pairs, starts the error's detail with the place of this pair's `next`. */
+void kiln_error_name_next(struct kiln_error *err, struct kiln_clip_pair pair);
 
 /* Blames an image part that is present, but not of the size of the step's input. */
 KILN_MUST_CHECK enum kiln_status kiln_part_check_size(const struct kiln_op_plan *step,

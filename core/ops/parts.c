@@ -8,6 +8,21 @@ const char *kiln_part_name(enum kiln_part part)
     return names[part];
 }
 
+enum kiln_status kiln_fail_long_clip(struct kiln_error *err)
+{
+    kiln_fail_too_large(err, KILN_MAX_NEXT_PARTS, KILN_MAX_NEXT_PARTS + 1,
+                        "The form has more than %d parts named 'next'. Send the rest in another "
+                        "request, with this one's reply as 'points'.",
+                        KILN_MAX_NEXT_PARTS);
+    return kiln_error_blame(err, kiln_part_name(KILN_PART_NEXT));
+}
+
+void kiln_error_name_next(struct kiln_error *err, struct kiln_clip_pair pair)
+{
+    if (pair.count > 1)
+        kiln_error_prefix(err, "Part 'next' %u of %u: ", pair.index + 1, pair.count);
+}
+
 enum kiln_status kiln_part_check_size(const struct kiln_op_plan *step, enum kiln_part part,
                                       struct kiln_error *err)
 {

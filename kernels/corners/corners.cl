@@ -171,6 +171,13 @@ void find_peaks(struct kiln_corner_params p, KILN_SOURCE(image), KILN_SOURCE(mas
         keys[first_key + place] = key;
 }
 
+KILN_KERNEL(KILN_BLOCK_GROUP, 1)
+void block_taken(struct kiln_taken_params p, KILN_GLOBAL const uint32_t *words,
+                 KILN_GLOBAL uint32_t *tally)
+{
+    kiln_block_taken(p, words, get_group_id(0), tally, get_local_id(0), KILN_BLOCK_GROUP);
+}
+
 /* Greedy selection, in batches of one peak for each thread. Each round takes the next keys whose
  * pixels are not yet blocked. A peak with no stronger one nearby in the batch is kept at once,
  * which rules out most of the others. One thread decides the rest in order. The pixels around each
@@ -303,6 +310,7 @@ void select_corners(struct kiln_corner_params p, KILN_GLOBAL const uint64_t *key
     KILN_SHARED struct selection s;
     KILN_GLOBAL struct kiln_corner *corners = (KILN_GLOBAL struct kiln_corner *)(list + 1);
     uint32_t thread = get_local_id(0);
+    uint32_t room = kiln_corner_room(p, tally);
     uint32_t next_key = 0;
     uint32_t found = 0;
     do {
@@ -333,7 +341,7 @@ void select_corners(struct kiln_corner_params p, KILN_GLOBAL const uint64_t *key
             uint32_t place = count_bits_below(s.kept, thread);
             struct kiln_corner corner = {(float)s.x[thread], (float)s.y[thread], s.score[thread]};
             s.kept_in_order[place] = thread;
-            if (found + place < p.capacity)
+            if (found + place < room)
                 corners[found + place] = corner;
         }
         kiln_barrier();
@@ -343,13 +351,13 @@ void select_corners(struct kiln_corner_params p, KILN_GLOBAL const uint64_t *key
         found += count;
         next_key = s.next_key;
         kiln_barrier();
-    } while (found <= p.capacity && has_strong_key(p, keys, tally, next_key));
+    } while (found <= room && has_strong_key(p, keys, tally, next_key));
 
-    for (uint32_t i = found + thread; i < p.capacity; i += BATCH)
+    for (uint32_t i = min(found, room) + thread; i < p.capacity; i += BATCH)
         corners[i].x = corners[i].y = corners[i].score = 0.0F;
     if (thread == 0) {
-        list->count = min(found, p.capacity);
-        list->truncated = found > p.capacity;
+        list->count = min(found, room);
+        list->truncated = found > room;
     }
 }
 

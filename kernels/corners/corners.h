@@ -21,11 +21,13 @@
 #define KILN_PEAK_TILE_HEIGHT 16
 #define KILN_PEAK_GROUP_Y 8
 #define KILN_SELECT_GROUP 256
+#define KILN_BLOCK_GROUP 32
 
 /* The tally is a buffer of counters and flags that starts zeroed. These are its words. */
 enum kiln_tally_word {
     KILN_TALLY_KEYS,
     KILN_TALLY_BEST_SCORE, /* a float's bits; it is not negative, so they sort as it does */
+    KILN_TALLY_TAKEN,      /* points that the caller has already, which count as corners */
     KILN_TALLY_BLOCKED,    /* from here on, a bit for each pixel that is too near a corner */
 };
 
@@ -53,11 +55,22 @@ struct kiln_corner_params {
     uint32_t capacity;         /* of the list */
 };
 
+/* Where the points lie that the caller has already: in a list, whose records hold an x, a y and a
+ * flag, in a row. A point counts unless its flag is 0. */
+struct kiln_taken_params {
+    struct kiln_corner_params corners;
+    uint32_t head_word;
+    uint32_t record_words;
+    uint32_t x_word; /* within a record */
+};
+
 #ifdef KILN_HOST_COMPILER
 #include "kernels/common/kernel.h"
 
 /* Buffers: the image and the mask (or the image again), sampled; the tally; the keys. */
 extern const struct kiln_kernel kiln_kernel_find_peaks;
+/* Buffers: the list of taken points, and the tally. A group blocks the disc around a point. */
+extern const struct kiln_kernel kiln_kernel_block_taken;
 /* Buffers: the sorted keys, the tally and the list. One group. */
 extern const struct kiln_kernel kiln_kernel_select_corners;
 
@@ -161,6 +174,31 @@ KILN_INLINE void kiln_block_disc_row(struct kiln_corner_params p, uint32_t x, ui
 KILN_INLINE uint32_t kiln_disc_rows(struct kiln_corner_params p)
 {
     return 2 * p.reach < p.image.height ? 2 * p.reach + 1 : p.image.height;
+}
+
+/* Does one lane's share of the disc around the nearest pixel. Coordinates are within 1e9. */
+KILN_INLINE void kiln_block_taken(struct kiln_taken_params p, KILN_GLOBAL const uint32_t *words,
+                                  uint32_t index, KILN_GLOBAL uint32_t *tally, uint32_t lane,
+                                  uint32_t lanes)
+{
+    KILN_GLOBAL const uint32_t *records = words + p.head_word + sizeof(struct kiln_list_head) / 4;
+    KILN_GLOBAL const uint32_t *point = records + index * p.record_words + p.x_word;
+    if (index >= words[p.head_word] || !point[2])
+        return;
+    if (lane == 0)
+        kiln_atomic_next(tally + KILN_TALLY_TAKEN);
+    struct kiln_shape image = p.corners.image;
+    uint32_t x = kiln_clamp_index(kiln_floor(kiln_float_from_bits(point[0]) + 0.5F), image.width);
+    uint32_t y = kiln_clamp_index(kiln_floor(kiln_float_from_bits(point[1]) + 0.5F), image.height);
+    for (uint32_t row = lane; row < kiln_disc_rows(p.corners); row += lanes)
+        kiln_block_disc_row(p.corners, x, y, row, tally);
+}
+
+/* The most corners to list. */
+KILN_INLINE uint32_t kiln_corner_room(struct kiln_corner_params p,
+                                      KILN_GLOBAL const uint32_t *tally)
+{
+    return p.capacity > tally[KILN_TALLY_TAKEN] ? p.capacity - tally[KILN_TALLY_TAKEN] : 0;
 }
 
 #endif

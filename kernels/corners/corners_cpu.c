@@ -3,6 +3,14 @@
 
 #include "kernels/corners/refine.h"
 
+static void block_taken(const struct kiln_cpu_call *call)
+{
+    const struct kiln_taken_params p = *(const struct kiln_taken_params *)call->params;
+    const uint32_t *words = call->buffers[0];
+    for (uint32_t i = 0; i < words[p.head_word] && !kiln_should_stop(call->stop); i++)
+        kiln_block_taken(p, words, i, call->buffers[1], 0, 1);
+}
+
 static void select_corners(const struct kiln_cpu_call *call)
 {
     const struct kiln_corner_params p = *(const struct kiln_corner_params *)call->params;
@@ -15,7 +23,7 @@ static void select_corners(const struct kiln_cpu_call *call)
     for (uint32_t i = 0; i < tally[KILN_TALLY_KEYS] && !kiln_should_stop(call->stop); i++) {
         /* A corner blocks its own pixel too, so each peak of the pair is taken once at most. */
         for (uint32_t peaks; (peaks = kiln_free_peaks(p, keys[i], tally));) {
-            if (list->count == p.capacity) {
+            if (list->count == kiln_corner_room(p, tally)) {
                 list->truncated = true;
                 return;
             }
@@ -59,11 +67,14 @@ static void refine_corners(const struct kiln_cpu_call *call)
         refine_corner(call->params, call->buffers[0], (struct kiln_corner *)(list + 1) + i);
 }
 
+static const struct kiln_cpu_kernel block_taken_cpu = {block_taken, NULL};
 static const struct kiln_cpu_kernel select_corners_cpu = {select_corners, NULL};
 KILN_CPU_KERNEL(refine_corners);
 
 extern const struct kiln_program kiln_program_corners;
 
+const struct kiln_kernel kiln_kernel_block_taken = {
+    "block_taken", &kiln_program_corners, {KILN_BLOCK_GROUP, 1}, &block_taken_cpu};
 const struct kiln_kernel kiln_kernel_select_corners = {
     "select_corners", &kiln_program_corners, {KILN_SELECT_GROUP, 1}, &select_corners_cpu};
 const struct kiln_kernel kiln_kernel_refine_corners = {

@@ -1,23 +1,17 @@
 #include "kernels/common/rows.h"
 #include "kernels/track/track.h"
 
-static void load_frame(const uint8_t *frame, struct kiln_shape shape, float *values,
-                       const struct kiln_stop *stop)
+static void load_frame(const struct kiln_cpu_call *call)
 {
-    for (uint32_t y = 0; y < shape.height && !kiln_should_stop(stop); y++, values += shape.width) {
+    const struct kiln_shape shape = *(const struct kiln_shape *)call->params;
+    const uint8_t *frame = call->buffers[0];
+    float *values = (float *)call->buffers[1] + KILN_PYRAMID_MARGIN;
+    for (uint32_t y = 0; y < shape.height && !kiln_should_stop(call->stop);
+         y++, values += shape.width) {
         kiln_row_load(frame + kiln_row_offset(shape, y), values, shape);
         for (size_t x = 0; shape.depth != KILN_U8 && x < shape.width; x++)
             values[x] = kiln_pyramid_value(values[x], shape.depth);
     }
-}
-
-static void load_frames(const struct kiln_cpu_call *call)
-{
-    const struct kiln_frames_params *p = call->params;
-    float *level = (float *)call->buffers[2] + KILN_PYRAMID_MARGIN;
-    load_frame(call->buffers[0], p->first, level, call->stop);
-    load_frame(call->buffers[1], p->next, level + (size_t)p->first.width * p->first.height,
-               call->stop);
 }
 
 static void smooth_down(const float *frame, struct kiln_level level, int32_t y,
@@ -38,34 +32,30 @@ static void halve_across(const float *from, float *restrict halved, size_t count
                                   from[2 * x + 4]);
 }
 
-static void halve_frames(const struct kiln_cpu_call *call)
+static void halve_frame(const struct kiln_cpu_call *call)
 {
     const struct kiln_level level = *(const struct kiln_level *)call->params;
     const struct kiln_level above = kiln_level_above(level);
     float *pyramid = call->buffers[0];
     float *smooth = call->scratch;
     float *target = pyramid + above.start;
-    for (size_t frame = 0; frame < 2; frame++) {
-        const float *source = pyramid + level.start + frame * level.width * level.height;
-        for (int32_t y = 0; y < (int32_t)above.height; y++, target += above.width) {
-            if (kiln_should_stop(call->stop))
-                return;
-            smooth_down(source, level, 2 * y, smooth + 2);
-            halve_across(smooth, target, above.width);
-        }
+    for (int32_t y = 0; y < (int32_t)above.height && !kiln_should_stop(call->stop);
+         y++, target += above.width) {
+        smooth_down(pyramid + level.start, level, 2 * y, smooth + 2);
+        halve_across(smooth, target, above.width);
     }
 }
 
-KILN_CPU_KERNEL(load_frames);
-KILN_CPU_KERNEL(halve_frames);
+KILN_CPU_KERNEL(load_frame);
+KILN_CPU_KERNEL(halve_frame);
 
 extern const struct kiln_program kiln_program_track;
 
-const struct kiln_kernel kiln_kernel_load_frames = {"load_frames",
+const struct kiln_kernel kiln_kernel_load_frame = {"load_frame",
+                                                   &kiln_program_track,
+                                                   {KILN_PYRAMID_GROUP_X, KILN_PYRAMID_GROUP_Y},
+                                                   &load_frame_cpu};
+const struct kiln_kernel kiln_kernel_halve_frame = {"halve_frame",
                                                     &kiln_program_track,
                                                     {KILN_PYRAMID_GROUP_X, KILN_PYRAMID_GROUP_Y},
-                                                    &load_frames_cpu};
-const struct kiln_kernel kiln_kernel_halve_frames = {"halve_frames",
-                                                     &kiln_program_track,
-                                                     {KILN_PYRAMID_GROUP_X, KILN_PYRAMID_GROUP_Y},
-                                                     &halve_frames_cpu};
+                                                    &halve_frame_cpu};

@@ -1,29 +1,20 @@
 #include "kernels/common/gpu.h"
 #include "kernels/track/track.h"
 
-KILN_INLINE float frame_value(KILN_SOURCE(frame), struct kiln_shape shape, uint32_t x, uint32_t y)
-{
-    float sample =
-        kiln_source_sample(KILN_PASS(frame), kiln_pixel_offset(shape, x, y), shape.depth);
-    return kiln_pyramid_value(sample, shape.depth);
-}
-
 KILN_KERNEL(KILN_PYRAMID_GROUP_X, KILN_PYRAMID_GROUP_Y)
-void load_frames(struct kiln_frames_params p, KILN_SOURCE(first), KILN_SOURCE(next),
-                 KILN_GLOBAL float *pyramid)
+void load_frame(struct kiln_shape shape, KILN_SOURCE(frame), KILN_GLOBAL float *pyramid)
 {
     uint32_t x = get_global_id(0);
     uint32_t y = get_global_id(1);
-    if (x >= p.first.width || y >= p.first.height)
+    if (x >= shape.width || y >= shape.height)
         return;
-    float in_first = frame_value(KILN_PASS(first), p.first, x, y);
-    float in_next = frame_value(KILN_PASS(next), p.next, x, y);
-    pyramid[KILN_PYRAMID_MARGIN + y * p.first.width + x] = in_first;
-    pyramid[KILN_PYRAMID_MARGIN + (p.first.height + y) * p.first.width + x] = in_next;
+    float sample =
+        kiln_source_sample(KILN_PASS(frame), kiln_pixel_offset(shape, x, y), shape.depth);
+    pyramid[KILN_PYRAMID_MARGIN + y * shape.width + x] = kiln_pyramid_value(sample, shape.depth);
 }
 
 KILN_KERNEL(KILN_PYRAMID_GROUP_X, KILN_PYRAMID_GROUP_Y)
-void halve_frames(struct kiln_level level, KILN_GLOBAL float *pyramid)
+void halve_frame(struct kiln_level level, KILN_GLOBAL float *pyramid)
 {
     struct kiln_level above = kiln_level_above(level);
     uint32_t x = get_global_id(0);
@@ -37,18 +28,48 @@ void halve_frames(struct kiln_level level, KILN_GLOBAL float *pyramid)
         columns[i] = kiln_mirror(2 * (int32_t)x - 2 + i, level.width);
         rows[i] = kiln_mirror(2 * (int32_t)y - 2 + i, level.height) * level.width;
     }
-    for (uint32_t frame = 0; frame < 2; frame++) {
-        float sums[5];
+    float sums[5];
 #pragma unroll
-        for (uint32_t i = 0; i < 5; i++) {
-            uint32_t at = level.start + frame * level.width * level.height + columns[i];
-            sums[i] =
-                kiln_binomial(pyramid[at + rows[0]], pyramid[at + rows[1]], pyramid[at + rows[2]],
-                              pyramid[at + rows[3]], pyramid[at + rows[4]]);
-        }
-        pyramid[above.start + (frame * above.height + y) * above.width + x] =
-            kiln_binomial(sums[0], sums[1], sums[2], sums[3], sums[4]);
+    for (uint32_t i = 0; i < 5; i++) {
+        uint32_t at = level.start + columns[i];
+        sums[i] = kiln_binomial(pyramid[at + rows[0]], pyramid[at + rows[1]], pyramid[at + rows[2]],
+                                pyramid[at + rows[3]], pyramid[at + rows[4]]);
     }
+    pyramid[above.start + y * above.width + x] =
+        kiln_binomial(sums[0], sums[1], sums[2], sums[3], sums[4]);
+}
+
+/* Each thread takes a run of the earlier tracks, so the found ones keep their order. */
+KILN_SPARSE_KERNEL(KILN_START_GROUP, 1)
+void start_tracks(struct kiln_start_params p, KILN_GLOBAL const uint32_t *earlier_words,
+                  KILN_GLOBAL const struct kiln_list_head *corners, KILN_GLOBAL uint32_t *words)
+{
+    KILN_SHARED uint32_t found_in_run[KILN_START_GROUP];
+    KILN_GLOBAL const struct kiln_track_list *earlier =
+        (KILN_GLOBAL const struct kiln_track_list *)(earlier_words + p.earlier_word);
+    KILN_GLOBAL const struct kiln_track *tracks =
+        (KILN_GLOBAL const struct kiln_track *)(earlier + 1);
+    KILN_GLOBAL struct kiln_track_list *list =
+        (KILN_GLOBAL struct kiln_track_list *)(words + p.list_word);
+    uint32_t lane = get_local_id(0);
+    uint32_t count = p.has_earlier ? earlier->head.count : 0;
+    uint32_t run = (count + KILN_START_GROUP - 1) / KILN_START_GROUP;
+    uint32_t end = min((lane + 1) * run, count);
+    uint32_t found = 0;
+    for (uint32_t i = lane * run; i < end; i++)
+        found += tracks[i].found;
+    found_in_run[lane] = found;
+    kiln_barrier();
+
+    uint32_t place = 0;
+    uint32_t continued = 0;
+    for (uint32_t other = 0; other < min(count, (uint32_t)KILN_START_GROUP); other++) {
+        place += other < lane ? found_in_run[other] : 0;
+        continued += found_in_run[other];
+    }
+    kiln_continue_tracks(tracks, lane * run, end, (KILN_GLOBAL struct kiln_track *)(list + 1),
+                         place);
+    kiln_add_corners(p, earlier, corners, list, continued, lane, KILN_START_GROUP);
 }
 
 /* A group's shared memory, for windows of up to `side` pixels. It holds the patch, then the sums of
@@ -89,17 +110,21 @@ KILN_INLINE struct patch_row read_patch_row(KILN_LOCAL const float *at)
     return row;
 }
 
+/* Of a column's counted pixels, in the next frame's pyramid. */
+KILN_INLINE uint32_t column_start(const struct kiln_point_flow *flow, int32_t x)
+{
+    return flow->level.start + (uint32_t)(flow->y.to + flow->y.first) * flow->level.width +
+           (uint32_t)(flow->x.to + x);
+}
+
 /* Gradients are worked out again on each walk down a column. Keeping them would take three times
  * the shared memory, and as many loads. */
 KILN_INLINE void sum_column(const struct kiln_point_flow *flow, KILN_GLOBAL const float *pyramid,
-                            KILN_LOCAL const float *patch, uint32_t stride, int32_t x, bool all,
-                            float *sums)
+                            KILN_LOCAL const float *patch, uint32_t stride, int32_t x,
+                            bool with_tensor, float *sums)
 {
     struct kiln_level level = flow->level;
-    KILN_GLOBAL const float *next =
-        pyramid +
-        (level.start + (level.height + (uint32_t)(flow->y.to + flow->y.first)) * level.width +
-         (uint32_t)(flow->x.to + x));
+    KILN_GLOBAL const float *next = pyramid + column_start(flow, x);
     patch += flow->y.first * (int32_t)stride + x;
     float next_above = kiln_lerp(next[0], next[1], flow->x.to_part);
     struct patch_row above = read_patch_row(patch);
@@ -115,15 +140,38 @@ KILN_INLINE void sum_column(const struct kiln_point_flow *flow, KILN_GLOBAL cons
         float down = below.smooth - above.smooth;
         sums[KILN_SUM_X_DIFFERENCE] += across * difference;
         sums[KILN_SUM_Y_DIFFERENCE] += down * difference;
-        if (all) {
+        if (with_tensor) {
             sums[KILN_SUM_XX] += across * across;
             sums[KILN_SUM_XY] += across * down;
             sums[KILN_SUM_YY] += down * down;
-            sums[KILN_SUM_ABSOLUTE_DIFFERENCE] += kiln_abs(difference);
         }
         next_above = next_below;
         above = here;
         here = below;
+    }
+}
+
+KILN_INLINE void match_column(const struct kiln_point_flow *flow, KILN_GLOBAL const float *pyramid,
+                              KILN_LOCAL const float *patch, uint32_t stride, int32_t x,
+                              float *sums)
+{
+    KILN_GLOBAL const float *at = pyramid + column_start(flow, x);
+    patch += (flow->y.first + 1) * (int32_t)stride + 1;
+    float origin = patch[flow->x.first];
+    float above = kiln_lerp(at[0], at[1], flow->x.to_part);
+    for (int32_t y = flow->y.first; y < flow->y.end; y++, patch += stride) {
+        at += flow->level.width;
+        float below = kiln_lerp(at[0], at[1], flow->x.to_part);
+        float value = kiln_lerp(above, below, flow->y.to_part);
+        float first = patch[x] - origin;
+        float next = value - origin;
+        sums[KILN_SUM_FIRST] += first;
+        sums[KILN_SUM_NEXT] += next;
+        sums[KILN_SUM_FIRST_SQUARED] += first * first;
+        sums[KILN_SUM_NEXT_SQUARED] += next * next;
+        sums[KILN_SUM_FIRST_BY_NEXT] += first * next;
+        sums[KILN_SUM_ABSOLUTE_DIFFERENCE] += kiln_abs(value - patch[x]);
+        above = below;
     }
 }
 
@@ -133,7 +181,9 @@ KILN_INLINE void sum_columns(const struct kiln_point_flow *flow, KILN_GLOBAL con
     for (int32_t x = get_local_id(0); x < (int32_t)COLUMNS(side); x += KILN_TRACK_GROUP) {
         float sums[KILN_ALL_SUMS] = {0.0F, 0.0F, 0.0F, 0.0F, 0.0F, 0.0F};
         bool inside = x >= flow->x.first && x < flow->x.end && flow->y.first < flow->y.end;
-        if (inside && flow->needs_all_sums)
+        if (inside && flow->arrived)
+            match_column(flow, pyramid, shared, side + 2, x, sums);
+        else if (inside && flow->needs_tensor)
             sum_column(flow, pyramid, shared, side + 2, x, true, sums);
         else if (inside)
             sum_column(flow, pyramid, shared, side + 2, x, false, sums);
@@ -143,34 +193,29 @@ KILN_INLINE void sum_columns(const struct kiln_point_flow *flow, KILN_GLOBAL con
     }
 }
 
-KILN_INLINE void track_point(struct kiln_track_params p, KILN_GLOBAL const float *pyramid,
-                             KILN_GLOBAL const struct kiln_list_head *points,
-                             KILN_GLOBAL struct kiln_list_head *tracks, KILN_LOCAL float *shared,
-                             uint32_t side)
+KILN_INLINE void track_point(struct kiln_track_params p, KILN_GLOBAL const float *first,
+                             KILN_GLOBAL const float *next, KILN_GLOBAL uint32_t *words,
+                             KILN_LOCAL float *shared, uint32_t side)
 {
     KILN_LOCAL float *columns = shared + PATCH_FLOATS(side);
     KILN_LOCAL float *eighths = columns + KILN_ALL_SUMS * COLUMNS(side);
     uint32_t index = get_group_id(0);
     uint32_t lane = get_local_id(0);
-    struct kiln_corner point = ((KILN_GLOBAL const struct kiln_corner *)(points + 1))[index];
-    KILN_GLOBAL struct kiln_track *track = (KILN_GLOBAL struct kiln_track *)(tracks + 1) + index;
-    if (index == 0 && lane == 0)
-        *tracks = *points;
+    KILN_GLOBAL struct kiln_track_list *list =
+        (KILN_GLOBAL struct kiln_track_list *)(words + p.list_word);
+    KILN_GLOBAL struct kiln_track *track = (KILN_GLOBAL struct kiln_track *)(list + 1) + index;
     struct kiln_point_flow flow;
-    if (!kiln_flow_begin(p, &flow, point.x, point.y) || index >= points->count) {
-        if (lane == 0)
-            *track = flow.track;
+    if (index >= list->head.count || !kiln_flow_begin(p, &flow, *track))
         return;
-    }
 
     float sums[KILN_ALL_SUMS];
     do {
         if (flow.needs_patch)
-            load_patch(&flow, p.window, pyramid, shared, side + 2);
+            load_patch(&flow, p.window, flow.returning ? next : first, shared, side + 2);
         kiln_barrier();
-        sum_columns(&flow, pyramid, shared, side);
+        sum_columns(&flow, flow.returning ? first : next, shared, side);
         kiln_barrier();
-        uint32_t wanted = flow.needs_all_sums ? KILN_ALL_SUMS : KILN_STEP_SUMS;
+        uint32_t wanted = kiln_flow_sum_count(&flow);
         for (uint32_t i = lane; i < 8 * wanted; i += KILN_TRACK_GROUP) {
             float sum = 0.0F;
             for (uint32_t x = 0; x < COLUMNS(side); x += 8)
@@ -182,24 +227,22 @@ KILN_INLINE void track_point(struct kiln_track_params p, KILN_GLOBAL const float
         for (uint32_t i = 0; i < KILN_ALL_SUMS; i++)
             sums[i] = i < wanted ? KILN_SUM_EIGHT(eighths + 8 * i) : 0.0F;
     } while (kiln_flow_advance(p, &flow, sums));
-    if (lane == 0)
+    if (lane == 0 && flow.track.found)
         *track = flow.track;
 }
 
 KILN_KERNEL(KILN_TRACK_GROUP, 1)
-void track_small(struct kiln_track_params p, KILN_GLOBAL const float *restrict pyramid,
-                 KILN_GLOBAL const struct kiln_list_head *points,
-                 KILN_GLOBAL struct kiln_list_head *tracks)
+void track_small(struct kiln_track_params p, KILN_GLOBAL const float *restrict first,
+                 KILN_GLOBAL const float *restrict next, KILN_GLOBAL uint32_t *words)
 {
     KILN_SHARED float shared[SHARED_FLOATS(KILN_SMALL_WINDOW)];
-    track_point(p, pyramid, points, tracks, shared, KILN_SMALL_WINDOW);
+    track_point(p, first, next, words, shared, KILN_SMALL_WINDOW);
 }
 
 KILN_KERNEL(KILN_TRACK_GROUP, 1)
-void track_large(struct kiln_track_params p, KILN_GLOBAL const float *restrict pyramid,
-                 KILN_GLOBAL const struct kiln_list_head *points,
-                 KILN_GLOBAL struct kiln_list_head *tracks)
+void track_large(struct kiln_track_params p, KILN_GLOBAL const float *restrict first,
+                 KILN_GLOBAL const float *restrict next, KILN_GLOBAL uint32_t *words)
 {
     KILN_SHARED float shared[SHARED_FLOATS(KILN_MAX_WINDOW)];
-    track_point(p, pyramid, points, tracks, shared, KILN_MAX_WINDOW);
+    track_point(p, first, next, words, shared, KILN_MAX_WINDOW);
 }

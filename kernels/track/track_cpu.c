@@ -107,69 +107,102 @@ static void differentiate_strip(const float *at, int32_t window, struct referenc
     }
 }
 
-/* Adds the columns from `x` to `totals`. */
-KILN_INLINE void sum_strip(const struct kiln_point_flow *flow, const float *pyramid,
-                           const struct reference *strip, int32_t x, bool all, lanes *totals)
+/* The first counted row of the strip that starts at column `x`, in the next frame's pyramid. */
+static const float *strip_start(const struct kiln_point_flow *flow, const float *pyramid, int32_t x)
 {
-    struct kiln_level level = flow->level;
-    const float *next = pyramid + level.start +
-                        (size_t)((int32_t)level.height + flow->y.to + flow->y.first) * level.width +
-                        (flow->x.to + x);
+    return pyramid + flow->level.start + (size_t)(flow->y.to + flow->y.first) * flow->level.width +
+           (flow->x.to + x);
+}
+
+KILN_INLINE void sum_strip(const struct kiln_point_flow *flow, const float *next,
+                           const struct reference *strip, bool with_tensor, lanes *sums)
+{
     float part_x = flow->x.to_part;
     float part_y = flow->y.to_part;
-    lanes sums[KILN_ALL_SUMS] = {{0}};
+    size_t stride = flow->level.width;
     lanes above = LERP(LOAD(next), LOAD(next + 1), part_x);
     for (const struct reference *row = strip + flow->y.first; row < strip + flow->y.end; row++) {
-        next += level.width;
+        next += stride;
         lanes below = LERP(LOAD(next), LOAD(next + 1), part_x);
         lanes difference = LERP(above, below, part_y) - row->value;
         above = below;
         sums[KILN_SUM_X_DIFFERENCE] += row->across * difference;
         sums[KILN_SUM_Y_DIFFERENCE] += row->down * difference;
-        if (all) {
+        if (with_tensor) {
             sums[KILN_SUM_XX] += row->across * row->across;
             sums[KILN_SUM_XY] += row->across * row->down;
             sums[KILN_SUM_YY] += row->down * row->down;
-            sums[KILN_SUM_ABSOLUTE_DIFFERENCE] += (lanes)((lane_bits)difference & INT32_MAX);
         }
     }
-    lane_bits columns = (lane_bits){0, 1, 2, 3, 4, 5, 6, 7} + x;
-    lane_bits inside = (columns >= flow->x.first) & (columns < flow->x.end);
-    for (int i = 0; i < (all ? KILN_ALL_SUMS : KILN_STEP_SUMS); i++)
-        totals[i] += (lanes)((lane_bits)sums[i] & inside);
 }
 
+KILN_INLINE void match_strip(const struct kiln_point_flow *flow, const float *at,
+                             const struct reference *strip, float origin, lanes *sums)
+{
+    lanes above = LERP(LOAD(at), LOAD(at + 1), flow->x.to_part);
+    for (const struct reference *row = strip + flow->y.first; row < strip + flow->y.end; row++) {
+        at += flow->level.width;
+        lanes below = LERP(LOAD(at), LOAD(at + 1), flow->x.to_part);
+        lanes value = LERP(above, below, flow->y.to_part);
+        lanes first = row->value - origin;
+        lanes next = value - origin;
+        sums[KILN_SUM_FIRST] += first;
+        sums[KILN_SUM_NEXT] += next;
+        sums[KILN_SUM_FIRST_SQUARED] += first * first;
+        sums[KILN_SUM_NEXT_SQUARED] += next * next;
+        sums[KILN_SUM_FIRST_BY_NEXT] += first * next;
+        sums[KILN_SUM_ABSOLUTE_DIFFERENCE] += (lanes)((lane_bits)(value - row->value) & INT32_MAX);
+        above = below;
+    }
+}
+
+/* `count` is that of kiln_flow_sum_count, as a constant. */
 KILN_INLINE void sum_window(const struct kiln_point_flow *flow, const float *pyramid,
-                            const struct track_scratch *work, bool all, float *sums)
+                            const struct track_scratch *work, uint32_t count, float *sums)
 {
     lanes totals[KILN_ALL_SUMS] = {{0}};
-    if (flow->x.first < flow->x.end && flow->y.first < flow->y.end)
-        for (int32_t strip = flow->x.first / LANES; strip * LANES < flow->x.end; strip++)
-            sum_strip(flow, pyramid, work->strips[strip], strip * LANES, all, totals);
-    for (int i = 0; i < (all ? KILN_ALL_SUMS : KILN_STEP_SUMS); i++)
+    bool is_empty = flow->x.first >= flow->x.end || flow->y.first >= flow->y.end;
+    for (int32_t x = flow->x.first / LANES * LANES; !is_empty && x < flow->x.end; x += LANES) {
+        const float *next = strip_start(flow, pyramid, x);
+        lanes of_strip[KILN_ALL_SUMS] = {{0}};
+        if (count == KILN_ALL_SUMS)
+            match_strip(flow, next, work->strips[x / LANES],
+                        work->patch[flow->y.first + 1][flow->x.first + 1], of_strip);
+        else
+            sum_strip(flow, next, work->strips[x / LANES], count == KILN_TENSOR_SUMS, of_strip);
+        lane_bits columns = (lane_bits){0, 1, 2, 3, 4, 5, 6, 7} + x;
+        lane_bits inside = (columns >= flow->x.first) & (columns < flow->x.end);
+        for (uint32_t i = 0; i < count; i++)
+            totals[i] += (lanes)((lane_bits)of_strip[i] & inside);
+    }
+    for (uint32_t i = 0; i < count; i++)
         sums[i] = KILN_SUM_EIGHT(totals[i]);
 }
 
-static struct kiln_track track_point(struct kiln_track_params p, const float *pyramid,
-                                     struct kiln_corner point, struct track_scratch *work)
+static void track_point(struct kiln_track_params p, void *const *pyramids, struct kiln_track *track,
+                        struct track_scratch *work)
 {
     int32_t window = (int32_t)p.window;
     struct kiln_point_flow flow;
     float sums[KILN_ALL_SUMS] = {0};
-    for (bool more = kiln_flow_begin(p, &flow, point.x, point.y); more;
+    for (bool more = kiln_flow_begin(p, &flow, *track); more;
          more = kiln_flow_advance(p, &flow, sums)) {
         if (flow.needs_patch) {
-            load_patch(&flow, window, pyramid, work);
+            load_patch(&flow, window, pyramids[flow.returning], work);
             for (int32_t x = 0; x < window; x += LANES)
                 differentiate_strip((const float *)work->patch + x, window,
                                     work->strips[x / LANES]);
         }
-        if (flow.needs_all_sums)
-            sum_window(&flow, pyramid, work, true, sums);
+        const float *next = pyramids[!flow.returning];
+        if (flow.arrived)
+            sum_window(&flow, next, work, KILN_ALL_SUMS, sums);
+        else if (flow.needs_tensor)
+            sum_window(&flow, next, work, KILN_TENSOR_SUMS, sums);
         else
-            sum_window(&flow, pyramid, work, false, sums);
+            sum_window(&flow, next, work, KILN_STEP_SUMS, sums);
     }
-    return flow.track;
+    if (flow.track.found)
+        *track = flow.track;
 }
 
 static uint32_t band_of(float y, uint32_t height)
@@ -178,7 +211,7 @@ static uint32_t band_of(float y, uint32_t height)
 }
 
 /* Orders the points from the top down, so that each window finds most of its rows in the cache. */
-static void order_points(const struct kiln_corner *points, uint32_t count, uint32_t height,
+static void order_points(const struct kiln_track *points, uint32_t count, uint32_t height,
                          uint32_t *order)
 {
     uint32_t starts[BANDS + 1] = {0};
@@ -193,23 +226,33 @@ static void order_points(const struct kiln_corner *points, uint32_t count, uint3
 static void track_points(const struct kiln_cpu_call *call)
 {
     const struct kiln_track_params p = *(const struct kiln_track_params *)call->params;
-    const struct kiln_list_head *head = call->buffers[1];
-    const struct kiln_corner *points = (const struct kiln_corner *)(head + 1);
-    struct kiln_list_head *list = call->buffers[2];
+    struct kiln_track_list *list = (void *)((uint32_t *)call->buffers[2] + p.list_word);
     struct kiln_track *tracks = (struct kiln_track *)(list + 1);
     struct track_scratch *work = call->scratch;
     memset(work, 0, sizeof *work);
-    memset(tracks, 0, p.capacity * sizeof *tracks);
-    *list = *head;
-    order_points(points, head->count, p.height, work->order);
-    for (uint32_t i = 0; i < head->count && !kiln_should_stop(call->stop); i++)
-        tracks[work->order[i]] = track_point(p, call->buffers[0], points[work->order[i]], work);
+    order_points(tracks, list->head.count, p.height, work->order);
+    for (uint32_t i = 0; i < list->head.count && !kiln_should_stop(call->stop); i++)
+        track_point(p, call->buffers, &tracks[work->order[i]], work);
+}
+
+static void start_tracks(const struct kiln_cpu_call *call)
+{
+    const struct kiln_start_params p = *(const struct kiln_start_params *)call->params;
+    const struct kiln_track_list *earlier = (void *)((uint32_t *)call->buffers[0] + p.earlier_word);
+    struct kiln_track_list *list = (void *)((uint32_t *)call->buffers[2] + p.list_word);
+    uint32_t continued = kiln_continue_tracks((const struct kiln_track *)(earlier + 1), 0,
+                                              p.has_earlier ? earlier->head.count : 0,
+                                              (struct kiln_track *)(list + 1), 0);
+    kiln_add_corners(p, earlier, call->buffers[1], list, continued, 0, 1);
 }
 
 KILN_CPU_KERNEL(track_points);
+static const struct kiln_cpu_kernel start_tracks_cpu = {start_tracks, NULL};
 
 extern const struct kiln_program kiln_program_track;
 
+const struct kiln_kernel kiln_kernel_start_tracks = {
+    "start_tracks", &kiln_program_track, {KILN_START_GROUP, 1}, &start_tracks_cpu};
 const struct kiln_kernel kiln_kernel_track_small = {
     "track_small", &kiln_program_track, {KILN_TRACK_GROUP, 1}, &track_points_cpu};
 const struct kiln_kernel kiln_kernel_track_large = {

@@ -210,6 +210,11 @@ def long_points(side: int) -> Job:
     return form("/v1/ops/track", {"image": SEED, "next": SEED, "points": text})
 
 
+def clip(side: int) -> Job:
+    frame = pillow_file("png", max(side // 8, 1))
+    return form("/v1/ops/track?replenish=true", [("image", frame), *[("next", frame)] * 64])
+
+
 def outputs(side: int) -> Job:
     many = [{"name": f"n{i}", "ops": [enlarged(side // 5 + i)]} for i in range(32)]
     return form("/v1/pipeline", {"image": SEED, "outputs": many}, format="npy")
@@ -233,7 +238,7 @@ def kinds(writer: Server, scales: Server) -> Iterator[tuple[str, Maker]]:
         yield f"read {name}", functools.partial(decoding, writer, listed)
         if name in ANIMATED_FORMATS:
             yield f"frames of {name}", functools.partial(animation, writer, name)
-    for make in chain, long_points, outputs, batch:
+    for make in chain, long_points, clip, outputs, batch:
         yield make.__name__.replace("_", " "), make
 
 

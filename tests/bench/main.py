@@ -10,6 +10,7 @@ from pathlib import Path
 
 import baseline
 import batches
+import clips
 import memory
 import programs
 import sources
@@ -40,6 +41,7 @@ def parts(jobs: Iterable[str], rows: str = "") -> dict[str, Steps]:
     return {
         "yardstick": {"yardstick": programs.time_yardstick},
         "jobs": each(workloads.time_job, jobs),
+        "clip": {"clip": clips.time_clip},
         "memory": {"memory": memory.weigh},
         "mix": {"mix": workloads.time_mix},
         "large": each(workloads.time_large, workloads.LARGE_SIZES),

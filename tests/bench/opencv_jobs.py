@@ -1,5 +1,7 @@
 """The benchmark's jobs done with OpenCV: a peer to time, and a reference for Kiln's replies."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -8,6 +10,7 @@ from harness.images import Array
 THUMBNAIL_WIDTH = 640
 QUALITY = 85
 MAX_CORNERS = 4000
+CLIP_CORNERS = 1000
 
 
 def thumbnail_size(width: int, height: int) -> tuple[int, int]:
@@ -39,10 +42,39 @@ def segments(edge_map: Array) -> Array:
     return np.empty((0, 4), np.int32) if lines is None else lines.reshape(-1, 4)
 
 
-def track(first: Array, second: Array) -> tuple[Array, Array]:
-    """Returns the corners of the first frame, and where each is in the second."""
-    points = corners(first)
+def _follow(first: Array, second: Array, points: Array) -> tuple[Array, Array]:
+    """The points that lead back to their starts, and their ends. As in Kiln, the frames' size
+    decides the levels."""
     if len(points) == 0:
         return points, points
-    moved = cv2.calcOpticalFlowPyrLK(first, second, points, None, winSize=(21, 21), maxLevel=3)[0]
-    return points, moved.reshape(-1, 2)
+    options = {"winSize": (21, 21), "maxLevel": 10}
+    there, found, _ = cv2.calcOpticalFlowPyrLK(first, second, points, None, **options)
+    back, returned, _ = cv2.calcOpticalFlowPyrLK(second, first, there, None, **options)
+    kept = (found & returned).ravel().astype(bool) & (np.hypot(*(back - points).T) <= 0.5)
+    return points[kept], there[kept]
+
+
+def track(first: Array, second: Array) -> tuple[Array, Array]:
+    """Returns the corners of the first frame that are found, and where each is in the second."""
+    return _follow(first, second, corners(first))
+
+
+def _replenished(grey: Array, points: Array) -> Array:
+    if len(points) >= CLIP_CORNERS:
+        return points
+    mask = np.full_like(grey, 255)
+    for centre in np.rint(points).astype(int).tolist():
+        cv2.circle(mask, centre, 10, 0, cv2.FILLED)
+    new = cv2.goodFeaturesToTrack(grey, CLIP_CORNERS - len(points), 0.01, 10, mask=mask)
+    return points if new is None else np.vstack([points, new.reshape(-1, 2)])
+
+
+def track_clip(first: bytes, later: Sequence[bytes]) -> list[Array | None]:
+    """Each frame's similarity from the one before."""
+    before, points, motions = luma(first), np.empty((0, 2), np.float32), []
+    for frame in map(luma, later):
+        starts, points = _follow(before, frame, _replenished(before, points))
+        fit = cv2.estimateAffinePartial2D(starts, points) if len(points) > 1 else [None]
+        motions.append(fit[0])
+        before = frame
+    return motions

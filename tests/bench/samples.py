@@ -22,6 +22,7 @@ class Sample:
     name: str
     file: bytes
     next_file: bytes = b""  # for tracking; only the photos have one
+    frames: tuple[bytes, ...] = ()  # of a clip, after the first
 
     def upright(self) -> Image.Image:
         return ImageOps.exif_transpose(Image.open(io.BytesIO(self.file)))

@@ -140,6 +140,30 @@ static void conversions_of_colour_keep_to_their_plans(void **state)
     test_plan_close(&rig);
 }
 
+static void a_clip_keeps_to_its_plan(void **state)
+{
+    static const char *const steps[] = {
+        "track replenish=true max_corners=2000 window=3 iterations=1",
+        "flip | track max_corners=9"};
+    struct test_plan_rig rig;
+    test_plan_open(&rig, *state);
+    struct kiln_bytes file =
+        test_noise_file((struct kiln_shape){640, 480, 3, KILN_U8}, KILN_FORMAT_NPY);
+    struct kiln_span frames[12];
+    for (size_t i = 0; i < KILN_COUNT(frames); i++)
+        frames[i] = kiln_bytes_span(&file);
+    for (size_t i = 0; i < KILN_COUNT(steps); i++) {
+        struct kiln_recipe recipe = {steps[i],
+                                     {frames[0], frames[0]},
+                                     KILN_FORMAT_NPY,
+                                     .later_frames = frames,
+                                     .later_count = KILN_COUNT(frames)};
+        test_plan_compare(&rig, "a clip", &recipe, true);
+    }
+    kiln_bytes_free(&file);
+    test_plan_close(&rig);
+}
+
 struct repeated_text {
     const char *name, *start, *item, *end;
     uint32_t count;
@@ -183,6 +207,7 @@ int main(void)
         cmocka_unit_test(every_operation_keeps_to_its_plan),
         cmocka_unit_test(chains_and_heavy_arguments_keep_to_their_plans),
         cmocka_unit_test(conversions_of_colour_keep_to_their_plans),
+        cmocka_unit_test(a_clip_keeps_to_its_plan),
         cmocka_unit_test(points_keep_to_their_plan),
     };
     return test_run_on_devices("job_memory", cases, KILN_COUNT(cases));

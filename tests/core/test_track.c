@@ -12,6 +12,7 @@ struct tracking {
     const char *points; /* or NULL */
     bool has_nan;
     uint32_t least_found, least_lost;
+    bool is_clip; /* which goes back to its first frame, and then on again */
 };
 
 /* Waves in three directions, moved right by `shift` and up by half of it. */
@@ -47,6 +48,9 @@ static void assert_tracks(void **state, struct tracking tracking)
                   [KILN_PART_NEXT] = kiln_bytes_span(&next),
                   [KILN_PART_POINTS] = {(const uint8_t *)tracking.points,
                                         tracking.points ? strlen(tracking.points) : 0}}};
+    const struct kiln_span later[] = {kiln_bytes_span(&first), kiln_bytes_span(&next)};
+    recipe.later_frames = later;
+    recipe.later_count = tracking.is_clip ? KILN_COUNT(later) : 0;
     struct kiln_bytes reply = test_run_like_cpu(*state, &recipe);
     assert_in_range(test_occurrences(&reply, "\"found\":true"), tracking.least_found, UINT32_MAX);
     assert_in_range(test_occurrences(&reply, "\"found\":false"), tracking.least_lost, UINT32_MAX);
@@ -101,6 +105,24 @@ static void detected_corners_agree(void **state)
                                            .least_found = 30});
 }
 
+static void clips_agree(void **state)
+{
+    assert_tracks(state,
+                  (struct tracking){"track window=7 replenish=true max_corners=5 min_distance=5",
+                                    {29, 23, 1, KILN_U8},
+                                    "[[12,12],[28,3],[-7,1e9]]",
+                                    .least_found = 8,
+                                    .least_lost = 2,
+                                    .is_clip = true});
+    if (test_small_inputs())
+        return;
+    assert_tracks(state,
+                  (struct tracking){"track window=9 replenish=true max_corners=700 min_distance=3",
+                                    {401, 303, 3, KILN_U8},
+                                    .least_found = 2000,
+                                    .is_clip = true});
+}
+
 int main(void)
 {
     const struct CMUnitTest cases[] = {
@@ -108,6 +130,7 @@ int main(void)
         cmocka_unit_test(every_depth_agrees_at_the_borders),
         cmocka_unit_test(nan_loses_only_the_points_near_it),
         cmocka_unit_test(detected_corners_agree),
+        cmocka_unit_test(clips_agree),
     };
     return test_run_on_devices("track", cases, KILN_COUNT(cases));
 }

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "core/image/draw.h"
 #include "core/ops/analysis/sort.h"
 #include "kernels/corners/refine.h"
 
@@ -30,13 +29,18 @@ enum kiln_status kiln_corners_plan(const struct kiln_op_plan *step, struct kiln_
     return kiln_limits_check(&limits, image.width, image.height, "The image to search", err);
 }
 
+uint32_t kiln_corners_capacity(const struct kiln_corner_args *args, struct kiln_shape image)
+{
+    return (uint32_t)KILN_MIN((uint64_t)args->max_corners, kiln_shape_pixels(image));
+}
+
 struct kiln_op_cost kiln_corners_cost(const struct kiln_op_plan *step)
 {
     const struct kiln_corner_args *args = step->args;
     const uint64_t pixel_ns = 24 + (uint64_t)args->block_size;
     const uint64_t corner_ns = args->subpixel ? 10000 : 500;
     uint64_t pixels = kiln_shape_pixels(step->input);
-    uint64_t corners = KILN_MIN((uint64_t)args->max_corners, pixels);
+    uint64_t corners = kiln_corners_capacity(args, step->input);
     return (struct kiln_op_cost){
         .work_ns = pixels * pixel_ns + corners * corner_ns,
         /* A key for each pair of pixels, and as many to sort into. */
@@ -66,7 +70,7 @@ static struct kiln_corner_params kernel_params(const struct kiln_corner_args *ar
         .quality = (float)args->quality_level,
         .column_bits = 32 - (uint32_t)__builtin_clz((image.width - 1) | 1),
         .distance_squared = (uint32_t)fmax(ceil(args->min_distance * args->min_distance), 1),
-        .capacity = KILN_MIN((uint32_t)args->max_corners, image.width * image.height),
+        .capacity = kiln_corners_capacity(args, image),
     };
     p.reach = kiln_reach_across(p.distance_squared, 0);
     return p;
@@ -111,12 +115,22 @@ static void refine(struct kiln_stream *stream, struct kiln_image gray, struct ki
                                });
 }
 
-static uint64_t list_bytes(uint32_t capacity)
+static void block_taken(struct kiln_stream *stream, const struct kiln_corner_params *corners,
+                        struct kiln_taken_points taken, struct kiln_buffer *tally)
 {
-    return sizeof(struct kiln_list_head) + capacity * sizeof(struct kiln_corner);
+    const struct kiln_taken_params p = {*corners, taken.list.head_word,
+                                        taken.list.record_bytes / sizeof(uint32_t), taken.x_word};
+    kiln_stream_launch(stream, &(struct kiln_launch){
+                                   .kernel = &kiln_kernel_block_taken,
+                                   .threads = {taken.list.capacity * KILN_BLOCK_GROUP},
+                                   .params = &p,
+                                   .params_bytes = sizeof p,
+                                   .buffers = {{taken.list.buffer}, {tally}},
+                               });
 }
 
-struct kiln_list kiln_corners_find(const struct kiln_op_run *run, struct kiln_image gray)
+struct kiln_list kiln_corners_find(const struct kiln_op_run *run, struct kiln_image gray,
+                                   struct kiln_taken_points taken)
 {
     const struct kiln_corner_args *args = run->args;
     struct kiln_stream *stream = run->stream;
@@ -130,8 +144,11 @@ struct kiln_list kiln_corners_find(const struct kiln_op_run *run, struct kiln_im
     struct kiln_buffer *tally = kiln_stream_buffer(stream, tally_bytes);
     kiln_stream_fill(stream, tally, 0, tally_bytes);
     struct kiln_buffer *keys = find_peaks(stream, &p, gray.buffer, mask.buffer, tally);
+    if (taken.list.buffer)
+        block_taken(stream, &p, taken, tally);
 
-    struct kiln_list list = {kiln_stream_buffer(stream, list_bytes(p.capacity)), p.capacity};
+    struct kiln_list list = {.capacity = p.capacity, .record_bytes = sizeof(struct kiln_corner)};
+    list.buffer = kiln_stream_buffer(stream, kiln_list_end_bytes(list));
     kiln_stream_launch(stream, &(struct kiln_launch){.kernel = &kiln_kernel_select_corners,
                                                      .threads = {KILN_SELECT_GROUP},
                                                      .params = &p,
@@ -146,9 +163,10 @@ struct kiln_list kiln_corners_find(const struct kiln_op_run *run, struct kiln_im
 static void analyse(const struct kiln_op_run *run)
 {
     struct corners_state *state = run->state;
-    state->list = kiln_corners_find(run, kiln_image_gray(run->stream, run->input));
+    state->list = kiln_corners_find(run, kiln_image_gray(run->stream, run->input),
+                                    (struct kiln_taken_points){0});
     state->downloaded =
-        kiln_stream_download(run->stream, state->list.buffer, 0, list_bytes(state->list.capacity));
+        kiln_stream_download(run->stream, state->list.buffer, 0, kiln_list_end_bytes(state->list));
 }
 
 struct corners_result {
@@ -173,24 +191,15 @@ static void report(const struct kiln_op_run *run, struct kiln_bytes *json)
 {
     const struct corners_state *state = run->state;
     const struct kiln_list_head *head = state->downloaded;
-    struct corners_result result = {{head + 1, KILN_MIN(head->count, state->list.capacity)},
-                                    head->truncated};
+    struct corners_result result = {kiln_list_records(state->list, head), head->truncated};
     kiln_fields_write(json, (struct kiln_result_fields)KILN_FIELDS(results), &result);
 }
 
 static struct kiln_image draw(const struct kiln_op_run *run, struct kiln_image canvas)
 {
     const struct corners_state *state = run->state;
-    kiln_image_draw(run->stream, canvas,
-                    &(struct kiln_marks){
-                        .mark = KILN_MARK_RING,
-                        .color = {60, 255, 90, 255},
-                        .records = state->list.buffer,
-                        .first_word = sizeof(struct kiln_list_head) / sizeof(uint32_t),
-                        .record_words = sizeof(struct kiln_corner) / sizeof(uint32_t),
-                        .capacity = state->list.capacity,
-                        .count = state->list.buffer,
-                    });
+    kiln_list_draw(run->stream, canvas, state->list,
+                   (struct kiln_marks){.mark = KILN_MARK_RING, .color = {60, 255, 90, 255}});
     return canvas;
 }
 

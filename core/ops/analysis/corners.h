@@ -2,8 +2,8 @@
 #ifndef KILN_CORE_OPS_ANALYSIS_CORNERS_H
 #define KILN_CORE_OPS_ANALYSIS_CORNERS_H
 
+#include "core/ops/analysis/list.h"
 #include "core/ops/op.h"
-#include "kernels/corners/corners.h"
 
 struct kiln_corner_args {
     int32_t max_corners;
@@ -48,10 +48,11 @@ struct kiln_corner_args {
      .offset = offsetof(struct kiln_corner_args, subpixel)}
 // clang-format on
 
-/* A struct kiln_list_head on the device, and room for `capacity` records after it. */
-struct kiln_list {
-    struct kiln_buffer *buffer;
-    uint32_t capacity;
+/* Points that a search is to add to. They count towards `max_corners`, and keep new corners
+ * `min_distance` away. Records are as struct kiln_taken_params describes. */
+struct kiln_taken_points {
+    struct kiln_list list; /* its buffer is NULL if there are none */
+    uint32_t x_word;
 };
 
 /* The `plan` of an operation whose arguments start with struct kiln_corner_args. */
@@ -61,8 +62,12 @@ enum kiln_status kiln_corners_plan(const struct kiln_op_plan *step, struct kiln_
 /* Its `cost`. */
 struct kiln_op_cost kiln_corners_cost(const struct kiln_op_plan *step);
 
+/* How many corners a search of such an image has room for. */
+uint32_t kiln_corners_capacity(const struct kiln_corner_args *args, struct kiln_shape image);
+
 /* Enqueues the search of a one-channel image, with the run's arguments and mask. The records are
  * struct kiln_corner. */
-struct kiln_list kiln_corners_find(const struct kiln_op_run *run, struct kiln_image gray);
+struct kiln_list kiln_corners_find(const struct kiln_op_run *run, struct kiln_image gray,
+                                   struct kiln_taken_points taken);
 
 #endif

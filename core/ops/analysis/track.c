@@ -2,12 +2,16 @@
 
 #include <inttypes.h>
 
-#include "core/image/draw.h"
 #include "core/ops/analysis/corners.h"
+#include "core/ops/analysis/track_reply.h"
 #include "core/ops/points.h"
 
-/* Points times window pixels times steps at all levels: a few seconds of one core, at worst. */
+/* Points times window pixels times steps at all levels, for one pair of frames and one way: a few
+ * seconds of one core, at worst. */
 #define MAX_WORK 20000000000U
+
+/* Of a clip's lists together, which are indexed in 32 bits. */
+#define MAX_TRACKS 100000000U
 
 /* The least mean square gradient, in the weakest direction, in the input's own steps a pixel. */
 #define LEAST_TEXTURE 0.1
@@ -21,11 +25,13 @@ struct track_args {
     int32_t levels;
     int32_t iterations;
     double epsilon;
+    double max_back_error;
+    bool replenish;
 };
 
 struct track_state {
-    struct kiln_list list;
-    const struct kiln_list_head *downloaded;
+    struct kiln_clip_tracks tracks;
+    struct kiln_buffer *pyramid; /* of the latest `next` */
 };
 
 static const struct kiln_param params[] = {
@@ -37,11 +43,12 @@ static const struct kiln_param params[] = {
      .default_value = 21,
      .offset = offsetof(struct track_args, window)},
     {.name = "levels",
-     .help = "How many times the frames are halved; each doubles the motion that can be followed",
+     .help = "How many times the frames are halved; each doubles the motion that can be followed. "
+             "By default, as often as their size allows",
      .type = KILN_PARAM_INT,
+     .presence = KILN_PARAM_OPTIONAL,
      .min = 0,
      .max = KILN_MAX_LEVELS,
-     .default_value = 3,
      .offset = offsetof(struct track_args, levels)},
     {.name = "iterations",
      .help = "The most steps at each level",
@@ -57,65 +64,26 @@ static const struct kiln_param params[] = {
      .max = 10,
      .default_value = 0.01,
      .offset = offsetof(struct track_args, epsilon)},
+    {.name = "max_back_error",
+     .help = "How near to its start a track must lead when it is followed back, in pixels; 0 for "
+             "no such check",
+     .type = KILN_PARAM_FLOAT,
+     .min = 0,
+     .max = 1e9,
+     .default_value = 0.5,
+     .offset = offsetof(struct track_args, max_back_error)},
+    {.name = "replenish",
+     .help = "Before each frame is left, add its corners to the tracks, up to max_corners in all",
+     .type = KILN_PARAM_BOOL,
+     .offset = offsetof(struct track_args, replenish)},
     KILN_CORNER_PARAMS,
 };
 
-static uint64_t work_per_point(const struct track_args *args)
-{
-    return (uint64_t)args->window * (uint64_t)args->window * (uint64_t)(args->levels + 1) *
-           (uint64_t)args->iterations;
-}
-
-static enum kiln_status check_points(const void *arguments, uint32_t count, struct kiln_error *err)
-{
-    const struct track_args *args = arguments;
-    uint64_t most = MAX_WORK / work_per_point(args);
-    if (count <= most)
-        return KILN_OK;
-    return kiln_fail_too_large(err, most, count,
-                               "With this window, levels and iterations, at most %" PRIu64
-                               " points can be tracked, not %u. Lower one of them, or track fewer.",
-                               most, count);
-}
-
-static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape *output,
-                             struct kiln_error *err)
-{
-    const struct track_args *args = step->args;
-    struct kiln_shape image = step->input;
-    if (kiln_part_check_size(step, KILN_PART_NEXT, err) != KILN_OK)
-        return err->status;
-    /* The pyramid is indexed in 32 bits. */
-    struct kiln_limits limits = {KILN_MAX_CORNER_PIXELS, KILN_MAX_SIDE};
-    enum kiln_status status = kiln_limits_check(&limits, image.width, image.height, "A frame", err);
-    if (status != KILN_OK || step->has_points)
-        return status;
-    status = kiln_corners_plan(step, output, err);
-    return status == KILN_OK ? check_points(args, (uint32_t)args->corners.max_corners, err)
-                             : status;
-}
-
-static struct kiln_op_cost cost(const struct kiln_op_plan *step)
-{
-    const struct track_args *args = step->args;
-    const uint64_t point_ns = 2000;
-    const uint64_t pyramid_pixel_bytes = 11; /* floats of two frames, and a third more above */
-    uint64_t points = step->has_points ? step->most_points : (uint64_t)args->corners.max_corners;
-    struct kiln_op_cost total =
-        step->has_points ? (struct kiln_op_cost){0} : kiln_corners_cost(step);
-    total.work_ns += kiln_pass_ns(step->input) + points * point_ns +
-                     KILN_MIN(points * work_per_point(args), MAX_WORK) / 4;
-    total.scratch_bytes += kiln_shape_pixels(step->input) * pyramid_pixel_bytes +
-                           kiln_gray_copy_bytes(step->input) +
-                           kiln_gray_copy_bytes(step->parts[KILN_PART_NEXT]);
-    total.report_bytes = points * KILN_REPORT_ITEM_BYTES;
-    return total;
-}
-
 static uint32_t top_level(const struct track_args *args, struct kiln_shape frame)
 {
+    uint32_t most = args->levels == KILN_UNSET ? KILN_MAX_LEVELS : (uint32_t)args->levels;
     uint32_t top = 0;
-    for (; top < (uint32_t)args->levels; top++) {
+    for (; top < most; top++) {
         struct kiln_level above = kiln_level_at(frame.width, frame.height, top + 1);
         if (KILN_MIN(above.width, above.height) < MIN_LEVEL_SIDE)
             break;
@@ -123,27 +91,125 @@ static uint32_t top_level(const struct track_args *args, struct kiln_shape frame
     return top;
 }
 
-static struct kiln_buffer *build_pyramid(struct kiln_stream *stream, struct kiln_image first,
-                                         struct kiln_image next, uint32_t top)
+static uint64_t pyramid_bytes(const struct track_args *args, struct kiln_shape frame)
 {
-    struct kiln_frames_params frames = {first.shape, next.shape};
-    uint64_t floats = kiln_level_at(first.shape.width, first.shape.height, top + 1).start;
-    struct kiln_buffer *pyramid =
-        kiln_stream_buffer(stream, (floats + KILN_PYRAMID_MARGIN) * sizeof(float));
-    kiln_stream_launch(
-        stream,
-        &(struct kiln_launch){
-            .kernel = &kiln_kernel_load_frames,
-            .threads = {first.shape.width, first.shape.height},
-            .params = &frames,
-            .params_bytes = sizeof frames,
-            .buffers = {{first.buffer, .sampled = true}, {next.buffer, .sampled = true}, {pyramid}},
-        });
-    for (uint32_t number = 0; number < top; number++) {
-        struct kiln_level level = kiln_level_at(first.shape.width, first.shape.height, number);
+    uint64_t floats = kiln_level_at(frame.width, frame.height, top_level(args, frame) + 1).start;
+    return (floats + KILN_PYRAMID_MARGIN) * sizeof(float);
+}
+
+static bool finds_corners(const struct track_args *args, bool has_points, uint32_t pair)
+{
+    return args->replenish || (pair == 0 && !has_points);
+}
+
+/* The most tracks that a frame can have. */
+static uint32_t capacity_for(const struct track_args *args, struct kiln_shape frame,
+                             bool has_points, uint32_t points)
+{
+    bool has_corners = finds_corners(args, has_points, 0);
+    return KILN_MAX(points, has_corners ? kiln_corners_capacity(&args->corners, frame) : 1);
+}
+
+/* In all tries together. */
+static uint64_t levels_searched(const struct track_args *args, struct kiln_shape frame)
+{
+    if (args->levels != KILN_UNSET)
+        return (uint64_t)args->levels + 1;
+    uint32_t top = top_level(args, frame);
+    uint64_t levels = top + 1;
+    while ((top = kiln_retry_level(top)) > 0)
+        levels += top + 1;
+    return levels;
+}
+
+/* The work of keeping new corners away from a track counts too, in the same units. */
+static uint64_t work_per_point(const struct track_args *args, struct kiln_shape frame)
+{
+    const uint64_t work_per_word = 16;
+    uint64_t disc = 2 * (uint64_t)args->corners.min_distance + 1;
+    uint64_t disc_words = KILN_MIN(disc, frame.height) * (KILN_MIN(disc, frame.width) / 32 + 2);
+    return (uint64_t)args->window * (uint64_t)args->window * levels_searched(args, frame) *
+               (uint64_t)args->iterations +
+           (args->replenish ? disc_words * work_per_word : 0);
+}
+
+static enum kiln_status check_work(const struct kiln_op_plan *step, struct kiln_error *err)
+{
+    const struct track_args *args = step->args;
+    bool has_corners = finds_corners(args, step->has_points, 0);
+    uint32_t count =
+        KILN_MAX(step->most_points, has_corners ? (uint32_t)args->corners.max_corners : 0);
+    uint64_t most =
+        KILN_MIN(MAX_WORK / work_per_point(args, step->input), MAX_TRACKS / step->pair.count);
+    if (count <= most)
+        return KILN_OK;
+    return kiln_fail_too_large(err, most, count,
+                               "With this window, levels and iterations%s, at most %" PRIu64
+                               " points can be tracked, not %u. Lower one of them, or track fewer.",
+                               args->replenish ? ", and this min_distance" : "", most, count);
+}
+
+static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape *output,
+                             struct kiln_error *err)
+{
+    struct kiln_shape image = step->input;
+    if (kiln_part_check_size(step, KILN_PART_NEXT, err) != KILN_OK) {
+        kiln_error_name_next(err, step->pair);
+        return err->status;
+    }
+    /* The pyramid is indexed in 32 bits. */
+    struct kiln_limits limits = {KILN_MAX_CORNER_PIXELS, KILN_MAX_SIDE};
+    enum kiln_status status = kiln_limits_check(&limits, image.width, image.height, "A frame", err);
+    if (status == KILN_OK && finds_corners(step->args, step->has_points, step->pair.index))
+        status = kiln_corners_plan(step, output, err);
+    return status == KILN_OK ? check_work(step, err) : status;
+}
+
+static bool is_last(struct kiln_clip_pair pair)
+{
+    return pair.index + 1 == pair.count;
+}
+
+static struct kiln_op_cost cost(const struct kiln_op_plan *step)
+{
+    const struct track_args *args = step->args;
+    const uint64_t point_ns = 2000;
+    bool is_first = step->pair.index == 0;
+    uint32_t points = capacity_for(args, step->input, step->has_points, step->most_points);
+    uint64_t ways = args->max_back_error > 0 ? 2 : 1;
+    struct kiln_op_cost total = finds_corners(args, step->has_points, step->pair.index)
+                                    ? kiln_corners_cost(step)
+                                    : (struct kiln_op_cost){0};
+    total.work_ns += kiln_pass_ns(step->input) + points * point_ns +
+                     ways * points * work_per_point(args, step->input) / 4;
+    uint64_t pyramid = pyramid_bytes(args, step->input);
+    uint64_t lists = kiln_clip_tracks_bytes(points, step->pair.count);
+    uint64_t started = is_first ? pyramid + lists + kiln_points_bytes(points) : 0;
+    total.scratch_bytes += started + pyramid + kiln_track_scratch_bytes(points) +
+                           kiln_gray_copy_bytes(step->input) +
+                           kiln_gray_copy_bytes(step->parts[KILN_PART_NEXT]);
+    total.carried_bytes = is_last(step->pair) ? 0 : pyramid + lists;
+    total.report_bytes = is_last(step->pair) ? kiln_track_reply_bytes(points, step->pair.count) : 0;
+    return total;
+}
+
+static struct kiln_buffer *build_pyramid(const struct kiln_op_run *run, struct kiln_image gray)
+{
+    struct kiln_stream *stream = run->stream;
+    struct kiln_shape frame = gray.shape;
+    struct kiln_buffer *pyramid = kiln_stream_buffer(stream, pyramid_bytes(run->args, frame));
+    kiln_stream_launch(stream, &(struct kiln_launch){
+                                   .kernel = &kiln_kernel_load_frame,
+                                   .threads = {frame.width, frame.height},
+                                   .params = &frame,
+                                   .params_bytes = sizeof frame,
+                                   .buffers = {{gray.buffer, .sampled = true}, {pyramid}},
+                               });
+    for (uint32_t number = 0; number < top_level(run->args, frame); number++) {
+        struct kiln_level level = kiln_level_at(frame.width, frame.height, number);
         struct kiln_level above = kiln_level_above(level);
         kiln_stream_launch(stream, &(struct kiln_launch){
-                                       .kernel = &kiln_kernel_halve_frames,
+                                       .kernel = &kiln_kernel_halve_frame,
                                        .threads = {above.width, above.height},
                                        .params = &level,
                                        .params_bytes = sizeof level,
@@ -154,145 +220,192 @@ static struct kiln_buffer *build_pyramid(struct kiln_stream *stream, struct kiln
     return pyramid;
 }
 
-static struct kiln_list points_to_track(const struct kiln_op_run *run, struct kiln_image first)
+/* The part `points` has the form of an earlier pair's tracks, so a clip that is sent in several
+ * requests takes the same steps as in one. The buffer is NULL if there is neither. */
+static struct kiln_list earlier_tracks(const struct kiln_op_run *run)
 {
+    const struct track_state *state = run->state;
+    if (run->pair.index > 0)
+        return kiln_clip_tracks_list(&state->tracks, run->pair.index - 1);
     if (!run->points)
-        return kiln_corners_find(run, first);
-    uint32_t capacity = KILN_MAX(run->points->head.count, 1);
-    uint64_t bytes = sizeof *run->points + capacity * sizeof run->points->items[0];
-    return (struct kiln_list){kiln_stream_import(run->stream, run->points, bytes), capacity};
+        return (struct kiln_list){0};
+    uint32_t count = run->points->list.head.count;
+    struct kiln_clip_tracks given = {
+        kiln_stream_import(run->stream, run->points, kiln_points_bytes(count)), KILN_MAX(count, 1)};
+    return kiln_clip_tracks_list(&given, 0);
 }
 
-static struct kiln_track_params kernel_params(const struct track_args *args,
-                                              struct kiln_shape frame, uint32_t capacity)
+/* Where the struct kiln_track_list starts, of which the list's head is a member. */
+static uint32_t start_word(struct kiln_list list)
 {
+    return list.head_word - offsetof(struct kiln_track_list, head) / sizeof(uint32_t);
+}
+
+/* `gray` is the pair's first frame, if corners are to be found in it. */
+static void start_tracks(const struct kiln_op_run *run, struct kiln_image gray,
+                         struct kiln_list list)
+{
+    struct kiln_list earlier = earlier_tracks(run);
+    struct kiln_taken_points taken = {earlier,
+                                      offsetof(struct kiln_track, to_x) / sizeof(uint32_t)};
+    bool has_corners = finds_corners(run->args, run->points, run->pair.index);
+    struct kiln_list corners = has_corners ? kiln_corners_find(run, gray, taken) : list;
+    const struct kiln_start_params p = {.has_earlier = earlier.buffer != NULL,
+                                        .has_corners = has_corners,
+                                        .earlier_word = earlier.buffer ? start_word(earlier) : 0,
+                                        .list_word = start_word(list),
+                                        .capacity = list.capacity};
+    kiln_stream_launch(run->stream, &(struct kiln_launch){
+                                        .kernel = &kiln_kernel_start_tracks,
+                                        .threads = {KILN_START_GROUP},
+                                        .params = &p,
+                                        .params_bytes = sizeof p,
+                                        .buffers = {{earlier.buffer ? earlier.buffer : list.buffer},
+                                                    {corners.buffer},
+                                                    {list.buffer}},
+                                    });
+}
+
+static void follow_tracks(const struct kiln_op_run *run, struct kiln_buffer *first,
+                          struct kiln_buffer *next, struct kiln_list list)
+{
+    const struct track_args *args = run->args;
+    struct kiln_shape frame = run->input.shape;
     double step = (frame.depth == KILN_U8 ? 1.0 : 1.0 / 257) * KILN_SCHARR_GAIN;
-    return (struct kiln_track_params){
+    const struct kiln_track_params p = {
         .width = frame.width,
         .height = frame.height,
         .window = (uint32_t)args->window,
         .top_level = top_level(args, frame),
+        .retries = args->levels == KILN_UNSET,
         .iterations = (uint32_t)args->iterations,
         .epsilon_squared = (float)(args->epsilon * args->epsilon),
         .least_texture = (float)(LEAST_TEXTURE * step * step * args->window * args->window),
-        .capacity = capacity,
+        .max_back_error = (float)args->max_back_error,
+        .list_word = start_word(list),
     };
+    kiln_stream_launch(run->stream,
+                       &(struct kiln_launch){
+                           .kernel = p.window <= KILN_SMALL_WINDOW ? &kiln_kernel_track_small
+                                                                   : &kiln_kernel_track_large,
+                           .threads = {list.capacity * KILN_TRACK_GROUP},
+                           .params = &p,
+                           .params_bytes = sizeof p,
+                           .buffers = {{first}, {next}, {list.buffer}},
+                           .cpu_scratch_bytes = kiln_track_scratch_bytes(list.capacity),
+                       });
 }
 
 static void analyse(const struct kiln_op_run *run)
 {
     struct track_state *state = run->state;
+    struct kiln_clip_tracks *tracks = &state->tracks;
     struct kiln_stream *stream = run->stream;
-    struct kiln_image first = kiln_image_gray(stream, run->input);
-    struct kiln_image next = kiln_image_gray(stream, run->parts[KILN_PART_NEXT]);
-    struct kiln_list points = points_to_track(run, first);
-    const struct kiln_track_params p = kernel_params(run->args, first.shape, points.capacity);
-    struct kiln_buffer *pyramid = build_pyramid(stream, first, next, p.top_level);
-
-    uint64_t bytes = sizeof(struct kiln_list_head) + p.capacity * sizeof(struct kiln_track);
-    state->list = (struct kiln_list){kiln_stream_buffer(stream, bytes), p.capacity};
-    kiln_stream_launch(stream,
-                       &(struct kiln_launch){
-                           .kernel = p.window <= KILN_SMALL_WINDOW ? &kiln_kernel_track_small
-                                                                   : &kiln_kernel_track_large,
-                           .threads = {p.capacity * KILN_TRACK_GROUP},
-                           .params = &p,
-                           .params_bytes = sizeof p,
-                           .buffers = {{pyramid}, {points.buffer}, {state->list.buffer}},
-                           .cpu_scratch_bytes = kiln_track_scratch_bytes(p.capacity),
-                       });
-    state->downloaded = kiln_stream_download(stream, state->list.buffer, 0, bytes);
+    bool is_first = run->pair.index == 0;
+    if (is_first) {
+        uint32_t points = run->points ? run->points->list.head.count : 0;
+        tracks->capacity = capacity_for(run->args, run->input.shape, run->points, points);
+        tracks->count = run->pair.count;
+        tracks->buffer =
+            kiln_stream_buffer(stream, kiln_clip_tracks_bytes(tracks->capacity, tracks->count));
+    }
+    struct kiln_list list = kiln_clip_tracks_list(tracks, run->pair.index);
+    uint64_t mark = kiln_stream_mark(stream);
+    bool needs_gray = is_first || finds_corners(run->args, run->points, run->pair.index);
+    struct kiln_image gray = needs_gray ? kiln_image_gray(stream, run->input) : run->input;
+    start_tracks(run, gray, list);
+    struct kiln_buffer *first = is_first ? build_pyramid(run, gray) : state->pyramid;
+    state->pyramid = build_pyramid(run, kiln_image_gray(stream, run->parts[KILN_PART_NEXT]));
+    follow_tracks(run, first, state->pyramid, list);
+    kiln_stream_release(stream, first);
+    kiln_stream_release_since(stream, mark, state->pyramid);
+    if (is_last(run->pair))
+        tracks->downloaded =
+            kiln_stream_download(stream, tracks->buffer, 0, kiln_list_end_bytes(list));
 }
-
-struct track_result {
-    struct kiln_field_list tracks;
-    uint32_t truncated;
-};
-
-static const struct kiln_result_field track_fields[] = {
-    {KILN_FIELD(struct kiln_track, x), .type = KILN_FIELD_FLOAT, .help = "Column in the image"},
-    {KILN_FIELD(struct kiln_track, y), .type = KILN_FIELD_FLOAT, .help = "Row in the image"},
-    {KILN_FIELD(struct kiln_track, to_x), .type = KILN_FIELD_FLOAT,
-     .help = "Column in the next frame"},
-    {KILN_FIELD(struct kiln_track, to_y), .type = KILN_FIELD_FLOAT,
-     .help = "Row in the next frame"},
-    {KILN_FIELD(struct kiln_track, found), .type = KILN_FIELD_FLAG,
-     .help = "Whether the point could be followed"},
-    {KILN_FIELD(struct kiln_track, error), .type = KILN_FIELD_FLOAT,
-     .help = "Mean absolute difference between the two windows"},
-};
-
-static const struct kiln_result_field results[] = {
-    {KILN_FIELD(struct track_result, tracks), KILN_LIST_OF(struct kiln_track, track_fields),
-     .figure = KILN_FIGURE_ARROWS, .help = "In the order of the points"},
-    {KILN_FIELD(struct track_result, truncated), .type = KILN_FIELD_FLAG,
-     .help = "Whether max_corners left corners out"},
-};
 
 static void report(const struct kiln_op_run *run, struct kiln_bytes *json)
 {
     const struct track_state *state = run->state;
-    const struct kiln_list_head *head = state->downloaded;
-    struct track_result result = {{head + 1, KILN_MIN(head->count, state->list.capacity)},
-                                  head->truncated};
-    kiln_fields_write(json, (struct kiln_result_fields)KILN_FIELDS(results), &result);
+    kiln_track_reply_write(&state->tracks, json);
 }
 
+/* A clip's tracks become trails of lines, and only the last pair's have an arrow's head. */
 static struct kiln_image draw(const struct kiln_op_run *run, struct kiln_image canvas)
 {
     const struct track_state *state = run->state;
-    kiln_image_draw(run->stream, canvas,
-                    &(struct kiln_marks){
-                        .mark = KILN_MARK_ARROW,
-                        .color = {255, 225, 40, 255},
-                        .records = state->list.buffer,
-                        .first_word = sizeof(struct kiln_list_head) / sizeof(uint32_t),
-                        .record_words = sizeof(struct kiln_track) / sizeof(uint32_t),
-                        .flag_word = offsetof(struct kiln_track, found) / sizeof(uint32_t),
-                        .capacity = state->list.capacity,
-                        .count = state->list.buffer,
-                    });
+    uint32_t last = state->tracks.count - 1;
+    for (uint32_t pair = 0; pair <= last; pair++) {
+        uint8_t age = (uint8_t)(last ? 100 * (last - pair) / last : 0);
+        kiln_list_draw(run->stream, canvas, kiln_clip_tracks_list(&state->tracks, pair),
+                       (struct kiln_marks){
+                           .mark = pair == last ? KILN_MARK_ARROW : KILN_MARK_LINE,
+                           .color = {255 - 2 * age, 225, 40 + 2 * age, 255},
+                           .flag_word = offsetof(struct kiln_track, found) / sizeof(uint32_t),
+                       });
+    }
     return canvas;
 }
 
 static const struct kiln_known_answer answers[] = {
-    {"track u16 rgb", "track window=11 max_corners=12 harris=true", 3, KILN_U16, 0x7c9517143430ed84,
-     .paired = true},
-    {"track large window", "track window=25 max_corners=3", 1, KILN_F32, 0x4622010595b6729d,
+    {"track u16 rgb clip", "track window=11 max_corners=8 harris=true replenish=true", 3, KILN_U16,
+     0xca1adea8f9005a16, .paired = true, .clip = true},
+    {"track large window", "track window=25 max_corners=3", 1, KILN_F32, 0x1a677d8646f52ffb,
      .paired = true},
 };
 
 const struct kiln_op kiln_op_track = {
     .name = "track",
-    .summary = "Follows points from the image into the next frame, by pyramidal Lucas-Kanade.",
+    .summary = "Follows points from the image through the next frames, by pyramidal Lucas-Kanade.",
     .details =
-        "The part `next` is the second frame, of the image's size. The part `points` is JSON: "
-        "`[[x, y], ...]`, `[{\"x\": x, \"y\": y}, ...]` or a reply of `corners`. Without it, "
-        "corners are found first; only then do their parameters and the part `mask` apply.\n\n"
-        "Coordinates are 32-bit floats. `error` is in 8-bit levels at every depth: 255 is the "
-        "distance from black to white.\n\n"
+        "The part `next` is the second frame, of the image's size. Repeat it for a clip. The "
+        "frames of a clip share the server's limit on pixels.\n\n"
+        "The part `points` is JSON: `[[x, y], ...]`, OpenCV's `[[[x, y]], ...]`, "
+        "`[{\"x\": x, \"y\": y}, ...]`, or a reply of `corners`, `features`, `match`, `components` "
+        "or `track`, alone or from a pipeline. Of components it takes the centres. Of tracks it "
+        "takes the found ones of the last frame, where they ended. A point keeps its `id`, a whole "
+        "number below 2^31; those without one are numbered in order. Without `points`, corners are "
+        "found first. Only then, and with `replenish`, do their parameters and the part `mask` "
+        "apply.\n\n"
+        "To go on with a clip, send its last frame as the image, and as `points` the reply or the "
+        "last of its `frames`. With the same parameters, the frames are exactly those that one "
+        "request gives. `next_id` keeps new tracks from taking the ids of lost ones.\n\n"
         "`found` is false if a point starts or ends outside the image, whose edge is half a pixel "
         "beyond the outermost centres; if its window holds NaN or infinity; or if the window is "
         "too plain to fix both axes, with a mean square gradient below 0.1 in some direction "
-        "(in 8-bit levels a pixel for `u8`, and 16-bit levels otherwise). Such a track ends where "
-        "it starts, with an `error` of 0. A point that is hidden in the next frame can still be "
-        "`found`, with a large `error`.\n\n"
+        "(in 8-bit levels a pixel for `u8`, and 16-bit levels otherwise). Unless `max_back_error` "
+        "is 0, "
+        "it is also false if the track does not lead back to its start, or if its two windows have "
+        "a "
+        "normalised correlation below 0.3. Such a track ends where it starts, with an `error` "
+        "of 0, and later frames leave it out.\n\n"
+        "The coarsest levels can mislead on a regular pattern, or on a small thing that moves "
+        "against its background. So without `levels`, a point that is lost or moves far is tried "
+        "with 3 levels too, and then with 1. Such a try counts if it reaches a correlation of "
+        "0.95, "
+        "and has about as small an `error` as the first.\n\n"
+        "`matrix` is the shift, turn and zoom that most found tracks share, so things that move "
+        "across a still background do not pull it. Coordinates are 32-bit floats. `error` is in "
+        "8-bit levels at every depth: 255 is the distance from black to white.\n\n"
         "At the border, a window counts only the pixels inside both frames. Halving stops before "
         "a side would be under 12 pixels. Frames become grey as for `corners`, keep their "
         "precision, and may differ in depth and channels.\n\n"
         "Points (or `max_corners`) x `window` squared x (`levels` + 1) x `iterations` may be at "
-        "most 20 billion.\n\n"
-        "`draw=true` draws an arrow for each track, and a red ring for each lost point.",
+        "most 20 billion. Every try's levels count, and with `replenish` so does a large "
+        "`min_distance`.\n\n"
+        "`draw=true` draws an arrow for each track, and a red ring for each lost point. In a clip, "
+        "each track is a trail on the first frame that goes from blue to yellow.",
     .params = KILN_PARAMS(params),
     .required_parts = KILN_PART_BIT(KILN_PART_NEXT),
     .optional_parts = KILN_PART_BIT(KILN_PART_POINTS) | KILN_PART_BIT(KILN_PART_MASK),
+    .takes_clip = true,
+    .band_rule = KILN_BAND_WHOLE,
     .plan = plan,
     .cost = cost,
-    .check_points = check_points,
     .state_bytes = sizeof(struct track_state),
     .reads_luma = true,
     .analyse = analyse,
-    .results = KILN_FIELDS(results),
+    .results = KILN_FIELDS(kiln_track_results),
     .report = report,
     .draw = draw,
     .answers = KILN_ANSWERS(answers),

@@ -1,63 +1,25 @@
 """The manual's examples run, and the man page has all that the help has."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from harness import binary_path, encode, noise, photo, run_kiln
+from manual import ROOT, curl_commands, run_examples
 
-ROOT = Path(__file__).parents[3]
 KEYS = {
     "admin_keys": ["admin-key-for-tests"],
     "tenants": [{"id": "acme", "keys": ["acme-key-for-tests"]}],
 }
 PHOTOS = ("one.jpg", "it's two.jpg", "-3.jpg")
 
-# Whatever address an example names, it reaches the test's server.
-CURLRC = """
-connect-to = "::127.0.0.1:{port}"
-noproxy = "*"
-header = "Authorization: Bearer admin-key-for-tests"
-header = "X-Request-Id: example"
-fail
-silent
-show-error
-"""
-
-# What a reader would put in place of the examples' devices and ids.
-FIRST_ID = r"""first() { curl "localhost:8080/v1/$1" | grep -oP '"id": ?"\K[^"]+' | sed -n 1p; }"""
-STAND_INS = {
-    r"\b(cuda|opencl):\d": "cpu:0",
-    r"(curl -X POST \S+)/attach": r"\1/detach; \1/attach",
-    r"ctx-\d+": "$(first contexts)",
-    r"(?<=/v1/jobs/)\w+…": "'$(first jobs)'",
-    r"KILN-FAULT:\w+": "KILN-FAULT:stall=1",
-}
-
-
-def join_lines(found):
-    return found[0].replace("\n", "\0")
-
-
-def curl_commands(page):
-    """The commands of `sh` blocks that call curl or make a folder, in order."""
-    commands = []
-    for block in re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
-        quoted = re.sub(r"'\w+=\[\n.*?\]'", join_lines, block, flags=re.DOTALL)
-        lines = re.sub(r"(?<=[\\|])\n", "\0", quoted).splitlines()
-        commands += [line for line in lines if re.search(r"^mkdir |^[^#]*\bcurl\s", line)]
-    return [command.replace("\0", "\n") for command in commands]
-
-
 PAGES = [
     page
     for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
-    if any("curl" in command for command in curl_commands(page))
+    if any("curl" in command for command in curl_commands(page.read_text()))
 ]
 
 
@@ -67,6 +29,9 @@ def make_inputs(folder):
     for name in ("in.jpg", "a.jpg", "photo.jpg", *(f"photos/{name}" for name in PHOTOS)):
         (folder / name).write_bytes(encode(scene[:, :-2], "JPEG"))
     (folder / "b.jpg").write_bytes(encode(scene[:, 2:], "JPEG"))
+    (folder / "clip").mkdir()
+    for number in range(1, 6):
+        (folder / f"clip/{number:04}.jpg").write_bytes(encode(scene[:, number:][:, :190], "JPEG"))
     (folder / "logo.png").write_bytes(encode(noise(16, 16, channels=4), "PNG"))
     (folder / "docs").mkdir()
     for picture in ROOT.glob("docs/*.jpg"):
@@ -78,26 +43,12 @@ def make_inputs(folder):
 def test_curl_examples(page, start_server, tmp_path):
     server = start_server(config=KEYS, key="admin-key-for-tests")
     make_inputs(tmp_path)
-    (tmp_path / ".curlrc").write_text(CURLRC.format(port=server.port))
-    script = "\n".join([FIRST_ID, *curl_commands(page)])
-    for pattern, stand_in in STAND_INS.items():
-        script = re.sub(pattern, stand_in, script)
-    keys = dict.fromkeys(("KEY", "ADMIN_KEY"), "admin-key-for-tests")
-    run = subprocess.run(
-        ["bash", "-euxo", "pipefail", "-c", script],
-        cwd=tmp_path,
-        env={"PATH": os.environ["PATH"], "CURL_HOME": str(tmp_path), **keys},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        timeout=120,
-        check=False,
-    )
-    assert run.returncode == 0, run.stderr.decode(errors="replace")
+    run_examples(page.read_text(), server, tmp_path)
     server.stop()
     events = [json.loads(line) for line in server.log().splitlines()]
     codes = [event["code"] for event in events if event.get("request_id") == "example"]
     assert set(codes) == {"ok"}
-    assert len(codes) >= sum("curl" in command for command in curl_commands(page))
+    assert len(codes) >= sum("curl" in command for command in curl_commands(page.read_text()))
     if page.name == "api.md":
         assert {file.name for file in (tmp_path / "thumbs").iterdir()} == set(PHOTOS)
 

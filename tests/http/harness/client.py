@@ -135,14 +135,17 @@ class Client:
         image: bytes | Array,
         *,
         parts: Mapping[str, Any] | None = None,
+        frames: Sequence[bytes | Array] = (),
         headers: Mapping[str, str] | None = None,
         **params: Any,
     ) -> Reply:
-        """Posts the image as the body, or in a form beside `parts`. `params` make the query."""
+        """Posts the image as the body, or in a form beside `parts` and a part `next` for each of
+        `frames`. `params` make the query."""
         body: bytes | Array = image
         params = {**alpha_option([image]), **params}
-        if parts is not None:
-            body, content_type = multipart({"image": image, **parts})
+        if parts is not None or frames:
+            named = {"image": image, **(parts or {})}
+            body, content_type = multipart([*named.items(), *(("next", one) for one in frames)])
             headers = {"Content-Type": content_type, **(headers or {})}
         return self.post(with_query(path, params), body, headers)
 

@@ -7,55 +7,9 @@ import numpy as np
 import pytest
 
 from harness import DTYPES, noise, photo
+from tracking import Tracks, as_depth, follow, grid, shifted_pair, texture
 
-
-def texture(width, height, sigmas=(2,), seed=0):
-    """Smoothed noise, from 0 to 1."""
-    generator = np.random.default_rng(seed)
-    layers = [
-        sigma * cv2.GaussianBlur(generator.standard_normal((height, width)), (0, 0), sigma)
-        for sigma in sigmas
-    ]
-    return cv2.normalize(sum(layers), None, 0, 1, cv2.NORM_MINMAX)
-
-
-def as_depth(levels, depth="u8"):
-    if depth == "f32":
-        return levels.astype(np.float32)
-    limits = np.iinfo(DTYPES[depth])
-    return np.rint(limits.min + levels * (limits.max - limits.min)).astype(DTYPES[depth])
-
-
-def shifted_pair(width, height, shift, **options):
-    """Two views of one texture, in which everything moves by `shift`."""
-    margin = 50
-    scene = texture(width + 2 * margin, height + 2 * margin, **options)
-    motion = np.float64([[1, 0, shift[0]], [0, 1, shift[1]]])
-    moved = cv2.warpAffine(scene, motion, scene.shape[::-1], flags=cv2.INTER_LANCZOS4)
-    return [frame[margin:-margin, margin:-margin].clip(0, 1) for frame in (scene, moved)]
-
-
-def grid(width, height, step, margin=0):
-    xs, ys = (np.linspace(margin, side - 1 - margin, side // step) for side in (width, height))
-    return np.array([(x, y) for y in ys.round() for x in xs.round()])
-
-
-class Tracks:
-    def __init__(self, reply):
-        tracks = reply.json()["tracks"]
-        self.start = np.array([(track["x"], track["y"]) for track in tracks])
-        self.end = np.array([(track["to_x"], track["to_y"]) for track in tracks])
-        self.found = np.array([track["found"] for track in tracks])
-        self.error = np.array([track["error"] for track in tracks])
-
-    def misses(self, motion):
-        """How far each track ends from the truth; infinite if it is lost."""
-        return np.where(self.found, np.hypot(*(self.end - self.start - motion).T), np.inf)
-
-
-def follow(server, first, second, points, **options):
-    parts = {"next": second, "points": np.asarray(points).tolist()}
-    return Tracks(server.op_everywhere("track", first, parts=parts, **options))
+UNCHECKED = {"levels": 3, "max_back_error": 0}
 
 
 def opencv_misses(first, second, points, motion):
@@ -159,7 +113,7 @@ def test_is_as_accurate_as_opencv_on_a_turned_and_noisy_scene(server):
 
 
 @pytest.mark.parametrize("name", ["RubberWhale", "Venus"])
-def test_is_as_accurate_as_opencv_on_middlebury(server, images, name):
+def test_is_as_accurate_as_opencv_and_as_without_checks_on_middlebury(server, images, name):
     paths = [images / "flow" / name / f"frame{number}.png" for number in (10, 11)]
     first, second = (cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2GRAY) for path in paths)
     flow = np.fromfile(paths[0].with_name("flow10.flo"), "<f4")[3:].reshape(*first.shape, 2)
@@ -167,16 +121,83 @@ def test_is_as_accurate_as_opencv_on_middlebury(server, images, name):
     motion = flow[points[:, 1].astype(int), points[:, 0].astype(int)]
     known = np.all(np.abs(motion) < 1000, axis=1)
     points, motion = points[known], motion[known]
-    ours = follow(server, *(path.read_bytes() for path in paths), points).misses(motion)
+    files = [path.read_bytes() for path in paths]
+    ours = follow(server, *files, points).misses(motion)
     assert np.median(ours) <= 1.05 * np.median(opencv_misses(first, second, points, motion))
+    unchecked = follow(server, *files, points, **UNCHECKED).misses(motion)
+    assert ours[np.isfinite(ours)].mean() <= unchecked[np.isfinite(unchecked)].mean()
+    assert np.count_nonzero(ours < 1) >= 0.99 * np.count_nonzero(unchecked < 1)
+
+
+def assert_follows_80_pixels(server, scene):
+    first, second = scene[:, 80:], scene[:, :-80]
+    tracks = Tracks(server.op_everywhere("track", first, frames=[second], max_corners=200))
+    right = np.count_nonzero(tracks.misses((80, 0)) < 0.5)
+    assert right >= 0.99 * tracks.found.sum()
+    assert right >= 0.9 * np.count_nonzero(tracks.start[:, 0] < first.shape[1] - 81)
+
+
+def test_follows_80_pixels_by_default(server):
+    assert_follows_80_pixels(server, photo(720, 480))
+
+
+@pytest.mark.parametrize("name", ["road", "flowers", "street"])
+def test_follows_80_pixels_on_photos(server, images, name):
+    path = str(images / "bench" / f"{name}.jpg")
+    assert_follows_80_pixels(server, cv2.imread(path, cv2.IMREAD_REDUCED_GRAYSCALE_2))
+
+
+@pytest.mark.parametrize("sigma", [0.5, 2, 5])
+def test_unrelated_frames_lose_their_points(server, sigma):
+    first, second = (as_depth(texture(320, 240, (sigma,), seed)) for seed in (1, 2))
+    tracks = Tracks(server.op_everywhere("track", first, frames=[second], max_corners=300))
+    assert tracks.found.mean() < 0.02
+    assert np.array_equal(tracks.end[~tracks.found], tracks.start[~tracks.found])
+    unchecked = Tracks(server.op("track", first, frames=[second], max_corners=300, **UNCHECKED))
+    assert unchecked.found.mean() > 0.5
+
+
+def test_max_back_error_is_the_miss_on_the_way_back(server):
+    first, second = (as_depth(texture(161, 123, (4,), seed)) for seed in (1, 2))
+    there = follow(server, first, second, grid(161, 123, 10), levels=1, max_back_error=1e9)
+    starts, ends = there.start[there.found], there.end[there.found]
+    back = follow(server, second, first, ends, levels=1, max_back_error=0)
+    misses = np.hypot(*(back.end - starts).T)[back.found]
+    checked = follow(server, first, second, starts[back.found], levels=1, max_back_error=2)
+    assert 0 < checked.found.sum() < len(misses)
+    assert np.array_equal(checked.found, misses <= 2)
+
+
+def test_a_hidden_point_is_lost(server):
+    first, second = map(as_depth, shifted_pair(161, 123, (3, 1), sigmas=(2, 6)))
+    second[30:90, 80:140] = as_depth(texture(60, 60, seed=3))
+    points = [(30, 60), (100, 50), (110, 60), (120, 70)]
+    assert follow(server, first, second, points).found.tolist() == [True, False, False, False]
+
+
+@pytest.mark.parametrize("cell", [17, 24, 40])
+def test_the_coarsest_levels_do_not_lose_a_chessboard(server, cell):
+    rows, columns = np.indices((402, 403)) // cell
+    board = cv2.GaussianBlur(np.uint8((rows + columns) % 2 * 200 + 20), (0, 0), 1)
+    crossings = [(x * cell - 3, y * cell - 2) for x in range(2, 9) for y in range(2, 9)]
+    assert follow(server, board[2:, 3:], board[:-2, :-3], crossings).misses((3, 2)).max() < 0.05
+
+
+def test_the_coarsest_levels_do_not_lose_a_logo_over_a_pan(server):
+    scene = as_depth(texture(450, 400, (1.5, 4, 10)))
+    first, second = scene[:, 50:].copy(), scene[:, :-50].copy()
+    first[140:260, 140:260] = second[140:260, 140:260] = as_depth(texture(120, 120, (1.5, 4), 9))
+    misses = follow(server, first, second, grid(60, 60, 10) + 170).misses((0, 0))
+    assert np.mean(misses < 0.05) > 0.9
 
 
 def test_iterations_and_epsilon_end_the_search(server):
     frames = [as_depth(frame) for frame in shifted_pair(97, 75, (2, 0))]
     points = grid(97, 75, 20, margin=15)
-    one_step = follow(server, *frames, points, levels=0, iterations=1)
+    options = {"levels": 0, "max_back_error": 0}
+    one_step = follow(server, *frames, points, iterations=1, **options)
     assert np.median(one_step.misses((2, 0))) > 0.1
-    assert np.array_equal(follow(server, *frames, points, levels=0, epsilon=10).end, one_step.end)
+    assert np.array_equal(follow(server, *frames, points, epsilon=10, **options).end, one_step.end)
     assert follow(server, *frames, points, levels=0, epsilon=0).misses((2, 0)).max() < 0.001
 
 
@@ -236,6 +257,59 @@ def test_draw_shows_motion_and_lost_points(server):
     assert np.array_equal(picture[90:, :, 0], first[90:])
 
 
+def starts(server, points):
+    reply = server.op("track", noise(9, 9), frames=[noise(9, 9)], parts={"points": points}).json()
+    return [(t["x"], t["y"], t["id"]) for t in reply["tracks"]], reply["next_id"]
+
+
+PLACES = [{"x": 1, "y": 2}, {"x": 3.5, "y": 4}]
+
+
+@pytest.mark.parametrize(
+    "points",
+    [
+        [[1, 2], [3.5, 4]],
+        [[[1, 2]], [[3.5, 4]]],
+        b"\xef\xbb\xbf[[1, 2],\r\n [3.5, 4]]\r\n",
+        [{**place, "id": "a name"} for place in PLACES],
+        {"note": 'a \\" and "frames": [', "corners": PLACES},
+        {"results": [{"op": "info", "frames": 1}, {"op": "corners", "corners": PLACES}]},
+    ],
+    ids=["pairs", "opencv", "notepad", "named", "quotes", "pipeline"],
+)
+def test_forms_of_points(server, points):
+    assert starts(server, points) == ([(1, 2, 0), (3.5, 4, 1)], 2)
+
+
+def test_of_tracks_the_found_go_on_from_their_ends(server):
+    found = {"x": 1, "y": 2, "to_x": 3, "to_y": 4, "found": True, "id": 5}
+    tracks = [found, {**found, "found": False, "id": 9}]
+    earlier = {"tracks": [{**found, "to_x": 7}]}
+    for points in (
+        tracks,
+        {"frames": [earlier, {"tracks": tracks}]},
+        [earlier, {"tracks": tracks}],
+    ):
+        assert starts(server, points) == ([(3, 4, 5)], 10)
+    assert starts(server, {"tracks": tracks, "next_id": 40}) == ([(3, 4, 5)], 40)
+    assert starts(server, {"tracks": [], "next_id": 40}) == ([], 40)
+    assert starts(server, [[0, 1], found]) == ([(0, 1, 6), (3, 4, 5)], 7)
+
+
+@pytest.mark.parametrize(
+    ("points", "words"),
+    [
+        ([{**place, "id": 7} for place in PLACES], "id 7"),
+        ({"results": [{"op": "corners", "corners": PLACES}] * 2}, "Several"),
+        ("[[1, 2]]".encode("utf-16"), "UTF-16"),
+    ],
+    ids=["same id", "two results", "utf-16"],
+)
+def test_ambiguous_points_say_why(server, points, words):
+    reply = server.op("track", noise(9, 9), frames=[noise(9, 9)], parts={"points": points})
+    assert words in reply.problem(400, "invalid_request")["detail"]
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -251,7 +325,18 @@ def test_draw_shows_motion_and_lost_points(server):
         "[[1e999, 2]]",
         "[[1e30, 2]]",
         '[{"x": 1}]',
-        '{"tracks": []}',
+        '{"segments": []}',
+        '{"results": [{"op": "info", "frames": 1}]}',
+        '{"frames": []}',
+        "[[[1, 2], [3, 4]]]",
+        '[{"x": 1, "y": 2, "id": -1}]',
+        '[{"x": 1, "y": 2, "id": 0.5}]',
+        '[{"x": 1, "y": 2, "id": 2147483648}]',
+        '{"next_id": 1e10, "tracks": []}',
+        '{"frames": [{"tracks": []}, {"tracks": [',
+        '{"frames',
+        "]]}}",
+        b"\xef\xbb\xbf",
         "[" * 5000,
         b"\xff\xfe",
     ],
@@ -274,6 +359,9 @@ def test_the_limit_on_points_holds(start_server):
         problem = send([[4, 4]] * count).problem(413, "too_large")
         assert (problem["limit"], problem["actual"]) == (100, count)
     send([0] * 5000).problem(413, "too_large")
+    assert len(send([[[4, 4]]] * 100).json()["tracks"]) == 100
+    frame = {"tracks": send([[4, 4]] * 100).json()["tracks"]}
+    send({**frame, "frames": [frame] * 64}).expect()
 
 
 def test_too_much_work_is_refused(server):
@@ -285,11 +373,22 @@ def test_too_much_work_is_refused(server):
     parts["points"] = [[4, 4]] * 9000
     problem = server.op("track", noise(9, 9), parts=parts, **heavy).problem(413, "too_large")
     assert (problem["limit"], problem["actual"]) == (20 * 10**9 // (63 * 63 * 11 * 100), 9000)
+    frame = np.zeros((1000, 1000), np.uint8)
+    wide = {"replenish": True, "max_corners": 100000, "min_distance": 2000}
+    problem = server.op("track", frame, frames=[frame], **wide).problem(413, "too_large")
+    assert "min_distance" in problem["detail"]
 
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("window", 2), ("window", 9999), ("levels", 99), ("iterations", 0), ("epsilon", "nan")],
+    [
+        ("window", 2),
+        ("window", 9999),
+        ("levels", 99),
+        ("iterations", 0),
+        ("epsilon", "nan"),
+        ("max_back_error", -1),
+    ],
 )
 def test_a_bad_parameter_is_named(server, name, value):
     reply = server.op("track", noise(9, 9), parts={"next": noise(9, 9)}, **{name: value})

@@ -43,6 +43,13 @@ def test_a_source_goes_with_other_parts(shop):
     assert post_form(shop, "/v1/pipeline?source=local:///cat.npy", parts).expect().body == expected
 
 
+def test_a_source_starts_a_clip(shop):
+    frames = [("next", PICTURE)] * 64
+    expected = post_form(shop, "/v1/ops/track", [("image", PICTURE), *frames])
+    assert len(expected.json()["frames"]) == 64
+    assert post_form(shop, "/v1/ops/track?source=local:///cat.npy", frames).body == expected.body
+
+
 def test_a_faulty_request_fetches_nothing(shop, origin):
     url = f"{origin.url}/unasked"
     for reply in (
