@@ -21,4 +21,6 @@ endfunction()
 
 section("Usage" COMMANDS)
 section("Flags" FLAGS)
+execute_process(COMMAND "${KILN}" run --help OUTPUT_VARIABLE help COMMAND_ERROR_IS_FATAL ANY)
+section("Flags" RUN_FLAGS)
 configure_file("${CMAKE_CURRENT_LIST_DIR}/../docs/kiln.1.in" "${OUTPUT}" @ONLY)

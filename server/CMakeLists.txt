@@ -9,7 +9,7 @@ target_link_libraries(kiln_server PUBLIC kiln_api kiln_workers PkgConfig::MICROH
 
 pkg_check_modules(GNUTLS REQUIRED IMPORTED_TARGET gnutls)
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.87)
-target_link_libraries(kiln_server PRIVATE PkgConfig::GNUTLS PkgConfig::CURL)
+target_link_libraries(kiln_server PRIVATE PkgConfig::GNUTLS PkgConfig::CURL ${UNISTRING_LIBRARY})
 
 file(GLOB console_files CONFIGURE_DEPENDS console/*.html console/*.css console/*.js console/*.svg)
 kiln_embed_files(kiln_server kiln_console_files ${console_files})

@@ -1,5 +1,6 @@
 #include "core/base/suggest.h"
 #include "server/cli/commands.h"
+#include "server/cli/printable.h"
 #include "server/process/init.h"
 #include "server/server.h"
 #include "workers/child.h"
@@ -16,7 +17,11 @@ enum {
 static int report(const struct kiln_error *err)
 {
     (void)fflush(stdout);
-    (void)fprintf(stderr, "kiln: %s\n", err->detail);
+    struct kiln_bytes text = {0};
+    kiln_printable_append(&text, err->detail);
+    if (err->detail[0])
+        (void)fprintf(stderr, "kiln: %s\n", text.failed ? err->detail : (const char *)text.data);
+    kiln_bytes_free(&text);
     return err->status == KILN_INVALID_REQUEST ? EXIT_USAGE : EXIT_FAILURE;
 }
 
@@ -33,6 +38,8 @@ static const struct command {
     enum kiln_status (*run)(char *const *arguments, struct kiln_error *err);
 } commands[] = {
     {"serve", "serve [FLAGS]", "Run the service", INT32_MAX, serve},
+    {"run", "run JOB FILE... -o FOLDER", "Run a job on files and folders; see kiln run --help",
+     INT32_MAX, kiln_command_run},
     {"check", "check [FLAGS]", "Check the flags, variables and config file, as serve would",
      INT32_MAX, kiln_command_check},
     {"devices", "devices", "List devices, and say why a back end is unavailable", 0,
@@ -62,18 +69,26 @@ static void print_help(FILE *out)
                 out);
 }
 
+static bool asks_for_help(int argc, char **argv)
+{
+    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
+        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
+            return true;
+    return strcmp(argv[1], "help") == 0;
+}
+
 static int dispatch(int argc, char **argv)
 {
-    for (int i = 1; i < argc; i++) {
-        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0 ||
-            (i == 1 && strcmp(argv[i], "help") == 0)) {
-            print_help(stdout);
-            return EXIT_SUCCESS;
-        }
-    }
     if (argc < 2) {
         print_help(stderr);
         return EXIT_USAGE;
+    }
+    if (asks_for_help(argc, argv)) {
+        if (strcmp(argv[1], "run") == 0 || (argc > 2 && strcmp(argv[2], "run") == 0))
+            kiln_command_run_print_help();
+        else
+            print_help(stdout);
+        return EXIT_SUCCESS;
     }
     if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "version") == 0) {
         puts("kiln " KILN_VERSION);

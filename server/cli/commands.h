@@ -1,5 +1,6 @@
 /* The commands beside `kiln serve`. Each takes its arguments, which end with NULL, and prints its
- * own results. Call them before starting any thread. */
+ * own results. A failure with an empty detail has been explained already. Call them before starting
+ * any thread. */
 #ifndef KILN_SERVER_CLI_COMMANDS_H
 #define KILN_SERVER_CLI_COMMANDS_H
 
@@ -12,5 +13,8 @@ enum kiln_status kiln_command_health(char *const *arguments, struct kiln_error *
 enum kiln_status kiln_command_keygen(char *const *arguments, struct kiln_error *err);
 enum kiln_status kiln_command_sign(char *const *arguments, struct kiln_error *err);
 enum kiln_status kiln_command_import_imgproxy(char *const *arguments, struct kiln_error *err);
+enum kiln_status kiln_command_run(char *const *arguments, struct kiln_error *err);
+
+void kiln_command_run_print_help(void);
 
 #endif

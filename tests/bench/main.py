@@ -11,6 +11,7 @@ from pathlib import Path
 import baseline
 import batches
 import clips
+import folder_runs
 import memory
 import programs
 import sources
@@ -50,6 +51,7 @@ def parts(jobs: Iterable[str], rows: str = "") -> dict[str, Steps]:
         "batch": {"batch": batches.time_batch},
         "outputs": each(batches.time_outputs, batches.OUTPUT_FORMATS),
         "sources": {"sources": sources.time_sources},
+        "run": {"kiln run": folder_runs.time_run},
         "opencl": {"opencl": workloads.time_opencl},
         "kernels": {"kernels": programs.time_kernels},
         "baseline": {"baseline": baseline.compare_builds},
@@ -71,6 +73,7 @@ def parse_options() -> argparse.Namespace:
         help="of baseline, memory and traffic: P3,WebP (all)",
     )
     add("--heic", metavar="FILE", help="a photo of 12 megapixels (made with vips)")
+    add("--files", type=positive(int), default=10_000, help="in the folder of kiln run (10000)")
     add("--opencl", metavar="ID", help="the device of that part (the same GPU as CUDA's)")
     add("--seconds", type=positive(float), default=3, help="of each timed run (3)")
     add("--repeats", type=positive(int), default=3, help="runs behind each figure (3)")

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from batches import batch_exchange, verify_stack
+from folder_runs import check_results, make_folder, time_command
 from harness import Server, binary_path, encode, noise, photo
-from jobs import ALL_JOBS, JOBS
+from jobs import ALL_JOBS, JOBS, THUMBNAIL_TARGET
 from load import Exchange, Request, WrongReplyError, measure, without_boundary
 from long_replies import measure_long
 from report import Report, at_most, ratio
@@ -78,6 +79,16 @@ def test_batches_outputs_and_a_baseline_give_figures(folder):
     assert "Kiln, images a second" in figures["batch"]
     assert "in one request, photos a second" in figures["five sizes of a JPEG"]
     assert {"corners, baseline", "info of small files, a second"} <= set(figures["baseline"])
+
+
+def test_a_wrong_or_missing_file_of_kiln_run_gives_no_figure(server, folder, tmp_path):
+    request = Request(THUMBNAIL_TARGET, (folder / "wide.jpg").read_bytes())
+    right = make_folder(tmp_path / "right", [Exchange(request, [request.send(server).body])], 8)
+    assert time_command(server, right, 2).memory_mib > 0
+    with pytest.raises(WrongReplyError, match="other bytes"):
+        time_command(server, make_folder(tmp_path / "wrong", [Exchange(request, [b""])], 2), 2)
+    with pytest.raises(WrongReplyError, match="left 0 files"):
+        check_results(right, tmp_path / "empty", "(1 damaged)")
 
 
 def test_a_wrong_stack_gives_no_figure(server, folder):

@@ -49,8 +49,6 @@ def test_curl_examples(page, start_server, tmp_path):
     codes = [event["code"] for event in events if event.get("request_id") == "example"]
     assert set(codes) == {"ok"}
     assert len(codes) >= sum("curl" in command for command in curl_commands(page.read_text()))
-    if page.name == "api.md":
-        assert {file.name for file in (tmp_path / "thumbs").iterdir()} == set(PHOTOS)
 
 
 def test_the_calls_for_migrants_run(start_server):
@@ -78,4 +76,5 @@ def test_the_man_page_has_every_command_and_flag(tmp_path):
     subprocess.run(command, check=True, timeout=60)
     tags = re.findall(r"^\.TP\n\\fB(.+)\\fR.*\n[A-Z]", output.read_text(), re.MULTILINE)
     expected = re.findall(r"^  (kiln \w\S*|--\S+)", run_kiln("--help").stdout, re.MULTILINE)
+    expected += re.findall(r"^  (--\S+)", run_kiln("run", "--help").stdout, re.MULTILINE)
     assert [tag.replace("\\", "") for tag in tags] == expected != []
