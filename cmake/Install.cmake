@@ -10,7 +10,11 @@ install(DIRECTORY docs TYPE DOC FILES_MATCHING PATTERN "*.md" PATTERN "*.jpg"
 install(CODE "set(KILN [[$<TARGET_FILE:kiln>]])\nset(OUTPUT [[${PROJECT_BINARY_DIR}/kiln.1]])")
 install(SCRIPT cmake/ManPage.cmake)
 install(FILES "${PROJECT_BINARY_DIR}/kiln.1" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
-install(FILES deploy/haproxy.cfg DESTINATION "${CMAKE_INSTALL_DOCDIR}/deploy")
+install(FILES deploy/haproxy.cfg deploy/kiln.example.json
+        DESTINATION "${CMAKE_INSTALL_DOCDIR}/deploy")
+install(DIRECTORY deploy/monitoring DESTINATION "${CMAKE_INSTALL_DOCDIR}/deploy")
+install(FILES deploy/completion.bash RENAME kiln
+        DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "Kiln <kiln@localhost>" CACHE STRING "The package's Maintainer field")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from deployment import PROJECT, check_thumbnail, needs, process_status, run
-from harness import Server, binary_path
+from harness import Server, binary_path, decode
 
 NOBODY = 65534
 
@@ -29,8 +29,24 @@ def build():
     return folder
 
 
+def check_commands(program, prefix, folder):
+    """With no server running."""
+    options = {"cwd": folder, "env": {**os.environ, "KILN_DEVICES": "cpu:0", "KILN_SERVER": ""}}
+    sample = prefix / "share/doc/kiln/deploy/kiln.example.json"
+    assert "Keys: 3." in run(*program, "check", "--config", sample, **options)
+    pictures = prefix / "share/doc/kiln/docs"
+    run(*program, "run", "resize?width=64", pictures, "-o", "small", **options)
+    assert decode((folder / "small/picture.jpg").read_bytes()).shape[1] == 64
+    assert os.listdir(folder) == ["small"]
+
+
 def check_installation(prefix, outside):
-    for name in ("lib/systemd/system/kiln.service", "share/doc/kiln/docs/api.md"):
+    for name in (
+        "lib/systemd/system/kiln.service",
+        "share/doc/kiln/docs/api.md",
+        "share/doc/kiln/deploy/monitoring/alerts.yaml",
+        "share/bash-completion/completions/kiln",
+    ):
         assert (prefix / name).is_file()
     state = outside / "state"
     state.mkdir()
@@ -38,6 +54,7 @@ def check_installation(prefix, outside):
     if os.geteuid() == 0:
         os.chown(state, NOBODY, NOBODY)
         program = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", *program]
+    check_commands(program, prefix, state)
     with Server(program=program) as server:
         assert "0" not in process_status(server.process.pid, "Uid")
         assert str(PROJECT) not in Path(f"/proc/{server.process.pid}/maps").read_text()
