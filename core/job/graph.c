@@ -85,6 +85,7 @@ static struct kiln_value *bind_node(struct kiln_job *job, enum kiln_color_mode m
         if (mode == KILN_COLOR_SRGB && needs_srgb(kept)) {
             edges[KILN_PART_IMAGE] = in_srgb(job, edges[KILN_PART_IMAGE]);
             edges[KILN_PART_NEXT] = in_srgb(job, edges[KILN_PART_NEXT]);
+            edges[KILN_PART_TEMPLATE] = in_srgb(job, edges[KILN_PART_TEMPLATE]);
         }
         if (memcmp(kept->edges, edges, sizeof kept->edges) == 0 &&
             !(mode == KILN_COLOR_IGNORE && kiln_value_paints(kept)))

@@ -30,6 +30,8 @@
     X(info) \
     X(histogram) \
     X(placeholder) \
+    X(hash) \
+    X(match) \
     X(corners) \
     X(track) \
     X(segments)

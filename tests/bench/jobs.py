@@ -128,6 +128,28 @@ def _verify_tracks(answers: Answers) -> None:
         _require_share(_count_on_target(moves), _count_on_target(end - start), 0.95, what)
 
 
+def _match_request(sample: Sample) -> Request:
+    template = opencv_jobs.template_file(sample.file)
+    body, content_type = multipart({"image": sample.file, "template": template})
+    return Request("/v1/ops/match?min_score=0.5", body, {"Content-Type": content_type})
+
+
+def _verify_matches(answers: Answers) -> None:
+    for sample, body in answers:
+        scores, best = opencv_jobs.match(sample.file)
+        first = json.loads(body)["matches"][:1]
+        claims = [(match["score"], scores[match["y"], match["x"]]) for match in first]
+        if not claims or not np.allclose(claims, best, atol=0.002):
+            raise WrongReplyError(f"{sample.name}: {first}, but OpenCV's best score is {best}")
+
+
+def _verify_hashes(answers: Answers) -> None:
+    for sample, body in answers:
+        expected = opencv_jobs.phash(opencv_jobs.luma(sample.file))
+        if (int(json.loads(body)["phash"], 16) ^ expected).bit_count() > 6:
+            raise WrongReplyError(f"{sample.name}: {body!r} is far from {expected:016x}")
+
+
 def _posting(target: str) -> Callable[[Sample], Request]:
     return lambda sample: Request(target, sample.file)
 
@@ -142,6 +164,8 @@ JOBS = {
 }
 ALL_JOBS = {  # with those that only some parts time
     **JOBS,
+    "match": Job(_match_request, _verify_matches),
+    "hash": Job(_posting("/v1/ops/hash"), _verify_hashes),
     "info": Job(_posting("/v1/ops/info"), _verify_info),
     "to WebP": Job(_posting(THUMBNAIL_TARGET.replace("jpeg", "webp")), _verify_webp_thumbnails),
     "to sRGB": Job(_posting(f"{THUMBNAIL_TARGET}&color=srgb"), _verify_converted),

@@ -14,6 +14,7 @@ import clips
 import folder_runs
 import memory
 import programs
+import searches
 import sources
 import traffic
 import workloads
@@ -43,6 +44,7 @@ def parts(jobs: Iterable[str], rows: str = "") -> dict[str, Steps]:
         "yardstick": {"yardstick": programs.time_yardstick},
         "jobs": each(workloads.time_job, jobs),
         "clip": {"clip": clips.time_clip},
+        "search": each(searches.time_search, searches.JOBS),
         "memory": {"memory": memory.weigh},
         "mix": {"mix": workloads.time_mix},
         "large": each(workloads.time_large, workloads.LARGE_SIZES),

@@ -1,5 +1,6 @@
 """The benchmark's jobs done with OpenCV: a peer to time, and a reference for Kiln's replies."""
 
+import functools
 from collections.abc import Sequence
 
 import cv2
@@ -10,6 +11,7 @@ from harness.images import Array
 THUMBNAIL_WIDTH = 640
 QUALITY = 85
 MAX_CORNERS = 4000
+TEMPLATE_SIDE = 64
 CLIP_CORNERS = 1000
 
 
@@ -52,6 +54,28 @@ def _follow(first: Array, second: Array, points: Array) -> tuple[Array, Array]:
     back, returned, _ = cv2.calcOpticalFlowPyrLK(second, first, there, None, **options)
     kept = (found & returned).ravel().astype(bool) & (np.hypot(*(back - points).T) <= 0.5)
     return points[kept], there[kept]
+
+
+@functools.cache
+def template_file(jpeg: bytes) -> bytes:
+    """The middle of a photo, saved again."""
+    grey = luma(jpeg)
+    top, left = (max(side - TEMPLATE_SIDE, 0) // 2 for side in grey.shape)
+    return bytes(cv2.imencode(".jpg", grey[top:, left:][:TEMPLATE_SIDE, :TEMPLATE_SIDE])[1])
+
+
+def match(jpeg: bytes) -> tuple[Array, float]:
+    """Returns the scores of the photo's template, and the best."""
+    scores = cv2.matchTemplate(luma(jpeg), luma(template_file(jpeg)), cv2.TM_CCOEFF_NORMED)
+    return scores, cv2.minMaxLoc(scores)[1]
+
+
+def phash(grey: Array) -> int:
+    thumbnail = cv2.resize(grey, (32, 32), interpolation=cv2.INTER_AREA)
+    lowest = cv2.dct(thumbnail.astype(np.float32))[:8, :8]
+    lowest[0] *= 2**0.5  # OpenCV scales the first row and column down
+    lowest[:, 0] *= 2**0.5
+    return int.from_bytes(np.packbits(lowest > np.median(lowest)).tobytes(), "big")
 
 
 def track(first: Array, second: Array) -> tuple[Array, Array]:

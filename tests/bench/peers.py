@@ -115,6 +115,8 @@ PEERS = (
     _opencv(
         "OpenCV", "segments", lambda s: opencv_jobs.segments(opencv_jobs.edges(luma(s.file))), 1.5
     ),
+    _opencv("OpenCV", "match", lambda s: opencv_jobs.match(s.file), 1),
+    _opencv("OpenCV", "hash", lambda s: opencv_jobs.phash(luma(s.file)), 1),
     _opencv("OpenCV", "track", lambda s: opencv_jobs.track(luma(s.file), luma(s.next_file)), 1.5),
 )
 

@@ -9,7 +9,7 @@
 
 enum {
     THREADS = 8,
-    KINDS = 4,
+    KINDS = 6,
     SCENES = 2, /* a thread alternates, so what one job leaves behind would spoil the next */
     JOBS_PER_THREAD = KINDS * SCENES,
     SHORT_RUN_JOBS = 2 * THREADS * JOBS_PER_THREAD,
@@ -73,6 +73,13 @@ static const char *write_steps(struct job *job, uint32_t kind, uint32_t variant)
         (void)snprintf(job->steps, sizeof job->steps, "track max_corners=%u window=%u levels=%u",
                        6 + variant, 9 + variant / 2 * 2, variant % 3);
         return "\"found\":true";
+    case 3:
+        (void)snprintf(job->steps, sizeof job->steps, "pad left=%u top=%u | match min_score=0.%u",
+                       1 + 3 * variant, 40 - variant, 1 + variant % 5);
+        return "\"score\"";
+    case 4:
+        (void)snprintf(job->steps, sizeof job->steps, "hash");
+        return "phash";
     default:
         (void)snprintf(job->steps, sizeof job->steps, "resize width=%u filter=%s",
                        140 + 5 * variant, variant % 2 ? "cubic" : "lanczos");
@@ -85,7 +92,8 @@ static struct kiln_recipe recipe_of(const struct job *job)
     return (struct kiln_recipe){
         .steps = job->steps,
         .parts = {[KILN_PART_IMAGE] = kiln_bytes_span(&job->image),
-                  [KILN_PART_NEXT] = kiln_bytes_span(&job->next)},
+                  [KILN_PART_NEXT] = kiln_bytes_span(&job->next),
+                  [KILN_PART_TEMPLATE] = kiln_bytes_span(&job->image)},
         .format = KILN_FORMAT_NPY,
     };
 }

@@ -23,12 +23,14 @@ static void compare_answer(struct test_plan_rig *rig, const struct kiln_known_an
         (struct kiln_shape){TEST_PLAN_WIDTH, TEST_PLAN_HEIGHT, answer->channels, answer->depth},
         KILN_FORMAT_NPY);
     struct kiln_span image = kiln_bytes_span(&file);
-    struct kiln_recipe recipe = {
-        .steps = steps,
-        .parts = {[KILN_PART_IMAGE] = image, [KILN_PART_NEXT] = image, [KILN_PART_OVERLAY] = image},
-        .format = KILN_FORMAT_NPY,
-        .has_band = answer->has_band,
-        .draw = answer->draw};
+    struct kiln_recipe recipe = {.steps = steps,
+                                 .parts = {[KILN_PART_IMAGE] = image,
+                                           [KILN_PART_NEXT] = image,
+                                           [KILN_PART_OVERLAY] = image,
+                                           [KILN_PART_TEMPLATE] = image},
+                                 .format = KILN_FORMAT_NPY,
+                                 .has_band = answer->has_band,
+                                 .draw = answer->draw};
     test_plan_compare(rig, answer->name, &recipe, !kiln_op_is_analysis(op));
     kiln_bytes_free(&file);
 }

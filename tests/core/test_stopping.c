@@ -114,6 +114,8 @@ static void cpu_kernels_stop_between_strips(void **state)
         "segments",
         "track",
         "histogram",
+        "pad left=40 top=40 | match",
+        "hash",
         "overlay",
         "trim",
         "tensor",
@@ -123,9 +125,11 @@ static void cpu_kernels_stop_between_strips(void **state)
         return;
     struct kiln_bytes file = noise_file(KILN_FORMAT_NPY);
     struct kiln_span span = kiln_bytes_span(&file);
-    struct kiln_recipe recipe = {
-        .parts = {[KILN_PART_IMAGE] = span, [KILN_PART_NEXT] = span, [KILN_PART_OVERLAY] = span},
-        .format = KILN_FORMAT_NPY};
+    struct kiln_recipe recipe = {.parts = {[KILN_PART_IMAGE] = span,
+                                           [KILN_PART_NEXT] = span,
+                                           [KILN_PART_OVERLAY] = span,
+                                           [KILN_PART_TEMPLATE] = span},
+                                 .format = KILN_FORMAT_NPY};
     for (size_t i = 0; i < KILN_COUNT(steps); i++) {
         recipe.steps = steps[i];
         check_stops(test, &recipe);

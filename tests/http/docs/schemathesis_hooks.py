@@ -15,11 +15,11 @@ KEY = {"Authorization": "Bearer admin-key-for-tests"}
 IMAGE = b"\x93NUMPY\x01\x00\x76\x00"
 IMAGE += b"{'descr': '|u1', 'fortran_order': False, 'shape': (48, 48), }".ljust(117) + b"\n"
 IMAGE += bytes(255 * ((x // 16 + y // 16) % 2) for y in range(48) for x in range(48))
-IMAGE_PARTS = {"image", "next", "mask", "overlay"}
+IMAGE_PARTS = {"image", "next", "mask", "overlay", "template"}
 NEW_CONTEXT = {"devices": ["cpu:0"]}
 
 # What a job needs beside its image, by the last word of its path.
-PLAIN_PARTS = {"track": ["next"], "overlay": ["overlay"]}
+PLAIN_PARTS = {"track": ["next"], "overlay": ["overlay"], "match": ["template"]}
 PLAIN_QUERIES = {
     "pipeline": {"ops": '[{"op": "flip"}, {"op": "info"}]'},
     "batch": {"ops": '[{"op": "flip"}]'},
