@@ -3,6 +3,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "core/image/stretch.h"
 #include "core/image/templates.h"
 #include "kernels/levels/curve.h"
 #include "kernels/levels/curve_apply.kernel.h"
@@ -85,9 +86,10 @@ static struct kiln_image to_gray(struct kiln_stream *stream, struct kiln_image i
 
 /* By the table, or by the threshold if that is NULL. */
 static struct kiln_image map_levels(struct kiln_stream *stream, struct kiln_image gray,
-                                    struct kiln_buffer *table, float threshold)
+                                    struct kiln_buffer *table, float threshold, bool invert)
 {
-    struct kiln_curve_apply_params params = {gray.shape, gray.shape, table != NULL, threshold};
+    struct kiln_curve_apply_params params = {gray.shape, gray.shape, table != NULL, threshold,
+                                             invert};
     params.target.depth = KILN_U8;
     return kiln_image_look_up(stream, &kiln_kernel_curve_apply, gray, &params, sizeof params,
                               table);
@@ -116,22 +118,21 @@ static struct kiln_buffer *count_deep_levels(struct kiln_stream *stream, struct 
     }
     struct kiln_deep_params params = {gray.shape};
     struct kiln_launch launch = {
-        .kernel = &kiln_kernel_deep_range,
+        .kernel = &kiln_kernel_deep_count,
         .threads = {gray.shape.width, (uint32_t)kiln_div_up(gray.shape.height, KILN_DEEP_ROWS)},
         .params = &params,
         .params_bytes = sizeof params,
         .buffers = {{gray.buffer}, {curve}},
     };
     if (gray.shape.depth == KILN_F32)
-        kiln_stream_launch(stream, &launch);
-    launch.kernel = &kiln_kernel_deep_count;
+        kiln_image_widen_range(stream, gray, curve);
     kiln_stream_launch(stream, &launch);
     return curve;
 }
 
 static struct kiln_image apply_deep_curve(struct kiln_stream *stream, struct kiln_image gray,
                                           struct kiln_curve_params params,
-                                          const struct kiln_level_counts *known)
+                                          const struct kiln_level_counts *known, bool invert)
 {
     struct kiln_buffer *curve = count_deep_levels(stream, gray, known);
     struct kiln_launch launch = {
@@ -149,7 +150,7 @@ static struct kiln_image apply_deep_curve(struct kiln_stream *stream, struct kil
         launch.threads[0] = 1;
         kiln_stream_launch(stream, &launch);
     }
-    struct kiln_deep_apply_params mapping = {gray.shape, gray.shape, params.kind};
+    struct kiln_deep_apply_params mapping = {gray.shape, gray.shape, params.kind, invert};
     mapping.target.depth = KILN_U8;
     return kiln_image_look_up(stream, &kiln_kernel_deep_apply, gray, &mapping, sizeof mapping,
                               curve);
@@ -184,13 +185,13 @@ void kiln_level_counts_add(struct kiln_level_counts *total, struct kiln_shape im
 
 static struct kiln_image apply_curve(struct kiln_stream *stream, struct kiln_image image,
                                      enum kiln_curve_kind kind,
-                                     const struct kiln_level_counts *known)
+                                     const struct kiln_level_counts *known, bool invert)
 {
     struct kiln_image gray = known ? to_common_gray(stream, image) : to_gray(stream, image);
     struct kiln_curve_params params = {kind, known ? known->pixels
                                                    : gray.shape.width * gray.shape.height};
     if (gray.shape.depth != KILN_U8)
-        return apply_deep_curve(stream, gray, params, known);
+        return apply_deep_curve(stream, gray, params, known, invert);
     struct kiln_buffer *counts = count_levels(stream, gray, known);
     struct kiln_buffer *table = kiln_stream_buffer(stream, KILN_U8_LEVELS);
     kiln_stream_launch(stream, &(struct kiln_launch){
@@ -200,7 +201,7 @@ static struct kiln_image apply_curve(struct kiln_stream *stream, struct kiln_ima
                                    .params_bytes = sizeof params,
                                    .buffers = {{counts}, {table}},
                                });
-    return map_levels(stream, gray, table, 0);
+    return map_levels(stream, gray, table, 0, invert);
 }
 
 uint64_t kiln_levels_scratch_bytes(struct kiln_shape image)
@@ -213,17 +214,17 @@ uint64_t kiln_levels_scratch_bytes(struct kiln_shape image)
 struct kiln_image kiln_image_equalize(struct kiln_stream *stream, struct kiln_image image,
                                       const struct kiln_level_counts *known)
 {
-    return apply_curve(stream, image, KILN_CURVE_EQUALIZE, known);
+    return apply_curve(stream, image, KILN_CURVE_EQUALIZE, known, false);
 }
 
 struct kiln_image kiln_image_threshold_otsu(struct kiln_stream *stream, struct kiln_image image,
-                                            const struct kiln_level_counts *known)
+                                            const struct kiln_level_counts *known, bool invert)
 {
-    return apply_curve(stream, image, KILN_CURVE_OTSU, known);
+    return apply_curve(stream, image, KILN_CURVE_OTSU, known, invert);
 }
 
 struct kiln_image kiln_image_threshold(struct kiln_stream *stream, struct kiln_image image,
-                                       float value)
+                                       float value, bool invert)
 {
-    return map_levels(stream, to_gray(stream, image), NULL, value);
+    return map_levels(stream, to_gray(stream, image), NULL, value, invert);
 }

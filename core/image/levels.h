@@ -48,8 +48,8 @@ void kiln_level_counts_add(struct kiln_level_counts *total, struct kiln_shape im
 struct kiln_image kiln_image_equalize(struct kiln_stream *stream, struct kiln_image image,
                                       const struct kiln_level_counts *known);
 struct kiln_image kiln_image_threshold_otsu(struct kiln_stream *stream, struct kiln_image image,
-                                            const struct kiln_level_counts *known);
+                                            const struct kiln_level_counts *known, bool invert);
 struct kiln_image kiln_image_threshold(struct kiln_stream *stream, struct kiln_image image,
-                                       float value);
+                                       float value, bool invert);
 
 #endif

@@ -360,3 +360,11 @@ enum kiln_status kiln_params_check_required(struct kiln_params params, const voi
     }
     return KILN_OK;
 }
+
+enum kiln_status kiln_param_check_odd(const char *name, int32_t value, struct kiln_error *err)
+{
+    if (value % 2)
+        return KILN_OK;
+    return kiln_fail_param(err, name, "%s is %d, but must be odd. Use %d or %d.", name, value,
+                           value - 1, value + 1);
+}

@@ -96,6 +96,10 @@ KILN_MUST_CHECK enum kiln_status kiln_args_set(struct kiln_params params, struct
                                                const char *name, const char *text,
                                                struct kiln_error *err);
 
+/* For the size of a window that needs a centre pixel. */
+KILN_MUST_CHECK enum kiln_status kiln_param_check_odd(const char *name, int32_t value,
+                                                      struct kiln_error *err);
+
 KILN_MUST_CHECK enum kiln_status
 kiln_params_check_required(struct kiln_params params, const void *args, struct kiln_error *err);
 

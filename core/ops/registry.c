@@ -18,11 +18,14 @@
     X(pyr_up) \
     X(gray) \
     X(adjust) \
+    X(levels) \
     X(equalize) \
     X(threshold) \
     X(canny) \
     X(blur) \
     X(sharpen) \
+    X(median) \
+    X(morphology) \
     X(pixelate) \
     X(overlay) \
     X(text) \
@@ -32,6 +35,7 @@
     X(placeholder) \
     X(hash) \
     X(match) \
+    X(components) \
     X(corners) \
     X(track) \
     X(segments)

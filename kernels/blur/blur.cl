@@ -1,10 +1,11 @@
 #include "kernels/blur/blur.h"
 #include "kernels/common/four.h"
 
-KILN_INLINE struct kiln_four load_weighed(struct kiln_shape shape, KILN_SOURCE(source),
+KILN_INLINE struct kiln_four load_weighed(struct kiln_blur_params p, KILN_SOURCE(source),
                                           uint32_t first, int32_t y, bool plain)
 {
-    uint64_t word = kiln_four_word(shape, first, kiln_mirror(y, shape.height));
+    struct kiln_shape shape = p.shape;
+    uint64_t word = kiln_four_word(shape, first, kiln_blur_index(p, y, shape.height));
     if (plain)
         return kiln_four_load(KILN_PASS(source), word, KILN_U8);
     struct kiln_four samples = kiln_four_load(KILN_PASS(source), word, shape.depth);
@@ -17,12 +18,12 @@ KILN_INLINE struct kiln_four sum_columns(struct kiln_blur_params p, KILN_SOURCE(
 {
     struct kiln_four sums = {{0.0F, 0.0F, 0.0F, 0.0F}};
     for (int32_t distance = (int32_t)p.radius; distance > 0; distance--) {
-        struct kiln_four a = load_weighed(p.shape, KILN_PASS(source), first, y - distance, plain);
-        struct kiln_four b = load_weighed(p.shape, KILN_PASS(source), first, y + distance, plain);
+        struct kiln_four a = load_weighed(p, KILN_PASS(source), first, y - distance, plain);
+        struct kiln_four b = load_weighed(p, KILN_PASS(source), first, y + distance, plain);
         for (uint32_t i = 0; i < 4; i++)
             sums.value[i] += weights[distance] * (a.value[i] + b.value[i]);
     }
-    struct kiln_four centre = load_weighed(p.shape, KILN_PASS(source), first, y, plain);
+    struct kiln_four centre = load_weighed(p, KILN_PASS(source), first, y, plain);
     for (uint32_t i = 0; i < 4; i++)
         sums.value[i] += weights[0] * centre.value[i];
     return sums;
@@ -34,8 +35,9 @@ KILN_INLINE struct kiln_four sum_rows(struct kiln_blur_params p, KILN_LOCAL cons
 {
     struct kiln_four sums = {{0.0F, 0.0F, 0.0F, 0.0F}};
     for (int32_t distance = (int32_t)p.radius; distance > 0; distance--) {
-        uint32_t left = kiln_mirror(x - distance, p.shape.width) * p.shape.channels + offset;
-        uint32_t right = kiln_mirror(x + distance, p.shape.width) * p.shape.channels + offset;
+        uint32_t left = kiln_blur_index(p, x - distance, p.shape.width) * p.shape.channels + offset;
+        uint32_t right =
+            kiln_blur_index(p, x + distance, p.shape.width) * p.shape.channels + offset;
         for (uint32_t row = 0; row < KILN_BLUR_ROWS; row++)
             sums.value[row] += weights[distance] * (tile[row * KILN_BLUR_TILE_SAMPLES + left] +
                                                     tile[row * KILN_BLUR_TILE_SAMPLES + right]);

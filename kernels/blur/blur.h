@@ -6,8 +6,8 @@
 #ifndef KILN_KERNELS_BLUR_BLUR_H
 #define KILN_KERNELS_BLUR_BLUR_H
 
+#include "kernels/common/maths.h"
 #include "kernels/common/mirror.h"
-#include "kernels/common/sample.h"
 
 #define KILN_BLUR_MAX_RADIUS 200
 #define KILN_BLUR_GROUP 256
@@ -24,6 +24,7 @@ struct kiln_blur_params {
     uint32_t group_samples; /* that a group writes in a row: a multiple of 12, so whole pixels */
     uint32_t sharpen;
     float amount;
+    uint32_t repeats_edge; /* rather than mirroring the image about it */
 };
 
 #ifdef KILN_HOST_COMPILER
@@ -31,6 +32,11 @@ struct kiln_blur_params {
 extern const struct kiln_kernel kiln_kernel_blur;
 uint64_t kiln_blur_scratch_bytes(const struct kiln_blur_params *p);
 #endif
+
+KILN_INLINE uint32_t kiln_blur_index(struct kiln_blur_params p, int32_t index, uint32_t size)
+{
+    return p.repeats_edge ? kiln_clamp_index(index, size) : kiln_mirror(index, size);
+}
 
 KILN_INLINE float kiln_unsharp(float original, float blurred, float amount)
 {

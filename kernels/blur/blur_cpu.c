@@ -1,5 +1,6 @@
 #include "kernels/blur/blur.h"
 
+#include "kernels/common/margins.h"
 #include "kernels/common/strip.h"
 
 enum {
@@ -82,9 +83,9 @@ static void sum_columns(const struct kiln_blur_params *p, const struct kiln_cpu_
     size_t within_reach = rows + 2 * p->radius;
     const uint8_t *sources[MAX_STRIP_ROWS];
     for (uint32_t i = 0; i < within_reach; i++)
-        sources[i] =
-            (const uint8_t *)call->buffers[0] +
-            kiln_row_offset(shape, kiln_mirror((int32_t)(top + i - p->radius), shape.height));
+        sources[i] = (const uint8_t *)call->buffers[0] +
+                     kiln_row_offset(
+                         shape, kiln_blur_index(*p, (int32_t)(top + i - p->radius), shape.height));
 
     for (size_t first = 0; first < kiln_strips_floats(shape); first += KILN_STRIP_FLOATS) {
         for (size_t i = 0; i < within_reach; i++)
@@ -128,7 +129,10 @@ static void write_row(const struct kiln_blur_params *p, const struct kiln_cpu_ca
                       struct blur_scratch *work, uint32_t y)
 {
     float *columns = column_row(p, work, y % BAND_ROWS);
-    kiln_mirror_margins(columns, p->shape, (int32_t)p->radius);
+    if (p->repeats_edge)
+        kiln_repeat_margins(columns, p->shape.width, p->shape.channels * sizeof(float), p->radius);
+    else
+        kiln_mirror_margins(columns, p->shape, (int32_t)p->radius);
     struct kiln_shape piece = p->shape;
     for (uint32_t x = 0; x < p->shape.width; x += PIECE_PIXELS) {
         piece.width = (uint32_t)kiln_least((int32_t)(p->shape.width - x), PIECE_PIXELS);

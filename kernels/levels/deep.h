@@ -5,9 +5,9 @@
 #ifndef KILN_KERNELS_LEVELS_DEEP_H
 #define KILN_KERNELS_LEVELS_DEEP_H
 
-#include "kernels/common/power.h"
 #include "kernels/levels/curve.h"
 #include "kernels/levels/otsu.h"
+#include "kernels/levels/range.h"
 
 #define KILN_DEEP_LEVELS 65536
 #define KILN_DEEP_BLOCK_LEVELS 256
@@ -24,8 +24,7 @@ struct kiln_deep_block {
 /* What the kernels hand on to each other, in one buffer that starts zeroed. No member needs
  * padding, so every compiler lays it out alike. */
 struct kiln_deep_curve {
-    /* Of the finite samples of an f32 image. The first is inverted, so that both only grow. */
-    uint32_t not_least_rank, greatest_rank;
+    struct kiln_sample_range range; /* of an f32 image */
     uint32_t counts[KILN_DEEP_LEVELS];
     struct kiln_deep_block blocks[KILN_DEEP_BLOCKS];
     struct kiln_otsu_choice choices[KILN_DEEP_BLOCKS];
@@ -33,27 +32,18 @@ struct kiln_deep_curve {
     uint8_t table[KILN_DEEP_LEVELS]; /* for equalising */
 };
 
-/* Of deep_range and deep_count. Buffers: the source, which is grey, and the curve. The other
+/* Of deep_count. Buffers: the source, which is grey, and the curve. The other
  * kernels take a struct kiln_curve_params, and only the curve. */
 struct kiln_deep_params {
     struct kiln_shape source;
 };
 
 #ifdef KILN_HOST_COMPILER
-extern const struct kiln_kernel kiln_kernel_deep_range;
 extern const struct kiln_kernel kiln_kernel_deep_count;
 extern const struct kiln_kernel kiln_kernel_deep_sum;   /* a thread for each block */
 extern const struct kiln_kernel kiln_kernel_deep_curve; /* likewise */
 extern const struct kiln_kernel kiln_kernel_deep_pick;  /* one thread */
 #endif
-
-/* 0, which is below every finite float's rank, for NaN and infinity. A mask in place of a choice
- * lets a search for the greatest vectorise. */
-KILN_INLINE uint32_t kiln_deep_rank(uint32_t bits, uint32_t inversion)
-{
-    uint32_t finite_mask = 0U - (uint32_t)((bits & KILN_INFINITY_BITS) != KILN_INFINITY_BITS);
-    return (kiln_float_rank(kiln_float_from_bits(bits)) ^ inversion) & finite_mask;
-}
 
 /* The samples that become the first and the last level. Both are halved, so that no difference
  * overflows. */
@@ -65,8 +55,8 @@ struct kiln_deep_scale {
 KILN_INLINE struct kiln_deep_scale
 kiln_deep_scale_of(KILN_GLOBAL const struct kiln_deep_curve *curve)
 {
-    float start = 0.5F * kiln_float_at_rank(~curve->not_least_rank);
-    float span = 0.5F * kiln_float_at_rank(curve->greatest_rank) - start;
+    float start = 0.5F * kiln_range_least(&curve->range);
+    float span = 0.5F * kiln_range_greatest(&curve->range) - start;
     struct kiln_deep_scale scale;
     scale.half_start = span > 0.0F ? start : 0.0F;
     scale.half_span = span > 0.0F ? span : 0.5F;

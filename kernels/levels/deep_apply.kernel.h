@@ -4,7 +4,8 @@
 
 struct kiln_deep_apply_params {
     struct kiln_shape source, target;
-    uint32_t kind; /* enum kiln_curve_kind */
+    uint32_t kind;   /* enum kiln_curve_kind */
+    uint32_t invert; /* only for a threshold */
 };
 
 KILN_INLINE float kiln_deep_apply_sample(struct kiln_deep_apply_params p,
@@ -17,7 +18,7 @@ KILN_INLINE float kiln_deep_apply_sample(struct kiln_deep_apply_params p,
         (KILN_GLOBAL const struct kiln_deep_curve *)data;
     uint32_t level = kiln_deep_level(kiln_deep_scale_of(curve), value, p.source.depth);
     if (p.kind == KILN_CURVE_OTSU)
-        return level > curve->threshold ? 255.0F : 0.0F;
+        return (level > curve->threshold) != (p.invert != 0) ? 255.0F : 0.0F;
     return (float)curve->table[level];
 }
 

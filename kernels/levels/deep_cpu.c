@@ -4,34 +4,6 @@ enum {
     RUN_SAMPLES = 256,
 };
 
-/* Vectorises when `channels` is a constant. */
-KILN_INLINE void widen_range(struct kiln_deep_curve *curve, const uint32_t *row, size_t width,
-                             size_t channels)
-{
-    uint32_t not_least = curve->not_least_rank;
-    uint32_t greatest = curve->greatest_rank;
-    for (size_t x = 0; x < width; x++) {
-        uint32_t inverted = kiln_deep_rank(row[x * channels], ~0U);
-        uint32_t rank = kiln_deep_rank(row[x * channels], 0);
-        not_least = inverted > not_least ? inverted : not_least;
-        greatest = rank > greatest ? rank : greatest;
-    }
-    curve->not_least_rank = not_least;
-    curve->greatest_rank = greatest;
-}
-
-static void deep_range(const struct kiln_cpu_call *call)
-{
-    struct kiln_shape shape = ((const struct kiln_deep_params *)call->params)->source;
-    for (uint32_t y = 0; y < shape.height && !kiln_should_stop(call->stop); y++) {
-        const void *row = (const uint8_t *)call->buffers[0] + kiln_row_offset(shape, y);
-        if (shape.channels == 1)
-            widen_range(call->buffers[1], row, shape.width, 1);
-        else
-            widen_range(call->buffers[1], row, shape.width, 2);
-    }
-}
-
 static void count_integers(struct kiln_deep_curve *curve, const uint16_t *row,
                            struct kiln_shape shape)
 {
@@ -93,7 +65,6 @@ extern const struct kiln_program kiln_program_levels;
     const struct kiln_kernel kiln_kernel_##name = {                                                \
         #name, &kiln_program_levels, {group, 1}, &name##_cpu}
 
-DESCRIBE(deep_range, KILN_DEEP_GROUP);
 DESCRIBE(deep_count, KILN_DEEP_GROUP);
 DESCRIBE(deep_sum, KILN_DEEP_GROUP);
 DESCRIBE(deep_curve, KILN_DEEP_GROUP);

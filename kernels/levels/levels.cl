@@ -88,23 +88,23 @@ void curve_make(struct kiln_curve_params p, KILN_GLOBAL const uint32_t *counts,
         kiln_curve_equalize(counts, p.pixels, table);
 }
 
-KILN_KERNEL(KILN_DEEP_GROUP, 1)
-void deep_range(struct kiln_deep_params p, KILN_GLOBAL const uint8_t *source,
-                KILN_GLOBAL struct kiln_deep_curve *curve)
+KILN_KERNEL(KILN_RANGE_GROUP, 1)
+void find_range(struct kiln_range_params p, KILN_GLOBAL const uint8_t *source,
+                KILN_GLOBAL struct kiln_sample_range *range)
 {
-    uint32_t x = get_global_id(0);
-    uint32_t top = get_global_id(1) * KILN_DEEP_ROWS;
-    if (x >= p.source.width)
+    struct kiln_shape shape = p.source;
+    uint32_t i = get_global_id(0);
+    uint32_t top = get_global_id(1) * KILN_RANGE_ROWS;
+    if (i >= shape.width * shape.channels ||
+        (kiln_has_alpha(shape) && (i + 1) % shape.channels == 0))
         return;
-    uint32_t not_least = 0;
-    uint32_t greatest = 0;
-    for (uint32_t y = top; y < min(top + KILN_DEEP_ROWS, p.source.height); y++) {
-        uint32_t bits = kiln_bits_load(source + kiln_pixel_offset(p.source, x, y), 0, KILN_F32);
-        not_least = max(not_least, kiln_deep_rank(bits, ~0U));
-        greatest = max(greatest, kiln_deep_rank(bits, 0));
-    }
-    atomic_max(&curve->not_least_rank, not_least);
-    atomic_max(&curve->greatest_rank, greatest);
+    struct kiln_sample_range own;
+    own.not_least_rank = own.greatest_rank = 0;
+    for (uint32_t y = top; y < min(top + KILN_RANGE_ROWS, shape.height); y++)
+        kiln_range_widen(&own, kiln_sample_load(source + kiln_row_offset(shape, y), i, shape.depth),
+                         true);
+    atomic_max(&range->not_least_rank, own.not_least_rank);
+    atomic_max(&range->greatest_rank, own.greatest_rank);
 }
 
 /* A run of equal samples is added at once, or all threads of a plain area would queue for one

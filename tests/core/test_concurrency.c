@@ -9,7 +9,7 @@
 
 enum {
     THREADS = 8,
-    KINDS = 6,
+    KINDS = 8,
     SCENES = 2, /* a thread alternates, so what one job leaves behind would spoil the next */
     JOBS_PER_THREAD = KINDS * SCENES,
     SHORT_RUN_JOBS = 2 * THREADS * JOBS_PER_THREAD,
@@ -80,6 +80,18 @@ static const char *write_steps(struct job *job, uint32_t kind, uint32_t variant)
     case 4:
         (void)snprintf(job->steps, sizeof job->steps, "hash");
         return "phash";
+    case 5:
+        (void)snprintf(job->steps, sizeof job->steps,
+                       "median size=%u | equalize clip=%u tiles=%u | levels min=%u",
+                       3 + variant / 4 * 2, 1 + variant, 1 + variant % 5, variant);
+        return "NUMPY";
+    case 6:
+        (void)snprintf(job->steps, sizeof job->steps,
+                       "threshold method=%s block=%u | morphology size=%u shape=ellipse | "
+                       "components min_area=%u",
+                       variant % 2 ? "mean" : "gaussian", 21 + 2 * variant, 2 + variant / 3,
+                       variant);
+        return "\"area\"";
     default:
         (void)snprintf(job->steps, sizeof job->steps, "resize width=%u filter=%s",
                        140 + 5 * variant, variant % 2 ? "cubic" : "lanczos");

@@ -1,10 +1,10 @@
 /* blur and sharpen, which share the Gaussian. */
-#include "kernels/blur/blur.h"
+#include "core/ops/filter/blur.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-#include "core/ops/op.h"
+#include "kernels/blur/blur.h"
 
 /* The kernel reaches this many standard deviations, as OpenCV's does for floats. */
 #define REACH_SIGMAS 4.0
@@ -78,49 +78,65 @@ static uint32_t group_samples_for(uint32_t reach_samples)
     return (tile - 2 * reach_samples) / 12 * 12;
 }
 
-static struct kiln_blur_params kernel_params(const struct blur_args *args, struct kiln_shape shape)
+static struct kiln_blur_params kernel_params(struct kiln_shape shape, uint32_t radius)
 {
-    struct kiln_blur_params blur = {.shape = shape, .radius = radius_of(args->sigma)};
+    struct kiln_blur_params blur = {.shape = shape, .radius = radius};
     blur.reach_samples = (uint32_t)kiln_round_up(blur.radius * shape.channels, 4);
     blur.group_samples = group_samples_for(blur.reach_samples);
     return blur;
 }
 
-static struct kiln_op_cost cost(const struct kiln_op_plan *step)
+struct kiln_op_cost kiln_blur_cost(struct kiln_shape shape, uint32_t radius)
 {
-    struct kiln_blur_params blur = kernel_params(step->args, step->input);
-    uint64_t samples = kiln_shape_pixels(step->input) * step->input.channels;
+    struct kiln_blur_params blur = kernel_params(shape, radius);
     return (struct kiln_op_cost){
-        .work_ns = kiln_pass_ns(step->input) + samples * blur.radius / 2,
+        .work_ns = kiln_pass_ns(shape) + kiln_shape_pixels(shape) * shape.channels * radius / 2,
         .scratch_bytes = kiln_blur_scratch_bytes(&blur),
     };
+}
+
+static struct kiln_op_cost cost(const struct kiln_op_plan *step)
+{
+    return kiln_blur_cost(step->input, radius_of(((const struct blur_args *)step->args)->sigma));
+}
+
+static struct kiln_image launch(struct kiln_stream *stream, struct kiln_image image,
+                                struct kiln_buffer *weights, const struct kiln_blur_params *blur)
+{
+    struct kiln_shape shape = image.shape;
+    uint32_t across = (uint32_t)kiln_div_up(shape.width * shape.channels, blur->group_samples);
+    struct kiln_image result = kiln_image_create(stream, shape);
+    kiln_stream_launch(stream,
+                       &(struct kiln_launch){
+                           .kernel = &kiln_kernel_blur,
+                           .threads = {across * KILN_BLUR_GROUP,
+                                       (uint32_t)kiln_div_up(shape.height, KILN_BLUR_ROWS)},
+                           .params = blur,
+                           .params_bytes = sizeof *blur,
+                           .buffers = {{image.buffer, .sampled = true}, {weights}, {result.buffer}},
+                           .cpu_scratch_bytes = kiln_blur_scratch_bytes(blur),
+                       });
+    return result;
+}
+
+struct kiln_image kiln_blur_with(struct kiln_stream *stream, struct kiln_image image,
+                                 struct kiln_buffer *weights, uint32_t radius)
+{
+    struct kiln_blur_params blur = kernel_params(image.shape, radius);
+    blur.repeats_edge = true;
+    return launch(stream, image, weights, &blur);
 }
 
 static struct kiln_image filter(const struct kiln_op_run *run, bool sharpen)
 {
     const struct blur_args *args = run->args;
-    struct kiln_shape shape = run->input.shape;
-    struct kiln_blur_params blur = kernel_params(args, shape);
+    struct kiln_blur_params blur = kernel_params(run->input.shape, radius_of(args->sigma));
     blur.sharpen = sharpen;
     blur.amount = sharpen ? (float)args->amount : 0;
-    uint32_t across = (uint32_t)kiln_div_up(shape.width * shape.channels, blur.group_samples);
-
     struct kiln_buffer *weights = kiln_stream_table(
         run->stream, &(struct kiln_table){fill_weights, &args->sigma, sizeof args->sigma,
                                           (blur.radius + 1) * sizeof(float)});
-    struct kiln_image result = kiln_image_create(run->stream, shape);
-    kiln_stream_launch(
-        run->stream,
-        &(struct kiln_launch){
-            .kernel = &kiln_kernel_blur,
-            .threads = {across * KILN_BLUR_GROUP,
-                        (uint32_t)kiln_div_up(shape.height, KILN_BLUR_ROWS)},
-            .params = &blur,
-            .params_bytes = sizeof blur,
-            .buffers = {{run->input.buffer, .sampled = true}, {weights}, {result.buffer}},
-            .cpu_scratch_bytes = kiln_blur_scratch_bytes(&blur),
-        });
-    return result;
+    return launch(run->stream, run->input, weights, &blur);
 }
 
 static struct kiln_image apply_blur(const struct kiln_op_run *run)

@@ -14,6 +14,7 @@ KEYS = {
     "admin_keys": ["admin-key-for-tests"],
     "tenants": [{"id": "acme", "keys": ["acme-key-for-tests"]}],
 }
+INPUTS = "in.jpg", "a.jpg", "photo.jpg", "page.jpg", "parts.jpg", "dusty.jpg"
 PHOTOS = ("one.jpg", "it's two.jpg", "-3.jpg")
 
 PAGES = [
@@ -26,7 +27,7 @@ PAGES = [
 def make_inputs(folder):
     scene = photo(200, 150)
     (folder / "photos").mkdir()
-    for name in ("in.jpg", "a.jpg", "photo.jpg", *(f"photos/{name}" for name in PHOTOS)):
+    for name in (*INPUTS, *(f"photos/{name}" for name in PHOTOS)):
         (folder / name).write_bytes(encode(scene[:, :-2], "JPEG"))
     (folder / "b.jpg").write_bytes(encode(scene[:, 2:], "JPEG"))
     (folder / "clip").mkdir()

@@ -133,6 +133,12 @@ def test_levels_come_from_all_frames_together(server, op, depth):
     )
 
 
+def test_a_stretch_has_one_range_for_all_frames(server):
+    frames = np.stack([noise(12, 8, seed=i) // 8 + np.uint8(50 + 40 * i) for i in range(3)])
+    actual = frames_of(server.op_everywhere("levels", whole_frames("png", frames)))
+    assert abs(actual - (frames - frames.min()) / np.ptp(frames) * 255).max() < 0.51
+
+
 def test_each_output_picks_its_own_frames(server):
     frames = np.full((3, 12, 12, 3), 255, np.uint8)
     for index, frame in enumerate(frames):
