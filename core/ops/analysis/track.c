@@ -16,8 +16,10 @@
 /* The least mean square gradient, in the weakest direction, in the input's own steps a pixel. */
 #define LEAST_TEXTURE 0.1
 
-/* A smaller level has too little left in it to trust. */
+/* A smaller level has too little left in it to trust, unless finer levels get a try of their own.
+ */
 #define MIN_LEVEL_SIDE 12
+#define MIN_RETRIED_LEVEL_SIDE 7
 
 struct track_args {
     struct kiln_corner_args corners; /* first, where corners.h expects it */
@@ -82,10 +84,11 @@ static const struct kiln_param params[] = {
 static uint32_t top_level(const struct track_args *args, struct kiln_shape frame)
 {
     uint32_t most = args->levels == KILN_UNSET ? KILN_MAX_LEVELS : (uint32_t)args->levels;
+    uint32_t least_side = args->levels == KILN_UNSET ? MIN_RETRIED_LEVEL_SIDE : MIN_LEVEL_SIDE;
     uint32_t top = 0;
     for (; top < most; top++) {
         struct kiln_level above = kiln_level_at(frame.width, frame.height, top + 1);
-        if (KILN_MIN(above.width, above.height) < MIN_LEVEL_SIDE)
+        if (KILN_MIN(above.width, above.height) < least_side)
             break;
     }
     return top;
@@ -122,15 +125,19 @@ static uint64_t levels_searched(const struct track_args *args, struct kiln_shape
     return levels;
 }
 
-/* The work of keeping new corners away from a track counts too, in the same units. */
-static uint64_t work_per_point(const struct track_args *args, struct kiln_shape frame)
+/* Of keeping new corners away from one track, in the units of MAX_WORK. */
+static uint64_t spacing_work(const struct track_args *args, struct kiln_shape frame)
 {
     const uint64_t work_per_word = 16;
     uint64_t disc = 2 * (uint64_t)args->corners.min_distance + 1;
-    uint64_t disc_words = KILN_MIN(disc, frame.height) * (KILN_MIN(disc, frame.width) / 32 + 2);
-    return (uint64_t)args->window * (uint64_t)args->window * levels_searched(args, frame) *
-               (uint64_t)args->iterations +
-           (args->replenish ? disc_words * work_per_word : 0);
+    uint64_t words = KILN_MIN(disc, frame.height) * (KILN_MIN(disc, frame.width) / 32 + 2);
+    return args->replenish ? words * work_per_word : 0;
+}
+
+static uint64_t work_per_point(const struct track_args *args, struct kiln_shape frame)
+{
+    uint64_t steps = levels_searched(args, frame) * (uint64_t)args->iterations;
+    return (uint64_t)args->window * (uint64_t)args->window * steps + spacing_work(args, frame);
 }
 
 static enum kiln_status check_work(const struct kiln_op_plan *step, struct kiln_error *err)
@@ -170,18 +177,26 @@ static bool is_last(struct kiln_clip_pair pair)
     return pair.index + 1 == pair.count;
 }
 
+static uint64_t point_ns(const struct track_args *args, struct kiln_shape frame)
+{
+    const uint64_t fixed_ns = 2000;
+    const uint64_t least_step_ns = 60;
+    uint64_t pixels = (uint64_t)args->window * (uint64_t)args->window;
+    uint64_t level_ns = pixels + (uint64_t)args->iterations * KILN_MAX(pixels / 4, least_step_ns);
+    uint64_t ways = args->max_back_error > 0 ? 2 : 1;
+    return fixed_ns + ways * levels_searched(args, frame) * level_ns +
+           spacing_work(args, frame) / 4;
+}
+
 static struct kiln_op_cost cost(const struct kiln_op_plan *step)
 {
     const struct track_args *args = step->args;
-    const uint64_t point_ns = 2000;
     bool is_first = step->pair.index == 0;
     uint32_t points = capacity_for(args, step->input, step->has_points, step->most_points);
-    uint64_t ways = args->max_back_error > 0 ? 2 : 1;
     struct kiln_op_cost total = finds_corners(args, step->has_points, step->pair.index)
                                     ? kiln_corners_cost(step)
                                     : (struct kiln_op_cost){0};
-    total.work_ns += kiln_pass_ns(step->input) + points * point_ns +
-                     ways * points * work_per_point(args, step->input) / 4;
+    total.work_ns += kiln_pass_ns(step->input) + points * point_ns(args, step->input);
     uint64_t pyramid = pyramid_bytes(args, step->input);
     uint64_t lists = kiln_clip_tracks_bytes(points, step->pair.count);
     uint64_t started = is_first ? pyramid + lists + kiln_points_bytes(points) : 0;
@@ -349,8 +364,8 @@ static struct kiln_image draw(const struct kiln_op_run *run, struct kiln_image c
 
 static const struct kiln_known_answer answers[] = {
     {"track u16 rgb clip", "track window=11 max_corners=8 harris=true replenish=true", 3, KILN_U16,
-     0xca1adea8f9005a16, .paired = true, .clip = true},
-    {"track large window", "track window=25 max_corners=3", 1, KILN_F32, 0x1a677d8646f52ffb,
+     0xdb2bcc362ed61931, .paired = true, .clip = true},
+    {"track large window", "track window=25 max_corners=3", 1, KILN_F32, 0xf3e28cfa91714da3,
      .paired = true},
 };
 
@@ -388,7 +403,8 @@ const struct kiln_op kiln_op_track = {
         "across a still background do not pull it. Coordinates are 32-bit floats. `error` is in "
         "8-bit levels at every depth: 255 is the distance from black to white.\n\n"
         "At the border, a window counts only the pixels inside both frames. Halving stops before "
-        "a side would be under 12 pixels. Frames become grey as for `corners`, keep their "
+        "a side would be under 7 pixels, or 12 with `levels`. Frames become grey as for `corners`, "
+        "keep their "
         "precision, and may differ in depth and channels.\n\n"
         "Points (or `max_corners`) x `window` squared x (`levels` + 1) x `iterations` may be at "
         "most 20 billion. Every try's levels count, and with `replenish` so does a large "

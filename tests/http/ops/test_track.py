@@ -137,8 +137,9 @@ def assert_follows_80_pixels(server, scene):
     assert right >= 0.9 * np.count_nonzero(tracks.start[:, 0] < first.shape[1] - 81)
 
 
-def test_follows_80_pixels_by_default(server):
-    assert_follows_80_pixels(server, photo(720, 480))
+@pytest.mark.parametrize("size", [(400, 240), (720, 480)], ids=str)
+def test_follows_80_pixels_by_default(server, size):
+    assert_follows_80_pixels(server, photo(*size))
 
 
 @pytest.mark.parametrize("name", ["road", "flowers", "street"])

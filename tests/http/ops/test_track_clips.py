@@ -167,8 +167,8 @@ def test_limits_count_every_frame(start_server):
     assert (problem["limit"], problem["actual"]) == (4000000, 17 * 500 * 500)
     send(100, 2, max_corners=2000).expect()
     assert "seconds" in send(100, 64, max_corners=2000).problem(413, "too_large")["detail"]
-    send(100, 2, max_corners=2000, iterations=1).expect()
-    assert "bytes" in send(100, 64, max_corners=2000, iterations=1).json(413)["detail"]
+    send(100, 2, max_corners=2000, iterations=1, levels=0).expect()
+    assert "bytes" in send(100, 64, max_corners=2000, iterations=1, levels=0).json(413)["detail"]
 
 
 def test_a_pipeline_changes_every_frame_alike(server):
