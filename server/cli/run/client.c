@@ -198,10 +198,10 @@ static CURLcode perform(struct kiln_client *client)
 {
     struct curl_waitfd stop = {.fd = client->stop_fd, .events = CURL_WAIT_POLLIN};
     int count = 1;
-    CURLMcode code = curl_multi_add_handle(client->multi, client->easy);
-    while (code == CURLM_OK && !stop.revents &&
-           (code = curl_multi_perform(client->multi, &count)) == CURLM_OK && count > 0)
-        code = curl_multi_wait(client->multi, &stop, 1, LONGEST_POLL_MS, NULL);
+    bool goes_on = curl_multi_add_handle(client->multi, client->easy) == CURLM_OK;
+    while (goes_on && !stop.revents)
+        goes_on = curl_multi_perform(client->multi, &count) == CURLM_OK && count > 0 &&
+                  curl_multi_wait(client->multi, &stop, 1, LONGEST_POLL_MS, NULL) == CURLM_OK;
     const CURLMsg *end = curl_multi_info_read(client->multi, &count);
     CURLcode result = stop.revents ? CURLE_ABORTED_BY_CALLBACK : CURLE_OUT_OF_MEMORY;
     if (end)

@@ -28,8 +28,9 @@ static const char *const sql[] = {
     [PROTECT] = "INSERT OR IGNORE INTO protected VALUES (?, ?)",
     [FIND_PROTECTED] = "SELECT 1 FROM protected WHERE device = ? AND inode = ?",
     [LIST] = "SELECT path, real_path, name FROM inputs ORDER BY stem, name, real_path",
-    [FIND_STEM] = "SELECT 1 FROM inputs WHERE stem = ?1 AND name < ?2 UNION ALL "
-                  "SELECT 1 FROM inputs WHERE stem = ?1 AND name > ?2",
+    /* Two ranges, as != would read through all the inputs that share a name. */
+    [FIND_STEM] = ("SELECT 1 FROM inputs WHERE stem = ?1 AND name < ?2 UNION ALL "
+                   "SELECT 1 FROM inputs WHERE stem = ?1 AND name > ?2"),
 };
 
 struct kiln_inputs {

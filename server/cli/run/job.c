@@ -174,10 +174,12 @@ static enum kiln_status check(struct job_reader *reader, struct kiln_error *err)
     call->max_steps = KILN_MAX_STEPS;
     call->default_timeout_ms = ASSUMED_TIMEOUT_MS;
 
+    if (body.failed || job->target.failed || job->head.failed || job->tail.failed) {
+        kiln_bytes_free(&body);
+        return kiln_fail_memory(err);
+    }
     struct kiln_job_request request;
-    bool lacks_memory = body.failed || job->target.failed || job->head.failed || job->tail.failed;
-    enum kiln_status status =
-        lacks_memory ? kiln_fail_memory(err) : kiln_job_call_read(call, &request, err);
+    enum kiln_status status = kiln_job_call_read(call, &request, err);
     kiln_bytes_free(&body);
     if (status != KILN_OK)
         return fail_as_usage(err);
