@@ -22,6 +22,7 @@ struct kiln_tenant_sync {
     /* Taken first, and held over calls of the store, so that records arrive in their order. */
     pthread_mutex_t reading;
     int64_t revision; /* read up to */
+    bool is_store_down;
 
     pthread_mutex_t lock; /* guards the rest; it is never held over a call of the store */
     struct kiln_catalog *catalog;
@@ -76,19 +77,28 @@ static enum kiln_status read_changes(struct kiln_tenant_sync *self, struct kiln_
     return err->status;
 }
 
-static enum kiln_status read_store(struct kiln_tenant_sync *self, struct kiln_store *store,
-                                   struct kiln_error *err)
+static void start_over(struct kiln_tenant_sync *self)
 {
-    bool has_lost_data = false;
-    if (read_changes(self, store, &has_lost_data, err) != KILN_OK || !has_lost_data)
-        return err->status;
-    kiln_log(self->async->log, KILN_LOG_WARNING, "tenants_lost",
-             "The store has lost tenants, or changes of them. This server writes them back.");
     pthread_mutex_lock(&self->lock);
     kiln_catalog_doubt_store(self->catalog);
     pthread_mutex_unlock(&self->lock);
     self->revision = 0;
-    return read_changes(self, store, &has_lost_data, err);
+}
+
+/* A store that was down may come back from a backup, and another replica's write would hide that.
+ * So it is read whole after each outage. */
+static enum kiln_status read_store(struct kiln_tenant_sync *self, struct kiln_store *store,
+                                   struct kiln_error *err)
+{
+    bool has_lost_data = false;
+    if (read_changes(self, store, &has_lost_data, err) == KILN_OK && has_lost_data) {
+        start_over(self);
+        read_changes(self, store, &has_lost_data, err);
+    }
+    if (err->status != KILN_OK && !self->is_store_down)
+        start_over(self);
+    self->is_store_down = err->status != KILN_OK;
+    return err->status;
 }
 
 /* Each counts as saved once it has been read again. On a conflict another replica is at work. */
@@ -107,6 +117,9 @@ static void write_back(struct kiln_tenant_sync *self, struct kiln_store *store)
         store->ops->put_tenant(store, id, record, &revision, &err);
     }
     kiln_async_report(self->async, &err);
+    if (revision != self->revision)
+        kiln_log(self->async->log, KILN_LOG_WARNING, "tenants_restored",
+                 "The store had lost tenants, or changes of them. This server wrote them back.");
 }
 
 static bool is_open(struct kiln_tenant_sync *self)

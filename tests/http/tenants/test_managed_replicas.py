@@ -217,6 +217,21 @@ def test_what_the_store_loses_is_written_back(start, redis):
         flip(admin.with_key(revoked["key"])).problem(401, "unauthorized")
 
 
+def test_a_backup_is_noticed_even_if_another_write_comes_first(start, redis):
+    admin = start("--store", redis.url)
+    key = new_key(admin, create(admin, "shop"))
+    backup = redis.command("HGET kiln:records shop")
+    admin.delete(f"/v1/tenants/shop/keys/{key['id']}").expect(204)
+
+    redis.command("SET kiln:format 99")  # keeps the server out, as an outage would
+    admin.get("/v1/tenants/shop/keys").problem(503, "store_unavailable")
+    redis.command("HSET", "kiln:records", "shop", backup, "other", record("other"))
+    redis.command("ZADD", "kiln:revisions", 1, "shop", 2**45, "other")
+    redis.command("SET kiln:format 1")
+    wait_until(lambda: key["id"] not in redis.command("HGET kiln:records shop"), "the revocation")
+    flip(admin.with_key(key["key"])).problem(401, "unauthorized")
+
+
 def test_a_deleted_tenants_context_leaves_the_store(start, redis):
     admin = start("--store", redis.url)
     create(admin, "shop")
