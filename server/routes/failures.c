@@ -32,9 +32,8 @@ static int newest_first(const void *left, const void *right)
     return (a->place < b->place) - (a->place > b->place);
 }
 
-static void add_tenant(void *user, struct kiln_tenant *tenant)
+static void add_tenant(struct failure_table *table, struct kiln_tenant *tenant)
 {
-    struct failure_table *table = user;
     size_t count = kiln_tenant_failures(tenant, table->copies);
     if (count == 0)
         return;
@@ -72,10 +71,15 @@ static enum kiln_status reply_with_failures(struct kiln_exchange *exchange,
     struct failure_table *table = calloc(1, sizeof *table);
     if (!table)
         return kiln_fail_memory(&exchange->error);
+    struct kiln_bytes all = {0};
     if (tenant)
         add_tenant(table, tenant);
-    bool ok = tenant || kiln_tenants_each(kiln_server_of(exchange)->tenants, add_tenant, table);
-    json_t *list = ok ? json_array() : NULL;
+    else
+        kiln_tenants_list(kiln_server_of(exchange)->tenants, &all);
+    for (size_t i = 0; i < all.size / sizeof(struct kiln_tenant *); i++)
+        add_tenant(table, ((struct kiln_tenant **)all.data)[i]);
+    json_t *list = all.failed ? NULL : json_array();
+    kiln_bytes_free(&all);
     for (size_t i = 0; i < table->count; i++)
         list = kiln_json_push(list, describe_row(&table->rows[i]));
     free(table);

@@ -3,6 +3,12 @@
 
 #include "workers/control.h"
 
+#include <stdlib.h>
+
+enum {
+    TENANTS_PER_TURN = 100
+};
+
 static json_t *limit_or_null(uint64_t limit)
 {
     return limit > 0 ? json_integer((json_int_t)limit) : json_null();
@@ -93,25 +99,56 @@ enum kiln_status kiln_route_show_tenant(struct kiln_exchange *exchange)
     return kiln_route_reply_tenant(exchange, kiln_path_argument(exchange, 0));
 }
 
-/* Each is written as it comes, as the objects of thousands would take many times their text. */
-static void write_tenant(void *user, struct kiln_tenant *tenant)
+/* The state of an exchange that lists the tenants. */
+struct tenant_listing {
+    struct kiln_bytes tenants; /* pointers to those in force when it began */
+    size_t done;
+};
+
+static void release_listing(void *state)
 {
-    struct kiln_exchange *exchange = user;
+    struct tenant_listing *listing = state;
+    kiln_bytes_free(&listing->tenants);
+    free(listing);
+}
+
+/* Thousands of tenants take long to describe, so the thread's other requests get turns between. */
+static enum kiln_status write_some(struct kiln_exchange *exchange)
+{
+    struct tenant_listing *listing = exchange->state;
     struct kiln_bytes *out = &exchange->reply.text;
-    json_t *description = NULL;
-    if (out->failed || !describe_for_admin(kiln_server_of(exchange), tenant, &description))
-        return;
-    if (out->data[out->size - 1] != '[')
-        kiln_bytes_printf(out, ",");
-    kiln_json_dump(out, description);
+    struct kiln_tenant *const *tenants = (const void *)listing->tenants.data;
+    size_t count = listing->tenants.size / sizeof(struct kiln_tenant *);
+    size_t end = KILN_MIN(count, listing->done + TENANTS_PER_TURN);
+    for (; listing->done < end && !out->failed; listing->done++) {
+        json_t *description = NULL;
+        if (!describe_for_admin(kiln_server_of(exchange), tenants[listing->done], &description))
+            continue;
+        if (out->data[out->size - 1] != '[')
+            kiln_bytes_printf(out, ",");
+        kiln_json_dump(out, description);
+    }
+    if (end == count)
+        kiln_bytes_printf(out, "]}\n");
+    if (out->failed)
+        return kiln_fail_memory(&exchange->error);
+    if (end == count || kiln_route_accept(exchange) != KILN_OK)
+        return exchange->error.status;
+    kiln_exchange_suspend(exchange, write_some);
+    kiln_exchange_resume(exchange);
+    return KILN_OK;
 }
 
 enum kiln_status kiln_route_list_tenants(struct kiln_exchange *exchange)
 {
-    struct kiln_bytes *out = &exchange->reply.text;
+    struct tenant_listing *listing = calloc(1, sizeof *listing);
+    if (!listing)
+        return kiln_fail_memory(&exchange->error);
+    kiln_exchange_set_state(exchange, listing, release_listing);
+    kiln_tenants_list(kiln_server_of(exchange)->tenants, &listing->tenants);
+    if (listing->tenants.failed)
+        return kiln_fail_memory(&exchange->error);
     exchange->reply.media_type = "application/json";
-    kiln_bytes_printf(out, "{\"tenants\":[");
-    bool ok = kiln_tenants_each(kiln_server_of(exchange)->tenants, write_tenant, exchange);
-    kiln_bytes_printf(out, "]}\n");
-    return ok && !out->failed ? KILN_OK : kiln_fail_memory(&exchange->error);
+    kiln_bytes_printf(&exchange->reply.text, "{\"tenants\":[");
+    return write_some(exchange);
 }

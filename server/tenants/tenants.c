@@ -354,18 +354,11 @@ struct kiln_job_call kiln_caller_terms(const struct kiln_caller *caller,
     };
 }
 
-/* The visits come after the lock, as a change that waited for it would hold up every request. */
-bool kiln_tenants_each(struct kiln_tenants *tenants, void (*visit)(void *, struct kiln_tenant *),
-                       void *user)
+void kiln_tenants_list(struct kiln_tenants *tenants, struct kiln_bytes *out)
 {
-    struct kiln_bytes copy = {0};
     pthread_rwlock_rdlock(&tenants->lock);
-    size_t count = tenants->directory.member_count;
-    kiln_bytes_append(&copy, tenants->directory.members, count * sizeof(struct kiln_tenant *));
+    const struct directory *directory = &tenants->directory;
+    kiln_bytes_append(out, directory->members,
+                      directory->member_count * sizeof(struct kiln_tenant *));
     pthread_rwlock_unlock(&tenants->lock);
-    bool ok = !copy.failed;
-    for (size_t i = 0; ok && i < count; i++)
-        visit(user, ((struct kiln_tenant **)copy.data)[i]);
-    kiln_bytes_free(&copy);
-    return ok;
 }

@@ -65,8 +65,7 @@ struct kiln_tenant_limits kiln_caller_tenant_limits(const struct kiln_caller *ca
 struct kiln_job_call kiln_caller_terms(const struct kiln_caller *caller,
                                        const struct kiln_settings *settings);
 
-/* Calls `visit` for each configured tenant. False without memory. */
-KILN_MUST_CHECK bool kiln_tenants_each(struct kiln_tenants *tenants,
-                                       void (*visit)(void *, struct kiln_tenant *), void *user);
+/* Appends a pointer to each tenant that is in force. */
+void kiln_tenants_list(struct kiln_tenants *tenants, struct kiln_bytes *out);
 
 #endif
