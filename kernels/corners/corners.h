@@ -198,7 +198,7 @@ KILN_INLINE void kiln_block_taken(struct kiln_taken_params p, KILN_GLOBAL const 
 KILN_INLINE uint32_t kiln_corner_room(struct kiln_corner_params p,
                                       KILN_GLOBAL const uint32_t *tally)
 {
-    return p.capacity > tally[KILN_TALLY_TAKEN] ? p.capacity - tally[KILN_TALLY_TAKEN] : 0;
+    return (uint32_t)kiln_greatest((int32_t)p.capacity - (int32_t)tally[KILN_TALLY_TAKEN], 0);
 }
 
 #endif
