@@ -32,6 +32,7 @@
 #define KILN_VOTE_LANES 32
 #define KILN_SEED_ID_BITS 13
 #define KILN_ROUNDS 3
+#define KILN_WALK_STRIDE 4
 
 /* The tally is a buffer of words that starts zeroed: two counters, the segments of the reply, and
  * then the cells of claim.h. */

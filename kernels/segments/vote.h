@@ -126,16 +126,13 @@ KILN_INLINE uint32_t kiln_seed_id(struct kiln_ballot ballot, uint32_t lane)
            lane / 2;
 }
 
-/* Makes a seed of each local maximum of the votes across the lanes, or of the middle of a plateau.
- * So at most every other lane gives one. Lanes outside the ballot count as 0. */
-KILN_INLINE void kiln_sow_seeds(struct kiln_segments_params p, struct kiln_ballot ballot,
-                                const uint32_t *votes, const uint32_t *direction,
-                                KILN_GLOBAL const struct kiln_direction *directions,
-                                KILN_GLOBAL struct kiln_line *lines, KILN_GLOBAL uint32_t *tally,
-                                KILN_GLOBAL const uint8_t *gray)
+/* A bit for each local maximum of the votes across the lanes, or for the middle of a plateau. So at
+ * most every other lane has one. Lanes outside the ballot count as 0. */
+KILN_INLINE uint32_t kiln_vote_peaks(struct kiln_segments_params p, struct kiln_ballot ballot,
+                                     const uint32_t *votes)
 {
-    uint32_t first_lane = ballot.block * KILN_VOTE_LANES;
-    uint32_t lanes = kiln_plane_of(p.shape, ballot.plane).lanes - first_lane;
+    uint32_t lanes = kiln_plane_of(p.shape, ballot.plane).lanes - ballot.block * KILN_VOTE_LANES;
+    uint32_t peaks = 0;
     uint32_t previous = 0;
     uint32_t rise = 0;
     bool rose = false;
@@ -143,23 +140,35 @@ KILN_INLINE void kiln_sow_seeds(struct kiln_segments_params p, struct kiln_ballo
         uint32_t count = lane < KILN_VOTE_LANES && lane < lanes
                              ? kiln_lane_value(votes, KILN_VOTE_BITS, lane)
                              : 0;
-        if (rose && count < previous && previous >= p.min_seed_votes) {
-            uint32_t peak = (rise + lane - 1) / 2;
-            struct kiln_line seed;
-            seed.plane = ballot.plane;
-            seed.first = seed.last = (int32_t)ballot.anchor;
-            seed.v = (float)(first_lane + peak);
-            seed.slope = directions[kiln_lane_value(direction, KILN_DIRECTION_BITS, peak)].slope;
-            seed.hits = 0;
-            seed.seed_id = kiln_seed_id(ballot, peak);
-            seed.state = KILN_LINE_CANDIDATE;
-            seed.score = 0.0F;
-            if (!p.has_gradients || kiln_seed_is_aligned(p, gray, seed))
-                lines[kiln_atomic_next(tally + KILN_TALLY_SEEDS)] = seed;
-        }
+        if (rose && count < previous && previous >= p.min_seed_votes)
+            peaks |= 1U << (rise + lane - 1) / 2;
         rise = count > previous ? lane : rise;
         rose = count == previous ? rose : count > previous;
         previous = count;
+    }
+    return peaks;
+}
+
+/* Makes a seed of each peak that the gradients bear out. */
+KILN_INLINE void kiln_sow_seeds(struct kiln_segments_params p, struct kiln_ballot ballot,
+                                const uint32_t *votes, const uint32_t *direction,
+                                KILN_GLOBAL const struct kiln_direction *directions,
+                                KILN_GLOBAL struct kiln_line *lines, KILN_GLOBAL uint32_t *tally,
+                                KILN_GLOBAL const uint8_t *gray)
+{
+    for (uint32_t peaks = kiln_vote_peaks(p, ballot, votes); peaks; peaks &= peaks - 1) {
+        uint32_t peak = (uint32_t)kiln_trailing_zeros(peaks);
+        struct kiln_line seed;
+        seed.plane = ballot.plane;
+        seed.first = seed.last = (int32_t)ballot.anchor;
+        seed.v = (float)(ballot.block * KILN_VOTE_LANES + peak);
+        seed.slope = directions[kiln_lane_value(direction, KILN_DIRECTION_BITS, peak)].slope;
+        seed.hits = 0;
+        seed.seed_id = kiln_seed_id(ballot, peak);
+        seed.state = KILN_LINE_CANDIDATE;
+        seed.score = 0.0F;
+        if (!p.has_gradients || kiln_seed_is_aligned(p, gray, seed))
+            lines[kiln_atomic_next(tally + KILN_TALLY_SEEDS)] = seed;
     }
 }
 

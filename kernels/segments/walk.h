@@ -4,6 +4,18 @@
 
 #include "kernels/segments/path.h"
 
+/* `hit` is a mask, as hits are as hard to predict as the image. */
+KILN_INLINE void kiln_moments_add(struct kiln_moments *sums, int32_t hit, int32_t t, int32_t v)
+{
+    t &= hit;
+    v &= hit;
+    sums->hits -= hit;
+    sums->t += t;
+    sums->v += v;
+    sums->tt += (int64_t)t * t;
+    sums->tv += (int64_t)t * v;
+}
+
 /* Walks from the origin, forwards (way 1) or backwards (way -1), and adds the hits to `sums`. Only
  * the forward walk counts the origin itself. */
 KILN_INLINE struct kiln_end kiln_walk(struct kiln_path path, int32_t way, int32_t limit,
@@ -13,25 +25,26 @@ KILN_INLINE struct kiln_end kiln_walk(struct kiln_path path, int32_t way, int32_
     int32_t origin_half_lane = 2 * (int32_t)(path.v >> 32);
     int32_t alongside = KILN_ALONGSIDE_STEPS;
     int32_t steps = way < 0;
+    int32_t first = steps; /* of the stride */
     int64_t v = path.v - (steps ? path.slope : 0);
-    for (; steps <= limit && kiln_path_inside(path, steps * way, v);
-         steps++, v += way * path.slope) {
-        struct kiln_nearest nearest = kiln_path_look(path, steps * way, v);
-        /* Hits are as hard to predict as the image, so they are masks rather than branches. */
-        int32_t beyond_rho = nearest.distance - path.half_rho;
-        alongside = (alongside + 1) & -(int32_t)(beyond_rho <= KILN_ALONGSIDE_SLACK);
-        int32_t hit =
-            -(int32_t)((beyond_rho <= KILN_FIT_SLACK) | (alongside >= KILN_ALONGSIDE_STEPS));
-        int32_t t = steps * way & hit;
-        int32_t half_lane = (nearest.half_lane - origin_half_lane) & hit;
-        sums->hits -= hit;
-        sums->t += t;
-        sums->v += half_lane;
-        sums->tt += (int64_t)t * t;
-        sums->tv += (int64_t)t * half_lane;
-        end.steps += (steps - end.steps) & hit;
-        if (steps - end.steps > max_gap)
-            break;
+    for (bool goes_on = true; goes_on;) {
+        KILN_UNROLL_WALK
+        for (int32_t i = 0; i < KILN_WALK_STRIDE; i++, v += way * path.slope) {
+            /* No branch, and no load that depends on the step before, so that they overlap. */
+            int32_t t = (first + i) * way;
+            bool inside = kiln_path_inside(path, t, v);
+            struct kiln_nearest nearest = kiln_path_look(path, inside ? t : 0, inside ? v : 0);
+            goes_on = goes_on & inside & (first + i <= limit);
+            int32_t beyond_rho = nearest.distance - path.half_rho;
+            alongside = (alongside + 1) & -(int32_t)(beyond_rho <= KILN_ALONGSIDE_SLACK);
+            int32_t hit = -(int32_t)(goes_on & ((beyond_rho <= KILN_FIT_SLACK) |
+                                                (alongside >= KILN_ALONGSIDE_STEPS)));
+            kiln_moments_add(sums, hit, t, nearest.half_lane - origin_half_lane);
+            end.steps += (steps - end.steps) & hit;
+            goes_on = goes_on & (steps - end.steps <= max_gap);
+            steps += goes_on;
+        }
+        first += KILN_WALK_STRIDE;
     }
     end.open = steps > limit;
     return end;
