@@ -3,29 +3,6 @@
 #include "kernels/match/peaks.h"
 #include "kernels/match/sums.h"
 
-KILN_INLINE uint32_t strip_end(struct kiln_shape shape)
-{
-    return min(((uint32_t)get_global_id(1) + 1) * KILN_MATCH_STRIP_ROWS, shape.height);
-}
-
-KILN_KERNEL(KILN_MATCH_GROUP, 1)
-void match_range(struct kiln_shape shape, KILN_GLOBAL const uint8_t *gray,
-                 KILN_GLOBAL struct kiln_match_census *census)
-{
-    if (get_global_id(0) >= shape.width)
-        return;
-    uint32_t highest = 0;
-    uint32_t lowest = 0;
-    for (uint32_t y = get_global_id(1) * KILN_MATCH_STRIP_ROWS; y < strip_end(shape); y++) {
-        float value =
-            kiln_sample_load(gray + kiln_row_offset(shape, y), get_global_id(0), KILN_F32);
-        highest = max(highest, kiln_finite_rank(value));
-        lowest = max(lowest, kiln_finite_rank(-value));
-    }
-    atomic_max(&census->highest, highest);
-    atomic_max(&census->lowest, lowest);
-}
-
 /* Whichever addition overflows the low word carries, so the order does not matter. */
 KILN_INLINE void add_to_words(KILN_GLOBAL uint32_t *words, uint64_t value)
 {
@@ -34,21 +11,15 @@ KILN_INLINE void add_to_words(KILN_GLOBAL uint32_t *words, uint64_t value)
 }
 
 KILN_KERNEL(KILN_MATCH_GROUP, 1)
-void match_levels(struct kiln_shape shape, KILN_GLOBAL const uint8_t *gray,
-                  KILN_GLOBAL struct kiln_match_census *census, KILN_GLOBAL uint16_t *levels)
+void match_count(struct kiln_shape shape, KILN_GLOBAL const uint16_t *levels,
+                 KILN_GLOBAL struct kiln_match_census *census)
 {
-    uint32_t x = get_global_id(0);
-    if (x >= shape.width)
+    if (get_global_id(0) >= shape.width)
         return;
-    struct kiln_shape target = {shape.width, shape.height, 1, KILN_U16};
-    struct kiln_level_scale scale = kiln_level_scale_of(shape.depth, census);
+    uint32_t top = get_global_id(1) * KILN_MATCH_STRIP_ROWS;
     struct kiln_level_sums sums = {0, 0};
-    for (uint32_t y = get_global_id(1) * KILN_MATCH_STRIP_ROWS; y < strip_end(shape); y++) {
-        uint32_t level = kiln_level_of(
-            scale, kiln_sample_load(gray + kiln_row_offset(shape, y), x, shape.depth));
-        levels[kiln_row_offset(target, y) / sizeof(uint16_t) + x] = (uint16_t)level;
-        sums = kiln_sums_slide(sums, level, 0);
-    }
+    for (uint32_t y = top; y < min(top + KILN_MATCH_STRIP_ROWS, shape.height); y++)
+        sums = kiln_sums_slide(sums, kiln_level_row(shape, levels, y)[get_global_id(0)], 0);
     add_to_words(census->sum, sums.sum);
     add_to_words(census->squares, sums.squares);
 }

@@ -16,13 +16,12 @@
 #define KILN_MATCH_GROUP_X 32
 #define KILN_MATCH_GROUP_Y 4
 #define KILN_MATCH_GROUP 64        /* of the kernels with one dimension */
-#define KILN_MATCH_STRIP_ROWS 128  /* that a thread of the first two kernels takes */
+#define KILN_MATCH_STRIP_ROWS 128  /* that a thread of match_count takes */
 #define KILN_MATCH_MAX_SIDE 65535U /* which, like the pixels, keeps sums and keys in 64 bits */
 #define KILN_MATCH_MAX_PIXELS (1U << 28)
 
 /* Of a whole image. It starts zeroed, and threads add to it with 32-bit atomics. */
 struct kiln_match_census {
-    uint32_t highest, lowest;    /* f32 only: see kiln_finite_rank */
     uint32_t sum[2], squares[2]; /* of the levels, low word first */
 };
 
@@ -54,8 +53,8 @@ struct kiln_scoring_params {
 
 struct kiln_peak_params {
     struct kiln_shape pattern, scores;
-    uint32_t reach_x, reach_y; /* of a neighbourhood, on each side */
-    uint32_t capacity;         /* of the list */
+    int32_t reach_x, reach_y; /* of a neighbourhood, on each side */
+    uint32_t capacity;        /* of the list */
     float min_score;
 };
 
@@ -68,10 +67,9 @@ struct kiln_match {
 #ifdef KILN_HOST_COMPILER
 #include "kernels/common/kernel.h"
 
-/* The parameter of these two is the shape of a grey image. A thread takes a strip of a column.
- * Buffers: the image and its census; then also the levels. */
-extern const struct kiln_kernel kiln_kernel_match_range;
-extern const struct kiln_kernel kiln_kernel_match_levels;
+/* Its parameter is the shape of the levels. Buffers: the levels and their census. A thread takes a
+ * strip of a column. */
+extern const struct kiln_kernel kiln_kernel_match_count;
 
 /* In these five, threads are laid out like the planes' elements, or the butterflies'. */
 extern const struct kiln_kernel kiln_kernel_match_cut_tiles;   /* levels, census, planes */

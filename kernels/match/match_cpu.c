@@ -9,50 +9,18 @@ enum {
     COLUMNS_AT_ONCE = sizeof(kiln_columns) / sizeof(float),
 };
 
-static void match_range(const struct kiln_cpu_call *call)
+static void match_count(const struct kiln_cpu_call *call)
 {
     struct kiln_shape shape = *(const struct kiln_shape *)call->params;
-    struct kiln_match_census census = {0};
-    for (uint32_t y = 0; y < shape.height && !kiln_should_stop(call->stop); y++) {
-        const float *row =
-            (const float *)call->buffers[0] + kiln_row_offset(shape, y) / sizeof *row;
-        for (size_t x = 0; x < shape.width; x++) {
-            kiln_atomic_raise(&census.highest, kiln_finite_rank(row[x]));
-            kiln_atomic_raise(&census.lowest, kiln_finite_rank(-row[x]));
-        }
-    }
-    *(struct kiln_match_census *)call->buffers[1] = census;
-}
-
-static void convert_row(struct kiln_shape shape, struct kiln_level_scale scale, const uint8_t *row,
-                        uint16_t *restrict levels)
-{
-    if (shape.depth == KILN_U8)
-        for (size_t x = 0; x < shape.width; x++)
-            levels[x] = row[x];
-    else
-        for (uint32_t x = 0; x < shape.width; x++)
-            levels[x] = (uint16_t)kiln_level_of(scale, kiln_sample_load(row, x, shape.depth));
-}
-
-static void match_levels(const struct kiln_cpu_call *call)
-{
-    struct kiln_shape shape = *(const struct kiln_shape *)call->params;
-    struct kiln_shape target = {shape.width, shape.height, 1, KILN_U16};
-    struct kiln_match_census *census = call->buffers[1];
-    struct kiln_level_scale scale = kiln_level_scale_of(shape.depth, census);
     struct kiln_level_sums sums = {0, 0};
     for (uint32_t y = 0; y < shape.height && !kiln_should_stop(call->stop); y++) {
-        uint16_t *levels =
-            (uint16_t *)call->buffers[2] + kiln_row_offset(target, y) / sizeof *levels;
-        convert_row(shape, scale, (const uint8_t *)call->buffers[0] + kiln_row_offset(shape, y),
-                    levels);
+        const uint16_t *levels = kiln_level_row(shape, call->buffers[0], y);
         for (size_t x = 0; x < shape.width; x++)
             sums = kiln_sums_slide(sums, levels[x], 0);
     }
-    *census = (struct kiln_match_census){
-        .sum = {(uint32_t)sums.sum, (uint32_t)(sums.sum >> 32)},
-        .squares = {(uint32_t)sums.squares, (uint32_t)(sums.squares >> 32)}};
+    *(struct kiln_match_census *)call->buffers[1] =
+        (struct kiln_match_census){{(uint32_t)sums.sum, (uint32_t)(sums.sum >> 32)},
+                                   {(uint32_t)sums.squares, (uint32_t)(sums.squares >> 32)}};
 }
 
 static void match_cut_tiles(const struct kiln_cpu_call *call)
@@ -170,7 +138,8 @@ static void match_peaks(const struct kiln_cpu_call *call)
     uint32_t down = kiln_cells_along(p.scores.height, p.reach_y);
     for (uint32_t row = 0; row < down && !kiln_should_stop(call->stop); row++) {
         for (uint32_t column = 0; column < across; column++) {
-            uint64_t best = kiln_best_key(p, scores, kiln_cell_at(p, column, row), 0, 1);
+            uint64_t best =
+                kiln_best_key(p, scores, kiln_cell_at(p, (int32_t)column, (int32_t)row), 0, 1);
             if (kiln_best_key(p, scores, kiln_rivals_of(p, best), 0, 1) == best)
                 kiln_add_match(best, call->buffers[1], call->buffers[2]);
         }
@@ -191,8 +160,7 @@ extern const struct kiln_program kiln_program_match;
     const struct kiln_kernel kiln_kernel_##name = {                                                \
         #name, &kiln_program_match, {group_x, group_y}, &name##_cpu}
 
-MATCH_KERNEL(match_range, KILN_MATCH_GROUP, 1);
-MATCH_KERNEL(match_levels, KILN_MATCH_GROUP, 1);
+MATCH_KERNEL(match_count, KILN_MATCH_GROUP, 1);
 MATCH_KERNEL(match_cut_tiles, KILN_MATCH_GROUP_X, KILN_MATCH_GROUP_Y);
 MATCH_KERNEL(match_butterflies, KILN_MATCH_GROUP_X, KILN_MATCH_GROUP_Y);
 MATCH_KERNEL(match_transpose, KILN_MATCH_GROUP_X, KILN_MATCH_GROUP_Y);

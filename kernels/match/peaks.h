@@ -13,9 +13,9 @@ struct kiln_score_area {
     uint32_t left, top, right, bottom;
 };
 
-KILN_INLINE uint32_t kiln_cells_along(uint32_t size, uint32_t reach)
+KILN_INLINE uint32_t kiln_cells_along(uint32_t size, int32_t reach)
 {
-    return (size + reach) / (reach + 1);
+    return (size - 1) / (uint32_t)(reach + 1) + 1;
 }
 
 /* Higher keys are better: by score, and then the upper and the left place. */
@@ -31,23 +31,22 @@ KILN_INLINE float kiln_rounded_score(uint64_t key)
                         : 1.0F;
 }
 
-KILN_INLINE struct kiln_score_area kiln_area_of(struct kiln_peak_params p, uint32_t x, uint32_t y,
-                                                bool reaches_back)
+/* Of these first and last columns and rows, those that have scores. */
+KILN_INLINE struct kiln_score_area kiln_area_of(struct kiln_peak_params p, int32_t left,
+                                                int32_t top, int32_t right, int32_t bottom)
 {
-    struct kiln_score_area area = {x, y,
-                                   kiln_clamp_index((int32_t)(x + p.reach_x), p.scores.width) + 1,
-                                   kiln_clamp_index((int32_t)(y + p.reach_y), p.scores.height) + 1};
-    if (reaches_back) {
-        area.left = x > p.reach_x ? x - p.reach_x : 0;
-        area.top = y > p.reach_y ? y - p.reach_y : 0;
-    }
+    struct kiln_score_area area = {
+        kiln_clamp_index(left, p.scores.width), kiln_clamp_index(top, p.scores.height),
+        kiln_clamp_index(right, p.scores.width) + 1, kiln_clamp_index(bottom, p.scores.height) + 1};
     return area;
 }
 
-KILN_INLINE struct kiln_score_area kiln_cell_at(struct kiln_peak_params p, uint32_t column,
-                                                uint32_t row)
+KILN_INLINE struct kiln_score_area kiln_cell_at(struct kiln_peak_params p, int32_t column,
+                                                int32_t row)
 {
-    return kiln_area_of(p, column * (p.reach_x + 1), row * (p.reach_y + 1), false);
+    int32_t x = column * (p.reach_x + 1);
+    int32_t y = row * (p.reach_y + 1);
+    return kiln_area_of(p, x, y, x + p.reach_x, y + p.reach_y);
 }
 
 /* Where a cell's best must be the best too. Empty if it scores too little. */
@@ -55,9 +54,10 @@ KILN_INLINE struct kiln_score_area kiln_rivals_of(struct kiln_peak_params p, uin
 {
     struct kiln_score_area none = {0, 0, 0, 0};
     float score = kiln_rounded_score(key);
-    uint32_t place = ~(uint32_t)key;
+    int32_t x = (int32_t)(~key & 0xffffU);
+    int32_t y = (int32_t)(~key >> 16 & 0xffffU);
     return score > 0.0F && score >= p.min_score
-               ? kiln_area_of(p, place & 0xffffU, place >> 16, true)
+               ? kiln_area_of(p, x - p.reach_x, y - p.reach_y, x + p.reach_x, y + p.reach_y)
                : none;
 }
 

@@ -1,4 +1,4 @@
-/* Levels, their sums, and the scores that follow from those. */
+/* Sums of levels, and the scores that follow from those. */
 #ifndef KILN_KERNELS_MATCH_SUMS_H
 #define KILN_KERNELS_MATCH_SUMS_H
 
@@ -11,43 +11,6 @@
 struct kiln_level_sums {
     uint64_t sum, squares;
 };
-
-/* The values that become levels 0 and 65,535. Halves cannot overflow. */
-struct kiln_level_scale {
-    float half_lowest, half_range;
-};
-
-/* Rises with the value, and is 0 for NaN and infinity. */
-KILN_INLINE uint32_t kiln_finite_rank(float value)
-{
-    uint32_t bits = kiln_bits_from_float(value);
-    if ((bits & KILN_EXPONENT_BITS) == KILN_EXPONENT_BITS)
-        return 0;
-    return bits & KILN_SIGN_BIT ? ~bits : bits | KILN_SIGN_BIT;
-}
-
-KILN_INLINE float kiln_float_of_rank(uint32_t rank)
-{
-    return kiln_float_from_bits(rank & KILN_SIGN_BIT ? rank ^ KILN_SIGN_BIT : ~rank);
-}
-
-/* Integers keep their steps. Floats are spread over the image's own range. */
-KILN_INLINE struct kiln_level_scale
-kiln_level_scale_of(uint32_t depth, KILN_GLOBAL const struct kiln_match_census *census)
-{
-    struct kiln_level_scale scale = {0.5F * kiln_depth_min(depth), 0.5F * 65535.0F};
-    if (depth == KILN_F32) {
-        scale.half_lowest = -0.5F * kiln_float_of_rank(census->lowest);
-        scale.half_range = 0.5F * kiln_float_of_rank(census->highest) - scale.half_lowest;
-    }
-    return scale;
-}
-
-KILN_INLINE uint32_t kiln_level_of(struct kiln_level_scale scale, float value)
-{
-    return kiln_sample_round((0.5F * value - scale.half_lowest) / scale.half_range * 65535.0F,
-                             KILN_U16);
-}
 
 KILN_INLINE struct kiln_level_sums
 kiln_census_totals(KILN_GLOBAL const struct kiln_match_census *census)

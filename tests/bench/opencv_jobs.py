@@ -58,9 +58,10 @@ def _follow(first: Array, second: Array, points: Array) -> tuple[Array, Array]:
 
 @functools.cache
 def template_file(jpeg: bytes) -> bytes:
-    """The middle of a photo, saved again."""
+    """A square near the middle of a photo, saved again. Each photo has another place."""
     grey = luma(jpeg)
-    top, left = (max(side - TEMPLATE_SIDE, 0) // 2 for side in grey.shape)
+    shift = len(jpeg) % TEMPLATE_SIDE
+    top, left = (max(side // 2 - TEMPLATE_SIDE - shift, 0) for side in grey.shape)
     return bytes(cv2.imencode(".jpg", grey[top:, left:][:TEMPLATE_SIDE, :TEMPLATE_SIDE])[1])
 
 

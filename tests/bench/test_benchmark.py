@@ -52,7 +52,7 @@ def test_each_part_gives_figures_or_says_why_not(folder):
         "memory",
         "mix",
         "kernels",
-        *(["large", "formats", "traffic"] if LONG else []),
+        *(["search", "large", "formats", "traffic"] if LONG else []),
     ]
     jobs = list(JOBS) if LONG else ["track"]
     chosen = f"--parts=yardstick,opencl,{','.join(parts)}", f"--jobs={','.join(jobs)}"
@@ -136,9 +136,9 @@ def test_a_wait_for_a_connection_counts_in_the_p99(server):
     assert measure(server, [exchange], 0.5, 1, per_second=500_000).p99_ms > 250
 
 
-@pytest.mark.parametrize("name", JOBS)
+@pytest.mark.parametrize("name", [*JOBS, "match", "hash"])
 def test_the_reply_to_another_photo_is_not_verified(server, folder, name):
-    job, (sample,) = JOBS[name], read_photos(folder)
+    job, (sample,) = ALL_JOBS[name], read_photos(folder)
     job.verify([(sample, job.request(sample).send(server).body)])
     still = encode(photo(*sample.size(), seed=1), "JPEG")
     with pytest.raises(WrongReplyError):

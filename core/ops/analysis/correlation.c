@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "core/image/stretch.h"
 #include "kernels/match/fourier.h"
 #include "kernels/match/sums.h"
 
@@ -24,28 +25,34 @@ static uint32_t batch_size(const struct kiln_stream *stream)
     return kiln_stream_device(stream)->runs_gpu_kernels ? GPU_BATCH : CPU_BATCH;
 }
 
+/* Integers keep their steps. Floats are spread over the image's own range. */
+static struct kiln_image levels_of(struct kiln_stream *stream, struct kiln_image image)
+{
+    uint64_t mark = kiln_stream_mark(stream);
+    struct kiln_image gray = kiln_image_gray(stream, image);
+    struct kiln_image levels =
+        gray.shape.depth == KILN_F32
+            ? kiln_image_stretch(stream, gray, &(struct kiln_level_stretch){NAN, NAN, KILN_U16})
+            : kiln_image_convert(stream, gray, 1, KILN_U16, NULL);
+    kiln_stream_release_since(stream, mark, levels.buffer);
+    return levels;
+}
+
 static struct leveled level(struct kiln_stream *stream, struct kiln_image image)
 {
-    struct kiln_shape shape = {image.shape.width, image.shape.height, 1, KILN_U16};
-    struct leveled result = {kiln_image_create(stream, shape),
-                             kiln_stream_buffer(stream, sizeof(struct kiln_match_census))};
-    kiln_stream_fill(stream, result.census, 0, sizeof(struct kiln_match_census));
-    struct kiln_image gray = kiln_image_gray(stream, image);
-    struct kiln_launch launch = {
-        .kernel = &kiln_kernel_match_range,
-        .threads = {shape.width, (uint32_t)kiln_div_up(shape.height, KILN_MATCH_STRIP_ROWS)},
-        .params = &gray.shape,
-        .params_bytes = sizeof gray.shape,
-        .buffers = {{gray.buffer}, {result.census}},
-    };
-    if (gray.shape.depth == KILN_F32)
-        kiln_stream_launch(stream, &launch);
-    launch.kernel = &kiln_kernel_match_levels;
-    launch.buffers[2].buffer = result.levels.buffer;
-    kiln_stream_launch(stream, &launch);
-    if (gray.buffer != image.buffer)
-        kiln_stream_release(stream, gray.buffer);
-    return result;
+    struct kiln_image levels = levels_of(stream, image);
+    struct kiln_buffer *census = kiln_stream_buffer(stream, sizeof(struct kiln_match_census));
+    kiln_stream_fill(stream, census, 0, sizeof(struct kiln_match_census));
+    kiln_stream_launch(
+        stream, &(struct kiln_launch){
+                    .kernel = &kiln_kernel_match_count,
+                    .threads = {levels.shape.width,
+                                (uint32_t)kiln_div_up(levels.shape.height, KILN_MATCH_STRIP_ROWS)},
+                    .params = &levels.shape,
+                    .params_bytes = sizeof levels.shape,
+                    .buffers = {{levels.buffer}, {census}},
+                });
+    return (struct leveled){levels, census};
 }
 
 static uint32_t plane_count(struct kiln_tiling_params tiling)

@@ -59,8 +59,8 @@ static struct kiln_peak_params peaks_for(const struct match_args *args, struct k
     struct kiln_peak_params p = {
         .pattern = pattern,
         .scores = kiln_correlation_shape(image, pattern),
-        .reach_x = KILN_MAX(pattern.width / 2, MIN_REACH),
-        .reach_y = KILN_MAX(pattern.height / 2, MIN_REACH),
+        .reach_x = KILN_MAX((int32_t)pattern.width / 2, MIN_REACH),
+        .reach_y = KILN_MAX((int32_t)pattern.height / 2, MIN_REACH),
         .min_score = (float)args->min_score,
     };
     p.capacity = KILN_MIN((uint32_t)args->max_matches, cell_count(p));
