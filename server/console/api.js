@@ -1,5 +1,8 @@
 // Calls to the server, and the key that they carry. Paths are relative, to work behind a proxy.
-import { ask, byId } from "./dom.js";
+import { ask } from "./dialogs.js";
+import { byId } from "./dom.js";
+
+/** @typedef {Error & {status?: number, param?: string}} CallError */
 
 let key = "";
 let asking = false; // lasts until the answer is applied, which is after the dialog closes
@@ -10,9 +13,13 @@ try {
   // Storage is off, so the key lasts until a reload.
 }
 
+/** @type {() => boolean} */
 export const hasKey = () => key !== "";
 
-/** A new key is announced by the event "keychange" on the window. */
+/**
+ * A new key is announced by the event "keychange" on the window.
+ * @param {string} reason
+ */
 export async function askForKey(reason) {
   if (asking) return;
   asking = true;
@@ -31,25 +38,49 @@ export async function askForKey(reason) {
   dispatchEvent(new Event("keychange"));
 }
 
-/** Resolves to a successful response, or throws an Error with `status` and the problem's `param`. */
-export async function call(path, options = {}) {
-  const sent = key;
-  let response;
-  try {
-    response = await fetch(path, { ...options, headers: sent ? { Authorization: `Bearer ${sent}` } : {} });
-  } catch (error) {
+/**
+ * Sends no key.
+ * @param {string} path
+ * @param {RequestInit} [options]
+ * @returns {Promise<Response>} a successful one; otherwise it throws a CallError
+ */
+export async function callPublic(path, options) {
+  const response = await fetch(path, options).catch((error) => {
     throw error.name === "AbortError" ? error : new Error("The server does not answer. Is it running?");
-  }
+  });
   if (response.ok) return response;
   const { status } = response;
-  const problem = await response.json().catch(() => ({}));
-  let message = problem.detail ?? `The server answered ${status}.`;
-  if (status === 401) {
-    message = sent ? "The server does not know that key." : "This server needs a key.";
-    if (!declined && sent === key) askForKey(message);
-    message += " Enter one with the Key button.";
-  }
-  throw Object.assign(new Error(message), { status, param: problem.param });
+  const { detail, param } = await response.json().catch(() => ({}));
+  throw Object.assign(new Error(detail ?? `The server answered ${status}.`), { status, param });
 }
 
-export const getJson = async (path) => (await call(path)).json();
+/**
+ * The same with the key. It asks for one if the server wants another.
+ * @param {string} path
+ * @param {RequestInit} [options]
+ * @returns {Promise<Response>}
+ */
+export async function call(path, options = {}) {
+  const sent = key;
+  const headers = { ...options.headers, ...(sent && { Authorization: `Bearer ${sent}` }) };
+  try {
+    return await callPublic(path, { ...options, headers });
+  } catch (error) {
+    if (error.status === 401) {
+      error.message = sent ? "The server does not know that key." : "This server needs a key.";
+      if (!declined && sent === key) askForKey(error.message);
+      error.message += " Enter one with the Key button.";
+    }
+    throw error;
+  }
+}
+
+/** @type {(path: string, signal?: AbortSignal) => Promise<any>} */
+export const getJson = async (path, signal) => (await call(path, { signal })).json();
+
+/** @type {(method: string, path: string, body: object) => Promise<any>} */
+export const sendJson = async (method, path, body) =>
+  (await call(path, { method, body: JSON.stringify(body), headers: { "Content-Type": "application/json" } })).json();
+
+/** @type {(id: string) => string} */
+export const tenantPath = (id) => `v1/tenants/${encodeURIComponent(id)}`;

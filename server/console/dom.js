@@ -1,66 +1,84 @@
 // Building the page. Strings only ever become text nodes or attribute values, never markup.
 
+/** @typedef {Node | string | number | false | null | undefined | Child[]} Child */
+/** @typedef {Record<string, unknown>} Attributes */
+
+/** @type {(id: string) => HTMLElement} */
 export const byId = (id) => document.getElementById(id);
+
+/** @type {(children: Child[]) => (Node | string)[]} */
+const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") node.addEventListener(name, value);
-    else if (value !== undefined && value !== false) node.setAttribute(name, value);
+    if (typeof value === "function") node[`on${name}`] = value;
+    else if (name === "style") Object.assign(node.style, value); // the policy forbids the attribute
+    else if (value !== undefined && value !== null && value !== false) node.setAttribute(name, value);
   }
-  node.append(...children.flat().filter((child) => child || child === 0));
+  node.append(...present(children));
   return node;
 }
 
-/** An attribute whose value is a function is a listener. Empty children are left out. */
-export const html = (tag, attributes = {}, ...children) =>
-  fill(document.createElement(tag), attributes, children);
+/**
+ * An attribute whose value is a function is a listener. Empty children are left out.
+ * @type {(tag: string, attributes?: Attributes, ...children: Child[]) => HTMLElement}
+ */
+export const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
 
+/** @type {(tag: string, attributes?: Attributes, ...children: Child[]) => SVGElement} */
 export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-/** Gives `parent` these children, reusing its nodes so that focus and scrolling survive. A node
- * with another `data-key` is never reused. Listeners are not copied, so listen on `parent`. */
-export function update(parent, children) {
-  children.forEach((fresh, index) => {
-    const old = parent.childNodes[index];
-    if (!old) parent.append(fresh);
-    else if (old.nodeName !== fresh.nodeName || old.dataset?.key !== fresh.dataset?.key) {
-      old.replaceWith(fresh);
-    } else if (old.nodeType === Node.TEXT_NODE) {
-      if (old.data !== fresh.data) old.data = fresh.data;
-    } else {
-      for (const name of old.getAttributeNames()) {
-        if (!fresh.hasAttribute(name)) old.removeAttribute(name);
-      }
-      for (const { name, value } of fresh.attributes) old.setAttribute(name, value);
-      update(old, [...fresh.childNodes]);
-    }
-  });
-  while (parent.childNodes.length > children.length) parent.lastChild.remove();
+/** @type {(parent: Element, ...children: Child[]) => void} */
+export const replace = (parent, ...children) => parent.replaceChildren(...present(children));
+
+const keyOf = (node) => node?.dataset?.key;
+
+function patch(old, fresh) {
+  if (old.nodeType === Node.TEXT_NODE) {
+    if (old.data !== fresh.data) old.data = fresh.data;
+    return;
+  }
+  for (const name of old.getAttributeNames()) {
+    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (name === "style") old.style.cssText = value;
+    else if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  old.onclick = fresh.onclick;
+  update(old, [...fresh.childNodes]);
 }
 
-/** Shows the text, or hides the node if there is none. */
+/**
+ * As `replace`, but reuses the parent's nodes, so that focus and selection survive. Nodes with a
+ * `data-key` are matched by it. Of the listeners, only `click` is carried over.
+ * @param {Element} parent
+ * @param {...Child} children
+ */
+export function update(parent, ...children) {
+  const wanted = present(children).map((child) => (child instanceof Node ? child : new Text(child)));
+  const keys = new Set(wanted.map(keyOf));
+  const keyed = new Map([...parent.children].filter(keyOf).map((old) => [keyOf(old), old]));
+  for (const [key, old] of keyed) if (!keys.has(key)) old.remove();
+
+  let next = parent.firstChild;
+  for (const fresh of wanted) {
+    const old = keyOf(fresh) ? keyed.get(keyOf(fresh)) : !keyOf(next) && next;
+    const node = old && old.nodeName === fresh.nodeName ? old : fresh;
+    if (node !== fresh) patch(node, fresh);
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+  }
+  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
+}
+
+/**
+ * Shows the text, or hides the node if there is none.
+ * @param {HTMLElement} node
+ * @param {string} [text]
+ */
 export function say(node, text = "") {
   if (node.textContent !== text) node.textContent = text;
   node.hidden = !text;
-}
-
-/** A link that downloads the file, as bytes, so that it is never shown as a page. */
-export function saveLink(file, text) {
-  const click = (event) => {
-    event.preventDefault();
-    const href = URL.createObjectURL(new Blob([file], { type: "application/octet-stream" }));
-    html("a", { href, download: file.name }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60000);
-  };
-  return html("a", { href: "#try", title: `Save ${file.name}`, click }, text);
-}
-
-/** Resolves to whether the dialog was accepted. */
-export function ask(dialog) {
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
-  });
 }

@@ -1,9 +1,13 @@
 // The pool's live plots, from the differences between readings of /metrics.
-import { html } from "./dom.js";
-import { milliseconds, number } from "./format.js";
-import { plot } from "./plot.js";
+import { milliseconds, moment, number } from "./format.js";
+import { PlotCard } from "./plot.js";
 
 const SPAN_MS = 60000;
+const PLOTS = [
+  { card: new PlotCard("Jobs a second"), tones: { done: "green", failed: "red" }, format: number },
+  { card: new PlotCard("Latency"), tones: { median: "accent", p99: "blue" }, format: milliseconds },
+  { card: new PlotCard("Queue"), tones: { queued: "accent", running: "blue" }, format: number },
+];
 const samples = [];
 let previous;
 
@@ -13,7 +17,7 @@ function parse(text) {
     const value = Number(digits);
     if (name === "kiln_queued_jobs") reading.queued = value;
     else if (name === "kiln_running_jobs") reading.running = value;
-    else if (name === "kiln_requests_total" && /route="\/v1\/(ops\/|pipeline)/.test(labels)) {
+    else if (name === "kiln_requests_total" && /route="\/(v1\/(ops\/|pipeline|batch)|img\/)/.test(labels)) {
       reading[labels.includes('code="ok"') ? "done" : "failed"] += value;
     } else if (name === "kiln_request_duration_seconds_bucket") {
       const boundMs = 1000 * Number(/\ble="([^"]+)"/.exec(labels)[1].replace("Inf", "Infinity"));
@@ -33,7 +37,7 @@ function quantile(buckets, share) {
   return high === Infinity ? low : low + ((high - low) * (rank - below)) / (upTo - below);
 }
 
-export function record(metricsText, replica) {
+function record(metricsText, replica) {
   const now = { ...parse(metricsText), replica };
   const sample = { time: now.time, queued: now.queued, running: now.running };
   // Counters are one replica's, and fall when it restarts.
@@ -50,23 +54,20 @@ export function record(metricsText, replica) {
   while (samples[0].time < now.time - SPAN_MS) samples.shift();
 }
 
-function card(title, tones, format, unit) {
-  const latest = samples.at(-1);
-  const series = Object.entries(tones).map(([name, tone]) => ({
-    tone,
-    points: samples.map((sample) => [1 - (latest.time - sample.time) / SPAN_MS, sample[name]]),
-  }));
-  const figure = ([name, tone]) =>
-    html("li", { class: `dot ${tone}` },
-      html("b", {}, Number.isFinite(latest[name]) ? format(latest[name]) : "–"), " ", html("span", { class: "note" }, name));
-  return html("section", { class: "card" },
-    html("h2", {}, title),
-    html("ul", { class: "row legend" }, Object.entries(tones).map(figure)),
-    plot(series, { label: `${title} in the last minute`, unit, from: "a minute ago", to: "now" }));
-}
+/** @type {HTMLElement[]} */
+export const plotNodes = PLOTS.map(({ card }) => card.node);
 
-export const drawPlots = () => [
-  card("Jobs a second", { done: "green", failed: "red" }, number, (top) => `${number(top)}/s`),
-  card("Latency", { median: "accent", p99: "blue" }, milliseconds, milliseconds),
-  card("Queue", { queued: "accent", running: "blue" }, number, number),
-];
+/**
+ * @param {string} metricsText
+ * @param {string} replica that gave it
+ */
+export function plotReading(metricsText, replica) {
+  record(metricsText, replica);
+  const ages = samples.map(({ time }) => samples.at(-1).time - time);
+  const places = ages.map((age) => 1 - age / SPAN_MS);
+  const labels = ages.map((age) => moment(Date.now() - age));
+  for (const { card, tones, format } of PLOTS) {
+    const series = Object.entries(tones).map(([name, tone]) => ({ name, tone, values: samples.map((sample) => sample[name]) }));
+    card.draw({ kind: "lines", series, places, labels, format, ends: ["a minute ago", "now"] }, (values) => values.at(-1));
+  }
+}

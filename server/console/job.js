@@ -1,16 +1,24 @@
-// A job is {steps, options, files}. This sends one, and writes the curl line that does the same.
+// Sends a job, and writes the curl line that does the same.
+import { queryOf } from "./address.js";
 import { call, hasKey } from "./api.js";
 
-function path({ options }) {
-  const query = new URLSearchParams(Object.entries(options).filter(([, value]) => value !== undefined));
-  return `v1/pipeline${query.toString() && "?"}${query}`;
-}
+/** @typedef {{op: string} & Record<string, unknown>} Step */
+/**
+ * @typedef {object} Job
+ * @property {Step[]} steps
+ * @property {Record<string, unknown>} options
+ * @property {[string, File][]} files by part, the image first; a part may repeat
+ */
 
-export function send(job, signal) {
+const pathOf = ({ options }) => `v1/pipeline${queryOf(options)}`;
+const opsOf = ({ steps }) => JSON.stringify(steps.length > 0 ? steps : [{ op: "convert" }]);
+
+/** @type {(job: Job, options?: RequestInit) => Promise<Response>} */
+export function send(job, options) {
   const body = new FormData();
-  body.append("ops", JSON.stringify(job.steps));
-  for (const [part, file] of Object.entries(job.files)) body.append(part, file, part);
-  return call(path(job), { method: "POST", body, signal });
+  body.append("ops", opsOf(job));
+  for (const [part, file] of job.files) body.append(part, file, part);
+  return call(pathOf(job), { ...options, method: "POST", body });
 }
 
 const forShell = (word) => (/^[\w@=:./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
@@ -21,13 +29,16 @@ function forCurl(name) {
   return /^[\w.-]+$/.test(name) ? name : `"${name.replace(/["\\]/g, "\\$&")}"`;
 }
 
-/** The key is left to a variable, so that the line is safe to share. */
+/**
+ * The key is left to a variable, so that the line is safe to share.
+ * @type {(job: Job, outputName?: string) => string}
+ */
 export function curlLine(job, outputName) {
   return [
-    `curl ${forShell(new URL(path(job), location.href).href)}`,
+    `curl --fail ${forShell(new URL(pathOf(job), location.href).href)}`,
     hasKey() && '-H "Authorization: Bearer $KEY"',
-    ...Object.entries(job.files).map(([part, file]) => `-F ${forShell(`${part}=@${forCurl(file.name)}`)}`),
-    `--form-string ${forShell(`ops=${JSON.stringify(job.steps)}`)}`,
+    ...job.files.map(([part, file]) => `-F ${forShell(`${part}=@${forCurl(file.name)}`)}`),
+    `--form-string ${forShell(`ops=${opsOf(job)}`)}`,
     outputName && `-o ${forShell(outputName)}`,
   ].filter(Boolean).join(" \\\n  ");
 }

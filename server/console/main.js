@@ -1,23 +1,41 @@
-import { askForKey } from "./api.js";
-import { byId } from "./dom.js";
-import { showPool } from "./pool.js";
-import { showTry } from "./try.js";
+// Shows the view that the address names. Each view is a module with `show(params, signal)`, and
+// the element of the same name. The signal aborts when the view is left, or shown afresh.
+import { readAddress } from "./address.js";
+import { askForKey, hasKey } from "./api.js";
+import { byId, say } from "./dom.js";
+import { hideTip } from "./tip.js";
 
-function route() {
-  const view = location.hash === "#pool" ? "pool" : "try";
-  for (const name of ["try", "pool"]) {
+const links = new Map([...document.querySelectorAll(".top nav a")].map((link) => [link.hash.slice(1), link]));
+let visit;
+let current;
+
+function reveal(view) {
+  for (const [name, link] of links) {
     byId(name).hidden = name !== view;
-    document.querySelector(`nav [href="#${name}"]`).ariaCurrent = name === view ? "page" : null;
+    link.ariaCurrent = name === view ? "page" : null;
   }
-  document.title = view === "pool" ? "Pool · Kiln" : "Kiln";
-  scrollTo(0, 0);
-  if (view === "pool") showPool();
-  else showTry();
+  document.title = `${links.get(view).textContent} · Kiln`;
+  if (view !== current) scrollTo(0, 0);
+  current = view;
 }
 
-byId("key-open").addEventListener("click", () =>
-  askForKey("A tenant's key runs jobs. An admin key also sees and changes the pool."),
-);
+async function route() {
+  const address = readAddress();
+  const view = links.has(address.view) ? address.view : "try";
+  visit?.abort();
+  const { signal } = (visit = new AbortController());
+  hideTip();
+  reveal(view);
+  byId("key-open").classList.toggle("dot", hasKey());
+  const module = await import(`./${view}.js`).catch(() => undefined);
+  if (signal.aborted) return;
+  say(byId("page-error"), module ? "" : "This view could not be loaded. Check that the server is running, and reload.");
+  module?.show(address.params, signal);
+}
+
+byId("key-open").onclick = () =>
+  askForKey("A tenant's key runs jobs and shows its own usage. An admin key also manages tenants and the pool.");
+byId("skip").onclick = () => document.querySelector("main").focus();
 addEventListener("hashchange", route);
 addEventListener("keychange", route);
 route();

@@ -1,105 +1,113 @@
-// Runs a job, and shows its before and after.
+// Runs a job, and shows all that came of it.
 import { hasKey } from "./api.js";
-import { byId, html, saveLink, say } from "./dom.js";
-import { bytes } from "./format.js";
+import { byId, html, replace, say } from "./dom.js";
+import { bytes, dimensions, extensionOf, formatName } from "./format.js";
 import { curlLine, send } from "./job.js";
-import { drawHistograms, drawMarks, drawTiming, summarise } from "./results.js";
+import { marksOf } from "./marks.js";
+import { arrayPicture } from "./npy.js";
+import { anyPicture, inputPicture, looksAlike } from "./picture.js";
+import { drawAnalysis, summarise } from "./results.js";
+import { drawTiming } from "./timing.js";
+import { showPictures } from "./viewer.js";
+import { copyOnClick, save } from "./widgets.js";
+
+/** @typedef {import("./job.js").Job} Job */
 
 const MAX_JSON_CHARS = 20000;
-const EXTENSIONS = { jpeg: "jpg", "x-npy": "npy" };
 
-let shown = {}; // holds the input file that is on show
+let input = {}; // the latest file, and the promise of its picture
 
-function load(blob, alt) {
-  const image = html("img", { alt, src: URL.createObjectURL(blob) });
-  return new Promise((resolve, reject) => {
-    image.onload = () => resolve(image);
-    image.onerror = reject;
-  }).finally(() => URL.revokeObjectURL(image.src));
+const imageOf = (job) => job.files[0][1];
+
+function pictureOfInput(file) {
+  if (input.file !== file) input = { file, picture: inputPicture(file, "The input") };
+  const mine = input;
+  return mine.picture.catch(() => void (mine.file = undefined)); // the next run tries again
 }
 
-async function loadConverted(image, alt) {
-  const reply = await send({ steps: [{ op: "convert" }], options: { format: "png" }, files: { image } });
-  return load(await reply.blob(), alt);
-}
-
-/** The server converts what the browser cannot show, such as TIFF and npy. */
-const picture = (image, alt) => load(image, alt).catch(() => loadConverted(image, alt));
-
-/** In other formats than JPEG, a browser may ignore the orientation or play an animation. */
-const looksAlike = (file) => file.type === "image/jpeg";
-
-/** As Kiln sees it; failing that, as the browser does. */
-const inputPicture = (file, alt) =>
-  looksAlike(file) ? picture(file, alt) : loadConverted(file, alt).catch(() => load(file, alt));
-
-const size = (image) => `${image.naturalWidth} × ${image.naturalHeight}`;
-const placeholder = (text) => html("p", { class: "note" }, text);
-
-export async function showInput(file) {
-  if (shown.file === file) return;
-  const mine = (shown = { file });
-  const image = await inputPicture(file, "The input").catch(() => undefined);
-  if (shown !== mine) return;
-  if (!image) shown = {};
-  byId("before").replaceChildren(image ?? placeholder("No preview"));
-  byId("before-note").textContent = [image && size(image), bytes(file.size)].filter(Boolean).join(" · ");
-}
+const transformOf = (reply) => reply.headers.get("Kiln-Transform")?.split(",").map(Number);
 
 /** The image that the analyses saw. It takes a second job, unless the input will do. */
-async function analysedImage({ imageJob, files }, signal) {
-  const isUnchanged = imageJob.steps.every(({ op }) => op === "convert");
-  return isUnchanged && looksAlike(files.image) ? files.image : (await send(imageJob, signal)).blob();
+async function analysedImage(imageJob, signal) {
+  if (imageJob.steps.length === 0 && looksAlike(imageOf(imageJob))) return { blob: imageOf(imageJob) };
+  const reply = await send(imageJob, { signal });
+  return { blob: await reply.blob(), transform: transformOf(reply) };
 }
 
 /** A result may be dropped in as the next input, and then curl must not write over it. */
 function resultName({ files }, extension) {
-  const taken = Object.values(files).map(({ name }) => name.toLowerCase());
+  const taken = files.map(([, { name }]) => name.toLowerCase());
   let name = `result.${extension}`;
   for (let n = 2; taken.includes(name); n++) name = `result-${n}.${extension}`;
   return name;
 }
 
-function showCurl(job, outputName) {
-  byId("curl").textContent = curlLine(job, outputName);
-  const links = Object.values(job.files).flatMap((file) => [", ", saveLink(file, file.name)]).slice(1);
-  byId("curl-needs").replaceChildren(
-    "Run it in the folder that holds ", ...links, hasKey() ? ", with your key in $KEY." : ".", " A link saves its file.");
+async function readAnalyses(file, { imageJob, ops }, signal) {
+  const { results } = JSON.parse(await file.text());
+  const analyses = results.map((result) => ({ result, fields: ops.find(({ name }) => name === result.op).results }));
+  const { blob, transform } = await analysedImage(imageJob, signal);
+  return { after: await anyPicture(blob, "The result"), transform, results, analyses, summary: analyses.map(summarise) };
 }
 
-function showResult({ layers, note, headers, file, results, analyses = [] }) {
-  byId("after").replaceChildren(...layers);
-  byId("after-note").textContent = note;
-  byId("histograms").replaceChildren(...analyses.flatMap(drawHistograms));
-  byId("timing").replaceChildren(...(headers ? drawTiming(headers) : []));
-  byId("timing").hidden = !headers;
-  byId("save").replaceChildren(file ? saveLink(file, "Save") : "");
+async function readImage(file, reply, job) {
+  const format = formatName(file.type);
+  const after = await (format === "npy" ? arrayPicture(file, job.steps.at(-1)) : anyPicture(file, "The result"));
+  const frames = reply.headers.get("Kiln-Frames")?.replace("/", " of ").concat(" frames");
+  return { after, transform: transformOf(reply), isImage: true, summary: [format, bytes(file.size), frames] };
+}
+
+async function fetchResult(request, signal) {
+  const reply = await send(request.job, { signal });
+  const blob = await reply.blob();
+  const file = new File([blob], resultName(request.job, extensionOf(blob.type)), { type: blob.type });
+  const read = formatName(file.type) === "json" ? readAnalyses(file, request, signal) : readImage(file, reply, request.job);
+  return { file, headers: reply.headers, ...(await read) };
+}
+
+function showCurl(job, outputName) {
+  const link = ([, file]) =>
+    html("button", { type: "button", class: "link", title: `Save ${file.name}`, click: () => save(file, file.name) }, file.name);
+  byId("curl").textContent = curlLine(job, outputName);
+  replace(byId("curl-needs"), "Run it in the folder that holds ", job.files.flatMap((file) => [", ", link(file)]).slice(1),
+    hasKey() ? ", with your key in $KEY." : ".", " A name saves its file.");
+}
+
+function showJson(results) {
   const json = results ? JSON.stringify({ results }, null, 2) : "";
   byId("json").textContent = json.length > MAX_JSON_CHARS ? `${json.slice(0, MAX_JSON_CHARS)}\n… Save has the rest.` : json;
   byId("reply").hidden = !results;
 }
 
-async function fetchResult(job, signal) {
-  const reply = await send(job, signal);
-  const blob = await reply.blob();
-  const subtype = blob.type.split("/")[1];
-  const file = new File([blob], resultName(job, EXTENSIONS[subtype] ?? subtype), { type: blob.type });
-  const results = subtype === "json" ? JSON.parse(await blob.text()).results : undefined;
-  const image = await picture(results ? await analysedImage(job, signal) : blob, "The result");
-  const analyses = results?.map((result) => ({ result, fields: job.ops.get(result.op).results }));
-  const facts = analyses?.map(summarise) ?? [`${subtype.replace("x-", "")} · ${bytes(blob.size)}`];
-  const layers = [image, ...(analyses ?? []).map(drawMarks).filter(Boolean)];
-  return { layers, note: [size(image), ...facts].join(" · "), headers: reply.headers, file, results, analyses };
+function showOutcome({ before, after, transform, summary = [], headers, file, results, analyses = [], error }) {
+  showPictures({ before, after, transform, marks: analyses.flatMap(marksOf) });
+  byId("after-note").textContent = after ? [dimensions(after), ...summary].filter(Boolean).join(" · ") : "No result";
+  say(byId("job-error"), error?.message);
+  replace(byId("analyses"), analyses.map(drawAnalysis));
+  replace(byId("timing"), headers && drawTiming(headers));
+  byId("save").hidden = !file;
+  byId("save").onclick = () => save(file, file.name);
+  showJson(results);
+  byId("outcome").ariaBusy = "false";
 }
 
-/** Resolves to the error, if the job failed. An aborted job changes nothing more. */
-export async function runJob(job, signal) {
+/** @type {(error: Error) => void} */
+export const showFailure = (error) => showOutcome({ error });
+
+/**
+ * An aborted job changes nothing more.
+ * @param {{job: Job, imageJob: Job, ops: object[]}} request `imageJob` gives the picture under an analysis
+ * @param {AbortSignal} signal
+ * @returns {Promise<{error?: Error, file?: File, isImage?: boolean}>}
+ */
+export async function runJob(request, signal) {
+  const image = imageOf(request.job);
   byId("outcome").ariaBusy = "true";
-  const outcome = await fetchResult(job, signal).catch((error) => ({ error }));
-  if (signal.aborted) return undefined;
-  showResult(outcome.error ? { layers: [placeholder("No result")], note: "" } : outcome);
-  say(byId("job-error"), outcome.error && (outcome.error.message ?? "The browser cannot show the result."));
-  showCurl(job, outcome.results ? undefined : outcome.file?.name);
-  byId("outcome").ariaBusy = "false";
-  return outcome.error;
+  const [before, outcome] = await Promise.all([pictureOfInput(image), fetchResult(request, signal).catch((error) => ({ error }))]);
+  if (signal.aborted) return {};
+  byId("before-note").textContent = [before && dimensions(before), bytes(image.size)].filter(Boolean).join(" · ");
+  showOutcome({ before, ...outcome });
+  showCurl(request.job, outcome.isImage ? outcome.file.name : undefined);
+  return outcome;
 }
+
+copyOnClick(byId("copy"), byId("curl"));

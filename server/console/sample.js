@@ -46,20 +46,38 @@ function makeFile(name, type, width, height, draw) {
   return new Promise((resolve) => canvas.toBlob((blob) => resolve(new File([blob], name, { type })), type, 0.92));
 }
 
-/** Files by part: the image, a next frame in which the camera has turned, and an overlay. */
-export async function makeSample(seed) {
-  const [image, next, overlay] = await Promise.all([
-    makeFile("sample.jpg", "image/jpeg", WIDTH, HEIGHT, (pen) => drawScene(pen, seed)),
-    makeFile("sample-next.jpg", "image/jpeg", WIDTH, HEIGHT, (pen) => {
-      pen.translate(WIDTH / 2 + 10, HEIGHT / 2);
-      pen.rotate(0.035);
-      pen.translate(-WIDTH / 2, -HEIGHT / 2);
-      drawScene(pen, seed);
-    }),
-    makeFile("sample-mark.png", "image/png", 320, 140, (pen) => {
-      Object.assign(pen, { font: "bold 120px sans-serif", fillStyle: "#fff", textAlign: "center" });
-      pen.fillText("Kiln", 160, 112);
-    }),
-  ]);
-  return { image, next, overlay };
+/** The scene after the camera has turned for that many frames. */
+const makeFrame = (name, seed, turns) =>
+  makeFile(name, "image/jpeg", WIDTH, HEIGHT, (pen) => {
+    pen.translate(WIDTH / 2 + 10 * turns, HEIGHT / 2 + 3 * turns * (turns - 1));
+    pen.rotate(0.025 * turns);
+    pen.translate(-WIDTH / 2, -HEIGHT / 2);
+    drawScene(pen, seed);
+  });
+
+const makeMark = () =>
+  makeFile("sample-mark.png", "image/png", 320, 140, (pen) => {
+    Object.assign(pen, { font: "bold 120px sans-serif", fillStyle: "#fff", textAlign: "center" });
+    pen.fillText("Kiln", 160, 112);
+  });
+
+const makeTemplate = (seed) =>
+  makeFile("sample-template.png", "image/png", 96, 96, (pen) => {
+    pen.translate(48 - WIDTH / 2, -HEIGHT / 2);
+    drawScene(pen, seed);
+  });
+
+/**
+ * @param {number} seed
+ * @param {string} part
+ * @returns {Promise<File[]>} none, if the sample has no such part
+ */
+export function makeSample(seed, part) {
+  const makers = {
+    image: () => [makeFrame("sample.jpg", seed, 0)],
+    next: () => [1, 2, 3].map((turns) => makeFrame(`sample-next-${turns}.jpg`, seed, turns)),
+    overlay: () => [makeMark()],
+    template: () => [makeTemplate(seed)],
+  };
+  return Promise.all(makers[part]?.() ?? []);
 }
