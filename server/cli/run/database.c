@@ -4,6 +4,9 @@
 
 void kiln_database_open(struct kiln_database *database, const char *path)
 {
+    /* Counting memory takes a lock that all connections share. Only the first call has an effect.
+     */
+    (void)sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     int flags =
         SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_NOFOLLOW;
     database->failure = sqlite3_open_v2(path, &database->handle, flags, NULL);

@@ -1,31 +1,48 @@
 #include "server/cli/run/manifest.h"
 
+#include "core/base/system.h"
 #include "server/cli/run/database.h"
 
-#include <pthread.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <sodium.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
-/* The first transaction waits for any other run, and the lock is then held until the close. That
- * also lets the write-ahead log do without shared memory, which network file systems lack. */
+/* A commit for each result would set the pace of a run on a GPU. So entries are also appended to
+ * this file until their transaction is committed, and a run that finds it enters them again. */
+#define PENDING_NAME KILN_MANIFEST_NAME "-pending"
+
+/* The transaction waits for any other run, and its lock is then held until the close. */
 #define SET_UP                                                                                     \
-    "PRAGMA synchronous = OFF; PRAGMA cache_size = -1024; PRAGMA page_size = 2048;"                \
+    "PRAGMA synchronous = OFF; PRAGMA cache_size = -2048;"                                         \
     "BEGIN EXCLUSIVE; PRAGMA locking_mode = EXCLUSIVE;"                                            \
     "CREATE TABLE IF NOT EXISTS results (name TEXT PRIMARY KEY, kind TEXT, owner TEXT, file TEXT," \
     "    version TEXT, bytes INTEGER, modified_ns INTEGER, run INTEGER) WITHOUT ROWID;"            \
-    "CREATE INDEX IF NOT EXISTS results_by_owner ON results (owner);"                              \
-    "COMMIT; PRAGMA journal_mode = WAL"
+    "CREATE INDEX IF NOT EXISTS results_by_owner ON results (owner)"
 
 enum {
-    MAX_CHANGES_A_COMMIT = 32
+    ENTRIES_A_COMMIT = 4096,
+    PENDING_MODE = 0666, /* less the umask */
+};
+
+/* In the pending file, each of these fields ends with a NUL. */
+enum {
+    NAME,
+    KIND,
+    OWNER,
+    INPUT_FILE,
+    VERSION,
+    BYTES,
+    MODIFIED_NS,
+    FIELD_COUNT,
 };
 
 enum {
-    BEGIN,
-    COMMIT,
+    FIND_ANY,
     FIND_FILE,
     LIST_CURRENT,
     FIND_NAME,
@@ -35,8 +52,7 @@ enum {
 };
 
 static const char *const sql[] = {
-    [BEGIN] = "BEGIN",
-    [COMMIT] = "COMMIT",
+    [FIND_ANY] = "SELECT 1 FROM results",
     [FIND_FILE] = "SELECT bytes, modified_ns FROM results WHERE name = ?",
     [LIST_CURRENT] = "SELECT bytes, modified_ns, name FROM results WHERE owner = ? AND version = ?",
     [FIND_NAME] = "SELECT name FROM results WHERE owner = ? AND kind = ?",
@@ -47,52 +63,66 @@ static const char *const sql[] = {
 
 struct kiln_manifest {
     int folder_fd;
-    int64_t run;          /* tells this run's entries from earlier ones */
-    atomic_uint arriving; /* threads that wait for the lock */
+    int64_t run;    /* tells this run's entries from earlier ones */
+    bool was_empty; /* so there are no earlier results to look up */
 
     pthread_mutex_t lock; /* guards the rest */
-    pthread_cond_t committed;
     struct kiln_database database;
-    uint32_t changes; /* in the open transaction */
-    uint64_t commits;
+    int pending_fd;
+    uint32_t pending_count;
 };
 
-static void enter(struct kiln_manifest *manifest)
+static void fail_pending(struct kiln_manifest *manifest)
 {
-    manifest->arriving++;
-    pthread_mutex_lock(&manifest->lock);
-    manifest->arriving--;
+    bool is_full = errno == ENOSPC || errno == EDQUOT;
+    manifest->database.failure = is_full ? SQLITE_FULL : SQLITE_IOERR;
 }
 
-/* Returns once this thread's change, if any, is committed; false after any failure. Threads that
- * come together share a commit, which the last of them makes. */
-static bool leave(struct kiln_manifest *manifest, bool has_changed)
+static void commit(struct kiln_manifest *manifest)
 {
-    uint64_t commits = manifest->commits;
-    if (manifest->changes >= (manifest->arriving ? MAX_CHANGES_A_COMMIT : 1)) {
-        kiln_database_query(&manifest->database, COMMIT, "");
-        manifest->changes = 0;
-        manifest->commits++;
-        pthread_cond_broadcast(&manifest->committed);
+    kiln_database_execute(&manifest->database, "COMMIT; BEGIN");
+    manifest->pending_count = 0;
+    if (!manifest->database.failure && ftruncate(manifest->pending_fd, 0) != 0)
+        fail_pending(manifest);
+}
+
+/* The columns' types turn the last two fields into integers. */
+static void insert(struct kiln_manifest *manifest, const char *const fields[FIELD_COUNT],
+                   int64_t run)
+{
+    kiln_database_query(&manifest->database, PUT, "ttttttti", fields[NAME], fields[KIND],
+                        fields[OWNER], fields[INPUT_FILE], fields[VERSION], fields[BYTES],
+                        fields[MODIFIED_NS], run);
+}
+
+/* An entry that is cut short is dropped: its result never got its name. */
+static void recover_pending(struct kiln_manifest *manifest)
+{
+    int flags = O_RDWR | O_CREAT | O_APPEND | O_NOFOLLOW | O_CLOEXEC;
+    manifest->pending_fd = openat(manifest->folder_fd, PENDING_NAME, flags, PENDING_MODE);
+    FILE *file = manifest->pending_fd < 0 ? NULL : fdopen(dup(manifest->pending_fd), "r");
+    if (!file) {
+        fail_pending(manifest);
+        return;
     }
-    while (has_changed && manifest->commits == commits)
-        pthread_cond_wait(&manifest->committed, &manifest->lock);
-    bool is_sound = !manifest->database.failure;
-    pthread_mutex_unlock(&manifest->lock);
-    return is_sound;
-}
-
-static void begin_change(struct kiln_manifest *manifest)
-{
-    if (manifest->changes++ == 0)
-        kiln_database_query(&manifest->database, BEGIN, "");
+    char *fields[FIELD_COUNT] = {0};
+    size_t sizes[FIELD_COUNT] = {0};
+    for (size_t i = 0; getdelim(&fields[i], &sizes[i], '\0', file) > 0 && !feof(file);) {
+        if ((i = (i + 1) % FIELD_COUNT) == 0)
+            insert(manifest, (const char *const *)fields, 0);
+    }
+    for (size_t i = 0; i < FIELD_COUNT; i++)
+        free(fields[i]);
+    (void)fclose(file);
+    commit(manifest);
 }
 
 enum kiln_status kiln_manifest_check(struct kiln_manifest *manifest, struct kiln_error *err)
 {
-    enter(manifest);
+    pthread_mutex_lock(&manifest->lock);
     int failure = manifest->database.failure;
-    if (leave(manifest, false))
+    pthread_mutex_unlock(&manifest->lock);
+    if (!failure)
         return KILN_OK;
     bool is_damaged = failure == SQLITE_CORRUPT || failure == SQLITE_NOTADB;
     return kiln_fail(err, failure == SQLITE_BUSY ? KILN_CONFLICT : KILN_STORE_UNAVAILABLE,
@@ -110,7 +140,7 @@ enum kiln_status kiln_manifest_open(const char *folder, int folder_fd, bool wait
         return kiln_fail_memory(err);
     *manifest = (struct kiln_manifest){.folder_fd = folder_fd,
                                        .lock = PTHREAD_MUTEX_INITIALIZER,
-                                       .committed = PTHREAD_COND_INITIALIZER,
+                                       .pending_fd = -1,
                                        .database.sql = sql};
     randombytes_buf(&manifest->run, sizeof manifest->run);
     char path[PATH_MAX + sizeof KILN_MANIFEST_NAME];
@@ -119,15 +149,23 @@ enum kiln_status kiln_manifest_open(const char *folder, int folder_fd, bool wait
     if (waits && !manifest->database.failure)
         sqlite3_busy_timeout(manifest->database.handle, INT_MAX);
     kiln_database_execute(&manifest->database, SET_UP);
+    if (!manifest->database.failure)
+        recover_pending(manifest);
+    sqlite3_stmt *row = kiln_database_query(&manifest->database, FIND_ANY, "");
+    manifest->was_empty = !row;
+    sqlite3_reset(row);
     return kiln_manifest_check(manifest, err);
 }
 
-/* Leaving the write-ahead mode makes the manifest one plain file again. */
+/* If the last commit fails, the pending file stays for the next run. */
 void kiln_manifest_close(struct kiln_manifest **manifest)
 {
     if (!*manifest)
         return;
-    kiln_database_execute(&(*manifest)->database, "PRAGMA journal_mode = DELETE");
+    kiln_database_execute(&(*manifest)->database, "COMMIT");
+    kiln_fd_close(&(*manifest)->pending_fd);
+    if (!(*manifest)->database.failure)
+        (void)unlinkat((*manifest)->folder_fd, PENDING_NAME, 0);
     kiln_database_close(&(*manifest)->database);
     free(*manifest);
     *manifest = NULL;
@@ -148,20 +186,22 @@ static bool is_as_written(sqlite3_stmt *row, const struct stat *file)
 bool kiln_manifest_has_result(struct kiln_manifest *manifest, const char *name,
                               const struct stat *file)
 {
-    enter(manifest);
+    pthread_mutex_lock(&manifest->lock);
     sqlite3_stmt *row = kiln_database_query(&manifest->database, FIND_FILE, "t", name);
     bool is_result = row && is_as_written(row, file);
     sqlite3_reset(row);
-    leave(manifest, false);
+    pthread_mutex_unlock(&manifest->lock);
     return is_result;
 }
 
 uint32_t kiln_manifest_count_current(struct kiln_manifest *manifest,
                                      const struct kiln_provenance *from)
 {
+    if (manifest->was_empty)
+        return 0;
     struct kiln_database *database = &manifest->database;
     uint32_t count = 0;
-    enter(manifest);
+    pthread_mutex_lock(&manifest->lock);
     for (sqlite3_stmt *row = kiln_database_query(database, LIST_CURRENT, "tt", from->owner.text,
                                                  from->version.text);
          row; row = kiln_database_next(database, row)) {
@@ -169,21 +209,49 @@ uint32_t kiln_manifest_count_current(struct kiln_manifest *manifest,
         count += fstatat(manifest->folder_fd, kiln_database_text(row, 2), &file, 0) == 0 &&
                  is_as_written(row, &file);
     }
-    leave(manifest, false);
+    pthread_mutex_unlock(&manifest->lock);
     return count;
 }
 
 bool kiln_manifest_find_name(struct kiln_manifest *manifest, const struct kiln_provenance *from,
                              const char *kind, char out[PATH_MAX])
 {
-    enter(manifest);
+    if (manifest->was_empty)
+        return false;
+    pthread_mutex_lock(&manifest->lock);
     sqlite3_stmt *row =
         kiln_database_query(&manifest->database, FIND_NAME, "tt", from->owner.text, kind);
     if (row)
         (void)snprintf(out, PATH_MAX, "%s", kiln_database_text(row, 0));
     sqlite3_reset(row);
-    leave(manifest, false);
+    pthread_mutex_unlock(&manifest->lock);
     return row != NULL;
+}
+
+/* With the lock. */
+static void put(struct kiln_manifest *manifest, const struct kiln_manifest_entry *entry)
+{
+    char bytes[24];
+    char modified[24];
+    (void)snprintf(bytes, sizeof bytes, "%lld", (long long)entry->written->st_size);
+    (void)snprintf(modified, sizeof modified, "%lld", (long long)modified_ns(entry->written));
+    const struct kiln_provenance *from = entry->from;
+    const char *const fields[FIELD_COUNT] = {entry->name,     entry->kind,        from->owner.text,
+                                             from->file.text, from->version.text, bytes,
+                                             modified};
+    struct iovec pieces[FIELD_COUNT];
+    size_t size = 0;
+    for (size_t i = 0; i < FIELD_COUNT; i++) {
+        pieces[i] = (struct iovec){(void *)fields[i], strlen(fields[i]) + 1};
+        size += pieces[i].iov_len;
+    }
+    insert(manifest, fields, manifest->run);
+    errno = ENOSPC; /* what a short write means */
+    if (!manifest->database.failure &&
+        writev(manifest->pending_fd, pieces, FIELD_COUNT) != (ssize_t)size)
+        fail_pending(manifest);
+    if (++manifest->pending_count == ENTRIES_A_COMMIT)
+        commit(manifest);
 }
 
 enum kiln_name_claim kiln_manifest_claim(struct kiln_manifest *manifest,
@@ -191,7 +259,7 @@ enum kiln_name_claim kiln_manifest_claim(struct kiln_manifest *manifest,
                                          bool overwrites_foreign)
 {
     const struct kiln_provenance *from = entry->from;
-    enter(manifest);
+    pthread_mutex_lock(&manifest->lock);
     sqlite3_stmt *holder =
         kiln_database_query(&manifest->database, FIND_HOLDER, "ittt", manifest->run,
                             from->owner.text, from->file.text, entry->name);
@@ -200,24 +268,22 @@ enum kiln_name_claim kiln_manifest_claim(struct kiln_manifest *manifest,
     sqlite3_reset(holder);
 
     enum kiln_name_claim claim = KILN_NAME_CLAIMED;
-    if (is_of_this_run || (exists && is_of_another_input)) {
+    if (is_of_this_run || (exists && is_of_another_input))
         claim = KILN_NAME_TAKEN;
-    } else if (exists && !holder && !overwrites_foreign) {
+    else if (exists && !holder && !overwrites_foreign)
         claim = KILN_NAME_FOREIGN;
-    } else {
-        begin_change(manifest);
-        kiln_database_query(&manifest->database, PUT, "tttttiii", entry->name, entry->kind,
-                            from->owner.text, from->file.text, from->version.text,
-                            (int64_t)entry->written->st_size, modified_ns(entry->written),
-                            manifest->run);
-    }
-    return leave(manifest, claim == KILN_NAME_CLAIMED) ? claim : KILN_NAME_FAILED;
+    else
+        put(manifest, entry);
+    if (manifest->database.failure)
+        claim = KILN_NAME_FAILED;
+    pthread_mutex_unlock(&manifest->lock);
+    return claim;
 }
 
 void kiln_manifest_forget(struct kiln_manifest *manifest, const char *name)
 {
-    enter(manifest);
-    begin_change(manifest);
+    pthread_mutex_lock(&manifest->lock);
     kiln_database_query(&manifest->database, FORGET, "t", name);
-    leave(manifest, true);
+    commit(manifest);
+    pthread_mutex_unlock(&manifest->lock);
 }

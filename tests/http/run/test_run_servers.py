@@ -141,6 +141,8 @@ def test_a_run_that_is_ended_leaves_whole_files_and_can_go_on(gateway, number):
     assert number == signal.SIGKILL or "2 done, 2 left to do" in said
     left = {name: file for name, file in files("out").items() if ".db" not in name}
     assert left == {"0.png": plain(0), "1.png": plain(10)}
+    with Path("out/.kiln-run.db-pending").open("ab") as pending:
+        pending.write(b"2.png\0png\0an entry that was cut sh")
     assert "2 done, 2 up to date" in gateway.kiln(*IN_TO_OUT)
     assert files("out") == files("in")
 
@@ -175,7 +177,8 @@ def test_a_full_disk_ends_the_run_and_leaves_whole_files(gateway):
         *IN_TO_OUT, "-j1", before=["unshare", "-rm", "sh", "-c", script, "-"], status=1
     )
     assert "left to do" in said and said.count("No space left") == 1
-    assert set() < set(files("kept").items()) < set(files("in").items())
+    kept = {item for item in files("kept").items() if ".db" not in item[0]}
+    assert set() < kept < set(files("in").items())
 
 
 def test_a_terminal_gets_a_bar_that_fits_it(gateway):
