@@ -35,9 +35,9 @@ uint64_t kiln_clahe_scratch_bytes(const struct kiln_clahe_params *p);
 KILN_INLINE void kiln_clahe_curve(struct kiln_clahe_params p, KILN_GLOBAL const uint32_t *counts,
                                   KILN_GLOBAL uint8_t *curve)
 {
-    uint32_t excess = 0;
+    uint32_t excess = p.tile_width * p.tile_height;
     for (uint32_t level = 0; level < KILN_CLAHE_LEVELS; level++)
-        excess += counts[level] > p.limit ? counts[level] - p.limit : 0;
+        excess -= counts[level] < p.limit ? counts[level] : p.limit;
     uint32_t remainder = excess % KILN_CLAHE_LEVELS;
     uint32_t spacing = remainder ? KILN_CLAHE_LEVELS / remainder : 0;
     float scale = 255.0F / (float)(p.tile_width * p.tile_height);

@@ -19,8 +19,9 @@ KILN_INLINE int32_t kiln_key_load(KILN_GLOBAL const uint8_t *row, uint32_t index
     uint32_t bits = kiln_bits_load(row, index, depth);
     if (depth != KILN_F32)
         return depth == KILN_S16 ? (int16_t)bits : (int32_t)bits;
-    bool is_nan = (bits & ~KILN_SIGN_BIT) > KILN_EXPONENT_BITS;
-    return is_nan ? KILN_NAN_KEY : (int32_t)kiln_reverse_negative(bits);
+    /* The NaN of all ones has the lowest key. A mask in place of a choice lets loops vectorise. */
+    uint32_t nan_mask = 0U - (uint32_t)((bits & ~KILN_SIGN_BIT) > KILN_EXPONENT_BITS);
+    return (int32_t)kiln_reverse_negative(bits | nan_mask);
 }
 
 /* The sample's very bits, except that all NaNs become one. */

@@ -38,7 +38,7 @@ KILN_INLINE uint64_t kiln_extreme_scratch_bytes(struct kiln_shape shape, uint32_
 /* Makes the wanted extreme the greatest key, and back. NaN stays lowest, so any number beats it. */
 KILN_INLINE int32_t kiln_extreme_key(int32_t key, bool takes_least)
 {
-    return takes_least && key != KILN_NAN_KEY ? ~key : key;
+    return key ^ (-(int32_t)takes_least & -(int32_t)(key != KILN_NAN_KEY));
 }
 
 KILN_INLINE int32_t kiln_extreme_of(int32_t a, int32_t b, int32_t c, int32_t d, bool takes_least)

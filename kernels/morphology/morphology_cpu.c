@@ -29,7 +29,7 @@ DEFINE_EXTREMES(extremes_of_shorts, uint16_t)
 static void extremes_of_floats(struct extreme_rows rows, uint8_t *restrict target, size_t count,
                                bool takes_least)
 {
-    for (size_t at = 0; at < count * sizeof(float); at += sizeof(float))
+    for (size_t i = 0, at = 0; i < count; i++, at += sizeof(float))
         kiln_key_store(target + at, 0, KILN_F32,
                        kiln_extreme_of(kiln_key_load(rows.before + at, 0, KILN_F32),
                                        kiln_key_load(rows.after + at, 0, KILN_F32),
