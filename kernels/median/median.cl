@@ -30,56 +30,58 @@ KILN_INLINE uint64_t row_offset(struct kiln_shape shape, int32_t y)
     return kiln_row_offset(shape, kiln_clamp_index(y, shape.height));
 }
 
-/* `size` must be a constant, and `depth` is best one. */
+/* `size` must be a constant. */
 KILN_INLINE int32_t by_network(struct kiln_shape shape, KILN_GLOBAL const uint8_t *source,
-                               struct median_place place, int32_t top, uint32_t size,
-                               uint32_t depth)
+                               struct median_place place, int32_t top, uint32_t size)
 {
     int32_t window[KILN_MEDIAN_MAX_NETWORK_SIZE * KILN_MEDIAN_MAX_NETWORK_SIZE];
 #pragma unroll
-    for (uint32_t i = 0; i < size * size; i++)
-        window[i] = kiln_key_load(source + row_offset(shape, top + (int32_t)(i / size)),
-                                  column_index(shape, place, i % size), depth);
+    for (uint32_t i = 0; i < KILN_MEDIAN_MAX_NETWORK_SIZE * KILN_MEDIAN_MAX_NETWORK_SIZE; i++)
+        if (i < size * size)
+            window[i] = kiln_key_load(source + row_offset(shape, top + (int32_t)(i / size)),
+                                      column_index(shape, place, i % size), shape.depth);
     return kiln_median_of_keys(window, size);
 }
 
-KILN_INLINE int32_t by_bits(struct kiln_median_params p, KILN_GLOBAL const uint8_t *source,
-                            struct median_place place, int32_t top)
+KILN_KERNEL(KILN_MEDIAN_GROUP_X, KILN_MEDIAN_GROUP_Y)
+void median_network(struct kiln_median_params p, KILN_GLOBAL const uint8_t *source,
+                    KILN_GLOBAL uint8_t *target)
 {
+    uint32_t index = get_global_id(0);
+    int32_t y = (int32_t)get_global_id(1);
+    if (index >= p.shape.width * p.shape.channels || y >= (int32_t)p.shape.height)
+        return;
+    struct median_place place = place_of(p, index);
+    int32_t median = p.size == 3 ? by_network(p.shape, source, place, y - 1, 3)
+                                 : by_network(p.shape, source, place, y - 2, 5);
+    kiln_key_store(target + row_offset(p.shape, y), index, p.shape.depth, median);
+}
+
+/* Starts at the lowest key, and takes each step that leaves no more than half the window below. */
+KILN_KERNEL(KILN_MEDIAN_GROUP_X, KILN_MEDIAN_GROUP_Y)
+void median_deep(struct kiln_median_params p, KILN_GLOBAL const uint8_t *source,
+                 KILN_GLOBAL uint8_t *target)
+{
+    uint32_t index = get_global_id(0);
+    int32_t y = (int32_t)get_global_id(1);
+    if (index >= p.shape.width * p.shape.channels || y >= (int32_t)p.shape.height)
+        return;
+    struct median_place place = place_of(p, index);
     uint32_t depth = p.shape.depth;
+    int32_t radius = (int32_t)(p.size / 2);
     int32_t median = kiln_median_lowest_key(depth);
-    for (uint32_t step = kiln_median_first_step(depth); step > 0; step /= 2) {
+    for (uint32_t step = 1U << (8 * kiln_sample_bytes(depth) - 1); step > 0; step /= 2) {
         int32_t trial = (int32_t)((uint32_t)median + step);
         uint32_t below = 0;
-        for (uint32_t row = 0; row < p.size; row++) {
-            KILN_GLOBAL const uint8_t *samples = source + row_offset(p.shape, top + (int32_t)row);
+        for (int32_t row = y - radius; row <= y + radius; row++) {
+            KILN_GLOBAL const uint8_t *samples = source + row_offset(p.shape, row);
             for (uint32_t column = 0; column < p.size; column++)
                 below +=
                     kiln_key_load(samples, column_index(p.shape, place, column), depth) < trial;
         }
         median = below <= kiln_median_rank(p.size) ? trial : median;
     }
-    return median;
-}
-
-KILN_KERNEL(KILN_MEDIAN_GROUP_X, KILN_MEDIAN_GROUP_Y)
-void median_select(struct kiln_median_params p, KILN_GLOBAL const uint8_t *source,
-                   KILN_GLOBAL uint8_t *target)
-{
-    uint32_t index = get_global_id(0);
-    uint32_t y = get_global_id(1);
-    if (index >= p.shape.width * p.shape.channels || y >= p.shape.height)
-        return;
-    struct median_place place = place_of(p, index);
-    int32_t top = (int32_t)y - (int32_t)(p.size / 2);
-    int32_t median;
-    if (p.size == 3)
-        median = by_network(p.shape, source, place, top, 3, p.shape.depth);
-    else if (p.size == 5)
-        median = by_network(p.shape, source, place, top, 5, p.shape.depth);
-    else
-        median = by_bits(p, source, place, top);
-    kiln_key_store(target + kiln_row_offset(p.shape, y), index, p.shape.depth, median);
+    kiln_key_store(target + row_offset(p.shape, y), index, depth, median);
 }
 
 /* A thread's window, as it slides down. */

@@ -1,7 +1,8 @@
 /* The median of a square window, for each channel. The edge repeats.
  *
  * Windows of 3 and 5 go through a fixed network of comparisons. Larger ones slide a histogram for
- * u8. Deeper samples have too many levels for that, and their median is found a bit at a time. */
+ * u8. Deeper samples have too many levels for that: the CPU ranks those of a tile, and a GPU finds
+ * each median a bit at a time. */
 #ifndef KILN_KERNELS_MEDIAN_MEDIAN_H
 #define KILN_KERNELS_MEDIAN_MEDIAN_H
 
@@ -11,10 +12,10 @@
 #define KILN_MEDIAN_MAX_DEEP_SIZE 31
 #define KILN_MEDIAN_MAX_NETWORK_SIZE 5
 #define KILN_MEDIAN_GROUP_X 32
-#define KILN_MEDIAN_GROUP_Y 8 /* of median_select; median_slide has one row of threads */
+#define KILN_MEDIAN_GROUP_Y 8 /* but median_slide has one row of threads */
 
-/* Buffers: the source and the target. A thread of median_select writes one sample, and a thread of
- * median_slide one in each of `band_rows` rows. */
+/* Buffers: the source and the target. A thread writes one sample, or in median_slide one in each of
+ * `band_rows` rows. */
 struct kiln_median_params {
     struct kiln_shape shape;
     uint32_t size;
@@ -23,23 +24,18 @@ struct kiln_median_params {
 
 #ifdef KILN_HOST_COMPILER
 #include "kernels/common/kernel.h"
-extern const struct kiln_kernel kiln_kernel_median_select;
+extern const struct kiln_kernel kiln_kernel_median_network;
 extern const struct kiln_kernel kiln_kernel_median_slide;
-uint64_t kiln_median_select_scratch_bytes(const struct kiln_median_params *p);
+extern const struct kiln_kernel kiln_kernel_median_deep;
+uint64_t kiln_median_network_scratch_bytes(const struct kiln_median_params *p);
 uint64_t kiln_median_slide_scratch_bytes(const struct kiln_median_params *p);
+uint64_t kiln_median_deep_scratch_bytes(void);
 #endif
 
 /* How many of the window's samples come before its median. */
 KILN_INLINE uint32_t kiln_median_rank(uint32_t size)
 {
     return size * size / 2;
-}
-
-/* The search for a median starts at the depth's lowest key, and tries each step from this one down
- * to 1. It takes a step if no more than kiln_median_rank keys lie below where that leads. */
-KILN_INLINE uint32_t kiln_median_first_step(uint32_t depth)
-{
-    return 1U << (8 * kiln_sample_bytes(depth) - 1);
 }
 
 KILN_INLINE int32_t kiln_median_lowest_key(uint32_t depth)
@@ -82,11 +78,13 @@ KILN_INLINE int32_t kiln_median_lowest_key(uint32_t depth)
     KILN_INLINE type name(type v[], uint32_t size)                                                 \
     {                                                                                              \
         KILN_UNROLL                                                                                \
-        for (uint32_t column = 0; column < size; column++)                                         \
-            name##_sort(v, column, size, size);                                                    \
+        for (uint32_t column = 0; column < KILN_MEDIAN_MAX_NETWORK_SIZE; column++)                 \
+            if (column < size)                                                                     \
+                name##_sort(v, column, size, size);                                                \
         KILN_UNROLL                                                                                \
-        for (uint32_t row = 0; row < size; row++)                                                  \
-            name##_sort(v, row *size, 1, size);                                                    \
+        for (uint32_t row = 0; row < KILN_MEDIAN_MAX_NETWORK_SIZE; row++)                          \
+            if (row < size)                                                                        \
+                name##_sort(v, row *size, 1, size);                                                \
         name##_sort(v, size - 1, size - 1, size);                                                  \
         if (size == 5) {                                                                           \
             name##_sort(v, 3, 4, 4);                                                               \

@@ -84,24 +84,41 @@ KILN_INLINE void catch_up(const struct column_counts *columns, uint32_t size, ui
     *end = x + size;
 }
 
-static void write_row(const struct median_strip *strip, uint8_t *restrict out)
+/* Of a median: its coarse bin, and its rank among that bin's samples. */
+struct coarse_place {
+    uint16_t bin, rank;
+};
+
+static void find_coarse_places(const struct median_strip *strip,
+                               struct coarse_place *restrict places)
 {
     const struct column_counts *columns = strip->columns;
-    uint32_t size = strip->size;
-    uint16_t rank = (uint16_t)kiln_median_rank(size);
+    uint16_t rank = (uint16_t)kiln_median_rank(strip->size);
+    uint16_t below[1 + BINS] = {0};
+    tier counts = {0};
+    for (uint32_t i = 0; i < strip->size - 1; i++)
+        counts += columns[i].coarse;
+    for (uint32_t x = 0; x < strip->width; x++) {
+        counts += columns[x + strip->size - 1].coarse;
+        memcpy(below + 1, &counts, sizeof counts);
+        uint32_t bin = bin_at(&counts, rank);
+        places[x] = (struct coarse_place){(uint16_t)bin, (uint16_t)(rank - below[bin])};
+        counts -= columns[x].coarse;
+    }
+}
+
+/* Each tier has a loop of its own, so that the branches of this one need not wait for a search. */
+static void write_row(const struct median_strip *strip, uint8_t *restrict out)
+{
+    struct coarse_place places[STRIP_PIXELS];
+    find_coarse_places(strip, places);
     tier fine[BINS] = {{0}};
     uint32_t ends[BINS] = {0};
-    tier coarse = {0};
-    for (uint32_t i = 0; i < size - 1; i++)
-        coarse += columns[i].coarse;
     for (uint32_t x = 0; x < strip->width; x++) {
-        coarse += columns[x + size - 1].coarse;
-        uint32_t bin = bin_at(&coarse, rank);
-        uint16_t below = bin > 0 ? coarse[bin - 1] : 0;
-        catch_up(columns, size, bin, x, &ends[bin], &fine[bin]);
+        uint32_t bin = places[x].bin;
+        catch_up(strip->columns, strip->size, bin, x, &ends[bin], &fine[bin]);
         out[(size_t)x * strip->shape.channels] =
-            (uint8_t)(bin * BINS + bin_at(&fine[bin], rank - below));
-        coarse -= columns[x].coarse;
+            (uint8_t)(bin * BINS + bin_at(&fine[bin], places[x].rank));
     }
 }
 

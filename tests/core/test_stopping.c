@@ -114,6 +114,7 @@ static void cpu_kernels_stop_between_strips(void **state)
         "levels",
         "median",
         "median size=9",
+        "levels depth=u16 | median size=9",
         "morphology kind=tophat",
         "components",
         "canny",

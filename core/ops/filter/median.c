@@ -45,28 +45,38 @@ static struct kiln_median_params kernel_params(const struct median_args *args,
     return (struct kiln_median_params){shape, size, KILN_MAX(size, MIN_BAND_ROWS)};
 }
 
-static bool slides(const struct kiln_median_params *p)
-{
-    return p->shape.depth == KILN_U8 && p->size > KILN_MEDIAN_MAX_NETWORK_SIZE;
-}
+struct median_method {
+    const struct kiln_kernel *kernel;
+    uint32_t thread_rows;
+    uint64_t scratch_bytes;
+    uint64_t sample_ns;
+};
 
-static uint64_t scratch_bytes(const struct kiln_median_params *p)
+static struct median_method method_for(const struct kiln_median_params *p)
 {
-    return slides(p) ? kiln_median_slide_scratch_bytes(p) : kiln_median_select_scratch_bytes(p);
+    uint32_t height = p->shape.height;
+    uint64_t bits = 8 * kiln_sample_bytes(p->shape.depth);
+    if (p->size <= KILN_MEDIAN_MAX_NETWORK_SIZE)
+        return (struct median_method){&kiln_kernel_median_network, height,
+                                      kiln_median_network_scratch_bytes(p), bits / 2};
+    if (p->shape.depth == KILN_U8)
+        return (struct median_method){&kiln_kernel_median_slide,
+                                      (uint32_t)kiln_div_up(height, p->band_rows),
+                                      kiln_median_slide_scratch_bytes(p), 30};
+    /* Only a GPU's work grows with the area. Counting it keeps the largest job's launch short. */
+    return (struct median_method){&kiln_kernel_median_deep, height,
+                                  kiln_median_deep_scratch_bytes(),
+                                  60 + bits * p->size * p->size / 32};
 }
 
 static struct kiln_op_cost cost(const struct kiln_op_plan *step)
 {
-    const uint64_t slide_ns = 30, comparisons_per_ns = 8;
     struct kiln_median_params p = kernel_params(step->args, step->input);
-    uint64_t bits = 8 * kiln_sample_bytes(p.shape.depth);
-    uint64_t sample_ns = slides(&p) ? slide_ns
-                         : p.size <= KILN_MEDIAN_MAX_NETWORK_SIZE
-                             ? bits / 2
-                             : bits * p.size * p.size / comparisons_per_ns;
+    struct median_method method = method_for(&p);
     /* A narrow image still pays for its margins. */
-    uint64_t samples = (uint64_t)(p.shape.width + p.size) * p.shape.height * p.shape.channels;
-    return (struct kiln_op_cost){samples * sample_ns, scratch_bytes(&p),
+    uint64_t samples =
+        (uint64_t)(p.shape.width + p.size) * (p.shape.height + p.size) * p.shape.channels;
+    return (struct kiln_op_cost){samples * method.sample_ns, method.scratch_bytes,
                                  .returns_input = p.size == 1};
 }
 
@@ -75,24 +85,23 @@ static struct kiln_image apply(const struct kiln_op_run *run)
     struct kiln_median_params p = kernel_params(run->args, run->input.shape);
     if (p.size == 1)
         return run->input;
+    struct median_method method = method_for(&p);
     struct kiln_image result = kiln_image_create(run->stream, p.shape);
-    uint32_t rows =
-        slides(&p) ? (uint32_t)kiln_div_up(p.shape.height, p.band_rows) : p.shape.height;
-    kiln_stream_launch(run->stream, &(struct kiln_launch){
-                                        .kernel = slides(&p) ? &kiln_kernel_median_slide
-                                                             : &kiln_kernel_median_select,
-                                        .threads = {p.shape.width * p.shape.channels, rows},
-                                        .params = &p,
-                                        .params_bytes = sizeof p,
-                                        .buffers = {{run->input.buffer}, {result.buffer}},
-                                        .cpu_scratch_bytes = scratch_bytes(&p),
-                                    });
+    kiln_stream_launch(run->stream,
+                       &(struct kiln_launch){
+                           .kernel = method.kernel,
+                           .threads = {p.shape.width * p.shape.channels, method.thread_rows},
+                           .params = &p,
+                           .params_bytes = sizeof p,
+                           .buffers = {{run->input.buffer}, {result.buffer}},
+                           .cpu_scratch_bytes = method.scratch_bytes,
+                       });
     return result;
 }
 
 static const struct kiln_known_answer answers[] = {
     {"median u8 grey", "median size=7 | median", 1, KILN_U8, 0xddf128e574c09dbe},
-    {"median s16 grey", "median size=5", 1, KILN_S16, 0x11ec433133a0154e},
+    {"median s16 grey", "median size=5 | median size=7", 1, KILN_S16, 0x9410439de1fb6a36},
 };
 
 const struct kiln_op kiln_op_median = {
@@ -102,8 +111,7 @@ const struct kiln_op kiln_op_median = {
         "Each sample becomes the median of its square window, with the image's edge repeated. "
         "The result equals OpenCV's `medianBlur`. Depth and channels are kept, and each "
         "channel is filtered by itself, alpha too. NaN counts as the least value.\n\n"
-        "Depths other than `u8` allow a `size` of up to 31, and their time grows with the "
-        "window's area.",
+        "Depths other than `u8` allow a `size` of up to 31.",
     .params = KILN_PARAMS(params),
     .check = check,
     .plan = plan,

@@ -1,10 +1,6 @@
-/* Medians by comparing, of many neighbouring windows at once. */
+/* Medians of 3x3 and 5x5, for many neighbouring windows at once. */
 #include "kernels/common/margins.h"
 #include "kernels/median/median.h"
-
-enum {
-    BLOCK_KEYS = 32, /* windows whose counts stay in registers */
-};
 
 KILN_DEFINE_MEDIAN_NETWORK(median_of_bytes, uint8_t)
 
@@ -14,15 +10,14 @@ static size_t key_bytes(struct kiln_shape shape)
     return shape.depth == KILN_U8 ? sizeof(uint8_t) : sizeof(int32_t);
 }
 
-/* With margins, and room to read whole blocks. */
+/* With margins. */
 static size_t key_row_bytes(const struct kiln_median_params *p)
 {
-    return ((size_t)(p->shape.width + p->size) * p->shape.channels + BLOCK_KEYS) *
-           key_bytes(p->shape);
+    return (size_t)(p->shape.width + p->size) * p->shape.channels * key_bytes(p->shape);
 }
 
 /* A ring of the window's rows as keys, and a row of medians. */
-uint64_t kiln_median_select_scratch_bytes(const struct kiln_median_params *p)
+uint64_t kiln_median_network_scratch_bytes(const struct kiln_median_params *p)
 {
     return (p->size + 1) * key_row_bytes(p);
 }
@@ -82,49 +77,25 @@ struct key_ring {
 DEFINE_NETWORK_ROW(bytes_by_network, median_of_bytes, uint8_t)
 DEFINE_NETWORK_ROW(keys_by_network, kiln_median_of_keys, int32_t)
 
-static void block_by_bits(const struct kiln_median_params *p, struct key_ring ring, size_t first,
-                          int32_t *restrict medians)
-{
-    for (size_t i = 0; i < BLOCK_KEYS; i++)
-        medians[i] = kiln_median_lowest_key(p->shape.depth);
-    for (uint32_t step = kiln_median_first_step(p->shape.depth); step > 0; step /= 2) {
-        int32_t trials[BLOCK_KEYS];
-        uint32_t below[BLOCK_KEYS] = {0};
-        for (size_t i = 0; i < BLOCK_KEYS; i++)
-            trials[i] = (int32_t)((uint32_t)medians[i] + step);
-        for (size_t row = 0; row < p->size; row++) {
-            const int32_t *keys = (const int32_t *)ring.keys + row * ring.row_keys + first;
-            for (size_t column = 0; column < p->size; column++, keys += ring.channels)
-                for (size_t i = 0; i < BLOCK_KEYS; i++)
-                    below[i] += keys[i] < trials[i];
-        }
-        for (size_t i = 0; i < BLOCK_KEYS; i++)
-            medians[i] = below[i] <= kiln_median_rank(p->size) ? trials[i] : medians[i];
-    }
-}
-
 static void write_deep_row(const struct kiln_cpu_call *call, struct key_ring ring, uint8_t *row)
 {
     const struct kiln_median_params *p = call->params;
     int32_t *medians = (int32_t *)call->scratch + p->size * ring.row_keys;
     if (p->size == 3)
         keys_by_network(ring, medians, 3);
-    else if (p->size == 5)
-        keys_by_network(ring, medians, 5);
     else
-        for (size_t i = 0; i < ring.count && !kiln_should_stop(call->stop); i += BLOCK_KEYS)
-            block_by_bits(p, ring, i, medians + i);
+        keys_by_network(ring, medians, 5);
     if (p->shape.depth == KILN_F32)
         store_keys(row, medians, ring.count, KILN_F32);
     else
         store_keys(row, medians, ring.count, KILN_U16);
 }
 
-static void median_select(const struct kiln_cpu_call *call)
+static void median_network(const struct kiln_cpu_call *call)
 {
     const struct kiln_median_params *p = call->params;
     struct kiln_shape shape = p->shape;
-    uint8_t *slots = memset(call->scratch, 0, kiln_median_select_scratch_bytes(p));
+    uint8_t *slots = call->scratch;
     struct key_ring ring = {slots, key_row_bytes(p) / key_bytes(shape), shape.channels,
                             (size_t)shape.width * shape.channels};
     for (uint32_t i = 0; i < shape.height + p->size - 1 && !kiln_should_stop(call->stop); i++) {
@@ -143,11 +114,11 @@ static void median_select(const struct kiln_cpu_call *call)
     }
 }
 
-KILN_CPU_KERNEL(median_select);
+KILN_CPU_KERNEL(median_network);
 
 extern const struct kiln_program kiln_program_median;
 
-const struct kiln_kernel kiln_kernel_median_select = {"median_select",
-                                                      &kiln_program_median,
-                                                      {KILN_MEDIAN_GROUP_X, KILN_MEDIAN_GROUP_Y},
-                                                      &median_select_cpu};
+const struct kiln_kernel kiln_kernel_median_network = {"median_network",
+                                                       &kiln_program_median,
+                                                       {KILN_MEDIAN_GROUP_X, KILN_MEDIAN_GROUP_Y},
+                                                       &median_network_cpu};
