@@ -100,7 +100,7 @@ static void log_change(const struct kiln_exchange *exchange)
 {
     const struct kiln_request *request = kiln_request_of(exchange);
     enum kiln_status status = exchange->error.status;
-    if (!request->is_accepted || !request->route->action ||
+    if (!request->is_accepted || !request->route || !request->route->action ||
         (status != KILN_OK && !kiln_problem_kind(status)->is_transient))
         return;
     struct kiln_bytes line = kiln_log_begin(KILN_LOG_INFO, "admin_change");

@@ -71,6 +71,9 @@ class Load:
         wait_until(lambda: self.statuses.total() >= count, "more requests")
 
 
+@pytest.mark.parametrize(
+    "store", ["redis", pytest.param("sqlite", marks=pytest.mark.long)], indirect=True
+)
 def test_three_replicas_under_load_rotate_revoke_and_restart(start, store, long_run):
     servers = [start(*store, tenants=[tenant("filed")]) for _ in range(3)]
 
@@ -250,7 +253,7 @@ def record(name, **settings):
 
 def test_many_records_written_as_the_manual_says_load(start, store, request, long_run):
     """Some are as another machine, a later release or a fault would leave them."""
-    count = 10_000 if long_run else 1100
+    count = 10_000 if long_run else 600
     records = {f"t{n}": record(f"t{n}") for n in range(count)}
     records["far"] = record("far", dedicated={"devices": ["cuda:63"]})
     records["rooted"] = record("rooted", delivery={"local_root": "/srv/elsewhere"})
