@@ -49,14 +49,15 @@ static json_t *describe_param(const struct kiln_param *param)
     };
     bool has_range = param->type == KILN_PARAM_INT || param->type == KILN_PARAM_FLOAT ||
                      param->type == KILN_PARAM_NUMBERS;
-    return json_pack("{ss ss ss sb so* so* so* so* so* so*}", "name", param->name, "type",
+    return json_pack("{ss ss ss sb so* so* so* so* so* so* ss*}", "name", param->name, "type",
                      types[param->type], "description", param->help, "required",
                      param->presence == KILN_PARAM_REQUIRED, "default", describe_default(param),
                      "min", has_range ? describe_number(param, param->min) : NULL, "max",
                      has_range ? describe_number(param, param->max) : NULL, "choices",
                      describe_choices(param->choices), "min_count",
                      param->max_count ? json_integer(KILN_MAX(param->min_count, 1)) : NULL,
-                     "max_count", param->max_count ? json_integer(param->max_count) : NULL);
+                     "max_count", param->max_count ? json_integer(param->max_count) : NULL, "word",
+                     param->word);
 }
 
 // NOLINTBEGIN(misc-no-recursion): as deep as the constant tables nest
@@ -66,9 +67,9 @@ static json_t *describe_field(const struct kiln_result_field *field)
 {
     static const char *const types[] = {
         [KILN_FIELD_FLOAT] = "number",   [KILN_FIELD_UINT] = "integer",
-        [KILN_FIELD_UINT16] = "integer", [KILN_FIELD_FLAG] = "boolean",
-        [KILN_FIELD_TEXT] = "string",    [KILN_FIELD_LIST] = "array",
-        [KILN_FIELD_RECORD] = "object",
+        [KILN_FIELD_UINT16] = "integer", [KILN_FIELD_UINT8] = "integer",
+        [KILN_FIELD_FLAG] = "boolean",   [KILN_FIELD_TEXT] = "string",
+        [KILN_FIELD_LIST] = "array",     [KILN_FIELD_RECORD] = "object",
     };
     static const char *const figures[] = {
         [KILN_FIGURE_POINTS] = "points",       [KILN_FIGURE_LINES] = "lines",

@@ -93,7 +93,11 @@ static json_t *object_schema(json_t *properties, json_t *required, const json_t 
 
 static json_t *step_member(const json_t *param)
 {
-    return put(value_schema(param), "description", json_string(text_of(param, "description")));
+    json_t *schema = value_schema(param);
+    json_t *word = json_object_get(param, "word");
+    if (word)
+        schema = json_pack("{s[o{ss s[O]}]}", "oneOf", schema, "type", "string", "enum", word);
+    return put(schema, "description", json_string(text_of(param, "description")));
 }
 
 static json_t *form_member(const json_t *part)

@@ -6,9 +6,9 @@
 #include "core/image/transform.h"
 #include "kernels/draw/draw.h"
 
-/* A record is 32-bit words. It starts with x and y; for a line or an arrow, the other end's x and
- * y follow, and for a box, those of its bottom right pixel. Marks are clipped to the canvas, and
- * one with NaN or infinity is left out. */
+/* A record is 32-bit words. It starts with x and y; for a line, an arrow or a dial, the other end's
+ * x and y follow, and for a box, those of its bottom right pixel. Marks are clipped to the canvas,
+ * and one with NaN or infinity is left out. */
 struct kiln_marks {
     enum kiln_mark mark;
     struct kiln_color color;

@@ -49,11 +49,6 @@ static struct kiln_job_spec head_of(const struct kiln_builder *builder)
     return head;
 }
 
-static bool is_report(const struct kiln_op *op)
-{
-    return kiln_op_is_analysis(op) || op->write;
-}
-
 static bool has_args(const struct kiln_builder *builder, const struct kiln_node *known,
                      const struct kiln_step *step)
 {
@@ -137,7 +132,7 @@ static uint16_t add_image_step(struct kiln_builder *builder, const struct kiln_s
 /* What an output's steps leave for a clip's later frames. */
 struct clip_progress {
     uint32_t image_steps;
-    uint16_t measurements[KILN_MAX_STEPS];  /* that each image step used */
+    uint16_t measurements[KILN_MAX_STEPS];  /* that each step uses */
     uint16_t earlier_pairs[KILN_MAX_STEPS]; /* of each analysis */
     uint16_t values[KILN_EDGE_COUNT];       /* with the latest pair as the image and `next` */
 };
@@ -185,24 +180,79 @@ static void add_earlier_pairs(struct kiln_builder *builder, const struct kiln_ch
     }
 }
 
+static const struct kiln_node *node_numbered(const struct kiln_builder *builder, uint16_t number)
+{
+    return (const struct kiln_node *)builder->nodes.data + (number - head_of(builder).input_count);
+}
+
+/* The first value that has this one's coordinates. */
+static uint16_t last_moved(const struct kiln_builder *builder, uint16_t number)
+{
+    while (number >= head_of(builder).input_count) {
+        const struct kiln_node *node = node_numbered(builder, number);
+        if (kiln_op_at(node->op)->map || node->edges[KILN_EDGE_MEASUREMENT] != KILN_ABSENT)
+            break;
+        number = node->edges[KILN_PART_IMAGE];
+    }
+    return number;
+}
+
+/* The step brings the image to where `next` is, so it leaves that part alone. */
+static enum kiln_status add_follower(struct kiln_builder *builder, const struct kiln_step *step,
+                                     uint16_t values[KILN_EDGE_COUNT], struct kiln_error *err)
+{
+    if (builder->nodes.failed || builder->args.failed)
+        return kiln_fail_memory(err);
+    const char *name = kiln_op_at(step->op)->name;
+    const struct kiln_op *analysis = kiln_step_follows(step);
+    const struct kiln_node *measurement =
+        builder->findings ? node_numbered(builder, builder->findings) : NULL;
+    if (!measurement || kiln_op_at(measurement->op) != analysis)
+        return kiln_fail_param(err, "ops",
+                               "'%s' uses the result of '%s', and no such step comes before it. "
+                               "Send both to /v1/pipeline, with {\"op\": \"%s\"} first.",
+                               name, analysis->name, analysis->name);
+    if (last_moved(builder, values[KILN_PART_IMAGE]) !=
+        last_moved(builder, measurement->edges[KILN_PART_IMAGE]))
+        return kiln_fail_param(err, "ops",
+                               "'%s' uses the result of '%s', which saw the image at another size "
+                               "or place. Move or resize it before both steps, or after both.",
+                               name, analysis->name);
+    values[KILN_EDGE_MEASUREMENT] = builder->findings;
+    values[KILN_PART_IMAGE] = add_node(builder, KILN_NODE_APPLY, step, values);
+    values[KILN_EDGE_MEASUREMENT] = KILN_ABSENT;
+    return KILN_OK;
+}
+
 /* `values` starts with the inputs. */
-static void add_steps(struct kiln_builder *builder, const struct kiln_chain *chain,
-                      uint16_t values[KILN_EDGE_COUNT], struct kiln_output *output)
+static enum kiln_status add_steps(struct kiln_builder *builder, const struct kiln_chain *chain,
+                                  uint16_t values[KILN_EDGE_COUNT], struct kiln_output *output,
+                                  struct kiln_error *err)
 {
     struct clip_progress clip;
-    uint32_t i = 0;
-    for (; i < chain->count && !is_report(kiln_op_at(chain->steps[i].op)); i++)
-        clip.measurements[i] = add_image_step(builder, &chain->steps[i], values);
+    clip.image_steps = kiln_chain_first_report(chain);
+    for (uint32_t i = 0; i < chain->count; i++) {
+        const struct kiln_step *step = &chain->steps[i];
+        clip.measurements[i] = KILN_ABSENT;
+        if (kiln_op_at(step->op)->conclude)
+            clip.measurements[i] = builder->findings =
+                add_node(builder, KILN_NODE_MEASURE, step, values);
+        else if (i < clip.image_steps && !kiln_step_follows(step))
+            clip.measurements[i] = add_image_step(builder, step, values);
+        else if (i < clip.image_steps && add_follower(builder, step, values, err) != KILN_OK)
+            return err->status;
+    }
     output->image = values[KILN_PART_IMAGE];
-    clip.image_steps = i;
     memcpy(clip.values, values, sizeof clip.values);
     add_earlier_pairs(builder, chain, &clip);
-    for (; i < chain->count; i++) {
+    for (uint32_t i = clip.image_steps; i < chain->count; i++) {
+        values[KILN_EDGE_MEASUREMENT] = clip.measurements[i];
         uint16_t report = kiln_op_at(chain->steps[i].op)->takes_clip
                               ? add_pair(builder, KILN_NODE_REPORT, chain, &clip, i)
                               : add_node(builder, KILN_NODE_REPORT, &chain->steps[i], values);
         output->first_report = report - output->report_count++;
     }
+    return KILN_OK;
 }
 
 static enum kiln_status check_clip(const struct kiln_builder *builder, const struct kiln_op *op,
@@ -263,6 +313,8 @@ enum kiln_status kiln_builder_add_output(struct kiln_builder *builder, const cha
 {
     assert(head_of(builder).output_count < KILN_MAX_OUTPUTS);
     enum kiln_status status = check_encoding(kiln_chain_last_op(chain), encoding, err);
+    if (status == KILN_OK)
+        status = kiln_chain_check_findings(chain, err);
     uint32_t used = KILN_PART_BIT(KILN_PART_IMAGE);
     for (uint32_t i = 0; status == KILN_OK && i < chain->count; i++) {
         const struct kiln_op *op = kiln_op_at(chain->steps[i].op);
@@ -280,7 +332,8 @@ enum kiln_status kiln_builder_add_output(struct kiln_builder *builder, const cha
     for (enum kiln_part part = 0; part < KILN_PART_COUNT; part++)
         values[part] = used & KILN_PART_BIT(part) ? inputs_before(builder, part) : KILN_ABSENT;
     struct kiln_output output = {.encoding = *encoding};
-    add_steps(builder, chain, values, &output);
+    if (add_steps(builder, chain, values, &output, err) != KILN_OK)
+        return err->status;
     memcpy(output.name, name, strnlen(name, sizeof output.name - 1));
     kiln_bytes_append(&builder->outputs, &output, sizeof output);
     return check_size(builder, err);

@@ -18,6 +18,7 @@ struct kiln_builder {
     bool lenient; /* this and the next two go into the spec */
     enum kiln_wish alpha;
     struct kiln_source_rules source;
+    uint16_t findings; /* the number of the latest measurement that has them, or 0 */
     struct kiln_bytes outputs;
     struct kiln_bytes nodes;
     struct kiln_bytes args;

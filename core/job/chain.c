@@ -38,20 +38,22 @@ enum kiln_status kiln_chain_set(struct kiln_chain *chain, const char *name, cons
     return kiln_args_set(kiln_op_at(step->op)->params, &step->args, name, text, err);
 }
 
-static enum kiln_status check_order(const struct kiln_op *previous, const struct kiln_op *op,
+/* Image steps may follow an analysis that has findings, as one of them may use those. The builder
+ * checks that one does. */
+static enum kiln_status check_order(const struct kiln_op *earlier, const struct kiln_op *op,
                                     struct kiln_error *err)
 {
-    if (previous->write)
+    if (earlier->write)
         return kiln_fail_param(err, "ops", "'%s' follows '%s', which must be the last step.",
-                               op->name, previous->name);
-    if (kiln_op_is_analysis(previous) && op->write)
+                               op->name, earlier->name);
+    if (kiln_op_is_analysis(earlier) && op->write)
         return kiln_fail_param(err, "ops",
                                "'%s' follows the analysis '%s'. To get both, give each an entry "
                                "in 'outputs'.",
-                               op->name, previous->name);
-    if (kiln_op_is_analysis(previous) && !kiln_op_is_analysis(op))
+                               op->name, earlier->name);
+    if (kiln_op_is_analysis(earlier) && !kiln_op_is_analysis(op) && !earlier->conclude)
         return kiln_fail_param(err, "ops", "'%s' follows the analysis '%s'. Put image steps first.",
-                               op->name, previous->name);
+                               op->name, earlier->name);
     return KILN_OK;
 }
 
@@ -62,9 +64,48 @@ enum kiln_status kiln_chain_check_last(const struct kiln_chain *chain, struct ki
     enum kiln_status status = kiln_params_check_required(op->params, step->args.data, err);
     if (status == KILN_OK && op->check)
         status = op->check(step->args.data, err);
-    if (status == KILN_OK && chain->count > 1)
-        status = check_order(kiln_op_at(step[-1].op), op, err);
+    for (uint32_t i = chain->count - 1; status == KILN_OK && i-- > 0;) {
+        const struct kiln_op *earlier = kiln_op_at(chain->steps[i].op);
+        status = check_order(earlier, op, err);
+        if (!earlier->conclude)
+            break;
+    }
     return status;
+}
+
+uint32_t kiln_chain_first_report(const struct kiln_chain *chain)
+{
+    uint32_t first = chain->count;
+    for (; first > 0; first--) {
+        const struct kiln_op *op = kiln_op_at(chain->steps[first - 1].op);
+        if (!kiln_op_is_analysis(op) && !op->write)
+            break;
+    }
+    return first;
+}
+
+const struct kiln_op *kiln_step_follows(const struct kiln_step *step)
+{
+    const struct kiln_op *op = kiln_op_at(step->op);
+    return op->follows ? op->follows(step->args.data) : NULL;
+}
+
+enum kiln_status kiln_chain_check_findings(const struct kiln_chain *chain, struct kiln_error *err)
+{
+    const struct kiln_op *unused = NULL;
+    for (uint32_t i = 0; i < kiln_chain_first_report(chain); i++) {
+        const struct kiln_op *op = kiln_op_at(chain->steps[i].op);
+        if (op->conclude)
+            unused = op;
+        else if (kiln_step_follows(&chain->steps[i]) == unused)
+            unused = NULL;
+    }
+    if (!unused)
+        return KILN_OK;
+    return kiln_fail_param(err, "ops",
+                           "Image steps follow the analysis '%s', and none uses its result. Put "
+                           "them first, or add {\"op\": \"warp\", \"matrix\": \"%s\"}.",
+                           unused->name, unused->name);
 }
 
 void kiln_chain_truncate(struct kiln_chain *chain, uint32_t count)

@@ -28,8 +28,7 @@ static struct kiln_value *read_by(struct kiln_job *job, const struct kiln_value 
 {
     struct kiln_job_input *input = value->input;
     bool is_frame = input && (input->part == KILN_PART_IMAGE || input->part == KILN_PART_NEXT);
-    bool wants_luma = reader->op->reads_luma && (kiln_value_is(reader, KILN_NODE_REPORT) ||
-                                                 kiln_value_is(reader, KILN_NODE_PAIR));
+    bool wants_luma = reader->op->reads_luma && kiln_op_is_analysis(reader->op);
     return is_frame && wants_luma && input->header.has_luma ? view_of(job, input, KILN_VIEW_LUMA)
                                                             : value;
 }
@@ -115,6 +114,7 @@ void kiln_job_unbind(struct kiln_job *job)
     KILN_FOREACH_VALUE (value, job) {
         free(value->state);
         free(value->summary);
+        free(value->findings);
         kiln_bytes_free(&value->measured_args);
         kiln_bytes_free(&value->laid_out_args);
     }

@@ -72,6 +72,8 @@ struct kiln_value {
     struct kiln_image image;
     void *state;
     struct kiln_bytes measured_args;
+    void *findings;                    /* of a measurement, once it is concluded */
+    const struct kiln_value *reported; /* the measurement whose findings it reports */
     struct kiln_layer layer;
     void *summary; /* of its survey */
     bool is_surveyed;
@@ -169,10 +171,11 @@ static inline bool kiln_value_is(const struct kiln_value *value, enum kiln_node_
     return value->node && value->node->kind == kind;
 }
 
-/* Such an analysis describes the file from its header. */
+/* Such an analysis describes the file from its header, or reports a measurement's findings. */
 static inline bool kiln_value_reads_no_pixels(const struct kiln_value *value)
 {
-    return kiln_op_is_analysis(value->op) && !value->op->analyse;
+    return kiln_op_is_analysis(value->op) && !value->op->analyse &&
+           !kiln_value_is(value, KILN_NODE_MEASURE);
 }
 
 static inline struct kiln_value *kiln_output_image(const struct kiln_job_output *output)
@@ -249,6 +252,16 @@ enum kiln_status kiln_job_plan(struct kiln_job *job);
 /* After the wait: turns the measurements, if there are any, into arguments, and plans again. */
 bool kiln_job_has_measured(const struct kiln_job *job);
 enum kiln_status kiln_job_resolve(struct kiln_job *job);
+
+/* findings.c */
+
+/* After the wait: a measurement that has yet to be concluded, or NULL. */
+struct kiln_value *kiln_job_next_conclusion(const struct kiln_job *job);
+/* On any thread. */
+enum kiln_status kiln_value_conclude(struct kiln_job *job, struct kiln_value *measurement);
+/* Hands a concluded measurement to the values that wait for it. */
+enum kiln_status kiln_value_share_findings(struct kiln_job *job,
+                                           const struct kiln_value *measurement);
 
 /* surveys.c */
 

@@ -44,7 +44,8 @@ struct kiln_op_run kiln_value_run(const struct kiln_job *job, const struct kiln_
                               .layer = &value->layer,
                               .output = value->shape,
                               .state = value->state,
-                              .summary = value->is_surveyed ? value->summary : NULL};
+                              .summary = value->is_surveyed ? value->summary : NULL,
+                              .findings = value->reported ? value->reported->findings : NULL};
     for (int part = 0; part < KILN_IMAGE_PART_COUNT; part++)
         if (value->edges[part])
             run.parts[part] = value->edges[part]->image;

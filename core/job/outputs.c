@@ -106,11 +106,12 @@ const struct kiln_device_coder *kiln_output_device_coder(const struct kiln_job *
 const struct kiln_value *kiln_output_last_value(const struct kiln_job_output *output)
 {
     const struct kiln_value *last = kiln_output_image(output);
-    if (last->provisional)
-        return NULL;
-    for (uint32_t i = 0; i < output->spec->report_count; i++)
+    bool waits = last->provisional;
+    for (uint32_t i = 0; i < output->spec->report_count; i++) {
         last = KILN_MAX(last, kiln_output_report(output, i));
-    return last;
+        waits |= kiln_output_report(output, i)->provisional;
+    }
+    return waits ? NULL : last;
 }
 
 /* What lost alpha is flattened on. NULL for a band, which is just dropped. */

@@ -25,10 +25,10 @@ struct kiln_op_plan kiln_value_plan(const struct kiln_job *job, const struct kil
 static struct kiln_op_cost cost_of(const struct kiln_value *value, const struct kiln_op_plan *plan)
 {
     const struct kiln_op *op = value->op;
+    if (kiln_value_reads_no_pixels(value))
+        return (struct kiln_op_cost){0};
     if (op->cost)
         return op->cost(plan);
-    if (kiln_op_is_analysis(op) && !op->analyse)
-        return (struct kiln_op_cost){0};
     return (struct kiln_op_cost){KILN_MAX(kiln_pass_ns(plan->input), kiln_pass_ns(value->shape))};
 }
 
@@ -47,14 +47,18 @@ static void plan_map(struct kiln_value *value, const struct kiln_op_plan *plan)
         value->has_map = false;
 }
 
-/* Says which of a clip's frames an image step has failed on. */
+/* Says which part named `next` an image step has failed on, if it was one of those. */
 static void name_frame(struct kiln_job *job, const struct kiln_value *value)
 {
     if (!kiln_value_is(value, KILN_NODE_APPLY))
         return;
     while (value->node)
         value = value->edges[KILN_PART_IMAGE];
-    if (value->input->part == KILN_PART_NEXT)
+    if (value->input->part != KILN_PART_NEXT)
+        return;
+    if (job->pair_count == 1)
+        kiln_error_prefix(&job->result.error, "Part 'next': ");
+    else
         kiln_error_name_next(&job->result.error,
                              (struct kiln_clip_pair){value->input->pair, job->pair_count});
 }
@@ -219,6 +223,8 @@ enum kiln_status kiln_job_plan(struct kiln_job *job)
 static enum kiln_status resolve(struct kiln_job *job, struct kiln_value *measurement)
 {
     const struct kiln_op *op = measurement->op;
+    if (op->conclude)
+        return kiln_value_share_findings(job, measurement);
     struct kiln_bytes *args = &measurement->measured_args;
     struct kiln_op_run run = kiln_value_run(job, measurement);
     enum kiln_status status = kiln_args_start(op->becomes->params, args, &job->result.error);

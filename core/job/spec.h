@@ -30,7 +30,7 @@ struct kiln_input {
 
 enum kiln_node_kind {
     KILN_NODE_APPLY,   /* gives an image */
-    KILN_NODE_MEASURE, /* gives a measurement, which becomes the arguments of another node */
+    KILN_NODE_MEASURE, /* gives a measurement, which becomes other nodes' arguments or results */
     KILN_NODE_REPORT,  /* an analysis, or a step that writes the file; it serves one output */
     KILN_NODE_PAIR,    /* an analysis of a clip, on any pair of frames before the last */
 };

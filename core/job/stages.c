@@ -6,8 +6,8 @@
  *                +-----------+----------+   the device declines or doubts an input
  *
  * Those in brackets are CPU work, for any thread. So is planning, where it takes a codec that is
- * not trusted, or lcms2. A job whose files the device decodes and encodes needs none of them, and
- * waits for the device once.
+ * not trusted, or lcms2, and concluding a measurement. A job whose files the device decodes and
+ * encodes needs none of them, and waits for the device once.
  *
  * A job of several frames goes from writing to `advance`, and from there to decoding the next frame
  * or planning the next page, as sequence.h describes. It changes threads on the way, so it can be
@@ -152,8 +152,10 @@ static enum kiln_status wait_for_device(struct kiln_job *job)
 static void drop_enqueued_work(struct kiln_job *job)
 {
     kiln_stream_reset(job->stream);
-    KILN_FOREACH_VALUE (value, job)
+    KILN_FOREACH_VALUE (value, job) {
         value->enqueued = false;
+        value->image.buffer = NULL; /* one that is no longer needed is not made again */
+    }
     KILN_FOREACH_OUTPUT (output, job)
         output->state = KILN_OUTPUT_PLANNED;
     kiln_job_mark_needed(job);
@@ -225,12 +227,27 @@ static enum kiln_job_next gather(struct kiln_job *job)
     return resolve(job, next_frame);
 }
 
+static enum kiln_job_next resolve_and_submit(struct kiln_job *job)
+{
+    return resolve(job, submit);
+}
+
+static enum kiln_job_next conclude(struct kiln_job *job)
+{
+    if (kiln_value_conclude(job, kiln_job_next_conclusion(job)) != KILN_OK)
+        return fail(job);
+    return kiln_job_next_conclusion(job) ? KILN_JOB_ON_ANY_THREAD
+                                         : go(job, resolve_and_submit, KILN_JOB_ON_WORKER);
+}
+
 static enum kiln_job_next collect(struct kiln_job *job)
 {
     if (wait_for_device(job) != KILN_OK)
         return fail(job);
     if (!kiln_job_inputs_trusted(job))
         return start_over(job);
+    if (kiln_job_next_conclusion(job))
+        return go(job, conclude, KILN_JOB_ON_ANY_THREAD);
     if (kiln_job_has_measured(job))
         return resolve(job, submit);
     if (find_output(job, KILN_OUTPUT_PLANNED))

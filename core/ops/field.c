@@ -20,6 +20,8 @@ static inline char *put_scalar(char *at, enum kiln_field_type type, const char *
         return kiln_put_uint(at, *(const uint32_t *)value);
     if (type == KILN_FIELD_UINT16)
         return kiln_put_uint(at, *(const uint16_t *)value);
+    if (type == KILN_FIELD_UINT8)
+        return kiln_put_uint(at, *(const uint8_t *)value);
     return *(const uint32_t *)value ? kiln_put_text(at, "true") : kiln_put_text(at, "false");
 }
 

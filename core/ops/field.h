@@ -10,6 +10,7 @@ enum kiln_field_type {
     KILN_FIELD_FLOAT,  /* float; NaN and infinity are written as null */
     KILN_FIELD_UINT,   /* uint32_t */
     KILN_FIELD_UINT16, /* uint16_t */
+    KILN_FIELD_UINT8,  /* uint8_t */
     KILN_FIELD_FLAG,   /* uint32_t, as kernels write it; a boolean in JSON */
     KILN_FIELD_TEXT,   /* const char *, UTF-8 */
     KILN_FIELD_LIST,   /* struct kiln_field_list */

@@ -94,7 +94,8 @@ struct kiln_op_run {
     struct kiln_shape output;     /* as planned; set even where an analysis needs no pixels */
     struct kiln_color background; /* the reply's, for an analysis or a step that writes it */
     void *state;                  /* the step's own, zeroed: `state_bytes` long */
-    const void *summary; /* of an animation's frames, if the step has surveyed them; else NULL */
+    const void *summary;  /* of an animation's frames, if the step has surveyed them; else NULL */
+    const void *findings; /* for the `report` and `draw` of an analysis that has `conclude` */
 };
 
 /* The last of an array's 2 or 4 channels may be a band: data, and not alpha. An operation never
@@ -196,6 +197,18 @@ struct kiln_op {
     void (*analyse)(const struct kiln_op_run *run);
     void (*report)(const struct kiln_op_run *run, struct kiln_bytes *json);
     struct kiln_image (*draw)(const struct kiln_op_run *run, struct kiln_image canvas);
+
+    /* An analysis that the host must finish before anything is drawn, or that later steps can use,
+     * has `measure` in place of `analyse`. After the wait, on any thread, `conclude` fills in its
+     * findings, which start zeroed. Its `cost` is that of measuring. */
+    void (*conclude)(const struct kiln_op_run *run, void *findings);
+    size_t findings_bytes;
+
+    /* Optional, for an image operation: the analysis whose findings these arguments ask for, or
+     * NULL. Until `adopt` has completed the arguments from those, its plan is a guess. */
+    const struct kiln_op *(*follows)(const void *args);
+    enum kiln_status (*adopt)(const void *findings, struct kiln_bytes *args,
+                              struct kiln_error *err);
 
     /* An analysis that lets `next` repeat. `plan`, `cost` and `analyse` see each pair of
      * neighbouring frames in turn, with one state, and `analyse` releases its own buffers. The last

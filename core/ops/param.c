@@ -255,6 +255,11 @@ static uint8_t *extend(struct kiln_bytes *block, size_t bytes)
 static enum kiln_status set_numbers(const struct kiln_param *param, struct kiln_bytes *block,
                                     const char *text, struct kiln_error *err)
 {
+    if (param->word && is_word(text + strspn(text, SPACE), param->word)) {
+        *(struct kiln_numbers *)(block->data + param->offset) =
+            (struct kiln_numbers){.is_word = true};
+        return KILN_OK;
+    }
     uint32_t count = read_list(text, param, NULL);
     if (count == 0)
         return kiln_fail_param(err, param->name,
@@ -267,7 +272,8 @@ static enum kiln_status set_numbers(const struct kiln_param *param, struct kiln_
         return kiln_fail_memory(err);
     read_list(text, param, (double *)values);
     uint8_t *field = block->data + param->offset;
-    *(struct kiln_numbers *)field = (struct kiln_numbers){count, (uint32_t)(values - field)};
+    *(struct kiln_numbers *)field =
+        (struct kiln_numbers){.count = (uint16_t)count, .offset_bytes = (uint32_t)(values - field)};
     return KILN_OK;
 }
 

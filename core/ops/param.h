@@ -34,7 +34,8 @@ struct kiln_optional_color {
 };
 
 struct kiln_numbers {
-    uint32_t count;
+    uint16_t count;
+    uint16_t is_word;      /* the parameter's `word` was given, and so there are no values */
     uint32_t offset_bytes; /* from this struct to the values */
 };
 
@@ -63,6 +64,7 @@ struct kiln_param {
     double default_value;
     uint32_t min_count, max_count; /* of a list's numbers, or of a text's bytes */
     const char *const *choices;    /* ends with NULL */
+    const char *word;              /* that a pipeline may give in place of a list */
     size_t offset;
 };
 

@@ -37,6 +37,8 @@
     X(match) \
     X(components) \
     X(corners) \
+    X(features) \
+    X(align) \
     X(track) \
     X(segments)
 // clang-format on

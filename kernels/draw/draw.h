@@ -20,6 +20,7 @@ enum kiln_mark {
     KILN_MARK_LINE,
     KILN_MARK_ARROW,
     KILN_MARK_BOX,
+    KILN_MARK_DIAL, /* a line, and the circle that has it as a radius */
 };
 
 /* trace_marks takes the records, the count and the zeroed layer, which has a word for each pixel:
@@ -136,6 +137,21 @@ KILN_INLINE struct kiln_stroke kiln_box_side(struct kiln_stroke box, float scale
     return box;
 }
 
+KILN_INLINE struct kiln_stroke kiln_dial_circle(struct kiln_stroke hand)
+{
+    float dx = hand.to_x - hand.x;
+    float dy = hand.to_y - hand.y;
+    hand.radius = kiln_sqrt(dx * dx + dy * dy);
+    hand.to_x = hand.x;
+    hand.to_y = hand.y;
+    return hand;
+}
+
+KILN_INLINE uint32_t kiln_mark_strokes(uint32_t mark)
+{
+    return mark == KILN_MARK_BOX ? 4 : mark == KILN_MARK_ARROW ? 3 : mark == KILN_MARK_DIAL ? 2 : 1;
+}
+
 KILN_INLINE void kiln_trace_mark(struct kiln_draw_params p, KILN_GLOBAL const uint32_t *record,
                                  KILN_GLOBAL uint32_t *layer, uint32_t lane, uint32_t lanes)
 {
@@ -150,11 +166,13 @@ KILN_INLINE void kiln_trace_mark(struct kiln_draw_params p, KILN_GLOBAL const ui
     float extent = kiln_abs(s.x) + kiln_abs(s.y) + kiln_abs(s.to_x) + kiln_abs(s.to_y);
     if (!(extent < 4e6F)) /* NaN too */
         return;
-    uint32_t strokes = is_ring || p.mark == KILN_MARK_LINE ? 1 : p.mark == KILN_MARK_BOX ? 4 : 3;
+    uint32_t strokes = is_ring ? 1 : kiln_mark_strokes(p.mark);
     for (uint32_t i = 0; i < strokes; i++) {
         struct kiln_stroke stroke = s;
         if (strokes == 4)
             stroke = kiln_box_side(s, p.scale, i);
+        else if (i > 0 && p.mark == KILN_MARK_DIAL)
+            stroke = kiln_dial_circle(s);
         else if (i > 0)
             stroke = kiln_arrow_barb(s, p.scale, i);
         kiln_trace_stroke(p, stroke, layer, lane, lanes);

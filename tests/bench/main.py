@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import aligning
 import baseline
 import batches
 import clips
@@ -45,6 +46,7 @@ def parts(jobs: Iterable[str], rows: str = "") -> dict[str, Steps]:
         "jobs": each(workloads.time_job, jobs),
         "clip": {"clip": clips.time_clip},
         "search": each(searches.time_search, searches.JOBS),
+        "align": {"align": aligning.time_align},
         "memory": {"memory": memory.weigh},
         "mix": {"mix": workloads.time_mix},
         "large": each(workloads.time_large, workloads.LARGE_SIZES),

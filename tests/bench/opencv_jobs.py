@@ -6,11 +6,13 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from align_pairs import sift_with_ransac
 from harness.images import Array
 
 THUMBNAIL_WIDTH = 640
 QUALITY = 85
 MAX_CORNERS = 4000
+MAX_FEATURES = 4000
 TEMPLATE_SIDE = 64
 CLIP_CORNERS = 1000
 
@@ -103,3 +105,8 @@ def track_clip(first: bytes, later: Sequence[bytes]) -> list[Array | None]:
         motions.append(fit[0])
         before = frame
     return motions
+
+
+def align(first: bytes, second: bytes) -> Array | None:
+    """FLANN's trees match faster than a comparison of every pair, and nearly as well."""
+    return sift_with_ransac(luma(first), luma(second), MAX_FEATURES, cv2.FlannBasedMatcher())

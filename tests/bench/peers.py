@@ -97,7 +97,9 @@ LIBVIPS_TO_SRGB = Peer(
 LIBVIPS_TO_WEBP = Peer("libvips", "to WebP", lambda batch: _libvips_thumbnail(batch, ".webp"))
 TORCHVISION_TENSORS = Peer("torchvision", "batch", _torchvision_tensors, on_gpu=True)
 OPENCV_CLIP = _opencv("OpenCV", "clip", lambda s: opencv_jobs.track_clip(s.file, s.frames), 1)
+OPENCV_ALIGN = _opencv("OpenCV", "align", lambda s: opencv_jobs.align(s.file, s.next_file), 1)
 PEERS = (
+    OPENCV_ALIGN,
     OPENCV_CLIP,
     TORCHVISION_TENSORS,
     _opencv("OpenCV", "thumbnail", lambda s: opencv_jobs.thumbnail(s.file), 1),

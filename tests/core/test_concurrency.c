@@ -9,7 +9,7 @@
 
 enum {
     THREADS = 8,
-    KINDS = 8,
+    KINDS = 9,
     SCENES = 2, /* a thread alternates, so what one job leaves behind would spoil the next */
     JOBS_PER_THREAD = KINDS * SCENES,
     SHORT_RUN_JOBS = 2 * THREADS * JOBS_PER_THREAD,
@@ -92,6 +92,11 @@ static const char *write_steps(struct job *job, uint32_t kind, uint32_t variant)
                        variant % 2 ? "mean" : "gaussian", 21 + 2 * variant, 2 + variant / 3,
                        variant);
         return "\"area\"";
+    case 7:
+        (void)snprintf(job->steps, sizeof job->steps,
+                       "features max_features=%u | align max_features=%u max_error=%u", 2 + variant,
+                       60 + variant, 2 + variant % 3);
+        return "\"found\":true";
     default:
         (void)snprintf(job->steps, sizeof job->steps, "resize width=%u filter=%s",
                        140 + 5 * variant, variant % 2 ? "cubic" : "lanczos");
@@ -117,7 +122,7 @@ static void prepare(struct runner *runner, uint32_t index)
         uint32_t variant = index * SCENES + i % SCENES;
         const char *proof = write_steps(job, (index + i / SCENES) % KINDS, variant);
         job->image = scene_file(variant, 0);
-        if (strncmp(job->steps, "track", strlen("track")) == 0)
+        if (strstr(job->steps, "track") || strstr(job->steps, "align"))
             job->next = scene_file(variant, 1 + variant % 2);
         struct kiln_recipe recipe = recipe_of(job);
         job->solo_reply = test_run(runner->race->test->stream, &recipe);

@@ -103,6 +103,7 @@ static void chains_and_heavy_arguments_keep_to_their_plans(void **state)
         {"small blocks", "pixelate size=2", 4, KILN_U8},
         {"grey tensor", "tensor channels=gray", 4, KILN_U16},
         {"many corners", "corners max_corners=100000 min_distance=1", 3, KILN_F32},
+        {"many features", "features max_features=20000", 1, KILN_U8},
         {"drawn corners", "corners", 4, KILN_U16, .draw = true},
         {"many bins", "histogram bins=65536", 4, KILN_U16},
     };

@@ -119,6 +119,7 @@ static void cpu_kernels_stop_between_strips(void **state)
         "components",
         "canny",
         "corners",
+        "align max_features=40",
         "segments",
         "track",
         "histogram",

@@ -2,6 +2,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/base/numbers.h"
+#include "core/ops/analysis/alignment.h"
 #include "core/ops/geometry/sampling.h"
 #include "core/ops/geometry/warp_antialias.h"
 #include "core/ops/geometry/warp_quad.h"
@@ -15,15 +17,18 @@ struct warp_args {
     struct kiln_sampling_args sampling;
 };
 
+extern const struct kiln_op kiln_op_align;
+
 static const struct kiln_param params[] = {
     {.name = "matrix",
      .help = "From the source to the result, row by row: 6 numbers for an affine map, or 9 for a "
-             "perspective one",
+             "perspective one. After an `align` step, the word `align` takes its result",
      .type = KILN_PARAM_NUMBERS,
      .presence = KILN_PARAM_OPTIONAL,
      .min = -1e12,
      .max = 1e12,
      .max_count = 9,
+     .word = "align",
      .offset = offsetof(struct warp_args, matrix)},
     {.name = "quad",
      .help = "In place of `matrix`: x and y of the four points that become the result's corners, "
@@ -100,13 +105,15 @@ static struct kiln_warp_stages stages_of(const struct warp_args *args, struct ki
 
 static enum kiln_status check_matrix(const struct kiln_numbers *matrix, struct kiln_error *err)
 {
+    if (matrix->is_word)
+        return KILN_OK;
     if (matrix->count == 0)
         return kiln_fail_param(err, "matrix",
                                "Give 'matrix', with 6 or 9 numbers, or 'quad', with the four "
                                "corners of what to flatten.");
     if (matrix->count != 6 && matrix->count != 9)
         return kiln_fail_param(err, "matrix",
-                               "matrix has %" PRIu32 " numbers. Give 6 for an affine map, or 9 for "
+                               "matrix has %" PRIu16 " numbers. Give 6 for an affine map, or 9 for "
                                "a perspective one.",
                                matrix->count);
     if (is_singular(map_of(matrix)))
@@ -119,12 +126,43 @@ static enum kiln_status check_matrix(const struct kiln_numbers *matrix, struct k
 static enum kiln_status check(const void *arguments, struct kiln_error *err)
 {
     const struct warp_args *args = arguments;
-    if (args->quad.count && args->matrix.count)
+    if (args->quad.count && (args->matrix.count || args->matrix.is_word))
         return kiln_fail_param(err, "quad", "Give 'matrix' or 'quad', not both.");
     if (kiln_sampling_check(&args->sampling, err) != KILN_OK)
         return err->status;
     return args->quad.count ? kiln_quad_check(kiln_numbers_values(&args->quad), err)
                             : check_matrix(&args->matrix, err);
+}
+
+static const struct kiln_op *follows(const void *arguments)
+{
+    const struct warp_args *args = arguments;
+    return args->matrix.is_word ? &kiln_op_align : NULL;
+}
+
+/* The matrix passes through the text that `align` reports, so the result is the very one that a
+ * client gets by sending that back. */
+static enum kiln_status adopt(const void *findings, struct kiln_bytes *arguments,
+                              struct kiln_error *err)
+{
+    const struct kiln_align_findings *alignment = findings;
+    if (!alignment->found) {
+        kiln_fail(err, KILN_INVALID_IMAGE,
+                  "'align' found no motion from the image to 'next', so there is nothing to warp "
+                  "by. The pictures must overlap, have detail, and suit its model.");
+        return kiln_error_blame(err, "matrix");
+    }
+    struct warp_args *args = (struct warp_args *)arguments->data;
+    if (args->width == KILN_UNSET)
+        args->width = (int32_t)alignment->next.width;
+    if (args->height == KILN_UNSET)
+        args->height = (int32_t)alignment->next.height;
+    char text[KILN_COUNT(alignment->matrix) * (KILN_NUMBER_BYTES + 1) + 1];
+    char *end = text;
+    for (size_t i = 0; i < KILN_COUNT(alignment->matrix); i++)
+        end = kiln_put_text(kiln_put_float(end, alignment->matrix[i]), " ");
+    *end = 0;
+    return kiln_args_set((struct kiln_params)KILN_PARAMS(params), arguments, "matrix", text, err);
 }
 
 static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape *output,
@@ -193,6 +231,9 @@ const struct kiln_op kiln_op_warp = {
         "d x + e y + f) / (g x + h y + i), with pixel centres on integers, as in OpenCV's "
         "`warpPerspective`. With six numbers, the divisor is 1. A singular matrix is an "
         "error.\n\n"
+        "With `align` as the matrix, the result is laid over the part `next`, and has its size. "
+        "The latest `align` step gives the map, even one in an earlier output, and no step between "
+        "them may move pixels. If it found nothing, the job fails with 422.\n\n"
         "`quad` gives the points that become the centres of the result's four corner pixels. They "
         "may lie outside the image, and must run clockwise round a convex shape. The result is as "
         "wide as the longer of the top and bottom sides, and as high as the longer of the others. "
@@ -202,6 +243,8 @@ const struct kiln_op kiln_op_warp = {
         "2^-22 of a pixel, up to 2^19 pixels from the origin.\n\n" KILN_SAMPLING_DETAILS,
     .params = KILN_PARAMS(params),
     .check = check,
+    .follows = follows,
+    .adopt = adopt,
     .plan = plan,
     .cost = cost,
     .map = map,

@@ -151,7 +151,7 @@ def test_a_step_that_does_not_suit_a_next_frame_is_refused(server, earlier):
     )
     problem = reply.problem(400, "invalid_request")
     assert problem["param"] == "x"
-    assert problem["detail"].startswith("Part 'next' 3 of 3: x" if earlier else "x")
+    assert problem["detail"].startswith("Part 'next' 3 of 3: x" if earlier else "Part 'next': x")
 
 
 def test_limits_count_every_frame(start_server):
