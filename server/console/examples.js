@@ -9,6 +9,8 @@ export const EXAMPLES = {
   Edges: [{ op: "canny" }],
   Corners: [{ op: "resize", width: 800 }, { op: "corners", min_distance: 20 }],
   Segments: [{ op: "segments", min_length: 40 }],
+  Objects: [{ op: "threshold", value: 190 }, { op: "components", min_area: 100 }],
+  Match: [{ op: "match" }],
   Track: [{ op: "track", min_distance: 20 }],
 };
 

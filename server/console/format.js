@@ -1,7 +1,8 @@
-// Numbers and times for people.
+// Numbers, times and names of formats, for people.
 
 /** @typedef {(value: number) => string} Format */
 
+const MAX_EXCERPT_CHARS = 20000;
 const SMALL = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const MOMENT = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "medium" });
@@ -32,8 +33,10 @@ export function bytes(size) {
  * A value of a result, with the digits that are worth reading.
  * @type {(value: unknown) => string}
  */
-export const reading = (value) =>
-  String(typeof value === "number" && !Number.isInteger(value) ? Number(value.toPrecision(6)) : value);
+export function reading(value) {
+  if (Array.isArray(value)) return value.slice(0, 4).map(reading).join(", ") + (value.length > 4 ? ", …" : "");
+  return String(typeof value === "number" && !Number.isInteger(value) ? Number(value.toPrecision(6)) : value);
+}
 
 /**
  * In the reader's time zone.
@@ -50,3 +53,7 @@ export const formatName = (mediaType) =>
 
 /** @type {(mediaType: string) => string} */
 export const extensionOf = (mediaType) => formatName(mediaType).replace("jpeg", "jpg");
+
+/** @type {(text: string) => string} */
+export const excerpt = (text) =>
+  (text.length > MAX_EXCERPT_CHARS ? `${text.slice(0, MAX_EXCERPT_CHARS)}\n… Save has the rest.` : text);

@@ -57,9 +57,9 @@ function describe({ description, min, max }) {
   return `${description} (${max === NO_LIMIT ? `from ${min}` : `${min} to ${max}`})`;
 }
 
-function widthOf({ type, choices, max_count: most }) {
+function widthOf({ name, type, choices, max_count: most }) {
   if (most > (type === "numbers" ? 2 : 64)) return "wide";
-  return choices?.some((choice) => choice.length > 9) && "double";
+  return (name.length > 13 || choices?.some((choice) => choice.length > 9)) && "double";
 }
 
 /**

@@ -3,7 +3,7 @@ import { linkTo, queryOf } from "./address.js";
 import { call, getJson } from "./api.js";
 import { ask, confirmed } from "./dialogs.js";
 import { byId, html, replace, update } from "./dom.js";
-import { bytes, count, extensionOf, formatName, milliseconds } from "./format.js";
+import { bytes, count, excerpt, extensionOf, formatName, milliseconds } from "./format.js";
 import { report } from "./notices.js";
 import { anyPicture } from "./picture.js";
 import { watch } from "./watch.js";
@@ -11,7 +11,6 @@ import { action, badge, empty, facts, save, table, time } from "./widgets.js";
 
 const PAGE_JOBS = 25;
 const MAX_PREVIEW_BYTES = 32 << 20;
-const MAX_JSON_CHARS = 20000;
 
 let refresh;
 
@@ -41,7 +40,7 @@ async function drawPreview(job) {
   const { content_type: type, bytes: size } = job.result;
   if (size > MAX_PREVIEW_BYTES || !/^image\/|json/.test(type)) return html("p", { class: "note" }, "Save the result to see it.");
   const blob = await fetchResult(job);
-  if (type.includes("json")) return html("pre", { tabindex: 0 }, (await blob.text()).slice(0, MAX_JSON_CHARS));
+  if (type.includes("json")) return html("pre", { tabindex: 0 }, excerpt(await blob.text()));
   return html("div", { class: "preview" }, (await anyPicture(blob, "The job's result")).node);
 }
 

@@ -1,7 +1,12 @@
 // The places in an analysis's result, as marks over the picture. Pixel centres are on integers.
 import { svg } from "./dom.js";
 
-/** @typedef {{result: Record<string, any>, fields: object[]}} Analysis with its table from /v1/ops */
+/**
+ * @typedef {object} Analysis
+ * @property {Record<string, any>} result
+ * @property {object[]} fields its table from /v1/ops
+ * @property {{width: number, height: number}} [template] if it takes that part
+ */
 /**
  * @typedef {object} Mark
  * @property {string} name its place in the result, such as `frames[1].tracks[7]`
@@ -43,8 +48,11 @@ const KINDS = {
   boxes: { path: ({ at: [x, y, width, height] }) => `M${x - 0.5},${y - 0.5}h${width}v${height}h${-width}z`, distance: toBox },
 };
 
+/** Of a clip's result only its frames are drawn, since its own lists repeat the last frame's. */
 function marksIn(record, fields, prefix) {
-  return fields.filter(({ name, items }) => items?.fields && record[name]).flatMap(({ name, figure, items }) =>
+  const lists = fields.filter(({ name, items }) => items?.fields && record[name]);
+  const nested = lists.filter(({ figure }) => !figure);
+  return (nested.length > 0 ? nested : lists).flatMap(({ name, figure, items }) =>
     record[name].flatMap((item, index) => {
       const place = `${prefix}${name}[${index}]`;
       if (!figure) return marksIn(item, items.fields, `${place}.`);
@@ -53,8 +61,14 @@ function marksIn(record, fields, prefix) {
     }));
 }
 
-/** @type {(analysis: Analysis) => Mark[]} */
-export const marksOf = ({ result, fields }) => marksIn(result, fields, "");
+/**
+ * A point that was found with a template is the corner of a box of the template's size.
+ * @type {(analysis: Analysis) => Mark[]}
+ */
+export function marksOf({ result, fields, template }) {
+  const marks = marksIn(result, fields, "");
+  return template ? marks.map((mark) => ({ ...mark, kind: "boxes", at: [mark.at[0], mark.at[1], template.width, template.height] })) : marks;
+}
 
 /**
  * @param {Mark[]} marks

@@ -46,11 +46,13 @@ function paintLevels(array, rgba, isBgr) {
 
 /** Hue is the direction, and saturation the length. */
 function paintVectors(array, rgba) {
-  const [low, high] = rangeOf(array);
-  const longest = Math.max(-low, high);
+  // A few times the mean, rather than the longest, or one stray vector would bleach all the others.
+  const full = (5 * array.samples.reduce((sum, value) => sum + Math.abs(value), 0)) / array.samples.length || 1;
   for (let pixel = 0; pixel < rgba.length / 4; pixel++) {
-    const [x, y] = [array.at(pixel, 0) / longest, array.at(pixel, 1) / longest];
-    const length = Math.sqrt(x * x + y * y);
+    const [dx, dy] = [array.at(pixel, 0), array.at(pixel, 1)];
+    const motion = Math.sqrt(dx * dx + dy * dy);
+    const scale = 1 / Math.max(motion, full);
+    const [x, y, length] = [dx * scale, dy * scale, motion * scale];
     rgba[4 * pixel] = 255 - 128 * (length - x);
     rgba[4 * pixel + 1] = 255 - 128 * (length + 0.5 * x - 0.866 * y);
     rgba[4 * pixel + 2] = 255 - 128 * (length + 0.5 * x + 0.866 * y);

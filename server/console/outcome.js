@@ -1,7 +1,7 @@
 // Runs a job, and shows all that came of it.
 import { hasKey } from "./api.js";
 import { byId, html, replace, say } from "./dom.js";
-import { bytes, dimensions, extensionOf, formatName } from "./format.js";
+import { bytes, dimensions, excerpt, extensionOf, formatName } from "./format.js";
 import { curlLine, send } from "./job.js";
 import { marksOf } from "./marks.js";
 import { arrayPicture } from "./npy.js";
@@ -12,8 +12,6 @@ import { showPictures } from "./viewer.js";
 import { copyOnClick, save } from "./widgets.js";
 
 /** @typedef {import("./job.js").Job} Job */
-
-const MAX_JSON_CHARS = 20000;
 
 let input = {}; // the latest file, and the promise of its picture
 
@@ -42,10 +40,16 @@ function resultName({ files }, extension) {
   return name;
 }
 
-async function readAnalyses(file, { imageJob, ops }, signal) {
+async function analysisOf(result, { job, ops }) {
+  const op = ops.find(({ name }) => name === result.op);
+  const file = op.parts.some(({ name }) => name === "template") && new Map(job.files).get("template");
+  return { result, fields: op.results, template: file ? await inputPicture(file, "") : undefined };
+}
+
+async function readAnalyses(file, request, signal) {
   const { results } = JSON.parse(await file.text());
-  const analyses = results.map((result) => ({ result, fields: ops.find(({ name }) => name === result.op).results }));
-  const { blob, transform } = await analysedImage(imageJob, signal);
+  const analyses = await Promise.all(results.map((result) => analysisOf(result, request)));
+  const { blob, transform } = await analysedImage(request.imageJob, signal);
   return { after: await anyPicture(blob, "The result"), transform, results, analyses, summary: analyses.map(summarise) };
 }
 
@@ -73,8 +77,7 @@ function showCurl(job, outputName) {
 }
 
 function showJson(results) {
-  const json = results ? JSON.stringify({ results }, null, 2) : "";
-  byId("json").textContent = json.length > MAX_JSON_CHARS ? `${json.slice(0, MAX_JSON_CHARS)}\n… Save has the rest.` : json;
+  byId("json").textContent = results ? excerpt(JSON.stringify({ results }, null, 2)) : "";
   byId("reply").hidden = !results;
 }
 

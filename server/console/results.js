@@ -42,10 +42,9 @@ function drawHistogram(counts, { min, max }) {
   return plot.node;
 }
 
-function drawValue({ name, type, items }, value) {
+function drawValue({ name, items }, value) {
   if (items?.fields) return number(value.length);
-  if (type === "array" && value?.length === 9) return html("span", { class: "matrix" }, value.map((one) => html("span", {}, reading(one))));
-  if (typeof value === "object") return JSON.stringify(value);
+  if (name === "matrix" && value?.length === 9) return html("span", { class: "matrix" }, value.map((one) => html("span", {}, reading(one))));
   const isColor = name === "color" && /^#?([\da-f]{2}){3,4}$/i.test(value);
   return [isColor && html("i", { class: "swatch", style: { background: value.replace(/^#?/, "#") } }), reading(value)];
 }

@@ -1,4 +1,4 @@
-// The same job in each format, side by side. Each is a request of its own, so its size is exact.
+// The same job in each format of the web, side by side. Each is a request of its own, so its size is exact.
 import { byId, html, replace } from "./dom.js";
 import { bytes, number } from "./format.js";
 import { send } from "./job.js";
@@ -32,7 +32,7 @@ async function fillTile(tile, job, signal) {
     tile.dataset.bytes = blob.size;
     tile.title = `${number(blob.size)} bytes`;
     find(".size").textContent = bytes(blob.size);
-    find(".share").textContent = `${number((100 * blob.size) / inputBytes)}% of the input`;
+    find(".share").textContent = `${number(Math.ceil((100 * blob.size) / inputBytes))}% of the input`;
     replace(find(".detail"), await loadPicture(blob, "").then(({ node }) => node, () => "No preview"));
   } catch (error) {
     find(".size").textContent = "–";
@@ -82,8 +82,7 @@ export function compareFormats(job, mediaType) {
  * @param {(format: string) => void} listener called when a tile is chosen
  */
 export function startFormats(all, listener) {
-  const rank = ({ name }) => (WEB_FORMATS.includes(name) ? WEB_FORMATS.indexOf(name) : WEB_FORMATS.length);
-  formats = all.filter(({ writable, media_type }) => writable && media_type.startsWith("image/")).sort((a, b) => rank(a) - rank(b));
+  formats = WEB_FORMATS.flatMap((wanted) => all.filter(({ name, writable }) => name === wanted && writable));
   onChoose = listener;
   byId("formats").ontoggle = () => compareFormats(latest.job, latest.mediaType);
 }

@@ -34,7 +34,9 @@ async function run() {
   const outcome = await runJob({ job, imageJob, ops: catalogue.ops }, signal);
   if (signal.aborted) return;
   markFault(outcome.error);
-  compareFormats(outcome.isImage ? job : undefined, outcome.file?.type);
+  // An array that nobody asked for comes from a step such as `tensor`, which has no other format.
+  const hasFormats = outcome.isImage && (job.options.format || !outcome.file.name.endsWith(".npy"));
+  compareFormats(hasFormats ? job : undefined, outcome.file?.type);
 }
 
 function chooseFormat(format) {

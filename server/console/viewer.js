@@ -58,7 +58,7 @@ function pixelRow({ name, picture, place }, point) {
   const [red, green, blue, alpha] = colorAt(picture, x, y);
   const hex = [red, green, blue].map((value) => value.toString(16).padStart(2, "0")).join("");
   const shown = `${red} ${green} ${blue}${alpha < 255 ? ` / ${alpha}` : ""} #${hex}`;
-  const value = picture.samplesAt?.(x, y).map(reading).join(", ") ?? shown;
+  const value = picture.samplesAt ? reading(picture.samplesAt(x, y)) : shown;
   return { name: `${name} ${x}, ${y}`, value, color: `rgb(${red} ${green} ${blue} / ${alpha / 255})` };
 }
 

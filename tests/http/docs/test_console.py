@@ -116,7 +116,9 @@ def test_the_examples_draw_their_results_which_stay_in_view_on_a_phone(page, ser
     page.open(server, "try?ops=[]", width=PHONE, scheme="dark")
     for example, note, drawing in [
         ("Segments", "segments", "#marks .lines[d^=M]"),
-        ("Track", "tracks", "#marks .arrows[d^=M]"),
+        ("Objects", "components", "#marks .boxes[d^=M]"),
+        ("Match", " match", "#marks .boxes[d*=h96v96]"),
+        ("Track", "3 frames", "#marks .arrows[d^=M]"),
         ("Histogram", "64 bins", "#analyses .blue .line[d^=M]"),
     ]:
         page.press(example)
