@@ -19,7 +19,7 @@ from run_suites import opencl_environment
 from samples import QUALITY, Sample, converted, mosaic
 from session import ADMIN_KEY, Session
 
-TIMES_THE_YARDSTICK = {"thumbnail": 1.5, "corners": 1.0, "segments": 0.6, "track": 0.4}
+TIMES_THE_YARDSTICK = {"thumbnail": 1.5, "corners": 1.0, "segments": 1.3, "track": 0.4}
 LONE_MEDIAN_MS = {"thumbnail": 3, "corners": 4, "segments": 5, "track": 6}
 STEADY_SHARE = 0.8  # of the peak
 TENANTS = 16

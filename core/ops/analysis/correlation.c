@@ -1,5 +1,6 @@
 #include "core/ops/analysis/correlation.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "core/image/stretch.h"
@@ -96,6 +97,7 @@ static struct kiln_tiling_params fastest_tiling(struct kiln_shape image, struct 
                 best = tiling;
         }
     }
+    assert(best.width > 0 && best.height > 0);
     return best;
 }
 
@@ -148,8 +150,9 @@ static void transform_columns(const struct fourier *fourier, struct kiln_fourier
 {
     uint32_t passes = ((uint32_t)__builtin_ctz(p.length) + 1) / 2;
     for (uint32_t i = 0; i < passes; i++) {
-        p.span = p.length >> 2 * (p.inverse ? passes - 1 - i : i);
-        p.root_step = fourier->root_count / p.span;
+        uint32_t halvings = 2 * (p.inverse ? passes - 1 - i : i);
+        p.span = p.length >> halvings;
+        p.root_step = fourier->root_count / p.length << halvings;
         launch_on_planes(fourier->stream, &kiln_kernel_match_butterflies, p, planes,
                          fourier->roots);
     }

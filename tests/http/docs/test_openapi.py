@@ -81,10 +81,13 @@ def test_every_reference_leads_somewhere(document):
 
 def test_results_have_the_described_fields(server, document):
     image = photo(96, 96)
+    parts = {op["name"]: op["parts"] for op in server.get("/v1/ops").json()["ops"]}
     for choice in document["components"]["schemas"]["Result"]["oneOf"]:
         fields = document["components"]["schemas"][choice["$ref"].split("/")[-1]]["properties"]
         name = fields["op"]["const"]
-        reply = server.pipeline([{"op": name}], image, {"next": image} if name == "track" else {})
+        required = [part["name"] for part in parts[name] if part["required"]]
+        others = {part: image for part in required if part != "image"}
+        reply = server.pipeline([{"op": name}], image, others)
         assert reply.json()["results"][0].keys() == fields.keys()
 
 

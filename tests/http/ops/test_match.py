@@ -182,6 +182,11 @@ def test_both_files_are_upright_and_earlier_steps_spare_the_template(server):
     assert [reply["results"][0]["matches"][0][axis] for axis in "xy"] == [40, 20]
 
 
+def test_a_template_that_is_a_jpeg_gives_its_luma_too(server):
+    file = encode(noise(40, 30) // 128 * 255, "JPEG", quality=60, subsampling=0)
+    assert match(server, file, file) == [(0, 0, 1)]
+
+
 def test_a_conversion_to_srgb_takes_in_the_template(server):
     image = noise(60, 40)
     files = [
