@@ -43,12 +43,11 @@ KILN_INLINE uint64_t kiln_box_scratch_bytes(const struct kiln_box_params *p)
 }
 #endif
 
-/* Exact: the remainder corrects what a float's rounding got wrong. An odd area leaves no ties. */
+/* In floats, as OpenCV's vector code has it. Up to a radius of 81 that rounds every mean right. */
 KILN_INLINE uint8_t kiln_box_mean_of(uint32_t sum, uint32_t radius)
 {
-    int32_t area = (int32_t)((2 * radius + 1) * (2 * radius + 1));
-    int32_t mean = (int32_t)((float)(int32_t)sum * (1.0F / (float)area));
-    return (uint8_t)(mean + ((int32_t)sum - mean * area > area / 2));
+    float area = (float)((2 * radius + 1) * (2 * radius + 1));
+    return (uint8_t)kiln_bits_from_float((float)(int32_t)sum * (1.0F / area) + KILN_ROUNDING_BIAS);
 }
 
 KILN_INLINE uint8_t kiln_contrast_level(struct kiln_contrast_params p, float gray, float mean)

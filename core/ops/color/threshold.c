@@ -151,11 +151,12 @@ const struct kiln_op kiln_op_threshold = {
         "the "
         "block around it, less `offset`, so a dark area wider than the block keeps only its "
         "outline. "
-        "The image's edge repeats, and NaN blackens every block that holds it. For `u8`, `mean` "
-        "equals "
-        "OpenCV's `adaptiveThreshold`, and `gaussian` differs only where its mean is within 0.001 "
-        "of a half. As there, integer depths round the mean, and round `offset` up, or down "
-        "with `invert`. The time grows with `block`, except for `mean` of `u8`.",
+        "The image's edge repeats, and NaN blackens every block that holds it. The time grows with "
+        "`block`, except for `mean` of `u8`.\n\n"
+        "For `u8`, `mean` equals OpenCV's `adaptiveThreshold`, and `gaussian` differs only where "
+        "its mean is within 0.001 of a half. As there, integer depths round the mean, and round "
+        "`offset` up, or down with `invert`. With a `block` above 163, OpenCV may round a rare "
+        "mean in its last seven columns the other way.",
     .params = KILN_PARAMS(params),
     .check = check,
     .plan = kiln_gray_levels_plan,

@@ -66,6 +66,15 @@ def test_every_depth_and_channel_count(server, channels, depth):
     assert np.array_equal(actual[..., 1:], alpha)
 
 
+def test_a_large_block_rounds_its_mean_as_opencv_does(server):
+    """Many of these means lie within a float's error of a half."""
+    gray = noise(400, 300, 1) // 128 + np.uint8(220)
+    expected = cv2.adaptiveThreshold(
+        gray, 255, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY, 201, 0
+    )
+    assert np.array_equal(threshold(server, gray, method="mean", block=201, offset=0), expected)
+
+
 def test_the_default_block_follows_the_size(server):
     gray = noise(500, 400, 1)
     expected = cv2.adaptiveThreshold(
