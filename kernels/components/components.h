@@ -22,9 +22,10 @@ enum kiln_foreground {
 
 /* In their order. A thread takes a word of the mask, except where noted. */
 enum kiln_components_stage {
-    KILN_COMPONENTS_START,   /* makes each run a set */
-    KILN_COMPONENTS_LINK,    /* joins those that touch */
-    KILN_COMPONENTS_MEASURE, /* points each run at its root, and adds up the areas */
+    KILN_COMPONENTS_START,   /* puts each run in the set of an earlier one that it touches */
+    KILN_COMPONENTS_FLATTEN, /* points each run at its root */
+    KILN_COMPONENTS_LINK,    /* joins the sets of all other runs that touch */
+    KILN_COMPONENTS_MEASURE, /* flattens again, and adds up the areas */
     KILN_COMPONENTS_COLLECT, /* makes a key of each large enough component, for sorting */
     KILN_COMPONENTS_SELECT,  /* a thread starts the record of one sorted key */
     KILN_COMPONENTS_GATHER,  /* adds each run to its component's record */

@@ -15,6 +15,8 @@ static void label_components(const struct kiln_cpu_call *call)
     const struct kiln_components_params p = *(const struct kiln_components_params *)call->params;
     void *const *buffers = call->buffers;
     struct kiln_labeling job = {buffers[0], buffers[1], buffers[2], buffers[3], buffers[4]};
+    if (p.stage == KILN_COMPONENTS_FLATTEN) /* one thread gains nothing by it */
+        return;
     if (p.stage == KILN_COMPONENTS_SELECT) {
         for (uint32_t i = 0; i < job.head->count && i < p.capacity; i++)
             kiln_select_component(p, job, i);

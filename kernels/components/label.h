@@ -44,17 +44,51 @@ KILN_INLINE uint32_t kiln_run_offset(uint32_t bits, uint32_t bit)
     return kiln_highest_bit(kiln_run_starts(bits) & kiln_low_bits(bit + 1)) / 2;
 }
 
-/* A run that goes on from the word before starts in that one's set. */
-KILN_INLINE void kiln_start_runs(struct kiln_labeling job, struct kiln_run_word word)
+/* Whether the word's first run goes on from the word before. */
+KILN_INLINE bool kiln_run_continues(struct kiln_run_word word)
+{
+    return *word.at & 1 && word.x > 0 && word.at[-1] >> 31;
+}
+
+/* A bit of each run in the word above that touches this one. */
+KILN_INLINE uint32_t kiln_runs_touched(struct kiln_components_params p, uint32_t above,
+                                       uint32_t run)
+{
+    return kiln_run_starts(above & (run | run << p.diagonal | run >> p.diagonal));
+}
+
+/* The node of the first of those. */
+KILN_INLINE uint32_t kiln_node_above(struct kiln_components_params p, struct kiln_run_word word,
+                                     uint32_t above, uint32_t touched)
+{
+    return word.node - p.row_nodes + kiln_run_offset(above, kiln_lowest_bit(touched));
+}
+
+/* Most links are made here, where they need no atomics. */
+KILN_INLINE void kiln_start_runs(struct kiln_components_params p, struct kiln_labeling job,
+                                 struct kiln_run_word word)
+{
+    uint32_t above = word.y > 0 ? *(word.at - p.row_words) : 0;
+    for (uint32_t rest = *word.at; rest; rest ^= kiln_first_run(rest)) {
+        uint32_t node = word.node + kiln_lowest_bit(rest) / 2;
+        uint32_t touched = kiln_runs_touched(p, above, kiln_first_run(rest));
+        job.labels[node - 1] = touched ? kiln_node_above(p, word, above, touched) : node;
+        job.values[node - 1] = 0;
+    }
+    if (kiln_run_continues(word))
+        job.labels[word.node - 1] =
+            word.node - KILN_MASK_WORD_PIXELS / 2 + kiln_run_offset(word.at[-1], 31);
+}
+
+/* All the threads of a long chain shorten it together. Otherwise the one thread that links its end
+ * would walk it alone. */
+KILN_INLINE void kiln_flatten_runs(struct kiln_labeling job, struct kiln_run_word word)
 {
     for (uint32_t starts = kiln_run_starts(*word.at); starts; starts &= starts - 1) {
         uint32_t node = word.node + kiln_lowest_bit(starts) / 2;
-        job.labels[node - 1] = node;
-        job.values[node - 1] = 0;
+        uint32_t root = kiln_set_root(job.labels, node);
+        kiln_atomic_lower(job.labels + (node - 1), root);
     }
-    if (*word.at & 1 && word.x > 0 && word.at[-1] >> 31)
-        job.labels[word.node - 1] =
-            word.node - KILN_MASK_WORD_PIXELS / 2 + kiln_run_offset(word.at[-1], 31);
 }
 
 /* A word's first and last pixels also touch the words above to the left and right. If the pixel
@@ -77,16 +111,16 @@ KILN_INLINE void kiln_link_runs(struct kiln_components_params p, struct kiln_lab
                                 struct kiln_run_word word)
 {
     KILN_GLOBAL const uint32_t *above = word.at - p.row_words;
-    /* Where both rows go on from the words before, those have made the link. */
-    bool is_linked = *word.at & *above & 1 && word.x > 0 && (word.at[-1] & above[-1]) >> 31;
+    /* A run's first link is made already, unless it continues. Even then the words before have made
+     * it, if the row above continues too. */
+    bool lacks_first = kiln_run_continues(word) && !(*above & 1 && above[-1] >> 31);
     for (uint32_t rest = *word.at; rest; rest ^= kiln_first_run(rest)) {
-        uint32_t run = kiln_first_run(rest);
-        uint32_t touched = kiln_run_starts(*above & (run | run << p.diagonal | run >> p.diagonal));
-        touched &= is_linked && run & 1 ? ~1U : ~0U;
+        uint32_t touched = kiln_runs_touched(p, *above, kiln_first_run(rest));
+        if (!(lacks_first && rest & 1))
+            touched &= touched - 1;
         for (; touched; touched &= touched - 1)
-            kiln_sets_unite(job.labels, word.node + kiln_lowest_bit(run) / 2,
-                            word.node - p.row_nodes +
-                                kiln_run_offset(*above, kiln_lowest_bit(touched)));
+            kiln_sets_unite(job.labels, word.node + kiln_lowest_bit(rest) / 2,
+                            kiln_node_above(p, word, *above, touched));
     }
     if (p.diagonal)
         kiln_link_corners(p, job, word);
@@ -203,7 +237,9 @@ KILN_INLINE void kiln_label_word(struct kiln_components_params p, struct kiln_la
     if (*word.at == 0)
         return;
     if (p.stage == KILN_COMPONENTS_START)
-        kiln_start_runs(job, word);
+        kiln_start_runs(p, job, word);
+    else if (p.stage == KILN_COMPONENTS_FLATTEN)
+        kiln_flatten_runs(job, word);
     else if (p.stage == KILN_COMPONENTS_MEASURE)
         kiln_measure_runs(job, word);
     else if (p.stage == KILN_COMPONENTS_COLLECT)

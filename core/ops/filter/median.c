@@ -66,7 +66,7 @@ static struct median_method method_for(const struct kiln_median_params *p)
     /* Only a GPU's work grows with the area. Counting it keeps the largest job's launch short. */
     return (struct median_method){&kiln_kernel_median_deep, height,
                                   kiln_median_deep_scratch_bytes(),
-                                  60 + bits * p->size * p->size / 32};
+                                  60 + bits * p->size * p->size / 20};
 }
 
 static struct kiln_op_cost cost(const struct kiln_op_plan *step)
