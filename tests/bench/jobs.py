@@ -16,6 +16,7 @@ from harness import decode, encode, multipart, psnr_db
 from harness.images import Array
 from load import Request, WrongReplyError
 from opencv_jobs import MAX_CORNERS, QUALITY, THUMBNAIL_WIDTH
+from opencv_scanning import SCANS, Scan
 from samples import SHIFT, Sample
 
 Answers = Sequence[tuple[Sample, bytes]]
@@ -150,6 +151,31 @@ def _verify_hashes(answers: Answers) -> None:
             raise WrongReplyError(f"{sample.name}: {body!r} is far from {expected:016x}")
 
 
+def _scan_is_right(scan: Scan, sample: Sample, body: bytes) -> bool:
+    if scan.reply == "json":
+        names = "x", "y", "width", "height", "area"
+        rows = [[component[name] for name in names] for component in json.loads(body)["components"]]
+        return sorted(rows) == sorted(scan.run(opencv_jobs.luma(sample.file)).tolist())
+    pixels = np.asarray(sample.upright().convert("RGB"))
+    expected = scan.run(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if scan.reads_grey else pixels)
+    if scan.reply == "png":
+        return bool(np.mean(decode(body) != expected) < 1e-5)
+    # A JPEG's loss can hide that a mild filter was left out, so the reply must also be the nearer.
+    actual_db = psnr_db(decode(body), expected)
+    best_db = psnr_db(decode(encode(expected, "JPEG", quality=QUALITY)), expected)
+    is_nearer = scan.reads_grey or actual_db >= psnr_db(decode(body), pixels)
+    return is_nearer and actual_db >= min(best_db - 1.5, 38)
+
+
+def _scan_job(scan: Scan) -> Job:
+    def verify(answers: Answers) -> None:
+        for sample, body in answers:
+            if not _scan_is_right(scan, sample, body):
+                raise WrongReplyError(f"{sample.name}: the reply to {scan.call} is not OpenCV's")
+
+    return Job(_posting(f"/v1/ops/{scan.call}"), verify)
+
+
 def _posting(target: str) -> Callable[[Sample], Request]:
     return lambda sample: Request(target, sample.file)
 
@@ -164,6 +190,7 @@ JOBS = {
 }
 ALL_JOBS = {  # with those that only some parts time
     **JOBS,
+    **{name: _scan_job(scan) for name, scan in SCANS.items()},
     "match": Job(_match_request, _verify_matches),
     "hash": Job(_posting("/v1/ops/hash"), _verify_hashes),
     "info": Job(_posting("/v1/ops/info"), _verify_info),

@@ -21,6 +21,7 @@ import traffic
 import workloads
 from jobs import JOBS
 from load import WrongReplyError, core_count
+from opencv_scanning import scans_with
 from options import add_selection, make_parser, parse, positive
 from report import UnavailableError
 from samples import generate_photos, read_photos
@@ -47,6 +48,7 @@ def parts(jobs: Iterable[str], rows: str = "") -> dict[str, Steps]:
         "clip": {"clip": clips.time_clip},
         "search": each(searches.time_search, searches.JOBS),
         "align": {"align": aligning.time_align},
+        "scan": each(searches.time_search, scans_with(rows)),
         "memory": {"memory": memory.weigh},
         "mix": {"mix": workloads.time_mix},
         "large": each(workloads.time_large, workloads.LARGE_SIZES),
@@ -74,7 +76,7 @@ def parse_options() -> argparse.Namespace:
         "--rows",
         metavar="WORDS",
         default="",
-        help="of baseline, memory and traffic: P3,WebP (all)",
+        help="of baseline, memory, scan and traffic: P3,WebP (all)",
     )
     add("--heic", metavar="FILE", help="a photo of 12 megapixels (made with vips)")
     add("--files", type=positive(int), default=10_000, help="in the folder of kiln run (10000)")

@@ -15,6 +15,7 @@ import cv2
 import opencv_jobs
 from load import core_count
 from opencv_jobs import QUALITY, THUMBNAIL_WIDTH, luma
+from opencv_scanning import SCANS
 from report import UnavailableError
 from samples import Sample
 
@@ -90,6 +91,10 @@ def _opencv(name: str, job: str, run: Callable[[Sample], object], cpu_target: fl
     return Peer(name, job, lambda batch: [run(sample) for sample in batch], cpu_target)
 
 
+def _opencv_scan(job: str) -> Peer:
+    return _opencv("OpenCV", job, lambda sample: SCANS[job].whole_job(sample.file), 1)
+
+
 LIBVIPS = Peer("libvips", "thumbnail", _libvips_thumbnail, 1.8)
 LIBVIPS_TO_SRGB = Peer(
     "libvips", "to sRGB", lambda batch: _libvips_thumbnail(batch, export_profile="srgb")
@@ -102,6 +107,7 @@ PEERS = (
     OPENCV_ALIGN,
     OPENCV_CLIP,
     TORCHVISION_TENSORS,
+    *map(_opencv_scan, SCANS),
     _opencv("OpenCV", "thumbnail", lambda s: opencv_jobs.thumbnail(s.file), 1),
     _opencv(
         "OpenCV, half-size decode",

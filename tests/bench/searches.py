@@ -1,4 +1,4 @@
-"""The part of the benchmark that times `match` and `hash`, each against OpenCV."""
+"""The parts of the benchmark that time a job against OpenCV alone: `search` and `scan`."""
 
 from peers import PEERS
 from report import cpu_time
