@@ -115,10 +115,10 @@ static json_t *describe_op(const struct kiln_op *op)
     json_t *params = json_array();
     for (size_t i = 0; i < op->params.count; i++)
         params = kiln_json_push(params, describe_param(&op->params.items[i]));
-    return json_pack("{ss ss ss ss* so so so*}", "name", op->name, "kind",
-                     kiln_op_is_analysis(op) ? "analysis" : "image", "summary", op->summary,
-                     "details", op->details, "params", params, "parts", describe_parts(op),
-                     "results", describe_fields(op->results));
+    return json_pack("{ss sb ss ss ss* so so so*}", "name", op->name, "takes_draw",
+                     kiln_op_takes_draw(op), "kind", kiln_op_is_analysis(op) ? "analysis" : "image",
+                     "summary", op->summary, "details", op->details, "params", params, "parts",
+                     describe_parts(op), "results", describe_fields(op->results));
 }
 
 static json_t *describe_options(uint32_t default_timeout_ms)

@@ -110,7 +110,7 @@ static enum kiln_status read_output(json_t *output, const char *name,
 
     /* The job's `format` is for its pictures, and must not rule out a tensor beside them. */
     const struct kiln_op *last = kiln_chain_last_op(defaults->chain);
-    if (last && last->write && !json_is_string(json_object_get(output, "format")))
+    if (last && last->write && !options.draw && !json_is_string(json_object_get(output, "format")))
         options.format = KILN_UNSET;
     if (status == KILN_OK)
         status = kiln_job_options_apply(&options, &encoding, err);

@@ -40,7 +40,7 @@ static enum kiln_status set_member(struct kiln_chain *chain, bool *draw, const c
             name);
     struct kiln_job_options options = {0};
     enum kiln_status status = kiln_param_set(option, &options, text, err);
-    if (options.draw && !kiln_op_is_analysis(op))
+    if (options.draw && !kiln_op_takes_draw(op))
         return kiln_fail_param(err, name, "'draw' belongs to an analysis, which '%s' is not.",
                                op->name);
     *draw |= options.draw;

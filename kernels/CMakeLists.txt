@@ -2,6 +2,8 @@ kiln_add_folder(kernels)
 target_link_libraries(kiln_kernels PUBLIC m)
 # Neither changes a result; they let loops with comparisons and square roots vectorise.
 target_compile_options(kiln_kernels PRIVATE -fno-math-errno -fno-trapping-math)
+# Its wide vectors pass only between inlined functions, so their calling convention is unused.
+set_source_files_properties(flow/search_cpu.c PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 
 set(embed "${PROJECT_SOURCE_DIR}/cmake/EmbedProgram.cmake")
 set(add_timers "${PROJECT_SOURCE_DIR}/cmake/AddTimers.cmake")

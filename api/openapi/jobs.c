@@ -179,7 +179,7 @@ static bool takes_option(const json_t *op, const char *name)
     for (size_t i = 0; i < json_array_size(params); i++)
         if (strcmp(text_of(json_array_get(params, i), "name"), name) == 0)
             return false;
-    return !op || is_analysis(op) || strcmp(name, "draw") != 0;
+    return !op || json_is_true(json_object_get(op, "takes_draw")) || strcmp(name, "draw") != 0;
 }
 
 /* Those of the operation, or of a pipeline or batch if it is NULL; then the options; then the

@@ -282,14 +282,17 @@ static enum kiln_status check_parts(const struct kiln_builder *builder, const ch
 static enum kiln_status check_encoding(const struct kiln_op *last,
                                        const struct kiln_encoding *encoding, struct kiln_error *err)
 {
-    if (encoding->draw && !(last && kiln_op_is_analysis(last)))
+    if (encoding->draw && !(last && kiln_op_takes_draw(last)))
         return kiln_fail_param(err, "draw",
                                "'draw' shows the result of an analysis, and this job has none. "
                                "Leave it out.");
-    if (last && last->write && encoding->format != KILN_UNSET &&
+    if (last && last->write && !encoding->draw && encoding->format != KILN_UNSET &&
         encoding->format != (int32_t)last->format)
-        return kiln_fail_param(err, "format", "'%s' always gives %s. Leave 'format' out.",
-                               last->name, kiln_codec_get(last->format)->name);
+        return kiln_fail_param(
+            err, "format",
+            last->draw ? "'%s' gives %s. Leave 'format' out, or add draw=true for a picture."
+                       : "'%s' always gives %s. Leave 'format' out.",
+            last->name, kiln_codec_get(last->format)->name);
     return KILN_OK;
 }
 

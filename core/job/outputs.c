@@ -9,7 +9,7 @@ enum {
 static struct kiln_value *writer_of(const struct kiln_job_output *output)
 {
     struct kiln_value *first = output->spec->report_count ? kiln_output_report(output, 0) : NULL;
-    return first && first->op->write ? first : NULL;
+    return first && first->op->write && !output->spec->encoding.draw ? first : NULL;
 }
 
 static void plan_picture(struct kiln_job_output *output)
@@ -21,10 +21,10 @@ static void plan_picture(struct kiln_job_output *output)
     output->picture.depth = KILN_U8;
     for (uint32_t i = 0; i < output->spec->report_count; i++) {
         struct kiln_value *report = kiln_output_report(output, i);
-        if (report->op->plot.width) {
-            output->plot = report;
+        if (report->op->plot.width)
             output->picture = report->op->plot;
-        }
+        if (report->op->plot.width || report->op->plots_each_pixel)
+            output->plot = report;
     }
 }
 
@@ -153,7 +153,7 @@ static struct kiln_image enqueue_report(struct kiln_job *job, struct kiln_job_ou
     uint64_t mark = kiln_stream_mark(job->stream);
     if (kiln_value_splits_band(job, report))
         kiln_run_drop_band(&run);
-    if (report->op->write)
+    if (report == writer_of(output))
         output->tail = report->op->write(&run, &output->head);
     if (report->op->analyse)
         report->op->analyse(&run);
@@ -246,7 +246,7 @@ struct kiln_file_entry kiln_output_entry(const struct kiln_job *job,
     struct kiln_file_entry entry = {
         .bytes = output->head.size + output->tail.size,
         .format = KILN_UNSET,
-        .has_map = image->has_map && !output->plot,
+        .has_map = image->has_map && (!output->plot || output->plot->op->plots_each_pixel),
         .frames = {kiln_output_has_frames(output) ? job->frames : 1, job->frames},
         .map = image->map};
     if (output->codec)

@@ -87,6 +87,8 @@ static enum kiln_status plan_value(struct kiln_job *job, struct kiln_value *valu
         turns_gray || value->op == &kiln_op_to_srgb ? NULL : value->edges[KILN_PART_IMAGE]->space;
     if (status == KILN_OK) {
         value->cost = cost_of(value, &plan);
+        if (value->op->write && job->outputs[value->node->output].spec->encoding.draw)
+            value->cost.report_bytes = 0; /* a picture takes its file's place */
         kiln_value_plan_band(job, value);
         plan_map(value, &plan);
         return KILN_OK;

@@ -182,7 +182,8 @@ struct kiln_op {
     size_t summary_bytes;
 
     /* An operation that writes the reply itself is a last step. It appends the start of a file in
-     * `format` to `head`, enqueues the rest, and returns where that will be after the wait. */
+     * `format` to `head`, enqueues the rest, and returns where that will be after the wait. If it
+     * has `draw`, `draw=true` calls that alone. */
     struct kiln_span (*write)(const struct kiln_op_run *run, struct kiln_bytes *head);
     enum kiln_format format;
 
@@ -191,6 +192,8 @@ struct kiln_op {
      * `analyse` in place of `report`; the canvas is an RGB u8 copy of the image, for it to change
      * or replace. */
     struct kiln_shape plot; /* what `draw` returns, if it ignores the canvas; else the width is 0 */
+    bool
+        plots_each_pixel; /* it ignores the canvas too, and returns a picture of the input's size */
     size_t state_bytes;
     bool reads_luma; /* given a JPEG's own luma, when no image operation came before */
     bool reads_srgb; /* its output is made as with `color=srgb` */
@@ -254,6 +257,11 @@ static inline uint32_t kiln_op_parts(const struct kiln_op *op)
 static inline bool kiln_op_is_analysis(const struct kiln_op *op)
 {
     return op->report != NULL;
+}
+
+static inline bool kiln_op_takes_draw(const struct kiln_op *op)
+{
+    return kiln_op_is_analysis(op) || op->draw;
 }
 
 /* The registry. An index is the same in every process of one binary. */

@@ -40,6 +40,7 @@
     X(features) \
     X(align) \
     X(track) \
+    X(flow) \
     X(segments)
 // clang-format on
 

@@ -9,7 +9,7 @@
 
 enum {
     THREADS = 8,
-    KINDS = 9,
+    KINDS = 10,
     SCENES = 2, /* a thread alternates, so what one job leaves behind would spoil the next */
     JOBS_PER_THREAD = KINDS * SCENES,
     SHORT_RUN_JOBS = 2 * THREADS * JOBS_PER_THREAD,
@@ -97,6 +97,12 @@ static const char *write_steps(struct job *job, uint32_t kind, uint32_t variant)
                        "features max_features=%u | align max_features=%u max_error=%u", 2 + variant,
                        60 + variant, 2 + variant % 3);
         return "\"found\":true";
+    case 8:
+        (void)snprintf(job->steps, sizeof job->steps,
+                       "undistort camera=90,90,40,40 distortion=-0.%u | "
+                       "warp quad=%u,2,75,4,70,70,3,66 width=%u | flow resolution=%s",
+                       1 + variant, variant, 40 + variant, variant % 2 ? "half" : "quarter");
+        return "NUMPY";
     default:
         (void)snprintf(job->steps, sizeof job->steps, "resize width=%u filter=%s",
                        140 + 5 * variant, variant % 2 ? "cubic" : "lanczos");
@@ -122,7 +128,8 @@ static void prepare(struct runner *runner, uint32_t index)
         uint32_t variant = index * SCENES + i % SCENES;
         const char *proof = write_steps(job, (index + i / SCENES) % KINDS, variant);
         job->image = scene_file(variant, 0);
-        if (strstr(job->steps, "track") || strstr(job->steps, "align"))
+        if (strstr(job->steps, "track") || strstr(job->steps, "align") ||
+            strstr(job->steps, "flow"))
             job->next = scene_file(variant, 1 + variant % 2);
         struct kiln_recipe recipe = recipe_of(job);
         job->solo_reply = test_run(runner->race->test->stream, &recipe);

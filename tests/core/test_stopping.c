@@ -122,6 +122,7 @@ static void cpu_kernels_stop_between_strips(void **state)
         "align max_features=40",
         "segments",
         "track",
+        "flow",
         "histogram",
         "pad left=40 top=40 | match",
         "hash",

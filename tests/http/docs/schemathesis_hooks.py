@@ -19,7 +19,13 @@ IMAGE_PARTS = {"image", "next", "mask", "overlay", "template"}
 NEW_CONTEXT = {"devices": ["cpu:0"]}
 
 # What a job needs beside its image, by the last word of its path.
-PLAIN_PARTS = {"track": ["next"], "overlay": ["overlay"], "match": ["template"], "align": ["next"]}
+PLAIN_PARTS = {
+    "track": ["next"],
+    "overlay": ["overlay"],
+    "match": ["template"],
+    "flow": ["next"],
+    "align": ["next"],
+}
 PLAIN_QUERIES = {
     "pipeline": {"ops": '[{"op": "flip"}, {"op": "info"}]'},
     "batch": {"ops": '[{"op": "flip"}]'},

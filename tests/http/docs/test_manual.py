@@ -59,9 +59,13 @@ def test_the_calls_for_migrants_run(start_server):
     calls = re.findall(r"^\| [^|]+ \| `([^`]+)` \|", page, re.MULTILINE)
     assert len(calls) > 30
     for call in calls:
-        part = {"track": "next", "align": "next", "overlay": "overlay", "match": "template"}.get(
-            call.split("?")[0]
-        )
+        part = {
+            "track": "next",
+            "flow": "next",
+            "align": "next",
+            "overlay": "overlay",
+            "match": "template",
+        }.get(call.split("?")[0])
         server.job(f"/v1/ops/{call}", image, parts={part: image} if part else None).expect()
 
 

@@ -1,0 +1,58 @@
+#include "kernels/common/rows.h"
+#include "kernels/flow/flow.h"
+
+/* Weighs four rows of a source into `line`, whose first value is for column -1. */
+static void weigh_down(const struct kiln_cpu_call *call, uint32_t frame, uint32_t y,
+                       float *restrict line)
+{
+    const struct kiln_flow_shrink_params p = *(const struct kiln_flow_shrink_params *)call->params;
+    const struct kiln_shape shape = p.sources[frame];
+    const uint8_t *source =
+        (const uint8_t *)((const float *)call->buffers[frame] + (size_t)frame * p.next_offset);
+    const size_t width = shape.width;
+    float *rows = call->scratch;
+    for (uint32_t i = 0; i < 4; i++)
+        kiln_row_load(
+            source + kiln_row_offset(shape,
+                                     kiln_clamp_index((int32_t)(p.step * y + i) - 1, shape.height)),
+            rows + i * width, shape);
+    for (size_t i = 0; shape.depth == KILN_F32 && i < 4 * width; i++)
+        rows[i] = kiln_flow_tame(rows[i]);
+    for (size_t x = 0; x < width; x++) {
+        const float column[4] = {rows[x], rows[width + x], rows[2 * width + x],
+                                 rows[3 * width + x]};
+        line[1 + x] = KILN_FLOW_WEIGH(p.weights, column);
+    }
+    line[0] = line[1];
+    for (size_t x = width; x < p.step * p.level.width + 2; x++)
+        line[1 + x] = line[width];
+}
+
+KILN_INLINE void weigh_across(struct kiln_flow_shrink_params p, const float *line, size_t step,
+                              float scale, float *restrict out)
+{
+    for (size_t x = 0; x < p.level.width; x++, line += step)
+        out[x] = scale * KILN_FLOW_WEIGH(p.weights, line);
+}
+
+static void flow_shrink(const struct kiln_cpu_call *call)
+{
+    const struct kiln_flow_shrink_params p = *(const struct kiln_flow_shrink_params *)call->params;
+    float *line = (float *)call->scratch + 4 * (size_t)p.sources[0].width;
+    for (uint32_t frame = 0; frame < 2; frame++) {
+        float *out = (float *)call->buffers[2] + (size_t)frame * p.level.plane;
+        for (uint32_t y = 0; y < p.level.height && !kiln_should_stop(call->stop);
+             y++, out += p.level.stride) {
+            weigh_down(call, frame, y, line);
+            if (p.step == 2)
+                weigh_across(p, line, 2, p.scales[frame], out);
+            else
+                weigh_across(p, line, 1, p.scales[frame], out);
+        }
+    }
+}
+
+KILN_CPU_KERNEL(flow_shrink);
+
+const struct kiln_kernel kiln_kernel_flow_shrink = {
+    "flow_shrink", &kiln_program_flow, {KILN_FLOW_GROUP_X, KILN_FLOW_GROUP_Y}, &flow_shrink_cpu};
