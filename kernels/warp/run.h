@@ -3,6 +3,7 @@
 #ifndef KILN_KERNELS_WARP_RUN_H
 #define KILN_KERNELS_WARP_RUN_H
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -134,6 +135,7 @@ KILN_INLINE void kiln_run_locate(const struct kiln_warp_params *p, struct kiln_w
 {
     uint64_t doubtful = UINT64_MAX;
     int32_t count = (int32_t)run->count;
+    assert(count > 0);
     if (p->projective)
         doubtful = kiln_run_projective(p, run);
     else if (kiln_run_affine(kiln_run_form(run, p->x), -p->shift, count, &run->x) &&
