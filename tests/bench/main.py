@@ -12,6 +12,7 @@ import aligning
 import baseline
 import batches
 import clips
+import flows
 import folder_runs
 import memory
 import programs
@@ -49,6 +50,7 @@ def parts(jobs: Iterable[str], rows: str = "") -> dict[str, Steps]:
         "search": each(searches.time_search, searches.JOBS),
         "align": {"align": aligning.time_align},
         "scan": each(searches.time_search, scans_with(rows)),
+        "flow": {"flow": flows.time_flow},
         "memory": {"memory": memory.weigh},
         "mix": {"mix": workloads.time_mix},
         "large": each(workloads.time_large, workloads.LARGE_SIZES),

@@ -12,6 +12,7 @@ from typing import Any
 
 import cv2
 
+import opencv_flow
 import opencv_jobs
 from load import core_count
 from opencv_jobs import QUALITY, THUMBNAIL_WIDTH, luma
@@ -103,7 +104,9 @@ LIBVIPS_TO_WEBP = Peer("libvips", "to WebP", lambda batch: _libvips_thumbnail(ba
 TORCHVISION_TENSORS = Peer("torchvision", "batch", _torchvision_tensors, on_gpu=True)
 OPENCV_CLIP = _opencv("OpenCV", "clip", lambda s: opencv_jobs.track_clip(s.file, s.frames), 1)
 OPENCV_ALIGN = _opencv("OpenCV", "align", lambda s: opencv_jobs.align(s.file, s.next_file), 1)
+OPENCV_FLOW = _opencv("OpenCV", "flow", lambda s: opencv_flow.drawn_flow(s.file, s.next_file), 1)
 PEERS = (
+    OPENCV_FLOW,
     OPENCV_ALIGN,
     OPENCV_CLIP,
     TORCHVISION_TENSORS,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import flows
 from batches import batch_exchange, verify_stack
 from folder_runs import check_results, make_folder, time_command
 from harness import Server, binary_path, encode, noise, photo
@@ -89,6 +90,14 @@ def test_a_wrong_or_missing_file_of_kiln_run_gives_no_figure(server, folder, tmp
         time_command(server, make_folder(tmp_path / "wrong", [Exchange(request, [b""])], 2), 2)
     with pytest.raises(WrongReplyError, match="left 0 files"):
         check_results(right, tmp_path / "empty", "(1 damaged)")
+
+
+def test_the_flow_of_another_shift_is_not_verified(server, folder):
+    (sample,) = read_photos(folder)
+    flows.verify(sample, flows.request_for(sample).send(server).body)
+    for frames in (sample.next_file, sample.file), (sample.file, sample.file):
+        with pytest.raises(WrongReplyError, match="true shift"):
+            flows.verify(sample, flows.request_for(Sample("other", *frames)).send(server).body)
 
 
 def test_a_wrong_stack_gives_no_figure(server, folder):

@@ -148,6 +148,23 @@ def test_plain_areas_follow_their_surroundings(server):
     assert np.abs(actual[50:100, 70:130] - (4, 0)).max() < 0.3
 
 
+def test_a_lone_object_on_black(server):
+    first = np.zeros((120, 300), np.float32)
+    first[20:50, 20:50] = texture(30, 30)
+    actual = flow(server, first, np.roll(first, (2, 3), axis=(0, 1)))
+    assert mean_error(actual[20:50, 20:50], np.array([3, 2])) < 0.1
+
+
+@pytest.mark.long
+def test_a_large_photo_with_long_motion(server, images):
+    first = cv2.imread(str(images / "bench/flowers.jpg"), cv2.IMREAD_GRAYSCALE)
+    frames = np.ascontiguousarray(first[:-90, 200:]), np.ascontiguousarray(first[90:, :-200])
+    truth = np.array([200, -90])
+    assert mean_error(flow(server, *frames), truth) < min(
+        0.3, mean_error(opencv_flow(*frames), truth)
+    )
+
+
 def test_nan_and_infinity_spoil_only_their_own_place(server):
     first, second, truth = moving_scene((2, 1))
     first[20, 20], second[24, 30], second[15, 15] = np.nan, np.inf, -3e38
