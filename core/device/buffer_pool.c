@@ -5,7 +5,7 @@
 
 enum {
     MIN_CAPACITY_BYTES = 16384,
-    MAX_IDLE_BUFFERS = 256,
+    MAX_IDLE_BUFFERS = 1024, /* a clip holds two for each frame, on each stream */
 };
 
 static struct kiln_buffer_pool *pool_of(struct kiln_device_context *context,

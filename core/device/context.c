@@ -9,7 +9,8 @@
 /* Enough for a worker's streams to turn 24-megapixel photos around without allocating. */
 #define GPU_IDLE_BYTES (768 * KILN_MIB)
 #define HOST_IDLE_BYTES (128 * KILN_MIB)
-#define STAGING_IDLE_BYTES (64 * KILN_MIB)
+/* Enough for the files of a long 1080p clip on each stream. */
+#define STAGING_IDLE_BYTES (160 * KILN_MIB)
 
 static enum kiln_status check_usable(const struct kiln_driver *driver, uint32_t device_mask,
                                      struct kiln_error *err)
