@@ -18,6 +18,8 @@
 #define KILN_SMALL_WINDOW 21
 #define KILN_MAX_WINDOW 63
 #define KILN_MAX_LEVELS 10
+#define KILN_MIDDLE_LEVEL                                                                          \
+    3 /* reaches some tens of pixels, and sees little but the point's own motion */
 
 /* How alike a checked track's two windows must be. Blur and noise stay above the first. A short
  * search often settles on a look-alike nearby, so a retry must reach the second. */
@@ -41,12 +43,13 @@ struct kiln_track_params {
     uint32_t width, height;
     uint32_t window;
     uint32_t top_level;
-    uint32_t retries; /* whether a point may start again at kiln_retry_level */
+    uint32_t adapts_levels; /* by kiln_retry_level and kiln_return_level */
     uint32_t iterations;
     float epsilon_squared;
-    float least_texture;  /* of the smaller eigenvalue, at level 0 */
-    float max_back_error; /* 0 for no way back */
-    uint32_t list_word;   /* where the list of tracks starts in its buffer */
+    float passing_epsilon_squared; /* from below a try's top to the middle level */
+    float least_texture;           /* of the smaller eigenvalue, at level 0 */
+    float max_back_error;          /* 0 for no way back */
+    uint32_t list_word;            /* where the list of tracks starts in its buffer */
 };
 
 struct kiln_track {
@@ -260,6 +263,23 @@ KILN_INLINE void kiln_flow_enter(struct kiln_track_params p, struct kiln_point_f
     kiln_flow_enter_axis(&flow->y, y * scale, p.window, flow->level.height);
 }
 
+KILN_INLINE bool kiln_is_within(float x, float y, float distance)
+{
+    return x * x + y * y <= distance * distance;
+}
+
+/* The way back also starts from no motion, but can leave out the levels on which the whole track is
+ * under half a pixel long. */
+KILN_INLINE uint32_t kiln_return_level(const struct kiln_point_flow *flow)
+{
+    uint32_t level = flow->top_level;
+    while (level > KILN_MIDDLE_LEVEL &&
+           kiln_is_within(flow->end_x - flow->track.x, flow->end_y - flow->track.y,
+                          (float)(1U << level) * 0.5F))
+        level--;
+    return level;
+}
+
 KILN_INLINE void kiln_flow_set_out(struct kiln_track_params p, struct kiln_point_flow *flow,
                                    bool returning)
 {
@@ -268,7 +288,8 @@ KILN_INLINE void kiln_flow_set_out(struct kiln_track_params p, struct kiln_point
     flow->tensor.xx = flow->tensor.xy = flow->tensor.yy = 0.0F;
     flow->arrived = false;
     flow->returning = returning;
-    kiln_flow_enter(p, flow, flow->top_level);
+    kiln_flow_enter(p, flow,
+                    returning && p.adapts_levels ? kiln_return_level(flow) : flow->top_level);
 }
 
 /* The coarsest levels mislead on a regular pattern, and on a small thing that moves against its
@@ -276,7 +297,7 @@ KILN_INLINE void kiln_flow_set_out(struct kiln_track_params p, struct kiln_point
  * unless it is 0. */
 KILN_INLINE uint32_t kiln_retry_level(uint32_t top_level)
 {
-    return top_level > 3 ? 3 : top_level > 1;
+    return top_level > KILN_MIDDLE_LEVEL ? KILN_MIDDLE_LEVEL : top_level > 1;
 }
 
 /* Returns whether there are sums to take. */
@@ -331,7 +352,10 @@ KILN_INLINE enum kiln_flow_step kiln_flow_step(struct kiln_track_params p,
     /* A step that undoes the last one has jumped over the answer. */
     bool swings = flow->steps > 0 && kiln_abs(step_x + flow->x.last_step) < 0.01F &&
                   kiln_abs(step_y + flow->y.last_step) < 0.01F;
-    bool is_small = step_x * step_x + step_y * step_y <= p.epsilon_squared;
+    bool is_passing =
+        flow->level_number >= KILN_MIDDLE_LEVEL && flow->level_number < flow->top_level;
+    bool is_small = step_x * step_x + step_y * step_y <=
+                    (is_passing ? p.passing_epsilon_squared : p.epsilon_squared);
     flow->x.shift += swings && !is_small ? 0.5F * step_x : step_x;
     flow->y.shift += swings && !is_small ? 0.5F * step_y : step_y;
     flow->x.last_step = step_x;
@@ -369,11 +393,6 @@ KILN_INLINE bool kiln_flow_judge(struct kiln_track_params p, struct kiln_point_f
     /* Of two places that match about equally well, the one from the shorter search is likelier. */
     bool is_as_good = !flow->track.found || flow->error <= 1.25F * flow->track.error + 0.05F;
     return is_as_good && kiln_flow_windows_match(sums, pixels, least);
-}
-
-KILN_INLINE bool kiln_is_within(float x, float y, float distance)
-{
-    return x * x + y * y <= distance * distance;
 }
 
 /* Whether a retry's first level has led where an earlier try went, so that the rest is needless. */
@@ -438,7 +457,7 @@ KILN_INLINE bool kiln_flow_end_try(struct kiln_track_params p, struct kiln_point
                   kiln_is_within(track->to_x - track->x, track->to_y - track->y, KILN_SHORT_TRACK);
     }
     flow->top_level = kiln_retry_level(flow->top_level);
-    return p.retries && !is_sure && flow->top_level > 0;
+    return p.adapts_levels && !is_sure && flow->top_level > 0;
 }
 
 /* Returns whether more sums are needed. */

@@ -21,6 +21,9 @@
 #define MIN_LEVEL_SIDE 12
 #define MIN_RETRIED_LEVEL_SIDE 7
 
+/* Enough for a coarse level, since three finer ones follow. On those it would lose tracks. */
+#define PASSING_EPSILON 0.2
+
 struct track_args {
     struct kiln_corner_args corners; /* first, where corners.h expects it */
     int32_t window;
@@ -287,14 +290,17 @@ static void follow_tracks(const struct kiln_op_run *run, struct kiln_buffer *fir
     const struct track_args *args = run->args;
     struct kiln_shape frame = run->input.shape;
     double step = (frame.depth == KILN_U8 ? 1.0 : 1.0 / 257) * KILN_SCHARR_GAIN;
+    bool is_automatic = args->levels == KILN_UNSET;
+    double passing_epsilon = KILN_MAX(args->epsilon, is_automatic ? PASSING_EPSILON : 0);
     const struct kiln_track_params p = {
         .width = frame.width,
         .height = frame.height,
         .window = (uint32_t)args->window,
         .top_level = top_level(args, frame),
-        .retries = args->levels == KILN_UNSET,
+        .adapts_levels = is_automatic,
         .iterations = (uint32_t)args->iterations,
         .epsilon_squared = (float)(args->epsilon * args->epsilon),
+        .passing_epsilon_squared = (float)(passing_epsilon * passing_epsilon),
         .least_texture = (float)(LEAST_TEXTURE * step * step * args->window * args->window),
         .max_back_error = (float)args->max_back_error,
         .list_word = start_word(list),
@@ -398,7 +404,8 @@ const struct kiln_op kiln_op_track = {
         "against its background. So without `levels`, a point that is lost or moves far is tried "
         "with 3 levels too, and then with 1. Such a try counts if it reaches a correlation of "
         "0.95, "
-        "and has about as small an `error` as the first.\n\n"
+        "and has about as small an `error` as the first. Levels from the third up to the one below "
+        "the coarsest then use an `epsilon` of at least 0.2.\n\n"
         "`matrix` is the shift, turn and zoom that most found tracks share, so things that move "
         "across a still background do not pull it. Coordinates are 32-bit floats. `error` is in "
         "8-bit levels at every depth: 255 is the distance from black to white.\n\n"

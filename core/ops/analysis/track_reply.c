@@ -9,7 +9,7 @@ enum {
     FRAME_JSON_BYTES = 256, /* beside its tracks */
 
     /* More would take longer than the tracking does on a GPU, and add little to four unknowns. */
-    MAX_FITTED_TRACKS = 512,
+    MAX_FITTED_TRACKS = 256,
     FIT_TRIALS = 500,
     INLIER_PIXELS = 2,
     LEAST_INLIERS = 3, /* any two tracks agree on some similarity */

@@ -81,14 +81,15 @@ def test_every_reference_leads_somewhere(document):
 
 def test_results_have_the_described_fields(server, document):
     image = photo(96, 96)
-    parts = {op["name"]: op["parts"] for op in server.get("/v1/ops").json()["ops"]}
+    ops = {op["name"]: op for op in server.get("/v1/ops").json()["ops"]}
     for choice in document["components"]["schemas"]["Result"]["oneOf"]:
-        fields = document["components"]["schemas"][choice["$ref"].split("/")[-1]]["properties"]
-        name = fields["op"]["const"]
-        required = [part["name"] for part in parts[name] if part["required"]]
-        others = {part: image for part in required if part != "image"}
-        reply = server.pipeline([{"op": name}], image, others)
-        assert reply.json()["results"][0].keys() == fields.keys()
+        schema = document["components"]["schemas"][choice["$ref"].split("/")[-1]]
+        name = schema["properties"]["op"]["const"]
+        parts = {part["name"]: image for part in ops[name]["parts"][1:] if part["required"]}
+        more = [image] if any("max_count" in part for part in ops[name]["parts"]) else []
+        for frames, expected in ([], schema["required"]), (more, schema["properties"]):
+            reply = server.pipeline([{"op": name}], image, parts, frames=frames)
+            assert reply.json()["results"][0].keys() == {"op", *expected}
 
 
 def test_other_replies_have_the_described_fields(server, document):

@@ -282,6 +282,18 @@ def test_forms_of_points(server, points):
     assert starts(server, points) == ([(1, 2, 0), (3.5, 4, 1)], 2)
 
 
+def test_the_replies_of_other_analyses_are_points(server):
+    image = np.zeros((40, 60), np.uint8)
+    image[10:15, 20:30] = 255
+    parts = server.op("components", image).expect().body
+    assert starts(server, parts) == ([(24.5, 12, 0)], 1)
+    matches = server.op("match", image, parts={"template": image[7:19, 16:33]}, max_matches=1)
+    assert starts(server, matches.expect().body) == ([(16, 7, 0)], 1)
+    features = server.op("features", photo(120, 90), max_features=5).json()
+    places = [(one["x"], one["y"], number) for number, one in enumerate(features["features"])]
+    assert starts(server, features) == (places, 5)
+
+
 def test_of_tracks_the_found_go_on_from_their_ends(server):
     found = {"x": 1, "y": 2, "to_x": 3, "to_y": 4, "found": True, "id": 5}
     tracks = [found, {**found, "found": False, "id": 9}]
