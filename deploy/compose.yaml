@@ -1,4 +1,4 @@
-# HAProxy, two replicas and Valkey. It needs kiln.json and .env beside it: see docs/deploying.md.
+# HAProxy, two replicas and Valkey. It needs kiln.json and .env beside it: see docs/reference/deploying.md.
 name: kiln
 
 x-confined: &confined

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Writes operations.md from a server's description of its operations:
 
-curl -s localhost:8080/v1/ops | docs/write_operations.py > docs/operations.md
+curl -s localhost:8080/v1/ops | docs/write_operations.py > docs/reference/operations.md
 """
 
 import json

@@ -1,5 +1,5 @@
 /* The default bounds on memory. Together they fit a container's limit, because going over it may
- * kill every process at once, as Kubernetes does. docs/deploying.md has the table. */
+ * kill every process at once, as Kubernetes does. docs/reference/deploying.md has the table. */
 #ifndef KILN_CORE_BASE_MEMORY_BUDGET_H
 #define KILN_CORE_BASE_MEMORY_BUDGET_H
 

@@ -1,4 +1,4 @@
-# kubectl apply -k deploy/kubernetes, once the Secret exists: see docs/deploying.md.
+# kubectl apply -k deploy/kubernetes, once the Secret exists: see docs/reference/deploying.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [deployment.yaml, service.yaml, disruption-budget.yaml, autoscaler.yaml]

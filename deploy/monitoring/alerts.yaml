@@ -1,4 +1,4 @@
-# Prometheus alert rules. List this file under rule_files; docs/monitoring.md explains each alert.
+# Prometheus alert rules. List this file under rule_files; docs/reference/monitoring.md explains each alert.
 # What one tenant can bring on itself, such as bad images or its rate limit, pages nobody.
 groups:
   - name: kiln

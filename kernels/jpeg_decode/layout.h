@@ -1,4 +1,5 @@
-/* What the host and the JPEG decoding kernels agree on. docs/jpeg.md explains the method.
+/* What the host and the JPEG decoding kernels agree on. docs/contributing/jpeg.md explains the
+ * method.
  *
  * The scan arrives without stuffed bytes or markers. It is a row of restart intervals (one, if the
  * file has no restart markers), each cut into slices of equal length, one slice to a thread. */

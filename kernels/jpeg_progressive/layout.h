@@ -1,4 +1,5 @@
-/* What the host and the kernel for progressive JPEG agree on. docs/jpeg.md explains the method.
+/* What the host and the kernel for progressive JPEG agree on. docs/contributing/jpeg.md explains
+ * the method.
  *
  * The upload is a header, the scans' data without stuffed bytes or markers, the DC values, and a
  * Huffman table and an index for each AC scan. Offsets and bit positions count from its start. */

@@ -1,4 +1,5 @@
-/* What VP8's parser gives to the kernels that rebuild a key frame. docs/webp.md has the method.
+/* What VP8's parser gives to the kernels that rebuild a key frame. docs/contributing/webp.md has
+ * the method.
  *
  * A *parsed frame* is a struct kiln_vp8_frame, its macroblocks, and then their levels. It comes
  * from a codec process, so the kernels must keep within their buffers whatever it holds. */

@@ -1,5 +1,5 @@
-/* What the host and the WebP encoder's kernels agree on. docs/webp.md describes the method, and
- * RFC 6386 the format, VP8. */
+/* What the host and the WebP encoder's kernels agree on. docs/contributing/webp.md describes the
+ * method, and RFC 6386 the format, VP8. */
 #ifndef KILN_KERNELS_WEBP_ENCODE_WEBP_ENCODE_H
 #define KILN_KERNELS_WEBP_ENCODE_WEBP_ENCODE_H
 

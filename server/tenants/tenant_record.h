@@ -1,5 +1,5 @@
-/* A tenant as the store keeps it: one JSON object, whose members docs/stored-jobs.md lists. A
- * deleted tenant keeps a record without `settings`, which remembers its account. */
+/* A tenant as the store keeps it: one JSON object, whose members docs/reference/stored-jobs.md
+ * lists. A deleted tenant keeps a record without `settings`, which remembers its account. */
 #ifndef KILN_SERVER_TENANTS_TENANT_RECORD_H
 #define KILN_SERVER_TENANTS_TENANT_RECORD_H
 

@@ -1,7 +1,7 @@
 """The size of Kiln's JPEGs against libjpeg-turbo's defaults, at an equal look by two metrics.
 
 Run it as `tests/bench/run jpeg_size.py FOLDER...`. Each folder's photos are a row, shrunk to 640
-pixels; drawn pictures follow. It fails if the photos miss a target of docs/jpeg.md.
+pixels; drawn pictures follow. It fails if the photos miss a target of docs/contributing/jpeg.md.
 """
 
 import argparse

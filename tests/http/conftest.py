@@ -1,4 +1,4 @@
-"""Fixtures of the HTTP tests. docs/testing.md describes the KILN_* variables that steer them."""
+"""Fixtures of the HTTP tests. docs/contributing/testing.md describes their KILN_* variables."""
 
 import contextlib
 import functools

@@ -1,5 +1,5 @@
 /* The variables that a child process gets. Children parse strangers' files, so they are told only
- * what their loader, drivers and debugging tools read. docs/security.md has the list. */
+ * what their loader, drivers and debugging tools read. docs/reference/security.md has the list. */
 #ifndef KILN_WORKERS_IPC_ENVIRONMENT_H
 #define KILN_WORKERS_IPC_ENVIRONMENT_H
 

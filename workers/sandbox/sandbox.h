@@ -1,4 +1,5 @@
-/* Confines a child process for the rest of its life. docs/security.md says what that guarantees. */
+/* Confines a child process for the rest of its life. docs/reference/security.md says what that
+ * guarantees. */
 #ifndef KILN_WORKERS_SANDBOX_SANDBOX_H
 #define KILN_WORKERS_SANDBOX_SANDBOX_H
 

@@ -1,4 +1,4 @@
-/* Lossy WebP, encoded by kernels. docs/webp.md describes the method. */
+/* Lossy WebP, encoded by kernels. docs/contributing/webp.md describes the method. */
 #ifndef KILN_CORE_CODECS_WEBP_DEVICE_ENCODE_H
 #define KILN_CORE_CODECS_WEBP_DEVICE_ENCODE_H
 

@@ -1,4 +1,4 @@
-/* The figures here were fitted to photos, as docs/webp.md describes. */
+/* The figures here were fitted to photos, as docs/contributing/webp.md describes. */
 #include "core/codecs/webp/quality.h"
 
 #include <math.h>

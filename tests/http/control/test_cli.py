@@ -40,7 +40,7 @@ def test_help_and_version():
 
 
 def test_every_flag_is_documented():
-    page = (ROOT / "docs/configuration.md").read_text()
+    page = (ROOT / "docs/reference/configuration.md").read_text()
     flags = re.findall(r"^  (--[a-z-]+)", run_kiln("--help").stdout, re.MULTILINE)
     assert len(flags) > 20
     assert [flag for flag in flags if f"`{flag}`" not in page] == []

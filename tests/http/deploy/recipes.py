@@ -32,7 +32,7 @@ def _docker_runs():
     parser.add_argument("image")
     parser.add_argument("arguments", nargs=argparse.REMAINDER)
 
-    for page in [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]:
+    for page in [PROJECT / "README.md", *sorted((PROJECT / "docs").rglob("*.md"))]:
         text = page.read_text().replace("\\\n", "")
         for line in re.findall(r"^docker run (.* serve\b.*)", text, re.MULTILINE):
             options = parser.parse_args(shlex.split(line, comments=True))

@@ -43,7 +43,7 @@ def check_commands(program, prefix, folder):
 def check_installation(prefix, outside):
     for name in (
         "lib/systemd/system/kiln.service",
-        "share/doc/kiln/docs/api.md",
+        "share/doc/kiln/docs/reference/api.md",
         "share/doc/kiln/deploy/monitoring/alerts.yaml",
         "share/bash-completion/completions/kiln",
     ):

@@ -43,7 +43,7 @@ def test_the_rules_pass_promtool_and_their_unit_tests():
 
 
 def test_every_alert_is_tested_and_documented():
-    for file in (FOLDER / "alerts.test.yaml", PROJECT / "docs/monitoring.md"):
+    for file in (FOLDER / "alerts.test.yaml", PROJECT / "docs/reference/monitoring.md"):
         named = set(re.findall(r"\bKiln[A-Z]\w+", file.read_text()))
         assert named == {rule["alert"] for rule in RULES}
 

@@ -19,7 +19,7 @@ PHOTOS = ("one.jpg", "it's two.jpg", "-3.jpg")
 
 PAGES = [
     page
-    for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
+    for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/**/*.md"))]
     if any("curl" in command for command in curl_commands(page.read_text()))
 ]
 
@@ -55,7 +55,7 @@ def test_curl_examples(page, start_server, tmp_path):
 def test_the_calls_for_migrants_run(start_server):
     server = start_server()
     image = encode(photo(160, 120), "PNG")
-    page = (ROOT / "docs/migrating.md").read_text()
+    page = (ROOT / "docs/reference/migrating.md").read_text()
     calls = re.findall(r"^\| [^|]+ \| `([^`]+)` \|", page, re.MULTILINE)
     assert len(calls) > 30
     for call in calls:
@@ -71,7 +71,7 @@ def test_the_calls_for_migrants_run(start_server):
 
 def test_the_manual_has_every_flag():
     flags = re.findall(r"^  (--\S+)", run_kiln("--help").stdout, re.MULTILINE)
-    page = (ROOT / "docs/configuration.md").read_text()
+    page = (ROOT / "docs/reference/configuration.md").read_text()
     assert set(re.findall(r"`(--[a-z-]+)`", page)) == set(flags)
 
 

@@ -116,7 +116,9 @@ def test_other_replies_have_the_described_fields(server, document):
 
 
 def test_the_manual_has_the_documents_errors(document):
-    rows = re.findall(r"^\| (\d{3}) \| `(\w+)` \|", (ROOT / "docs/api.md").read_text(), re.M)
+    rows = re.findall(
+        r"^\| (\d{3}) \| `(\w+)` \|", (ROOT / "docs/reference/api.md").read_text(), re.M
+    )
     assert set(rows) == {
         (name.removeprefix("Error"), code)
         for name, reply in document["components"]["responses"].items()

@@ -1,4 +1,4 @@
-"""docs/operations.md says what the parameter tables say."""
+"""docs/reference/operations.md says what the parameter tables say."""
 
 import subprocess
 import sys
@@ -14,7 +14,7 @@ def test_the_page_is_current(server):
         stdout=subprocess.PIPE,
         check=True,
     ).stdout.decode()
-    assert (DOCS / "operations.md").read_text() == page, "run docs/write_operations.py"
+    assert (DOCS / "reference/operations.md").read_text() == page, "run docs/write_operations.py"
 
 
 def test_every_operation_states_its_rules(server):

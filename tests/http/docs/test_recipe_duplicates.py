@@ -26,7 +26,7 @@ def test_copies_are_grouped(server, tmp_path):
     (tmp_path / "photos/old").mkdir(parents=True)
     for name, file in files.items():
         (tmp_path / "photos" / name).write_bytes(file)
-    run_examples(section(ROOT / "docs/vision.md", "Find near-duplicates"), server, tmp_path)
+    run_examples(section(ROOT / "docs/guide/vision.md", "Find near-duplicates"), server, tmp_path)
     assert json.loads((tmp_path / "duplicates.json").read_text()) == [
         ["photos/a.jpg", "photos/a.png", "photos/old/a small.jpg"],
         ["photos/b.jpg", "photos/it's coarse.jpg"],

@@ -14,7 +14,7 @@ def test_a_pan_to_the_right(server, tmp_path):
     scene = photo(164, 120)
     (tmp_path / "a.jpg").write_bytes(encode(scene[:, 2:], "JPEG", quality=92))
     (tmp_path / "b.jpg").write_bytes(encode(scene[:, :-2], "JPEG", quality=92))
-    recipe = section(ROOT / "docs/vision.md", "Measure the motion of every pixel")
+    recipe = section(ROOT / "docs/guide/vision.md", "Measure the motion of every pixel")
     run_examples(recipe, server, tmp_path)
 
     assert np.linalg.norm(np.load(tmp_path / "flow.npy") - (2, 0), axis=2).mean() < 0.2

@@ -11,7 +11,7 @@ from harness import decode
 from manual import ROOT, run_examples, section
 from scan_scenes import page_photo, parts_photo
 
-RECIPES = ROOT / "docs/vision.md"
+RECIPES = ROOT / "docs/guide/vision.md"
 
 pytestmark = pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 

@@ -17,7 +17,7 @@ TO_WEBP = "convert?format=webp"
 
 
 def test_the_manual_has_every_flag_and_its_examples_run(kiln):
-    page = (Path(__file__).parents[3] / "docs/command.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/reference/command.md").read_text()
     flags = re.findall(r"^  (--\S+)", kiln("--help"), re.MULTILINE)
     assert set(re.findall(r"`(--[a-z-]+)`", page)) == set(flags)
     put("photos/a.jpg", 10)

@@ -44,7 +44,7 @@ def refuses_strangers(store):
 @pytest.fixture
 def store(tmp_path):
     if not shutil.which("weed"):
-        pytest.skip("needs SeaweedFS's weed on PATH: see docs/testing.md")
+        pytest.skip("needs SeaweedFS's weed on PATH: see docs/contributing/testing.md")
     credentials = [{"accessKey": "kiln", "secretKey": SECRET}]
     identity = {"name": "kiln", "credentials": credentials, "actions": ["Read", "List"]}
     (tmp_path / "s3.json").write_text(json.dumps({"identities": [identity]}))

@@ -1,4 +1,4 @@
-"""Stores of format 1, which every release must open: some written as docs/stored-jobs.md says, and
+"""Stores of format 1, which every release must open: some written as the manual says, and
 some that a release left behind."""
 
 import contextlib
