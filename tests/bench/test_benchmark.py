@@ -14,6 +14,7 @@ from harness import Server, binary_path, encode, noise, photo
 from jobs import ALL_JOBS, JOBS, THUMBNAIL_TARGET
 from load import Exchange, Request, WrongReplyError, measure, without_boundary
 from long_replies import measure_long
+from opencv_scanning import SCANS
 from report import Report, at_most, ratio
 from samples import Sample, in_display_p3, read_photos, small_photos
 
@@ -53,7 +54,7 @@ def test_each_part_gives_figures_or_says_why_not(folder):
         "memory",
         "mix",
         "kernels",
-        *(["search", "large", "formats", "traffic"] if LONG else []),
+        *(["search", "scan", "large", "formats", "traffic"] if LONG else []),
     ]
     jobs = list(JOBS) if LONG else ["track"]
     chosen = f"--parts=yardstick,opencl,{','.join(parts)}", f"--jobs={','.join(jobs)}"
@@ -145,7 +146,7 @@ def test_a_wait_for_a_connection_counts_in_the_p99(server):
     assert measure(server, [exchange], 0.5, 1, per_second=500_000).p99_ms > 250
 
 
-@pytest.mark.parametrize("name", [*JOBS, "match", "hash"])
+@pytest.mark.parametrize("name", [*JOBS, "match", "hash", *SCANS])
 def test_the_reply_to_another_photo_is_not_verified(server, folder, name):
     job, (sample,) = ALL_JOBS[name], read_photos(folder)
     job.verify([(sample, job.request(sample).send(server).body)])
