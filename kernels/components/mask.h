@@ -5,10 +5,10 @@
 #include "kernels/common/atomics.h"
 #include "kernels/components/components.h"
 
-/* The bits below one from 1 to 32. */
+/* The bits below one from 0 to 32. */
 KILN_INLINE uint32_t kiln_low_bits(uint32_t count)
 {
-    return ~0U >> (32 - count);
+    return count < 32 ? (1U << count) - 1 : ~0U;
 }
 
 KILN_INLINE uint32_t kiln_count_bits(uint32_t bits)

@@ -66,7 +66,7 @@ struct key_ring {
         const type *keys = ring.keys;                                                              \
         _Pragma("GCC ivdep") for (size_t i = 0; i < ring.count; i++)                               \
         {                                                                                          \
-            type window[KILN_MEDIAN_MAX_NETWORK_SIZE * KILN_MEDIAN_MAX_NETWORK_SIZE];              \
+            type window[KILN_MEDIAN_MAX_NETWORK_SIZE * KILN_MEDIAN_MAX_NETWORK_SIZE] = {0};        \
             KILN_UNROLL                                                                            \
             for (uint32_t at = 0; at < size * size; at++)                                          \
                 window[at] = keys[at / size * ring.row_keys + at % size * ring.channels + i];      \

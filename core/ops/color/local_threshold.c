@@ -7,8 +7,8 @@
 #include "kernels/blur/blur.h"
 #include "kernels/threshold/threshold.h"
 
-_Static_assert(KILN_MAX_THRESHOLD_BLOCK / 2 <= KILN_MIN(KILN_BOX_MAX_RADIUS, KILN_BLUR_MAX_RADIUS),
-               "Both filters must take the largest block");
+_Static_assert(KILN_MAX_THRESHOLD_BLOCK / 2 <= KILN_BOX_MAX_RADIUS, "The box must hold a block");
+_Static_assert(KILN_MAX_THRESHOLD_BLOCK / 2 <= KILN_BLUR_MAX_RADIUS, "So must the blur");
 
 struct block_weights_key {
     uint32_t radius, is_gaussian;
@@ -17,11 +17,12 @@ struct block_weights_key {
 /* OpenCV's Gaussian of this size, before it is scaled to a sum of 1. The smallest are fixed. */
 static double block_weight(const struct block_weights_key *key, uint32_t distance)
 {
-    static const double smallest[][5] = {{2, 1}, {6, 4, 1}, {18, 14, 7, 2}, {60, 51, 30, 13, 4}};
+    static const double smallest[][5] = {
+        {1}, {2, 1}, {6, 4, 1}, {18, 14, 7, 2}, {60, 51, 30, 13, 4}};
     if (!key->is_gaussian)
         return 1;
-    if (key->radius <= KILN_COUNT(smallest))
-        return smallest[key->radius - 1][distance];
+    if (key->radius < KILN_COUNT(smallest))
+        return smallest[key->radius][distance];
     double sigma = 0.3 * key->radius + 0.5;
     return exp(-0.5 * distance * distance / (sigma * sigma));
 }
