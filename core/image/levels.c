@@ -184,12 +184,11 @@ void kiln_level_counts_add(struct kiln_level_counts *total, struct kiln_shape im
 }
 
 static struct kiln_image apply_curve(struct kiln_stream *stream, struct kiln_image image,
-                                     enum kiln_curve_kind kind,
+                                     struct kiln_curve_params params,
                                      const struct kiln_level_counts *known, bool invert)
 {
     struct kiln_image gray = known ? to_common_gray(stream, image) : to_gray(stream, image);
-    struct kiln_curve_params params = {kind, known ? known->pixels
-                                                   : gray.shape.width * gray.shape.height};
+    params.pixels = known ? known->pixels : gray.shape.width * gray.shape.height;
     if (gray.shape.depth != KILN_U8)
         return apply_deep_curve(stream, gray, params, known, invert);
     struct kiln_buffer *counts = count_levels(stream, gray, known);
@@ -214,13 +213,21 @@ uint64_t kiln_levels_scratch_bytes(struct kiln_shape image)
 struct kiln_image kiln_image_equalize(struct kiln_stream *stream, struct kiln_image image,
                                       const struct kiln_level_counts *known)
 {
-    return apply_curve(stream, image, KILN_CURVE_EQUALIZE, known, false);
+    return apply_curve(stream, image, (struct kiln_curve_params){KILN_CURVE_EQUALIZE}, known,
+                       false);
 }
 
 struct kiln_image kiln_image_threshold_otsu(struct kiln_stream *stream, struct kiln_image image,
                                             const struct kiln_level_counts *known, bool invert)
 {
-    return apply_curve(stream, image, KILN_CURVE_OTSU, known, invert);
+    return apply_curve(stream, image, (struct kiln_curve_params){KILN_CURVE_OTSU}, known, invert);
+}
+
+struct kiln_image kiln_image_split(struct kiln_stream *stream, struct kiln_image image,
+                                   uint32_t least_gap)
+{
+    struct kiln_curve_params params = {KILN_CURVE_OTSU, .least_gap = least_gap};
+    return apply_curve(stream, image, params, NULL, false);
 }
 
 struct kiln_image kiln_image_threshold(struct kiln_stream *stream, struct kiln_image image,

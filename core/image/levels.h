@@ -52,4 +52,9 @@ struct kiln_image kiln_image_threshold_otsu(struct kiln_stream *stream, struct k
 struct kiln_image kiln_image_threshold(struct kiln_stream *stream, struct kiln_image image,
                                        float value, bool invert);
 
+/* Otsu's threshold. But a u8 image turns all black if the means of its two sides are fewer than
+ * `least_gap` levels apart, unless the dark side is black already. */
+struct kiln_image kiln_image_split(struct kiln_stream *stream, struct kiln_image image,
+                                   uint32_t least_gap);
+
 #endif

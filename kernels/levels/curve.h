@@ -13,6 +13,7 @@ enum kiln_curve_kind {
 struct kiln_curve_params {
     uint32_t kind; /* enum kiln_curve_kind */
     uint32_t pixels;
+    uint32_t least_gap; /* see kiln_curve_otsu */
 };
 
 #ifdef KILN_HOST_COMPILER

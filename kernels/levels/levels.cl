@@ -83,7 +83,7 @@ void curve_make(struct kiln_curve_params p, KILN_GLOBAL const uint32_t *counts,
                 KILN_GLOBAL uint8_t *table)
 {
     if (p.kind == KILN_CURVE_OTSU)
-        kiln_curve_otsu(counts, p.pixels, table);
+        kiln_curve_otsu(counts, p.pixels, p.least_gap, table);
     else
         kiln_curve_equalize(counts, p.pixels, table);
 }

@@ -65,7 +65,7 @@ static void curve_make(const struct kiln_cpu_call *call)
 {
     const struct kiln_curve_params *p = call->params;
     if (p->kind == KILN_CURVE_OTSU)
-        kiln_curve_otsu(call->buffers[0], p->pixels, call->buffers[1]);
+        kiln_curve_otsu(call->buffers[0], p->pixels, p->least_gap, call->buffers[1]);
     else
         kiln_curve_equalize(call->buffers[0], p->pixels, call->buffers[1]);
 }

@@ -120,21 +120,20 @@ KILN_INLINE struct kiln_otsu_choice kiln_otsu_search(KILN_GLOBAL const uint32_t 
     return best;
 }
 
-/* The last level of the dark class: the lowest of equals, and 0 if there is only one level. */
-KILN_INLINE uint32_t kiln_otsu_threshold(KILN_GLOBAL const uint32_t *counts, uint32_t pixels)
+/* The dark class ends at the lowest of equal levels, and at 0 if there is only one level. If the
+ * means of the classes are less than `least_gap` apart, all is dark, unless the dark class is 0. */
+KILN_INLINE void kiln_curve_otsu(KILN_GLOBAL const uint32_t *counts, uint32_t pixels,
+                                 uint32_t least_gap, KILN_GLOBAL uint8_t *table)
 {
     struct kiln_otsu_split split = {0, 0, pixels, 0};
     for (uint32_t level = 0; level < KILN_U8_LEVELS; level++)
         split.light_sum += (uint64_t)counts[level] * level;
-    return kiln_otsu_search(counts, 0, KILN_U8_LEVELS, split).level;
-}
-
-KILN_INLINE void kiln_curve_otsu(KILN_GLOBAL const uint32_t *counts, uint32_t pixels,
-                                 KILN_GLOBAL uint8_t *table)
-{
-    uint32_t threshold = kiln_otsu_threshold(counts, pixels);
+    struct kiln_otsu_choice best = kiln_otsu_search(counts, 0, KILN_U8_LEVELS, split);
+    bool is_faint = best.level > 0 && (float)best.split.light_sum / (float)best.split.light -
+                                              (float)best.split.dark_sum / (float)best.split.dark <
+                                          (float)least_gap;
     for (uint32_t level = 0; level < KILN_U8_LEVELS; level++)
-        table[level] = level > threshold ? 255 : 0;
+        table[level] = level > best.level && !is_faint ? 255 : 0;
 }
 
 #endif

@@ -7,6 +7,11 @@
 #include "core/ops/analysis/sort.h"
 #include "core/ops/op.h"
 
+enum {
+    /* Otsu's method splits even an empty background, into two sides of its grain this near. */
+    GRAIN_LEVELS = 12,
+};
+
 static const char *const foregrounds[] = {"nonzero", "light", "dark", "auto", NULL};
 
 struct components_args {
@@ -129,9 +134,10 @@ static struct kiln_buffer *make_masks(const struct kiln_op_run *run,
     struct kiln_buffer *masks = kiln_stream_buffer(run->stream, masks_bytes(p));
     uint64_t mark = kiln_stream_mark(run->stream);
     struct kiln_image gray = kiln_image_with_channels(run->stream, run->input, p->image.channels);
+    uint32_t least_gap = p->foreground == KILN_FOREGROUND_AUTO ? GRAIN_LEVELS : 0;
     struct kiln_image split = p->foreground == KILN_FOREGROUND_NONZERO
                                   ? gray
-                                  : kiln_image_threshold_otsu(run->stream, gray, NULL, false);
+                                  : kiln_image_split(run->stream, gray, least_gap);
     kiln_stream_launch(run->stream,
                        &(struct kiln_launch){
                            .kernel = &kiln_kernel_mask_components,
@@ -284,12 +290,11 @@ const struct kiln_op kiln_op_components = {
         "`connectedComponentsWithStats`, without its background. `light` and `dark` are the two "
         "sides of Otsu's [`threshold`](#threshold). Colour becomes grey as in `gray`, and a JPEG "
         "gives its own luma. NaN and wholly transparent pixels are always background.\n\n"
-        "`auto` is `nonzero` for a mask: any image of black and one other level, such as "
-        "`threshold` gives; any npy; and any lossless file of which at least 1% is black or "
-        "transparent. "
-        "Anything else is a photo, whose background is the side, light or dark, that has most of "
-        "its "
-        "edge.\n\n"
+        "`auto` is `nonzero` for a mask: any npy; an image that Otsu's threshold splits into black "
+        "and the rest, such as `threshold` gives; and any lossless file of which at least 1% is "
+        "black or transparent. Anything else is a photo, whose background is the side, light or "
+        "dark, that has most of its edge. A `u8` photo is empty if the means of its sides are "
+        "under 12 levels apart.\n\n"
         "`draw=true` puts a box around each listed component.",
     .params = KILN_PARAMS(params),
     .check = check,

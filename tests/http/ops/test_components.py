@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from harness import DTYPES, encode, noise
-from scan_scenes import parts_photo
+from scan_scenes import as_jpeg, parts_photo
 
 FIELDS = "x", "y", "width", "height", "area", "center_x", "center_y"
 
@@ -113,6 +113,13 @@ def test_a_photo_needs_no_parameters(server, part, ground):
         assert result["foreground"] == ("dark" if part < ground else "light")
         assert result["count"] == len(centers)
         assert np.linalg.norm(rows_of(result)[:, None, 5:] - centers, axis=2).min(0).max() < 1
+
+
+@pytest.mark.parametrize("ground", [30, 210])
+def test_an_empty_background_has_no_parts(server, ground):
+    jpeg = as_jpeg(np.full((90, 120), ground))
+    assert components(server, jpeg)["count"] == 0
+    assert components(server, jpeg, foreground="light")["count"] > 10
 
 
 def test_drawing_boxes_each_listed_component(server):
