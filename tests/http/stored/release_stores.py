@@ -3,6 +3,7 @@
     KILN_BINARY=RELEASE PYTHONPATH=tests/http python tests/http/stored/release_stores.py FOLDER
 
 format_1/ is from the release ea5b533, and never changes. A new format gets a folder of its own.
+release_tenants.py does the same for tenants, keys and usage.
 """
 
 import hashlib
@@ -68,24 +69,33 @@ def fill_and_kill(server, folder):
     return jobs
 
 
-def write(out, folder, names, *flags, before_copy=lambda: None):
+def write(out, fill, folder, names, *flags, before_copy=lambda: None):
     flags += ("--job-ttl-seconds", str(2**32 - 1), "--replica", "released")
     with Server(*flags, config=TENANTS, workers=1) as server:
-        jobs = fill_and_kill(server, folder)
+        shown = fill(server, folder)
     before_copy()
     out.mkdir(parents=True)
-    (out / "jobs.json").write_text(json.dumps(jobs) + "\n")
+    (out / "shown.json").write_text(json.dumps(shown) + "\n")
     for name in names:
         (out / f"{name}.xz").write_bytes(lzma.compress((folder / name).read_bytes()))
 
 
-def main(out):
+def write_both(out, fill, *more_flags):
     with tempfile.TemporaryDirectory() as name:
-        write(out / "sqlite", Path(name), ["jobs.db", "jobs.db-wal"], "--data-dir", name)
+        write(
+            out / "sqlite",
+            fill,
+            Path(name),
+            ["jobs.db", "jobs.db-wal"],
+            "--data-dir",
+            name,
+            *more_flags,
+        )
     with tempfile.TemporaryDirectory() as name, Redis(name, "--rdbcompression", "no") as redis:
-        flags = ("--store", redis.url)
+        flags = ("--store", redis.url, *more_flags)
         write(
             out / "redis",
+            fill,
             Path(name),
             ["dump.rdb"],
             *flags,
@@ -94,4 +104,4 @@ def main(out):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    write_both(Path(sys.argv[1]), fill_and_kill)

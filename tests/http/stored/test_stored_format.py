@@ -13,9 +13,8 @@ import pytest
 from harness import noise, to_npy
 from release_stores import DELETED, QUEUED, TENANTS, pattern
 from stores import Redis, files_with, result, send, submit, wait_for_erasure
-from wire import ADMIN_KEY, key_of
+from wire import ADMIN_KEY, TINY, events, key_of
 
-RELEASED = Path(__file__).parent / "format_1"
 MIB = 2**20
 FAR_MS = 99999999999999
 ENDED, WAITING = "a" * 32, "b" * 32
@@ -142,7 +141,10 @@ def test_format_1_opens(start_server, request, tmp_path, kind):
 def test_a_new_sqlite_store_that_says_format_1_has_its_schema(start_server, tmp_path):
     def layout(folder):
         with open_database(folder) as database:
-            rows = database.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")
+            rows = database.execute(  # without the tables that the first usage makes
+                "SELECT sql FROM sqlite_master WHERE sql IS NOT NULL AND tbl_name NOT IN "
+                "('tenant_records', 'usage', 'usage_writers', 'key_uses')"
+            )
             schema = sorted("".join(sql.split()) for (sql,) in rows)
             return database.execute("PRAGMA user_version").fetchone(), schema
 
@@ -157,11 +159,21 @@ def test_a_new_sqlite_store_that_says_format_1_has_its_schema(start_server, tmp_
     assert layout(tmp_path / "new") == layout(tmp_path)
 
 
-def unpack(kind, folder):
-    """Returns the jobs as the release described them, by tenant."""
-    for file in (RELEASED / kind).glob("*.xz"):
+def unpack(sample, kind, folder):
+    """Returns what the release showed of the store."""
+    source = Path(__file__).parent / sample / kind
+    for file in source.glob("*.xz"):
         (folder / file.stem).write_bytes(lzma.decompress(file.read_bytes()))
-    return json.loads((RELEASED / kind / "jobs.json").read_text())
+    return json.loads((source / "shown.json").read_text())
+
+
+@contextlib.contextmanager
+def store_flags(kind, folder):
+    if kind == "sqlite":
+        yield "--data-dir", str(folder)
+        return
+    with Redis(folder, "--appendonly", "no") as redis:
+        yield "--store", redis.url
 
 
 def check_released_job(client, key, shown, sha256=None, detail=None):
@@ -183,11 +195,8 @@ def check_released_job(client, key, shown, sha256=None, detail=None):
 
 @pytest.mark.parametrize("kind", ["sqlite", "redis"])
 def test_a_store_that_a_killed_release_left_opens_whole(start_server, tmp_path, kind):
-    tenants = unpack(kind, tmp_path)
-    with contextlib.ExitStack() as stack:
-        flags = ("--data-dir", str(tmp_path))
-        if kind == "redis":
-            flags = ("--store", stack.enter_context(Redis(tmp_path, "--appendonly", "no")).url)
+    tenants = unpack("format_1", kind, tmp_path)
+    with store_flags(kind, tmp_path) as flags:
         server = start_server(*flags, config=TENANTS)
         admin = server.with_key(ADMIN_KEY)
         admin.post("/v1/tenants", {"id": "added"}).expect(201)
@@ -204,8 +213,35 @@ def test_a_store_that_a_killed_release_left_opens_whole(start_server, tmp_path, 
             assert client.get("/v1/jobs").json()["stored_bytes"] == 0
 
 
+@pytest.mark.parametrize("kind", ["sqlite", "redis"])
+def test_the_tenants_keys_and_usage_that_a_release_left_open_whole(start_server, tmp_path, kind):
+    shown = unpack("format_1_tenants", kind, tmp_path)
+    kept = shown["keys"].pop("kept")
+    with store_flags(kind, tmp_path) as flags:
+        admin = start_server(*flags, config=TENANTS, key=ADMIN_KEY, workers=1)
+        assert shown["tenant"].items() <= admin.get("/v1/tenants/shop").json().items()
+        for path, reply in shown["replies"].items():
+            if reply.get("account") == 2:  # the queued job adds to today, which may be that day
+                (then,), (now,) = reply["days"], admin.get(path).json()["days"]
+                assert now["succeeded"] - then["succeeded"] in (0, 1)
+                assert (now["bytes_in"], now["bytes_out"]) == (then["bytes_in"], then["bytes_out"])
+            else:
+                assert admin.get(path).json() == reply
+        for key in shown["keys"].values():
+            admin.with_key(key["key"]).get("/v1/usage").problem(401, "unauthorized")
+        assert admin.post("/v1/tenants", {"id": "gone"}).json(201)["account"] == 2
+
+        # On Redis, the dead server's claim would have to run out first.
+        for path in shown["jobs"][: 2 if kind == "sqlite" else 1]:
+            assert result(admin.with_key(kept["key"]), path).body == admin.op("flip", TINY).body
+        listed = admin.with_key(kept["key"]).get("/v1/jobs").json()["jobs"]
+        assert [f"/v1/jobs/{job['id']}" for job in reversed(listed)] == shown["jobs"]
+        admin.stop()
+        assert kind == "redis" or events(admin, "stored_job")[0]["key_id"] == kept["id"]
+
+
 def test_what_a_release_left_in_free_pages_is_erased(start_server, tmp_path):
-    unpack("sqlite", tmp_path)
+    unpack("format_1", "sqlite", tmp_path)
     assert "jobs.db" in files_with(tmp_path, DELETED)
     start_server("--data-dir", str(tmp_path))  # without the tenants, so no job reuses a page
     wait_for_erasure(tmp_path, DELETED)
