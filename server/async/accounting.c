@@ -3,6 +3,7 @@
 #include "api/problem.h"
 #include "api/timing.h"
 #include "core/ops/op.h"
+#include "server/config/calendar.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -47,6 +48,7 @@ static void log_job(const struct kiln_run *run, enum kiln_status status)
     kiln_log_member(&line, "job_id", run->claim.id);
     kiln_log_member(&line, "path", run->request.route);
     kiln_log_member(&line, "tenant", kiln_tenant_id(run->caller.tenant));
+    kiln_log_member(&line, "key_id", run->key_id);
     kiln_log_member(&line, "code", kiln_problem_kind(status)->code);
     kiln_log_member(&line, "device", run->outcome->device);
     kiln_bytes_printf(&line, ",\"attempts\":%" PRId64 ",\"run_ms\":" KILN_MS_FORMAT,
@@ -69,8 +71,10 @@ void kiln_run_account(const struct kiln_run *run, const struct kiln_error *error
     enum kiln_status status = error->status;
     if (status != KILN_OK)
         list_failure(run, error);
-    kiln_tenant_add_usage(run->caller.tenant, (struct kiln_usage){.succeeded = status == KILN_OK,
-                                                                  .failed = status != KILN_OK});
+    kiln_tenant_add_usage(
+        run->caller.tenant,
+        (struct kiln_usage){.succeeded = status == KILN_OK, .failed = status != KILN_OK},
+        kiln_today());
     add_to_metrics(run, status);
     if (run->async->settings->log_requests)
         log_job(run, status);

@@ -52,8 +52,8 @@ struct kiln_async {
     _Atomic uint64_t quiet_until_ns; /* no failure of the store is logged before this */
 
     atomic_bool are_dedications_unknown; /* stored jobs wait meanwhile, so that none is shared */
-    atomic_bool
-        are_tenants_unknown; /* the store has not been read, so an unknown key may be good */
+    atomic_bool are_tenants_unknown;     /* the store is unread, so an unknown key may be good */
+    atomic_bool are_all_tenants_unknown; /* and the config file has none but the admin */
 
     /* For /metrics. */
     atomic_bool is_usage_unsaved;

@@ -4,8 +4,6 @@
 #include "server/config/calendar.h"
 #include "workers/control.h"
 
-#include <inttypes.h>
-#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,10 +25,9 @@ struct kiln_ledger {
     struct kiln_ticker ticker;
     char writer[KILN_STORED_ID_BYTES];
 
-    pthread_mutex_t saving;  /* taken first, and held over calls of the store; guards these three */
+    pthread_mutex_t saving;  /* taken first, and held over calls of the store; guards these two */
     struct ledger_rows sent; /* the batch that the store has yet to confirm */
     int64_t sequence;
-    bool is_failing;
 
     pthread_mutex_t lock;
     struct ledger_rows waiting;
@@ -92,7 +89,7 @@ static void collect_worker_time(struct kiln_async *async)
     for (size_t i = 0; i < list.size / sizeof *costs; i++) {
         struct kiln_tenant *tenant = kiln_tenants_find(async->tenants, costs[i].id).tenant;
         if (tenant)
-            kiln_tenant_add_worker_time(tenant, costs[i].cost_ns);
+            kiln_tenant_add_worker_time(tenant, costs[i].cost_ns, kiln_today());
     }
     kiln_bytes_free(&list);
 }
@@ -133,7 +130,16 @@ static bool prepare_batch(struct kiln_ledger *self)
     return sent->days.size + sent->uses.size > 0;
 }
 
-/* With `saving`. An outage is logged once, as a server that needs no store may never have one. */
+/* Whether nobody has asked for the usage: the server has no keys, and so nobody to bill, and has
+ * only the default folder, which it has never been able to use. That is no fault to report. */
+static bool is_unwanted(const struct kiln_async *async)
+{
+    return !async->is_store_shared && !async->settings->data_dir[0] &&
+           kiln_data_dir_state(async->data_dir) != KILN_DATA_DIR_OPEN &&
+           kiln_tenants_identify(async->tenants, NULL, 0).is_anonymous;
+}
+
+/* With `saving`. An outage is logged only as it begins, since it may never end. */
 static bool send_batch(struct kiln_ledger *self, struct kiln_store *store)
 {
     struct ledger_rows *sent = &self->sent;
@@ -146,24 +152,26 @@ static bool send_batch(struct kiln_ledger *self, struct kiln_store *store)
         .use_count = sent->uses.size / sizeof *batch.uses,
     };
     struct kiln_error err;
-    bool was_failing = self->is_failing;
-    self->is_failing = store->ops->add_usage(store, &batch, &err) != KILN_OK;
-    self->async->is_usage_unsaved = self->is_failing;
-    if (!self->is_failing)
+    bool is_saved = store->ops->add_usage(store, &batch, &err) == KILN_OK;
+    if (is_saved)
         sent->days.size = sent->uses.size = 0;
-    else if (!was_failing)
+    bool is_failing = !is_saved && !is_unwanted(self->async);
+    bool was_failing = atomic_exchange(&self->async->is_usage_unsaved, is_failing);
+    if (is_failing && !was_failing)
         kiln_log(self->async->log, KILN_LOG_WARNING, "usage_unsaved",
                  "Usage waits in memory until the store can be written. %s", err.detail);
-    return !self->is_failing;
+    return is_saved;
 }
 
-void kiln_ledger_save(struct kiln_ledger *self, struct kiln_store *store)
+bool kiln_ledger_save(struct kiln_ledger *self, struct kiln_store *store)
 {
     kiln_ledger_collect(self);
     pthread_mutex_lock(&self->saving);
-    while (prepare_batch(self) && send_batch(self, store))
-        continue;
+    bool is_saved = true;
+    while (is_saved && prepare_batch(self))
+        is_saved = send_batch(self, store);
     pthread_mutex_unlock(&self->saving);
+    return is_saved;
 }
 
 static uint32_t tick(void *user)
@@ -220,8 +228,11 @@ void kiln_ledger_destroy(struct kiln_ledger **ledger)
     self->async->give_up_ns = kiln_now_ns() + LAST_SAVE_MS * KILN_NS_PER_MS;
     if (self->store)
         kiln_ledger_save(self, self->store);
-    log_lost(self->async->log, &self->sent.days, true);
-    log_lost(self->async->log, &self->waiting.days, false);
+    if (!is_unwanted(self->async)) {
+        /* Only a store across a network can take a write and then fail to say so. */
+        log_lost(self->async->log, &self->sent.days, self->async->is_store_shared);
+        log_lost(self->async->log, &self->waiting.days, false);
+    }
     kiln_store_destroy(&self->store);
     free_rows(&self->sent);
     free_rows(&self->waiting);

@@ -15,11 +15,11 @@ void kiln_ledger_destroy(struct kiln_ledger **ledger);
 
 /* Any thread may call these. */
 
-/* Takes in what the tenants have used. Call it before they are replaced, as the pool and the keys
- * forget what they have counted. It does not wait for the store. */
+/* Gathers what the tenants have used, without waiting for the store. Call it before tenants are
+ * replaced, which drops the keys' last uses and the worker time of removed tenants. */
 void kiln_ledger_collect(struct kiln_ledger *self);
 
-/* Collects, and tries to save it all through the caller's connection. */
-void kiln_ledger_save(struct kiln_ledger *self, struct kiln_store *store);
+/* Collects, and saves it all through the caller's connection. False if some is left unsaved. */
+bool kiln_ledger_save(struct kiln_ledger *self, struct kiln_store *store);
 
 #endif

@@ -62,6 +62,7 @@ enum kiln_status kiln_run_claim(struct kiln_async *async, struct kiln_ticker *ti
     }
     (*async->in_flight)++;
     run->claim = kiln_claim_make(tenant, &job);
+    memcpy(run->key_id, job.key_id, sizeof run->key_id);
     run->content = job.content;
     run->interruptions = job.interruptions;
     run->claimed_ns = kiln_now_ns();

@@ -15,7 +15,8 @@ struct kiln_run {
     struct kiln_ticker *ticker; /* woken when the pool answers */
     struct kiln_caller caller;
     struct kiln_claim claim;
-    struct kiln_saved_request request; /* lies in `text` */
+    char key_id[KILN_STORED_KEY_ID_BYTES]; /* of the key that sent it, for the log */
+    struct kiln_saved_request request;     /* lies in `text` */
     struct kiln_bytes text;
     struct kiln_content content;
     int64_t interruptions;

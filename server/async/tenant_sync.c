@@ -4,7 +4,6 @@
 #include "server/async/ticker.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     POLL_MS = 500
@@ -33,25 +32,26 @@ struct kiln_tenant_sync {
 static enum kiln_status publish(struct kiln_tenant_sync *self, struct kiln_error *err)
 {
     enum kiln_status status = kiln_catalog_publish(self->catalog, self->adopt, self->user, err);
-    if (status == KILN_OK)
-        self->async->are_tenants_unknown =
-            !self->has_read_store && !kiln_catalog_is_open(self->catalog);
-    return status;
+    if (status != KILN_OK)
+        return status;
+    bool are_unknown = !self->has_read_store && !kiln_catalog_is_open(self->catalog);
+    self->async->are_tenants_unknown = are_unknown;
+    self->async->are_all_tenants_unknown =
+        are_unknown && kiln_catalog_file_has_only_admin(self->catalog);
+    return KILN_OK;
 }
 
-static enum kiln_status take_page(struct kiln_tenant_sync *self, const struct kiln_bytes *texts,
-                                  struct kiln_error *err)
+static enum kiln_status take_page(struct kiln_tenant_sync *self,
+                                  const struct kiln_tenant_feed *feed, struct kiln_error *err)
 {
     bool ok = true;
+    struct kiln_feed_entry entry;
     pthread_mutex_lock(&self->lock);
-    for (size_t at = 0; at < texts->size && ok;) {
-        const char *id = (const char *)texts->data + at;
-        const char *record = id + strlen(id) + 1;
+    for (size_t at = 0; ok && kiln_tenant_feed_next(feed, &at, &entry);) {
         struct kiln_account_name ended = {""};
-        ok = kiln_catalog_take(self->catalog, id, record, &ended);
+        ok = kiln_catalog_take(self->catalog, entry.id, entry.record, &ended);
         if (ended.text[0])
             kiln_cleanup_add(self->cleanup, &ended);
-        at += strlen(id) + strlen(record) + 2;
     }
     pthread_mutex_unlock(&self->lock);
     return ok ? KILN_OK : kiln_fail_memory(err);
@@ -66,7 +66,7 @@ static enum kiln_status read_changes(struct kiln_tenant_sync *self, struct kiln_
     do {
         feed.texts.size = 0;
         if (store->ops->read_tenants(store, &feed, err) == KILN_OK &&
-            take_page(self, &feed.texts, err) == KILN_OK)
+            take_page(self, &feed, err) == KILN_OK)
             self->revision = feed.after;
     } while (err->status == KILN_OK && feed.texts.size > 0 && feed.after < feed.last_revision);
     kiln_bytes_free(&feed.texts);
@@ -101,7 +101,8 @@ static enum kiln_status read_store(struct kiln_tenant_sync *self, struct kiln_st
     return err->status;
 }
 
-/* Each counts as saved once it has been read again. On a conflict another replica is at work. */
+/* Writes the records that the store has lost. Each counts as saved only once it has been read back.
+ * A conflict means that another replica is writing too, so the rest waits for the next poll. */
 static void write_back(struct kiln_tenant_sync *self, struct kiln_store *store)
 {
     struct kiln_error err = {0};
@@ -130,8 +131,9 @@ static bool is_open(struct kiln_tenant_sync *self)
     return has_no_keys;
 }
 
-/* With `reading`. The contexts are read first, or a dedicated tenant's first jobs could be shared.
- * The tenants in a default folder that another server keeps are that server's. */
+/* With `reading`. It waits until the dedicated contexts have been read, or a dedicated tenant's
+ * first jobs could run on a shared one. A default folder that another server keeps is not read, as
+ * its tenants are that server's. */
 static enum kiln_status refresh(struct kiln_tenant_sync *self, struct kiln_store *store,
                                 struct kiln_error *err)
 {

@@ -2,33 +2,50 @@
 #include "api/imgproxy/text.h"
 #include "api/imgproxy/url.h"
 #include "core/base/suggest.h"
+#include "server/async/tenant_lookup.h"
 #include "server/cli/commands.h"
 #include "server/cli/probe.h"
 #include "server/config/config.h"
+#include "server/tenants/tenant_record.h"
 
 #include <unistd.h>
 
 #define EXAMPLE "kiln sign shop rs:fit:300:300/plain/local:///cat.jpg --config kiln.json"
 
-static enum kiln_status find_delivery(const struct kiln_tenant_config *config, const char *id,
-                                      const struct kiln_delivery **out, struct kiln_error *err)
+static enum kiln_status read_stored(const struct kiln_settings *settings, const char *id,
+                                    const char *advice, struct kiln_delivery **out,
+                                    struct kiln_error *err)
+{
+    struct kiln_tenant_config_tenant tenant = {0};
+    json_t *record = NULL;
+    if (kiln_tenant_lookup(settings, id, &record, err) != KILN_OK)
+        kiln_error_prefix(err, "The config file lacks this tenant, and the store cannot be read. ");
+    else if (!kiln_tenant_record_settings(record))
+        kiln_fail(err, KILN_INVALID_REQUEST, "There is no tenant '%.64s'. %s", id, advice);
+    else
+        err->status = kiln_tenant_read_delivery(kiln_tenant_record_settings(record), &tenant, err);
+    json_decref(record);
+    *out = tenant.delivery;
+    return err->status;
+}
+
+/* The config file comes before the store, as in a server. The caller releases *out. */
+static enum kiln_status find_delivery(const struct kiln_settings *settings,
+                                      const struct kiln_tenant_config *config, const char *id,
+                                      struct kiln_delivery **out, struct kiln_error *err)
 {
     struct kiln_suggestion suggestion = {.typed = id};
     for (size_t i = 0; i < config->tenant_count; i++) {
         kiln_suggestion_offer(&suggestion, config->tenants[i].id);
-        if (strcmp(config->tenants[i].id, id) != 0)
-            continue;
-        *out = config->tenants[i].delivery;
-        if (*out && ((*out)->signing_count > 0 || (*out)->allows_unsigned))
+        if (strcmp(config->tenants[i].id, id) == 0) {
+            *out = kiln_delivery_hold(config->tenants[i].delivery);
             return KILN_OK;
-        return kiln_fail(err, KILN_INVALID_REQUEST,
-                         "The tenant '%s' has no key to sign with. Add \"signing\" to its "
-                         "\"delivery\".",
-                         id);
+        }
     }
-    return kiln_fail(err, KILN_INVALID_REQUEST, "There is no tenant '%.64s'. %s", id,
-                     config->is_open ? "Name the config file with --config."
-                                     : kiln_suggestion_advice(&suggestion));
+    const char *advice = config->is_open || !suggestion.nearest
+                             ? "Give the server's --config, and its --store or --data-dir."
+                             : kiln_suggestion_advice(&suggestion);
+    return read_stored(settings, id, advice, out, err);
 }
 
 /* What a browser would escape or cut off must be escaped before the signature is made. */
@@ -76,6 +93,11 @@ static enum kiln_status print_url(const struct kiln_settings *settings, const ch
                                   const struct kiln_delivery *delivery, const char *typed,
                                   struct kiln_error *err)
 {
+    if (!delivery || (delivery->signing_count == 0 && !delivery->allows_unsigned))
+        return kiln_fail(err, KILN_INVALID_REQUEST,
+                         "The tenant '%s' has no key to sign with. Add \"signing\" to its "
+                         "\"delivery\".",
+                         id);
     struct kiln_bytes path = {0};
     write_path(&path, typed);
     enum kiln_status status =
@@ -101,12 +123,13 @@ enum kiln_status kiln_command_sign(char *const *arguments, struct kiln_error *er
     const struct kiln_invocation invocation = {.flags = arguments + 2, .environment = environ};
     struct kiln_settings settings;
     struct kiln_tenant_config config;
-    const struct kiln_delivery *delivery = NULL;
+    struct kiln_delivery *delivery = NULL;
     enum kiln_status status = kiln_config_load(&invocation, &settings, &config, err);
     if (status == KILN_OK)
-        status = find_delivery(&config, arguments[0], &delivery, err);
-    if (status == KILN_OK && delivery)
+        status = find_delivery(&settings, &config, arguments[0], &delivery, err);
+    if (status == KILN_OK)
         status = print_url(&settings, arguments[0], delivery, arguments[1], err);
+    kiln_delivery_release(&delivery);
     kiln_tenant_config_destroy(&config);
     return status;
 }

@@ -16,6 +16,11 @@ int64_t kiln_wall_ms(void)
     return now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
 }
 
+int64_t kiln_today(void)
+{
+    return kiln_wall_ms() / KILN_MS_PER_DAY;
+}
+
 struct kiln_date_text kiln_date_format(int64_t day)
 {
     struct kiln_date_text date = {""};

@@ -11,6 +11,7 @@ struct kiln_date_text {
 };
 
 int64_t kiln_wall_ms(void);
+int64_t kiln_today(void); /* in days */
 
 /* A date, a time and its offset, as in 2027-01-31T12:00:00Z. False for anything else. */
 KILN_MUST_CHECK bool kiln_time_read(const char *text, int64_t *ms);

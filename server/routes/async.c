@@ -43,6 +43,8 @@ static enum kiln_store_next add(struct kiln_store_operation *operation, struct k
                                   .quota_bytes =
                                       (int64_t)kiln_caller_of(exchange)->quota.max_stored_bytes,
                                   .keep_ms = kiln_async_keep_ms(request->async) + QUEUED_TTL_MS};
+    (void)snprintf(wanted.key_id, sizeof wanted.key_id, "%s",
+                   kiln_caller_of(exchange)->key_id.text);
     struct kiln_stored_job job;
     if (kiln_pieces_add(&request->progress, store, &wanted, &job, &exchange->error) == KILN_OK &&
         !request->progress.is_complete)

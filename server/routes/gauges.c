@@ -87,7 +87,7 @@ static void write_server(struct kiln_bytes *out, struct kiln_server *server,
     struct kiln_connection_stats connections = kiln_connections_stats(server->connections);
     const struct reading readings[] = {
         {"kiln_ready", "Whether /readyz passes.",
-         server->state == KILN_SERVER_SERVING && kiln_pool_ready(server->pool)},
+         kiln_check_readiness(server, &(struct kiln_error){0}) == KILN_OK},
         {"kiln_in_flight_requests", "Jobs and changes, from headers to last byte.",
          server->accepted_requests},
         {"kiln_queued_jobs", "Jobs that wait.", snapshot->queued},

@@ -3,6 +3,7 @@
 #include "api/problem.h"
 #include "api/timing.h"
 #include "api/trace.h"
+#include "server/config/calendar.h"
 #include "server/http/listener.h"
 #include "server/routes/route.h"
 #include "server/sources/gather.h"
@@ -58,13 +59,15 @@ static const char *find_device(const struct kiln_exchange *exchange)
 }
 
 /* An image's URL is a credential, and its source may hold another. An admin may send a key in
- * place of its id. */
+ * place of its id, even with a method or a path that no route has. */
 static const char *path_to_log(const struct kiln_exchange *exchange)
 {
     const struct kiln_route *route = kiln_request_of(exchange)->route;
-    const char *key_id = kiln_path_argument(exchange, 1);
-    bool may_hold_key = route && strlen(key_id) >= sizeof(struct kiln_key_id);
-    return kiln_route_is_signed(route) || may_hold_key ? route->path : exchange->path;
+    if (kiln_route_is_signed(route))
+        return route->path;
+    const char *keys = strstr(exchange->path, "/keys/");
+    bool may_hold_key = keys && strcspn(keys + strlen("/keys/"), "/") >= sizeof(struct kiln_key_id);
+    return may_hold_key ? "/v1/tenants/{id}/keys/{key_id}" : exchange->path;
 }
 
 /* A request that joined another's fetch is known to the origin by that one's trace. */
@@ -159,8 +162,7 @@ static uint64_t bytes_sent(const struct kiln_exchange *exchange, int end)
     return was_answered && !was_cut_off && has_body ? kiln_reply_bytes(&exchange->reply) : 0;
 }
 
-/* A job that was stored has neither succeeded nor failed yet. The replica that runs it counts that.
- */
+/* A stored job counts as succeeded or failed later, on the replica that runs it. */
 static struct kiln_usage job_usage(const struct kiln_exchange *exchange, int end,
                                    uint64_t bytes_out)
 {
@@ -199,9 +201,9 @@ void kiln_record(const struct kiln_exchange *exchange, enum kiln_exchange_end en
     };
     uint64_t bytes_out = bytes_sent(exchange, sample.end);
     if (request->is_metered)
-        kiln_tenant_add_usage(tenant, job_usage(exchange, sample.end, bytes_out));
+        kiln_tenant_add_usage(tenant, job_usage(exchange, sample.end, bytes_out), kiln_today());
     else if (request->is_download)
-        kiln_tenant_add_usage(tenant, (struct kiln_usage){.bytes_out = bytes_out});
+        kiln_tenant_add_usage(tenant, (struct kiln_usage){.bytes_out = bytes_out}, kiln_today());
     if (request->is_metered && sample.end != KILN_OK && sample.end == (int)exchange->error.status)
         list_failure(exchange);
     if (request->is_metered || request->is_in_flight)

@@ -84,4 +84,7 @@ kiln_step kiln_route_healthz;
 kiln_step kiln_route_readyz;
 kiln_step kiln_route_metrics;
 
+/* What /readyz answers. */
+enum kiln_status kiln_check_readiness(const struct kiln_server *server, struct kiln_error *err);
+
 #endif

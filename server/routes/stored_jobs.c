@@ -252,5 +252,9 @@ enum kiln_status kiln_route_purge_stored(struct kiln_exchange *exchange)
         return kiln_fail(&exchange->error, KILN_NOT_FOUND,
                          "No tenant can have the id '%s'. GET /v1/tenants lists the present ones.",
                          tenant);
+    if (kiln_caller_is_barred_from(kiln_caller_of(exchange), tenant))
+        return kiln_fail(&exchange->error, KILN_CONFLICT,
+                         "This server has no keys, so it deletes only the jobs of 'anonymous'. "
+                         "Use a server that has \"admin_keys\".");
     return submit(exchange, (const char *const[]){NULL}, purge);
 }

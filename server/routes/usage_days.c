@@ -8,8 +8,6 @@
 #include "server/routes/input.h"
 #include "server/routes/store_request.h"
 
-#include <string.h>
-
 enum {
     DEFAULT_DAYS = 31,
     MAX_DAYS = 1000,
@@ -59,13 +57,16 @@ static void reply_json(struct kiln_store_request *request, const struct kiln_usa
     kiln_bytes_printf(out, "]}\n");
 }
 
-/* `is_known` is false for an id that is a tenant's only if it has usage. */
+/* Unless the id `is_known` as a tenant's, a period without usage gives 404. */
 static void reply_with_days(struct kiln_store_request *request, struct kiln_store *store,
                             bool is_known)
 {
     struct kiln_exchange *exchange = request->exchange;
     struct kiln_account_name account = kiln_account_name(request->billing.id, request->account);
-    kiln_ledger_save(request->async->ledger, store);
+    if (!kiln_ledger_save(request->async->ledger, store)) { /* the totals would be too low */
+        kiln_async_fail_unavailable(request->async, &exchange->error);
+        return;
+    }
     store->ops->read_usage(store, account.text, request->billing.first_day,
                            request->billing.last_day, &request->text, &exchange->error);
     if (!kiln_store_request_ok(request))
@@ -128,7 +129,7 @@ static enum kiln_status read_period(struct kiln_store_request *request, const ch
                                     const char *to)
 {
     struct kiln_error *err = &request->exchange->error;
-    int64_t last = kiln_wall_ms() / KILN_MS_PER_DAY;
+    int64_t last = kiln_today();
     if (read_date("to", to, &last, err) != KILN_OK)
         return err->status;
     int64_t first = KILN_MAX(last - DEFAULT_DAYS + 1, 0);
@@ -159,16 +160,12 @@ enum kiln_status kiln_route_own_usage_days(struct kiln_exchange *exchange)
     return kiln_store_request_submit(request, show_own);
 }
 
-/* A server without keys may share a store with servers that have tenants, and shows none of them.
- */
 enum kiln_status kiln_route_usage_days(struct kiln_exchange *exchange)
 {
     static const char *const names[] = {"from", "to", "account", NULL};
     struct kiln_error *err = &exchange->error;
-    const struct kiln_caller *caller = kiln_caller_of(exchange);
     const char *id = kiln_path_argument(exchange, 0);
-    if (!kiln_tenant_id_is_valid(id) ||
-        (caller->is_anonymous && strcmp(id, kiln_tenant_id(caller->tenant)) != 0))
+    if (!kiln_tenant_id_is_valid(id) || kiln_caller_is_barred_from(kiln_caller_of(exchange), id))
         return kiln_fail_no_tenant(err, id);
     const char *values[KILN_COUNT(names)] = {NULL};
     uint64_t account = 0;

@@ -364,3 +364,8 @@ bool kiln_catalog_is_open(const struct kiln_catalog *self)
 {
     return self->file.is_open;
 }
+
+bool kiln_catalog_file_has_only_admin(const struct kiln_catalog *self)
+{
+    return self->file.tenant_count == 1 && find_in_file(self, KILN_ADMIN_TENANT);
+}

@@ -1,7 +1,7 @@
 /* All the tenants that a server knows: those of its config file, and the store's records. Where
- * both have an id, a host or a key, the file's counts. A server without keys has no stored tenants.
+ * both have an id, a host or a key, the file wins. A server without keys has no stored tenants.
  *
- * This is only the reasoning: it calls neither store nor pool, and its caller locks. */
+ * It calls neither the store nor the pool. It has no lock, so its caller must hold one. */
 #ifndef KILN_SERVER_TENANTS_CATALOG_H
 #define KILN_SERVER_TENANTS_CATALOG_H
 
@@ -23,9 +23,9 @@ KILN_MUST_CHECK enum kiln_status kiln_catalog_set_file(struct kiln_catalog *self
                                                        struct kiln_tenant_config *file,
                                                        struct kiln_error *err);
 
-/* Takes a record that the store has, unless the catalog has a later one, which is then unsaved. If
- * the record shows that an account has lately ended, it names that in *ended. False without memory.
- */
+/* Takes a record that was read from the store. If the catalog has a later one, it keeps that, and
+ * marks it as unsaved. If the record shows that a tenant was recently deleted, *ended names its
+ * account. False without memory. */
 KILN_MUST_CHECK bool kiln_catalog_take(struct kiln_catalog *self, const char *id, const char *text,
                                        struct kiln_account_name *ended);
 
@@ -56,9 +56,10 @@ KILN_MUST_CHECK enum kiln_status kiln_catalog_describe_keys(const struct kiln_ca
                                                             const char *id, json_t **out,
                                                             struct kiln_error *err);
 
-/* The highest that the id has had. */
+/* The highest account that the id has had, or 0. */
 uint32_t kiln_catalog_last_account(const struct kiln_catalog *self, const char *id);
 
 bool kiln_catalog_is_open(const struct kiln_catalog *self);
+bool kiln_catalog_file_has_only_admin(const struct kiln_catalog *self);
 
 #endif

@@ -1,7 +1,5 @@
 #include "server/tenants/tenant.h"
 
-#include "server/config/calendar.h"
-
 #include <inttypes.h>
 #include <math.h>
 #include <pthread.h>
@@ -99,6 +97,9 @@ void kiln_tenant_remove(struct kiln_tenant *tenant)
     tenant->is_removed = true;
     kiln_tenant_configure(tenant,
                           &(struct kiln_tenant_config_tenant){.quota = kiln_tenant_quota(tenant)});
+    pthread_mutex_lock(&tenant->lock);
+    kiln_failures_clear(&tenant->failures);
+    pthread_mutex_unlock(&tenant->lock);
 }
 
 bool kiln_tenant_add(struct kiln_tenant *tenant)
@@ -108,7 +109,6 @@ bool kiln_tenant_add(struct kiln_tenant *tenant)
     tenant->was_added = true;
     tenant->usage = (struct kiln_usage){.in_flight = tenant->usage.in_flight};
     tenant->tokens_spent = 0;
-    kiln_failures_clear(&tenant->failures);
     pthread_mutex_unlock(&tenant->lock);
     tenant->is_removed = false;
     return is_back;
@@ -281,17 +281,17 @@ void kiln_tenant_leave(struct kiln_tenant *tenant)
     pthread_mutex_unlock(&tenant->lock);
 }
 
-/* With the lock. Today's counts, which are then to be collected. */
-static int64_t *unsaved_counts(struct kiln_tenant *tenant)
+/* With the lock. Gives the day's counts to add to, and lists the tenant for the next collection. */
+static int64_t *unsaved_counts(struct kiln_tenant *tenant, int64_t day)
 {
-    int64_t day = KILN_MAX(kiln_wall_ms() / KILN_MS_PER_DAY, 1);
+    day = KILN_MAX(day, 1);
     if (tenant->unsaved[0].day == 0 && tenant->unsaved[1].day == 0)
         join_list(&tenant->active->first_unsaved, tenant, &tenant->next_unsaved);
     tenant->unsaved[day % 2].day = day;
     return tenant->unsaved[day % 2].counts;
 }
 
-void kiln_tenant_add_usage(struct kiln_tenant *tenant, struct kiln_usage more)
+void kiln_tenant_add_usage(struct kiln_tenant *tenant, struct kiln_usage more, int64_t day)
 {
     pthread_mutex_lock(&tenant->lock);
     tenant->usage.succeeded += more.succeeded;
@@ -300,7 +300,7 @@ void kiln_tenant_add_usage(struct kiln_tenant *tenant, struct kiln_usage more)
     tenant->usage.bytes_in += more.bytes_in;
     tenant->usage.bytes_out += more.bytes_out;
     if (more.succeeded + more.failed + more.refused + more.bytes_in + more.bytes_out > 0) {
-        int64_t *counts = unsaved_counts(tenant);
+        int64_t *counts = unsaved_counts(tenant, day);
         counts[KILN_USED_SUCCEEDED] += (int64_t)more.succeeded;
         counts[KILN_USED_FAILED] += (int64_t)more.failed;
         counts[KILN_USED_REFUSED] += (int64_t)more.refused;
@@ -310,10 +310,10 @@ void kiln_tenant_add_usage(struct kiln_tenant *tenant, struct kiln_usage more)
     pthread_mutex_unlock(&tenant->lock);
 }
 
-void kiln_tenant_add_worker_time(struct kiln_tenant *tenant, uint64_t ns)
+void kiln_tenant_add_worker_time(struct kiln_tenant *tenant, uint64_t ns, int64_t day)
 {
     pthread_mutex_lock(&tenant->lock);
-    unsaved_counts(tenant)[KILN_USED_WORKER_NS] += (int64_t)ns;
+    unsaved_counts(tenant, day)[KILN_USED_WORKER_NS] += (int64_t)ns;
     pthread_mutex_unlock(&tenant->lock);
 }
 
@@ -339,7 +339,8 @@ void kiln_active_tenants_collect_usage(struct kiln_active_tenants *active, struc
 void kiln_tenant_add_failure(struct kiln_tenant *tenant, const struct kiln_failure *failure)
 {
     pthread_mutex_lock(&tenant->lock);
-    kiln_failures_add(&tenant->failures, failure);
+    if (!tenant->is_removed)
+        kiln_failures_add(&tenant->failures, failure);
     pthread_mutex_unlock(&tenant->lock);
 }
 

@@ -25,12 +25,13 @@ struct kiln_active_tenants {
     struct kiln_tenant *_Atomic first_unsaved; /* have usage that the store lacks */
 };
 
-/* NULL without memory. It counts as removed until it is added, and joins `active` by itself. */
+/* NULL without memory. It counts as removed until it is added. It lists itself in `active` whenever
+ * it has something to collect. */
 struct kiln_tenant *kiln_tenant_create(const char *id, uint32_t account,
                                        struct kiln_active_tenants *active);
 void kiln_tenant_destroy(struct kiln_tenant **tenant);
 
-/* Takes the quota, and holds of its own on the delivery and the profile. */
+/* Copies the quota, and takes its own references to the delivery and the profile. */
 void kiln_tenant_configure(struct kiln_tenant *tenant,
                            const struct kiln_tenant_config_tenant *config);
 
@@ -80,9 +81,10 @@ void kiln_tenant_adopt_bucket(struct kiln_tenant *tenant, double tokens_spent, u
 
 void kiln_tenant_leave(struct kiln_tenant *tenant);
 
-/* Adds all but `in_flight` and `requests`, which kiln_tenant_enter counts. */
-void kiln_tenant_add_usage(struct kiln_tenant *tenant, struct kiln_usage more);
-void kiln_tenant_add_worker_time(struct kiln_tenant *tenant, uint64_t ns);
+/* Adds all but `in_flight` and `requests`, which kiln_tenant_enter counts. `day` is kiln_today's.
+ */
+void kiln_tenant_add_usage(struct kiln_tenant *tenant, struct kiln_usage more, int64_t day);
+void kiln_tenant_add_worker_time(struct kiln_tenant *tenant, uint64_t ns, int64_t day);
 
 /* Appends what those two have added since the last call, as a struct kiln_usage_day for each tenant
  * and day. */

@@ -332,6 +332,11 @@ struct kiln_active_tenants *kiln_tenants_active(struct kiln_tenants *tenants)
     return &tenants->active;
 }
 
+bool kiln_caller_is_barred_from(const struct kiln_caller *caller, const char *id)
+{
+    return caller->is_anonymous && strcmp(id, kiln_tenant_id(caller->tenant)) != 0;
+}
+
 struct kiln_tenant_limits kiln_caller_tenant_limits(const struct kiln_caller *caller)
 {
     return (struct kiln_tenant_limits){.tenant = kiln_tenant_id(caller->tenant),

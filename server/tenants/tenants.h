@@ -60,6 +60,10 @@ struct kiln_active_tenants *kiln_tenants_active(struct kiln_tenants *tenants);
 /* Appends a struct kiln_key_use for each key that was used since the last call. */
 void kiln_tenants_collect_key_uses(struct kiln_tenants *tenants, struct kiln_bytes *out);
 
+/* A server without keys may share a store with servers that have tenants. Everyone is its admin, so
+ * what the store has under any id but the caller's own is out of bounds. */
+bool kiln_caller_is_barred_from(const struct kiln_caller *caller, const char *id);
+
 /* The caller's limits: as the pool takes them, and as a call with nothing else filled in. */
 struct kiln_tenant_limits kiln_caller_tenant_limits(const struct kiln_caller *caller);
 struct kiln_job_call kiln_caller_terms(const struct kiln_caller *caller,

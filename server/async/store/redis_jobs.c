@@ -79,8 +79,8 @@ static enum kiln_status add(struct kiln_store *store, const struct kiln_new_job 
     kiln_redis_call_add(&call, "ttttiii", job->id, job->tenant, job->idempotency_key,
                         job->fingerprint, kiln_saved_request_bytes(request), job->quota_bytes,
                         job->keep_ms);
-    kiln_redis_call_add(&call, "tttt", request->route, request->query, request->content_type,
-                        request->accept);
+    kiln_redis_call_add(&call, "ttttt", request->route, request->query, request->content_type,
+                        request->accept, job->key_id);
     return done_with_job(run_within(store, &call, job->quota_bytes, err), out, err);
 }
 
@@ -148,6 +148,7 @@ static enum kiln_status claim(struct kiln_store *store, const char *tenant,
     read_texts(item_at(reply, 2), fields, KILN_REQUEST_FIELD_COUNT);
     if (reply)
         kiln_saved_request_read(fields, request, text, err);
+    (void)snprintf(out->key_id, sizeof out->key_id, "%s", text_at(reply, 3));
     return done_with_job(reply, out, err);
 }
 

@@ -92,7 +92,7 @@
 
 #define LUA_ADD LUA_PIECE \
     "local id, tenant, key, fingerprint, bytes, quota, keep = unpack(ARGV, 6, 12)\n" \
-    "local route, query, content_type, accept = unpack(ARGV, 13, 16)\n" \
+    "local route, query, content_type, accept, key_id = unpack(ARGV, 13, 17)\n" \
     "local earlier = key ~= '' and call('HGET', 'kiln:keys:' .. tenant, key)\n" \
     "if earlier and exists(tenant, earlier) then\n" \
     "  if call('HGET', job(earlier), 'fingerprint') ~= fingerprint then return {'conflict'} end\n" \
@@ -112,7 +112,8 @@
     "     'route', route, 'query', query, 'content_type', content_type, 'accept', accept,\n" \
     "     'idempotency_key', key, 'fingerprint', fingerprint, 'created_ms', now,\n" \
     "     'expires_ms', now + keep, 'attempts', 0, 'interruptions', 0, 'bytes', bytes,\n" \
-    "     'content', name, 'content_bytes', size, 'entry', call('XADD', queue, '*', 'id', id))\n" \
+    "     'key_id', key_id, 'content', name, 'content_bytes', size,\n" \
+    "     'entry', call('XADD', queue, '*', 'id', id))\n" \
     "if key ~= '' then call('HSET', 'kiln:keys:' .. tenant, key, id) end\n" \
     "call('ZADD', 'kiln:jobs:' .. tenant, sequence, id)\n" \
     "call('ZADD', 'kiln:expiry', now + keep, id)\n" \
@@ -184,7 +185,8 @@
     "call('HINCRBY', job(id), 'attempts', 1)\n" \
     "call('HINCRBY', job(id), 'interruptions', call('HGET', job(id), 'is_held') or 0)\n" \
     "call('HSET', job(id), 'state', 'queued', 'replica', replica, 'is_held', 1)\n" \
-    "return {'ok', view(id), call('HMGET', job(id), 'route', 'query', 'content_type', 'accept')}"
+    "return {'ok', view(id), call('HMGET', job(id), 'route', 'query', 'content_type', 'accept'),\n" \
+    "        call('HGET', job(id), 'key_id')}"
 
 #define LUA_HOLD LUA_JOBS \
     "local tenant, id, attempt, replica, state, is_held, idle = unpack(ARGV)\n" \

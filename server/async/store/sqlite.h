@@ -63,7 +63,7 @@ void kiln_sqlite_empty_log(struct kiln_sqlite *self);
 /* Between the transactions of a long task: pauses so that a waiting writer gets the lock. */
 void kiln_sqlite_yield(void);
 
-/* For a store that could not connect: calls `read` with a read-only connection that takes no lock
+/* For a store that is not connected: calls `read` with a read-only connection that takes no lock
  * on the folder. A failure is in self->err. */
 void kiln_sqlite_peek(struct kiln_sqlite *self, void (*read)(struct kiln_sqlite *, void *user),
                       void *user);

@@ -131,6 +131,29 @@ static void insert_job(struct kiln_sqlite *self, const struct kiln_new_job *job,
                     body->name, body->bytes);
 }
 
+static bool has_key_ids(struct kiln_sqlite *self)
+{
+    return kiln_sqlite_run(self, "SELECT 1 FROM pragma_table_info('jobs') WHERE name = 'key_id'",
+                           "");
+}
+
+/* The column is added with its first value. A release that does not know it leaves it alone. */
+static void write_key_id(struct kiln_sqlite *self, const struct kiln_new_job *job)
+{
+    if (!job->key_id[0])
+        return;
+    if (!has_key_ids(self))
+        kiln_sqlite_run(self, "ALTER TABLE jobs ADD COLUMN key_id TEXT", "");
+    kiln_sqlite_run(self, "UPDATE jobs SET key_id = ? WHERE id = ?", "tt", job->key_id, job->id);
+}
+
+static void read_key_id(struct kiln_sqlite *self, struct kiln_stored_job *job)
+{
+    bool has_row = has_key_ids(self) &&
+                   kiln_sqlite_run(self, "SELECT key_id FROM jobs WHERE id = ?", "t", job->id);
+    (void)snprintf(job->key_id, sizeof job->key_id, "%s", has_row ? kiln_sqlite_text(self, 0) : "");
+}
+
 /* Syncing the log for the last piece syncs the earlier ones too. */
 static enum kiln_status add(struct kiln_store *store, const struct kiln_new_job *job,
                             const struct kiln_piece *piece, struct kiln_stored_job *out,
@@ -145,6 +168,7 @@ static enum kiln_status add(struct kiln_store *store, const struct kiln_new_job 
     put_piece(self, piece, true);
     if (piece->is_last) {
         insert_job(self, job, &piece->content);
+        write_key_id(self, job);
         find_job(self, job->tenant, job->id, out);
     }
     return kiln_sqlite_end(self);
@@ -242,7 +266,8 @@ static enum kiln_status claim(struct kiln_store *store, const char *tenant,
                     "interruptions = interruptions + is_held, is_held = 1, replica = ?, due_ms = ? "
                     "WHERE id = ?",
                     "tit", store->options.replica, self->now_ms + store->options.lease_ms, id);
-    find_job(self, tenant, id, out);
+    if (find_job(self, tenant, id, out))
+        read_key_id(self, out);
     return kiln_sqlite_end(self);
 }
 

@@ -48,13 +48,11 @@ static int64_t last_revision(struct kiln_sqlite *self)
     return kiln_sqlite_number(self, "SELECT max(revision) FROM tenant_records");
 }
 
-enum kiln_status kiln_sqlite_read_tenants(struct kiln_store *store, struct kiln_tenant_feed *feed,
-                                          struct kiln_error *err)
+static void read_page(struct kiln_sqlite *self, void *user)
 {
-    feed->last_revision = feed->total = 0;
-    struct kiln_sqlite *self = begin_reading(store, err);
-    if (!self)
-        return err->status;
+    struct kiln_tenant_feed *feed = user;
+    if (!has_table(self, "tenant_records"))
+        return;
     feed->last_revision = last_revision(self);
     feed->total = kiln_sqlite_number(self, "SELECT count(*) FROM tenant_records");
     bool has_row = kiln_sqlite_run(self,
@@ -63,7 +61,23 @@ enum kiln_status kiln_sqlite_read_tenants(struct kiln_store *store, struct kiln_
                                    "ii", feed->after, (int64_t)KILN_FEED_PAGE);
     for (; has_row; has_row = kiln_sqlite_next(self))
         kiln_tenant_feed_append(feed, kiln_sqlite_text(self, 0), kiln_sqlite_text(self, 1),
-                                sqlite3_column_int64(self->row, 2), err);
+                                sqlite3_column_int64(self->row, 2), self->err);
+}
+
+enum kiln_status kiln_sqlite_read_tenants(struct kiln_store *store, struct kiln_tenant_feed *feed,
+                                          struct kiln_error *err)
+{
+    struct kiln_sqlite *self = (struct kiln_sqlite *)store;
+    feed->last_revision = feed->total = 0;
+    err->status = KILN_OK;
+    if (kiln_data_dir_has_no_store(store->options.data_dir))
+        return KILN_OK;
+    if (store->options.is_onlooker) {
+        self->err = err;
+        kiln_sqlite_peek(self, read_page, feed);
+        return err->status;
+    }
+    read_page(kiln_sqlite_begin(store, KILN_SQLITE_READ, err), feed);
     return kiln_sqlite_end(self);
 }
 

@@ -143,6 +143,17 @@ void kiln_stored_context_append(struct kiln_bytes *out, const char *id, const ch
         kiln_fail_memory(err);
 }
 
+bool kiln_tenant_feed_next(const struct kiln_tenant_feed *feed, size_t *at,
+                           struct kiln_feed_entry *out)
+{
+    if (*at >= feed->texts.size)
+        return false;
+    out->id = (const char *)feed->texts.data + *at;
+    out->record = out->id + strlen(out->id) + 1;
+    *at += strlen(out->id) + strlen(out->record) + 2;
+    return true;
+}
+
 void kiln_tenant_feed_append(struct kiln_tenant_feed *feed, const char *id, const char *record,
                              int64_t revision, struct kiln_error *err)
 {

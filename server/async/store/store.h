@@ -66,7 +66,8 @@ struct kiln_stored_job {
     char replica[KILN_REPLICA_BYTES]; /* of the last claim */
     int64_t bytes;                    /* of its tenant's quota */
     struct kiln_content content;
-    char outcome[KILN_OUTCOME_BYTES]; /* JSON, once it has succeeded or failed */
+    char outcome[KILN_OUTCOME_BYTES];      /* JSON, once it has succeeded or failed */
+    char key_id[KILN_STORED_KEY_ID_BYTES]; /* only `claim` fills this in */
 };
 
 /* A request as its client sent it, which is the one form that every release understands. No text
@@ -86,7 +87,8 @@ struct kiln_new_job {
     const char *idempotency_key; /* "" for none */
     const char *fingerprint;     /* equal for requests that mean the same */
     int64_t quota_bytes;
-    int64_t keep_ms; /* if it never ends */
+    int64_t keep_ms;                       /* if it never ends */
+    char key_id[KILN_STORED_KEY_ID_BYTES]; /* of the key that sent it, if any */
 };
 
 /* The right to run a job. A later claim of the same job voids this: it has a higher `attempt`, or,
@@ -161,13 +163,17 @@ struct kiln_rate_bucket {
     int64_t age_ms;
 };
 
-/* A reader's place among the tenants' records. Each write gets a revision above all earlier ones.
- */
+/* A reader's place among the tenants' records. Each write gets a higher revision. */
 struct kiln_tenant_feed {
     int64_t after;           /* the revision that has been read up to */
     struct kiln_bytes texts; /* the id and the record of each that was read, each with its NUL */
     int64_t last_revision;   /* in the store; 0 if it has no record */
     int64_t total;           /* of records in the store */
+};
+
+struct kiln_feed_entry {
+    const char *id;
+    const char *record;
 };
 
 enum kiln_used {
@@ -315,6 +321,7 @@ struct kiln_store_options {
     const char *replica;
     int64_t lease_ms;
     bool never_creates; /* calls fail with KILN_NOT_FOUND until SQLite's file exists */
+    bool is_onlooker;   /* read_tenants leaves the folder to its server, and works beside it */
 
     /* Optional. Any thread may set it to an instant of kiln_now_ns, after which no call waits for a
      * server or a lock, not even one that is under way. */
@@ -334,6 +341,10 @@ void kiln_store_destroy(struct kiln_store **store);
 
 /* 128 random bits. Call sodium_init() first. */
 void kiln_stored_id_generate(char id[KILN_STORED_ID_BYTES]);
+
+/* Steps through the feed's `texts` from *at, which starts as 0. False at their end. */
+bool kiln_tenant_feed_next(const struct kiln_tenant_feed *feed, size_t *at,
+                           struct kiln_feed_entry *out);
 
 /* A count's name in the API, and its value there, in which worker time is in seconds. */
 const char *kiln_used_name(enum kiln_used used);

@@ -11,7 +11,7 @@ import pytest
 
 from harness import Client, multipart, wait_until
 from origins import PICTURE, answer, check_revalidation, flip, redirect
-from wire import config, key_of, tenant
+from wire import ADMIN_KEY, config, key_of, tenant
 
 SECRET = "hush+secret/of=the-store"
 KEYS = ["cat.npy", "a b/c+d=e.npy", "größe/猫.npy", "50%20 &,:@$!*'()~#.npy"]
@@ -86,6 +86,15 @@ def test_a_real_store_accepts_the_signatures(start_server, store, tmp_path, flip
     for name in ("wrong", "public"):
         reply = flip(server.with_key(key_of(name)), "s3://photos/cat.npy")
         assert "answered 403" in reply.problem(502, "source_failed")["detail"]
+
+    admin = server.with_key(ADMIN_KEY)
+    sent = s3_tenant("sent", store, access_key="kiln", secret_key=SECRET)["delivery"]
+    admin.post("/v1/tenants", {"id": "sent", "delivery": sent}).expect(201)
+    client = server.with_key(admin.post("/v1/tenants/sent/keys").json(201)["key"])
+    assert flip(client, f"s3://photos/{KEYS[0]}").expect().body == flipped
+    wrong = {"delivery": {"s3": {"secret_key": "hush-wrong"}}}
+    admin.request("PATCH", "/v1/tenants/sent", wrong).expect()
+    flip(client, f"s3://photos/{KEYS[0]}").problem(502, "source_failed")
     assert "hush" not in server.log()
 
 

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import Server, wait_until
+from harness import Server, run_kiln, wait_until
 from managing import (
     COUNTS,
     client_of,
@@ -41,7 +41,7 @@ def admin(request, tmp_path_factory):
         if request.param == "redis":
             flags += ["--store", stack.enter_context(Redis(store)).url]
         server = stack.enter_context(Server(*flags, config=FILE, key=ADMIN_KEY, workers=1))
-        server.files, server.store = files, store
+        server.files, server.store, server.flags = files, store, flags
         yield server
 
 
@@ -169,11 +169,40 @@ def test_a_key_is_shown_once_and_only_its_hash_is_kept(admin):
     flip(admin.with_key(first["key"])).problem(401, "unauthorized")
     flip(admin.with_key(second["key"])).expect()
 
-    logged(admin, f"{name}-2")
+    admin.get(f"{path}/{first['key']}", {"X-Request-Id": f"{name}-3"}).expect(405)
+    admin.delete(f"{path}/{first['key']}/revoke", {"X-Request-Id": f"{name}-4"}).expect(404)
+    for number in (2, 3, 4):
+        logged(admin, f"{name}-{number}")
     kept = b"".join(file.read_bytes() for file in admin.store.rglob("*") if file.is_file())
     assert hashlib.sha256(second["key"].encode()).hexdigest().encode() in kept
     for key in (first["key"], second["key"]):
         assert key[5:].encode() not in kept + admin.log().encode()
+
+
+def test_a_stored_jobs_log_line_names_the_key_that_sent_it(admin):
+    name = create(admin)
+    for client in (client_of(admin, name), client_of(admin, name)):
+        job = submit(client)
+        (line,) = wait_until(
+            lambda job=job: [one for one in events(admin, "stored_job") if one["job_id"] in job],
+            "the job",
+        )
+        assert line["key_id"] == id_of(client.key)
+
+
+def test_kiln_sign_signs_for_a_stored_tenant(admin):
+    delivery = {"sources": ["local:///"], "local_root": str(admin.files)}
+    name = create(admin, delivery={**delivery, "signing": [{"key": "ab" * 16, "salt": "cd" * 16}]})
+
+    def sign(name):
+        flags = ("--config", str(admin.config_path), "--listen", f"127.0.0.1:{admin.port}")
+        return run_kiln("sign", name, "f:png/plain/local:///cat.npy", *flags, *admin.flags)
+
+    admin.get(sign(name).stdout.strip().removeprefix(admin.url)).expect()
+    assert '"signing"' in sign(create(admin)).stderr
+    admin.delete(f"/v1/tenants/{name}").expect(204)
+    refusal = sign(name)
+    assert (refusal.returncode, "There is no tenant" in refusal.stderr) == (2, True)
 
 
 def test_a_key_expires(admin):

@@ -1,9 +1,9 @@
 """Tenants and usage across replicas, restarts and failures of the store."""
 
-import collections
 import contextlib
 import hashlib
 import json
+import os
 import sqlite3
 import threading
 import time
@@ -11,8 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import wait_until
+from harness import run_kiln, wait_until
 from managing import (
+    COUNTS,
     LossyRelay,
     client_of,
     create,
@@ -31,8 +32,8 @@ CHANGE_WITHIN_S = 2  # a matter of time, so only the long form requires it
 
 @pytest.fixture
 def start(start_server):
-    def started(*flags, tenants=()):
-        return start_server(*flags, config=config(*tenants), key=ADMIN_KEY, workers=1)
+    def started(*flags, tenants=(), **options):
+        return start_server(*flags, config=config(*tenants), key=ADMIN_KEY, workers=1, **options)
 
     return started
 
@@ -47,28 +48,42 @@ def store(request, tmp_path):
 class Load:
     """One customer's clients, behind a balancer that takes the servers in turn."""
 
-    def __init__(self, servers, key):
-        self.servers, self.key, self.statuses = servers, key, collections.Counter()
-        self.bytes_in = self.bytes_out = 0
-        self.paused = threading.Lock()  # held by a request, so that it can be waited for
+    def __init__(self, servers, key, is_heavy):
+        self.servers, self.key, self.is_heavy = servers, key, is_heavy
+        self.locks = [threading.Lock() for _ in range(8 if is_heavy else 1)]  # one for each client
+        self.replies = []  # the status, the bytes sent and the bytes received
         self.is_over = False
 
-    def run(self):
+    def start(self, threads):
+        return [threads.submit(self.run, lock) for lock in self.locks]
+
+    def run(self, lock):
         for turn in range(100_000):
             if self.is_over:
                 break
             body = TINY if turn % 5 else b"no image"
-            with self.paused:
+            with lock:
                 server = self.servers[turn % len(self.servers)]
                 reply = server.with_key(self.key).post(FLIP, body)
-                self.statuses[reply.status] += 1
-                self.bytes_in += len(body)
-                self.bytes_out += len(reply.body)
-            time.sleep(0.01)
+            self.replies.append((reply.status, len(body), len(reply.body)))
+            time.sleep(0.001 if self.is_heavy else 0.04)
+
+    @contextlib.contextmanager
+    def paused(self):
+        with contextlib.ExitStack() as stack:
+            for lock in self.locks:
+                stack.enter_context(lock)
+            yield
 
     def wait_for_more(self):
-        count = self.statuses.total() + 6
-        wait_until(lambda: self.statuses.total() >= count, "more requests")
+        count = len(self.replies) + (1000 if self.is_heavy else 6)
+        wait_until(lambda: len(self.replies) >= count, "more requests", 120)
+
+    def usage(self):
+        statuses, sent, received = zip(*self.replies, strict=True)
+        assert set(statuses) == {200, 415}
+        counts = statuses.count(200), statuses.count(415), 0, sum(sent), sum(received)
+        return dict(zip(COUNTS, counts, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -81,43 +96,43 @@ def test_three_replicas_under_load_rotate_revoke_and_restart(start, store, long_
         began = time.monotonic()
         for server in servers:
             wait_for_status(server, key, status)
-        assert not long_run or time.monotonic() - began < CHANGE_WITHIN_S
+        took_s = time.monotonic() - began
+        print(f"Every replica answered {status} after {took_s:.2f} s")
+        assert not long_run or took_s < CHANGE_WITHIN_S
 
-    loads = {"filed": Load(servers, key_of("filed"))}
-    with ThreadPoolExecutor(2) as threads:
-        running = [threads.submit(loads["filed"].run)]
+    filed, shop = Load(servers, key_of("filed"), long_run), Load(servers, None, long_run)
+    with ThreadPoolExecutor(len(filed.locks + shop.locks)) as threads:
+        running = filed.start(threads)
         try:
             create(servers[0], "shop")
             first = new_key(servers[1], "shop")
             spread(first["key"], 200)
-            shop = loads["shop"] = Load(servers, first["key"])
-            running.append(threads.submit(shop.run))
+            shop.key = first["key"]
+            running += shop.start(threads)
             shop.wait_for_more()
 
             second = new_key(servers[2], "shop")
             spread(second["key"], 200)
-            with shop.paused:
+            with shop.paused():
                 shop.key = second["key"]
             servers[0].delete(f"/v1/tenants/shop/keys/{first['id']}").expect(204)
             spread(first["key"], 401)
 
             for _ in range(3):
-                with shop.paused, loads["filed"].paused:
+                with shop.paused(), filed.paused():
                     leaving = servers.pop(0)
                 leaving.stop()
                 servers.append(start(*store, tenants=[tenant("filed")]))
                 shop.wait_for_more()
             spread(first["key"], 401)
         finally:
-            for load in loads.values():
-                load.is_over = True
+            filed.is_over = shop.is_over = True
         for future in running:
             future.result()
 
-    for name, load in loads.items():
-        assert load.statuses.keys() == {200, 415}
-        counts = {"succeeded": load.statuses[200], "failed": load.statuses[415], "refused": 0}
-        wait_for_usage(servers[0], name, bytes_in=load.bytes_in, bytes_out=load.bytes_out, **counts)
+    for name, load in (("filed", filed), ("shop", shop)):
+        print(name, load.usage())
+        wait_for_usage(servers[0], name, **load.usage())
 
 
 def test_usage_is_saved_unasked_and_outlives_a_kill(start, store):
@@ -136,6 +151,7 @@ def test_a_server_without_keys_keeps_usage_but_has_no_tenants(start, start_serve
     keyed = start("--data-dir", str(tmp_path))
     key = new_key(keyed, create(keyed, "shop"))["key"]
     flip(keyed.with_key(key)).expect()
+    job = submit(keyed)
     delivery = {"local_root": str(tmp_path)}
     assert "--tenant-files" in patch(keyed, "shop", delivery=delivery).json(400)["detail"]
     keyed.stop()
@@ -144,6 +160,8 @@ def test_a_server_without_keys_keeps_usage_but_has_no_tenants(start, start_serve
     for path in ("/v1/tenants", "/v1/tenants/shop/keys"):
         assert "admin_keys" in keyless.post(path, {"id": "new"}).problem(409, "conflict")["detail"]
     keyless.delete("/v1/tenants/shop").problem(409, "conflict")
+    keyless.get(job).problem(404, "not_found")
+    keyless.delete("/v1/tenants/admin/jobs").problem(409, "conflict")
     for path in ("", "/keys", "/usage"):
         keyless.get(f"/v1/tenants/shop{path}").problem(404, "not_found")
     flip(keyless).expect()
@@ -153,6 +171,29 @@ def test_a_server_without_keys_keeps_usage_but_has_no_tenants(start, start_serve
     flip(keyless).problem(401, "unauthorized")
     wait_for_status(keyless, key, 200)
     wait_for_usage(keyless.with_key(ADMIN_KEY), "shop", succeeded=1)
+    keyless.with_key(ADMIN_KEY).get(job).expect()
+
+
+def test_only_a_server_with_keys_complains_of_a_default_folder_that_it_cannot_have(
+    start, start_server, tmp_path
+):
+    env = {"XDG_STATE_HOME": str(tmp_path)}
+    first = start(env=env)
+    create(first, "shop", delivery={"allow_unsigned": True})
+    signed = run_kiln("sign", "shop", "plain/http://a.example/b.png", env=env)
+    assert "/img/shop/_/" in signed.stdout
+
+    second, read_only = start(env=env), start_server(env={"XDG_STATE_HOME": os.devnull}, workers=1)
+    for server in (second, read_only):
+        flip(server).expect()
+        server.get("/v1/usage/days").problem(503, "store_unavailable")
+    wait_for_metric(second, "kiln_usage_unsaved", 1)
+    wait_for_metric(read_only, "kiln_usage_unsaved", 0)
+    second.stop()
+    read_only.stop()
+    lost = events(second, "usage_lost")
+    assert sum(line["succeeded"] for line in lost if not line["in_doubt"]) == 1
+    assert events(read_only, "usage_unsaved") == events(read_only, "usage_lost") == []
 
 
 def test_known_keys_work_and_usage_waits_while_the_store_is_down(start, redis):
@@ -173,7 +214,15 @@ def test_known_keys_work_and_usage_waits_while_the_store_is_down(start, redis):
     late.get("/img/shop/_/plain/a").problem(503, "store_unavailable")
     wait_for_metric(late, "kiln_tenants_unknown", 1)
 
+    empty = start("--store", redis.url, ready=False)  # it could serve no customer
+    wait_until(lambda: events(empty, "ready"), "its device")
+    empty.get("/readyz").problem(503, "store_unavailable")
+    wait_for_metric(empty, "kiln_ready", 0)
+    running.get("/readyz").expect()
+
     redis.start()
+    wait_until(lambda: empty.get("/readyz").status == 200, "it to be ready")
+    empty.with_key(client.key).get("/v1/usage").expect()
     wait_for_status(late, client.key, 200)
     wait_for_usage(running, "shop", succeeded=2)
 
@@ -192,8 +241,8 @@ def test_a_lost_reply_counts_nothing_twice_and_loses_nothing(start, redis):
         relay.marks = {b"kiln:writer:", b"local growth"}  # adding usage, and ending a job
         flip(client).expect()
         result(client, submit(client)).expect()
+        wait_until(lambda: not relay.marks, "both replies to be lost")
         wait_for_usage(admin, "shop", succeeded=2)
-        assert not relay.marks
         flip(client).expect()
         admin.stop()
     assert used(start("--store", redis.url), "shop")["succeeded"] == 3
