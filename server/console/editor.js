@@ -61,7 +61,9 @@ function addStep() {
 function drawStep(step, index, steps) {
   const op = opOf(step);
   const button = (text, title, click) =>
-    html("button", { type: "button", class: "small icon", title, "aria-label": `${title} ${op.name}`, "aria-disabled": !click, click }, text);
+    html("button", {
+      type: "button", class: "small icon", title, "aria-label": `${title} ${op.name}`, "aria-disabled": !click, click,
+    }, text);
   return html("li", { class: "step stack", "data-op": op.name },
     html("div", { class: "row" },
       html("h3", { class: "grow" }, html("a", { href: linkTo("reference", { route: op.name }), title: "Its reference" }, op.name)),
@@ -76,7 +78,8 @@ const drawSteps = () => replace(byId("steps"), pipeline.steps.map(drawStep));
 
 /** After the pipeline has been changed from outside. */
 export function drawEditor() {
-  const fields = (isMain) => makeFields(catalogue.options.filter(({ name }) => MAIN_OPTIONS.includes(name) === isMain), pipeline.options);
+  const fields = (isMain) =>
+    makeFields(catalogue.options.filter(({ name }) => MAIN_OPTIONS.includes(name) === isMain), pipeline.options);
   drawSteps();
   replace(byId("main-options"), fields(true));
   replace(byId("options"), fields(false));

@@ -11,6 +11,9 @@ export const EXAMPLES = {
   Segments: [{ op: "segments", min_length: 40 }],
   Objects: [{ op: "threshold", value: 190 }, { op: "components", min_area: 100 }],
   Match: [{ op: "match" }],
+  Features: [{ op: "features", max_features: 200 }],
+  Align: [{ op: "align" }, { op: "warp", matrix: "align" }],
+  Flow: [{ op: "flow" }],
   Track: [{ op: "track", min_distance: 20 }],
 };
 

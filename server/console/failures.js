@@ -24,8 +24,9 @@ const keyOf = ({ tenant, op, code, detail, job_id }) => JSON.stringify([tenant, 
 
 function drawCodes(failures, { tenant, code }) {
   const chip = (name, group) =>
-    html("a", { class: "chip", href: linkTo("failures", { tenant, code: name }), "aria-current": name === code, "data-key": name ?? "all" },
-      name ?? "All", " ", html("b", {}, number(group.reduce((sum, { count }) => sum + count, 0))));
+    html("a", {
+      class: "chip", href: linkTo("failures", { tenant, code: name }), "aria-current": name === code, "data-key": name ?? "all",
+    }, name ?? "All", " ", html("b", {}, number(group.reduce((sum, { count }) => sum + count, 0))));
   const groups = [...Map.groupBy(failures, (failure) => failure.code)].sort(([a], [b]) => a.localeCompare(b));
   update(byId("failure-codes"), failures.length > 0 && [chip(null, failures), groups.map(([name, group]) => chip(name, group))]);
 }

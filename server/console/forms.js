@@ -40,10 +40,13 @@ function control(param, value) {
   if (param.type === "choice" || param.type === "boolean") {
     // A link may bring a value that is none of the choices. It is shown, since it is sent.
     const choices = new Set([...(param.default === undefined ? [""] : []), ...(param.choices ?? ["true", "false"]), text]);
-    return html("select", {}, [...choices].map((choice) => html("option", { value: choice, selected: choice === text }, choice || "auto")));
+    return html("select", {}, [...choices].map((choice) =>
+      html("option", { value: choice, selected: choice === text }, choice || "auto")));
   }
   const placeholder = param.placeholder ?? param.default ?? (param.required ? "required" : "auto");
-  return html("input", { value: text, placeholder, required: param.required, autocomplete: "off", autocapitalize: "off", spellcheck: "false" });
+  return html("input", {
+    value: text, placeholder, required: param.required, autocomplete: "off", autocapitalize: "off", spellcheck: "false",
+  });
 }
 
 /** Undefined if the default applies. */

@@ -71,7 +71,8 @@ function drawActions(job) {
 
 function describeEnd({ result, error }) {
   if (!result) return error?.detail ?? "–";
-  return [formatName(result.content_type), bytes(result.bytes), result.failed && `${count(result.failed, "image")} failed`].filter(Boolean).join(" · ");
+  return [formatName(result.content_type), bytes(result.bytes), result.failed && `${count(result.failed, "image")} failed`]
+    .filter(Boolean).join(" · ");
 }
 
 const COLUMNS = {
@@ -87,7 +88,8 @@ const COLUMNS = {
 function draw({ jobs, next_cursor, stored_bytes }, { state, cursor }) {
   const nothing = state || cursor
     ? empty("No such jobs", "Choose another state, or go to another page.")
-    : empty("No stored jobs", "Send a job with the header Prefer: respond-async, or press Store as a job in ", html("a", { href: "#try" }, "Try it"), ".");
+    : empty("No stored jobs", "Send a job with the header Prefer: respond-async, or press Store as a job in ",
+      html("a", { href: "#try" }, "Try it"), ".");
   update(byId("job-list"), jobs.length > 0 ? table(COLUMNS, jobs, { numeric: ["Took"], wide: ["Outcome"] }) : nothing);
   update(byId("job-pages"),
     html("span", { class: "note grow" }, `${bytes(stored_bytes)} stored`),

@@ -20,4 +20,5 @@ export const LIMITS = [
 
 /** @type {(limits: Record<string, number | null>) => HTMLElement} */
 export const drawLimits = (limits) =>
-  facts(Object.fromEntries(LIMITS.map(({ name, label, format }) => [label, limits[name] === null ? "no limit" : format(limits[name])])));
+  facts(Object.fromEntries(LIMITS.map(({ name, label, format }) =>
+    [label, limits[name] === null ? "no limit" : format(limits[name])])));

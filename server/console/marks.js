@@ -28,6 +28,12 @@ function pointPath({ at: [x, y], item: { size, angle } }, radius) {
 
 const toPoint = ([x, y], point) => Math.hypot(point.x - x, point.y - y);
 
+/** To the point, or to the ring that shows its size. */
+function toRing(at, point, { size = 0 }) {
+  const distance = toPoint(at, point);
+  return Math.min(distance, Math.abs(distance - size / 2));
+}
+
 function toLine([x, y, toX, toY], point) {
   const [dx, dy] = [toX - x, toY - y];
   const along = Math.min(Math.max(((point.x - x) * dx + (point.y - y) * dy) / (dx * dx + dy * dy || 1), 0), 1);
@@ -41,7 +47,7 @@ function toBox([x, y, width, height], point) {
 }
 
 const KINDS = {
-  points: { path: pointPath, distance: toPoint },
+  points: { path: pointPath, distance: toRing },
   lost: { path: ({ at: [x, y] }, radius) => ring(x, y, radius), distance: toPoint },
   lines: { path: ({ at }) => line(at), distance: toLine },
   arrows: { path: ({ at }, radius) => ring(at[2], at[3], radius / 4) + line(at), distance: toLine },
@@ -67,7 +73,8 @@ function marksIn(record, fields, prefix) {
  */
 export function marksOf({ result, fields, template }) {
   const marks = marksIn(result, fields, "");
-  return template ? marks.map((mark) => ({ ...mark, kind: "boxes", at: [mark.at[0], mark.at[1], template.width, template.height] })) : marks;
+  if (!template) return marks;
+  return marks.map((mark) => ({ ...mark, kind: "boxes", at: [mark.at[0], mark.at[1], template.width, template.height] }));
 }
 
 /**
@@ -83,7 +90,7 @@ export const drawMarks = (marks, radius) =>
 export function nearestMark(marks, point, reach) {
   let nearest;
   for (const mark of marks) {
-    const distance = KINDS[mark.kind].distance(mark.at, point);
+    const distance = KINDS[mark.kind].distance(mark.at, point, mark.item);
     if (distance < reach) [nearest, reach] = [mark, distance];
   }
   return nearest;

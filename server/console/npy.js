@@ -2,7 +2,9 @@
 import { html } from "./dom.js";
 
 /** By the header's `descr`: the typed array, and the value of white. */
-const TYPES = { u1: [Uint8Array, 255], u2: [Uint16Array, 65535], i2: [Int16Array, 32767], f2: [Uint16Array, 1], f4: [Float32Array, 1] };
+const TYPES = {
+  u1: [Uint8Array, 255], u2: [Uint16Array, 65535], i2: [Int16Array, 32767], f2: [Uint16Array, 1], f4: [Float32Array, 1],
+};
 
 function fromHalf(bits) {
   const [sign, exponent, fraction] = [bits >> 15 ? -1 : 1, (bits >> 10) & 31, (bits & 1023) / 1024];
@@ -71,7 +73,7 @@ export async function arrayPicture(blob, lastStep) {
   const { width, height, channels } = array;
   const pixels = new ImageData(width, height);
   pixels.data.fill(255);
-  if (lastStep?.op === "flow") paintVectors(array, pixels.data);
+  if (lastStep?.op === "flow" && channels === 2) paintVectors(array, pixels.data);
   else paintLevels(array, pixels.data, isTensor && asked("channels") === "bgr");
   const node = html("canvas", { width, height, role: "img", "aria-label": "The result" });
   node.getContext("2d").putImageData(pixels, 0, 0);

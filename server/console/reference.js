@@ -21,13 +21,15 @@ function matches(route, words) {
 
 /** The tags that have any of the routes, each with those that it has. */
 const byTag = (some) =>
-  spec.tags.map((tag) => ({ ...tag, routes: some.filter(({ tags }) => tags.includes(tag.name)) })).filter((tag) => tag.routes.length > 0);
+  spec.tags.map((tag) => ({ ...tag, routes: some.filter(({ tags }) => tags.includes(tag.name)) }))
+    .filter((tag) => tag.routes.length > 0);
 
 function drawIndex() {
   const words = byId("route-search").value.toLowerCase().split(/\s+/);
   const tags = byTag(routes.filter((route) => matches(route, words)));
   const link = (route) =>
-    html("li", {}, html("a", { href: linkOf(route), title: route.summary, "aria-current": route === chosen && "page" }, methodBadge(route), route.path));
+    html("li", {}, html("a", { href: linkOf(route), title: route.summary, "aria-current": route === chosen && "page" },
+      methodBadge(route), route.path));
   replace(byId("route-index"), tags.length > 0
     ? tags.map((tag) => [html("h3", {}, tag.name), html("ul", {}, tag.routes.map(link))])
     : empty("No such route", "Try an operation, a path or a parameter."));
@@ -36,14 +38,20 @@ function drawIndex() {
 function drawOverview() {
   const { title, version, summary, description } = spec.info;
   const entry = (route) =>
-    html("div", {}, html("dt", {}, html("a", { href: linkOf(route) }, methodBadge(route), route.path)), html("dd", {}, inline(route.summary)));
-  const part = (heading, text, content) => html("section", { class: "stack" }, html("h3", {}, heading), html("p", {}, inline(text)), content);
+    html("div", {},
+      html("dt", {}, html("a", { href: linkOf(route) }, methodBadge(route), route.path)),
+      html("dd", {}, inline(route.summary)));
+  const part = (heading, text, content) =>
+    html("section", { class: "stack" }, html("h3", {}, heading), html("p", {}, inline(text)), content);
   return [
-    html("div", { class: "row" }, html("h2", { class: "title grow" }, `${title} ${version}`), html("a", { class: "chip", href: "openapi.json" }, "openapi.json")),
+    html("div", { class: "row" },
+      html("h2", { class: "title grow" }, `${title} ${version}`),
+      html("a", { class: "chip", href: "openapi.json" }, "openapi.json")),
     html("p", { class: "lead" }, summary),
     markdown(`A key travels as \`Authorization: Bearer KEY\`.\n\n${description}`),
     byTag(routes).map((tag) => part(tag.name, tag.description, html("dl", { class: "members routes" }, tag.routes.map(entry)))),
-    part("Errors", "Every error is `application/problem+json`, with these fields.", drawSchema(spec, resolve(spec, spec.components.schemas.Problem))),
+    part("Errors", "Every error is `application/problem+json`, with these fields.",
+      drawSchema(spec, resolve(spec, spec.components.schemas.Problem))),
   ];
 }
 

@@ -24,7 +24,11 @@ export function summarise(analysis) {
   const { result } = analysis;
   const lists = presentFields(analysis).filter(({ figure, items }) => figure || items?.fields);
   const lost = marksOf(analysis).filter(({ kind }) => kind === "lost").length;
-  const words = [...lists.map((field) => countList(field, result[field.name])), lost && `${number(lost)} lost`, result.truncated && "truncated"];
+  const words = [
+    ...lists.map((field) => countList(field, result[field.name])),
+    lost && `${number(lost)} lost`,
+    result.truncated && "truncated",
+  ];
   return words.filter(Boolean).join(", ") || result.op;
 }
 
@@ -44,7 +48,9 @@ function drawHistogram(counts, { min, max }) {
 
 function drawValue({ name, items }, value) {
   if (items?.fields) return number(value.length);
-  if (name === "matrix" && value?.length === 9) return html("span", { class: "matrix" }, value.map((one) => html("span", {}, reading(one))));
+  if (name === "matrix" && value?.length === 9) {
+    return html("span", { class: "matrix" }, value.map((one) => html("span", {}, reading(one))));
+  }
   const isColor = name === "color" && /^#?([\da-f]{2}){3,4}$/i.test(value);
   return [isColor && html("i", { class: "swatch", style: { background: value.replace(/^#?/, "#") } }), reading(value)];
 }

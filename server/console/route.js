@@ -35,7 +35,8 @@ function drawContent(spec, content = {}) {
   const types = (names) => html("p", { class: "note" }, names.join(", "));
   const bare = Object.keys(content).filter((type) => !content[type].schema);
   return [
-    Object.entries(content).filter(([, { schema }]) => schema).map(([type, { schema }]) => [types([type]), drawSchema(spec, resolve(spec, schema))]),
+    Object.entries(content).filter(([, { schema }]) => schema)
+      .map(([type, { schema }]) => [types([type]), drawSchema(spec, resolve(spec, schema))]),
     bare.length > 0 && types(bare),
   ];
 }
@@ -49,7 +50,9 @@ function drawReplies(spec, responses) {
       headers && folded("Headers", () => drawHeaders(headers)));
   const failure = ({ status, description, content = {} }) => {
     const codes = resolve(spec, Object.values(content)[0]?.schema).properties?.code?.enum ?? [];
-    return html("div", {}, html("dt", {}, html("code", {}, status), html("span", { class: "note" }, codes.join(", "))), html("dd", {}, inline(description)));
+    return html("div", {},
+      html("dt", {}, html("code", {}, status), html("span", { class: "note" }, codes.join(", "))),
+      html("dd", {}, inline(description)));
   };
   const errors = all.filter(({ status }) => status >= 400);
   return [

@@ -27,7 +27,8 @@ export function typeName(spec, schema) {
   if (variants) return schema.title ?? [...new Set(variants.map((one) => typeName(spec, one)))].join(" or ");
   if (schema.items) return `list of ${typeName(spec, resolve(spec, schema.items))}`;
   if (schema.format === "binary") return "file";
-  return (schema.properties && schema.title) || [schema.type ?? []].flat().map((type) => (type === "string" && schema.format) || type).join(" or ");
+  if (schema.properties && schema.title) return schema.title;
+  return [schema.type ?? []].flat().map((type) => (type === "string" && schema.format) || type).join(" or ");
 }
 
 function drawRules({ enum: choices, const: constant, minimum, maximum, default: usual }) {
@@ -71,7 +72,9 @@ export function drawFields(spec, fields) {
     const schema = resolve(spec, field.schema);
     const kind = [typeName(spec, schema), field.in !== "query" && field.in].filter(Boolean).join(", ");
     return html("div", {},
-      html("dt", {}, html("code", {}, field.name), html("span", { class: "note" }, kind, field.required && html("b", {}, " required"))),
+      html("dt", {},
+        html("code", {}, field.name),
+        html("span", { class: "note" }, kind, field.required && html("b", {}, " required"))),
       html("dd", {}, html("p", {}, inline(field.description ?? schema.description)), drawRules(schema), drawInner(spec, schema)));
   }));
 }
@@ -81,4 +84,6 @@ const drawMembers = (spec, { properties, required = [] }) =>
 
 /** @type {(spec: object, schema: Schema) => import("./dom.js").Child} */
 export const drawSchema = (spec, schema) =>
-  schema.properties ? drawMembers(spec, schema) : [schema.description && html("p", {}, inline(schema.description)), drawInner(spec, schema)];
+  schema.properties
+    ? drawMembers(spec, schema)
+    : [schema.description && html("p", {}, inline(schema.description)), drawInner(spec, schema)];

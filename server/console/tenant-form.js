@@ -7,7 +7,8 @@ import { LIMITS } from "./limits.js";
 
 const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
 const isLimit = (key) => LIMITS.some(({ name }) => name === key);
-const only = (settings, test) => Object.fromEntries(Object.entries(settings).filter(([key, value]) => test(key) && value !== undefined));
+const only = (settings, test) =>
+  Object.fromEntries(Object.entries(settings).filter(([key, value]) => test(key) && value !== undefined));
 
 /** The JSON merge patch from one object to another. Secrets are in neither, so they stay. */
 function mergePatch(from, to) {
@@ -38,7 +39,8 @@ export async function editTenant(tenant) {
   byId("tenant-form-title").textContent = tenant ? `Settings of ${tenant.id}` : "New tenant";
   Object.assign(byId("tenant-id"), { value: tenant?.id ?? "", disabled: Boolean(tenant) });
   byId("tenant-json").value = Object.keys(more).length > 0 ? JSON.stringify(more, null, 2) : "";
-  say(byId("tenant-secrets"), tenant?.secrets.length ? `Set but never shown, and kept unless you give new ones: ${tenant.secrets.join(", ")}.` : "");
+  const secrets = tenant?.secrets.join(", ");
+  say(byId("tenant-secrets"), secrets && `Set but never shown, and kept unless you give new ones: ${secrets}.`);
   replace(byId("tenant-limits"), makeFields(LIMITS.map((one) => ({ ...one, placeholder: "default" })), limits));
 
   const saved = await askAndSend(byId("tenant-dialog"), async () => {

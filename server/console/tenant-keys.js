@@ -24,8 +24,10 @@ export async function addKey(tenantId) {
 }
 
 async function revoke(tenantId, { id, label }) {
-  if (!(await confirmed(`Revoke the key ${label ?? id}?`, "Within seconds, every replica refuses it. This cannot be undone."))) return;
-  await report(`key ${id}`, ["Revoking", "Revoked"], call(`${tenantPath(tenantId)}/keys/${encodeURIComponent(id)}`, { method: "DELETE" }));
+  const warning = "Within seconds, every replica refuses it. This cannot be undone.";
+  if (!(await confirmed(`Revoke the key ${label ?? id}?`, warning))) return;
+  const path = `${tenantPath(tenantId)}/keys/${encodeURIComponent(id)}`;
+  await report(`key ${id}`, ["Revoking", "Revoked"], call(path, { method: "DELETE" }));
 }
 
 /**

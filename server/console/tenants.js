@@ -44,17 +44,21 @@ function drawList() {
 }
 
 async function remove(id) {
-  if (!(await confirmed(`Delete the tenant ${id}?`, "Its keys, stored jobs and contexts are removed for good. Its usage stays."))) return;
+  const warning = "Its keys, stored jobs and contexts are removed for good. Its usage stays.";
+  if (!(await confirmed(`Delete the tenant ${id}?`, warning))) return;
   if (await report(`tenant ${id}`, ["Deleting", "Deleted"], call(tenantPath(id), { method: "DELETE" }))) location.hash = "#tenants";
 }
 
 async function purge(id) {
-  if (!(await confirmed(`Delete all stored jobs of ${id}?`, "They are removed for good with their results, whether they wait, run or have ended."))) return;
+  const warning = "They are removed for good with their results, whether they wait, run or have ended.";
+  if (!(await confirmed(`Delete all stored jobs of ${id}?`, warning))) return;
   await report(`the stored jobs of ${id}`, ["Deleting", "Deleted"], call(`${tenantPath(id)}/jobs`, { method: "DELETE" }));
 }
 
 const card = (title, buttons, ...content) =>
-  html("section", { class: "card", "data-key": title }, html("div", { class: "row" }, html("h3", { class: "grow" }, title), buttons), content);
+  html("section", { class: "card", "data-key": title },
+    html("div", { class: "row" }, html("h3", { class: "grow" }, title), buttons),
+    content);
 
 function drawTenant({ tenant, keys }) {
   const { id, settings, problem } = tenant;

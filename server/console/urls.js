@@ -18,9 +18,15 @@ const PLACES = {
 const FIELDS = [
   { name: "width", type: "integer", description: "In pixels; without it, it follows from the height" },
   { name: "height", type: "integer", description: "In pixels; without it, it follows from the width" },
-  { name: "resize", type: "choice", choices: ["fit", "fill", "fill-down", "force", "auto"], default: "fit", description: "fit keeps all of the image, fill crops it to the size, and force stretches it" },
+  {
+    name: "resize", type: "choice", choices: ["fit", "fill", "fill-down", "force", "auto"], default: "fit",
+    description: "fit keeps all of the image, fill crops it to the size, and force stretches it",
+  },
   { name: "gravity", type: "choice", choices: Object.keys(PLACES), default: "center", description: "What a fill keeps" },
-  { name: "format", type: "choice", choices: ["jpg", "png", "webp", "avif", "jxl", "gif", "tiff"], description: "Without it, the tenant's settings and the browser decide" },
+  {
+    name: "format", type: "choice", choices: ["jpg", "png", "webp", "avif", "jxl", "gif", "tiff"],
+    description: "Without it, the tenant's settings and the browser decide",
+  },
   { name: "quality", type: "integer", min: 1, max: 100, description: "Of a lossy format" },
   { name: "blur", type: "number", placeholder: "none", description: "Sigma, in pixels" },
   { name: "sharpen", type: "number", placeholder: "none", description: "Sigma, in pixels" },
@@ -95,7 +101,8 @@ function build() {
   byId("url-base").placeholder = ownBase();
   byId("url-outputs").hidden = true;
   if (!typed("source") || !typed("tenant")) {
-    return showPreview({ node: empty("Name a tenant and a source", "The URL and its image then appear here. To serve a folder, start Kiln with --images.") });
+    const advice = "The URL and its image then appear here. To serve a folder, start Kiln with --images.";
+    return showPreview({ node: empty("Name a tenant and a source", advice) });
   }
   try {
     const pieces = piecesOf(values);

@@ -32,6 +32,7 @@ const COLUMNS = {
   "Workers' time": (day) => seconds(day.worker_seconds),
 };
 
+const sum = (values) => values.reduce((total, value) => total + value, 0);
 const dateOf = (ms) => new Date(ms).toISOString().slice(0, 10);
 
 /** The reply leaves out days without use. */
@@ -46,7 +47,7 @@ function drawPlots(usage) {
   for (const { card, fields, format, base } of PLOTS) {
     const series = Object.entries(fields).map(([field, [name, tone]]) =>
       ({ name, tone, values: labels.map((date) => byDate.get(date)?.[field] ?? 0) }));
-    card.draw({ kind: "bars", series, labels, format, base, ends: [usage.from, usage.to] }, (values) => values.reduce((sum, value) => sum + value, 0));
+    card.draw({ kind: "bars", series, labels, format, base, ends: [usage.from, usage.to] }, sum);
   }
 }
 

@@ -41,13 +41,15 @@ function layOut() {
     node.classList.toggle("pixels", place.scaleX * scale >= 2);
   }
   const corner = camera.toPicture({ x: 0, y: 0 });
-  byId("marks").setAttribute("viewBox", [corner.x - 0.5, corner.y - 0.5, stage.clientWidth / scale, stage.clientHeight / scale].join(" "));
+  byId("marks").setAttribute("viewBox",
+    [corner.x - 0.5, corner.y - 0.5, stage.clientWidth / scale, stage.clientHeight / scale].join(" "));
   const origin = camera.toStage({ x: 0, y: 0 });
   const { width = 0, height = 0 } = layers.at(-1)?.picture ?? {};
   const clipPath = `xywh(${origin.x}px ${origin.y}px ${width * scale}px ${height * scale}px)`;
   byId("backdrop").style.clipPath = clipPath;
   byId("grid").hidden = scale < GRID_SCALE;
-  Object.assign(byId("grid").style, { clipPath, backgroundSize: `${scale}px ${scale}px`, backgroundPosition: `${origin.x}px ${origin.y}px` });
+  Object.assign(byId("grid").style,
+    { clipPath, backgroundSize: `${scale}px ${scale}px`, backgroundPosition: `${origin.x}px ${origin.y}px` });
   byId("zoom").textContent = layers.length > 0 ? `${number(Math.round(scale * 100))}%` : "";
   endProbe();
 }
@@ -62,6 +64,9 @@ function pixelRow({ name, picture, place }, point) {
   return { name: `${name} ${x}, ${y}`, value, color: `rgb(${red} ${green} ${blue} / ${alpha / 255})` };
 }
 
+const markPart = ({ name: title, item }) =>
+  ({ title, rows: Object.entries(item).map(([name, value]) => ({ name, value: reading(value) })) });
+
 const ringRadius = () => Math.max(layers.at(-1).picture.width, layers.at(-1).picture.height) / 160;
 
 function probe(point, isSpoken) {
@@ -69,7 +74,7 @@ function probe(point, isSpoken) {
   if (rows.length === 0) return endProbe();
   const parts = [{ title: "Pixel", rows }];
   const mark = nearestMark(marks, { x: point.x - 0.5, y: point.y - 0.5 }, Math.max(REACH_PIXELS / camera.scale, 1));
-  if (mark) parts.push({ title: mark.name, rows: Object.entries(mark.item).map(([name, value]) => ({ name, value: reading(value) })) });
+  if (mark) parts.push(markPart(mark));
   replace(byId("picked"), mark && drawMarks([mark], ringRadius()));
 
   const pixel = camera.toStage({ x: Math.floor(point.x) + 0.5, y: Math.floor(point.y) + 0.5 });

@@ -24,8 +24,9 @@ export const facts = (values, kind = "") =>
  * @type {(label: string, subject: string, click?: (() => unknown) | false) => HTMLElement}
  */
 export const action = (label, subject, click) =>
-  html("button", { type: "button", class: "small", "aria-label": `${label} ${subject}`, "aria-disabled": !click, "data-key": label, click },
-    label);
+  html("button", {
+    type: "button", class: "small", "aria-label": `${label} ${subject}`, "aria-disabled": !click, "data-key": label, click,
+  }, label);
 
 /**
  * On a narrow screen, each row becomes a block of labelled cells.

@@ -104,7 +104,7 @@ class Browser:
         self.script(GO, view)
 
     def _emulate(self, width, scheme):
-        screen = {"width": width, "height": 700, "deviceScaleFactor": 1, "mobile": False}
+        screen = {"width": width, "height": 600, "deviceScaleFactor": 1, "mobile": False}
         media = {"features": [{"name": "prefers-color-scheme", "value": scheme}]}
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", media)

@@ -212,6 +212,16 @@ def test_marks_plots_and_arrays_give_their_values(page, server):
     page.point("#stage", 10 * scale, 10 * scale)
     assert "2, 0.00784302, -2" in page.text("#tip")
 
+    frames = [encode(np.roll(photo(48, 32), shift, axis=1), "PNG") for shift in (0, 2)]
+    page.go(pipeline({"op": "flow"}))
+    page.drop("body", "first.png", frames[0])
+    page.drop("[data-part=next]", "second.png", frames[1])
+    page.wait_for("#curl", "second.png")
+    page.find("#stage").send_keys(RIGHT)
+    x, y, *motion = re.search(r"After (\d+), (\d+) (\S+), (\S+)", page.words("#spoken")).groups()
+    field = server.op("flow", frames[0], parts={"next": frames[1]}).array()
+    assert list(map(float, motion)) == pytest.approx(field[int(y), int(x)], rel=1e-5)
+
     page.go("try?ops=[]")
     page.drop("body", "pixels.npy", to_npy(photo(24, 16)))  # which no browser shows
     page.wait_for("#before-note", "24 × 16")
