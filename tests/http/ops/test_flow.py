@@ -222,6 +222,20 @@ def test_a_drawing_takes_any_format_and_the_array_none(server):
     assert "draw=true" in problem["detail"]
 
 
+def test_the_array_and_its_drawing_as_outputs_and_as_a_stack(server):
+    first, second = (as_depth(frame) for frame in moving_scene((3, 0), size=(40, 30))[:2])
+    steps = [{"op": "flow"}]
+    outputs = [{"name": "array", "ops": steps}, {"name": "drawn", "ops": steps, "draw": True}]
+    parts = {"next": second, "outputs": outputs}
+    reply = server.job("/v1/pipeline", first, parts=parts, format="png").expect()
+    for options in {}, {"draw": True, "format": "png"}:
+        assert (
+            server.op("flow", first, parts={"next": second}, **options).expect().body in reply.body
+        )
+    stack = server.batch(steps, [first, second], {"next": second}, stack=True).array()
+    assert np.array_equal(stack, [flow(server, first, second), np.zeros((30, 40, 2))])
+
+
 def test_an_animation_gives_its_first_frame(server):
     first, second = (as_depth(frame) for frame in moving_scene((3, 0), size=(64, 48))[:2])
     clip = encode(first, "PNG", save_all=True, append_images=[Image.fromarray(255 - first)])
