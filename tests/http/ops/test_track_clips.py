@@ -6,7 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from PIL import Image
 
+from format_files import display_p3_profile
 from harness import decode, encode, form_parts, noise
 from stores import ASYNC, result
 from tracking import Tracks, as_depth, camera, film, panning_clip, texture
@@ -133,6 +135,26 @@ def test_more_frames_are_refused(server, count):
         413, "too_large"
     )
     assert (problem["param"], problem["limit"]) == ("next", 64)
+
+
+def test_an_operation_on_two_images_takes_no_clip(server):
+    problem = server.op("align", noise(9, 9), frames=[noise(9, 9)] * 2).problem(
+        400, "invalid_request"
+    )
+    assert problem["param"] == "next"
+    assert "takes one" in problem["detail"]
+
+
+def test_a_clip_may_start_in_an_animation_and_have_a_profile(server):
+    clip = [np.dstack([frame] * 3) for frame in panning_clip(5)]
+    style = {"icc_profile": display_p3_profile()}
+    files = [encode(frame, "PNG", **style) for frame in clip]
+    moving = encode(
+        clip[4], "PNG", save_all=True, append_images=[Image.fromarray(clip[0])], **style
+    )
+    converted = [server.op("convert", file, color="srgb", format="npy").array() for file in files]
+    expected = track(server, converted, **FEW)
+    assert track(server, [moving, *files[1:]], frame=1, color="srgb", **FEW) == expected
 
 
 def test_a_faulty_frame_is_named(server):
