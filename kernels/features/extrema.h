@@ -54,6 +54,12 @@ KILN_INLINE uint32_t kiln_octave_cells(struct kiln_octave octave)
     return kiln_cells_along(octave.width) * kiln_cells_along(octave.height);
 }
 
+/* Of its top left pixel, within a level. */
+KILN_INLINE uint32_t kiln_cell_offset(struct kiln_octave octave, uint32_t column, uint32_t row)
+{
+    return (2 * row + KILN_OCTAVE_MARGIN) * octave.stride + 2 * column + KILN_OCTAVE_MARGIN;
+}
+
 /* A place in the levels, and the steps from there to the next row and the next level. */
 struct kiln_level_place {
     KILN_GLOBAL const float *at;
@@ -193,8 +199,7 @@ KILN_INLINE uint64_t kiln_cell_key(struct kiln_feature_params p, KILN_GLOBAL con
                                    KILN_GLOBAL const uint8_t *mask, struct kiln_octave octave,
                                    uint32_t column, uint32_t row)
 {
-    uint32_t cell =
-        (2 * row + KILN_OCTAVE_MARGIN) * octave.stride + 2 * column + KILN_OCTAVE_MARGIN;
+    uint32_t cell = kiln_cell_offset(octave, column, row);
     uint64_t best = 0;
     for (uint32_t level = 1; level <= KILN_OCTAVE_LAYERS; level++) {
         uint32_t offset =

@@ -22,7 +22,9 @@ KILN_INLINE void blur_run(KILN_LOCAL const float *first, int32_t step, const flo
     for (int32_t i = 0; i < count; i++)
         sums[i] = weights[0] * first[i * step];
     KILN_UNROLL_IN_CUDA(KILN_MAX_LEVEL_RADIUS)
-    for (int32_t tap = 1; tap <= radius; tap++) {
+    for (int32_t tap = 1; tap <= KILN_MAX_LEVEL_RADIUS; tap++) {
+        if (tap > radius) /* as the loop's bound, it would keep CUDA from unrolling it whole */
+            continue;
         KILN_UNROLL
         for (int32_t i = 0; i < count; i++)
             sums[i] += weights[tap] * (first[(i - tap) * step] + first[(i + tap) * step]);

@@ -69,7 +69,7 @@ static void tiny_images_have_no_features(void **state)
 
 static void features_agree(void **state)
 {
-    struct kiln_shape shape = {17, 15, 3, KILN_F32};
+    struct kiln_shape shape = {16, 15, 3, KILN_F32};
     struct kiln_recipe recipe = {"features max_features=3"};
     assert_int_equal(count_in_reply(state, recipe, shape, shape, "\"descriptor\""), 3);
     recipe.draw = true;
@@ -79,8 +79,8 @@ static void features_agree(void **state)
 static void alignments_agree(void **state)
 {
     struct kiln_recipe recipe = {"align model=translation max_features=14"};
-    assert_int_equal(count_in_reply(state, recipe, (struct kiln_shape){27, 24, 1, KILN_U8},
-                                    (struct kiln_shape){25, 23, 4, KILN_U16}, "\"found\":true"),
+    assert_int_equal(count_in_reply(state, recipe, (struct kiln_shape){32, 16, 1, KILN_U8},
+                                    (struct kiln_shape){31, 15, 4, KILN_U16}, "\"found\":true"),
                      1);
 }
 
