@@ -229,8 +229,7 @@ static enum kiln_status add_steps(struct kiln_builder *builder, const struct kil
                                   uint16_t values[KILN_EDGE_COUNT], struct kiln_output *output,
                                   struct kiln_error *err)
 {
-    struct clip_progress clip;
-    clip.image_steps = kiln_chain_first_report(chain);
+    struct clip_progress clip = {.image_steps = kiln_chain_first_report(chain)};
     for (uint32_t i = 0; i < chain->count; i++) {
         const struct kiln_step *step = &chain->steps[i];
         clip.measurements[i] = KILN_ABSENT;

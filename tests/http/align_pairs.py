@@ -71,7 +71,7 @@ def zoomed(scene: Array, width: int, zoom: float, degrees: float) -> Pair:
 
 def spoilt(pair: Pair, blur: float = 0, light: float = 1, quality: int = 0) -> Pair:
     """Spoils the second picture, and adds a sensor's noise to it."""
-    second = pair.second.astype(np.float32)
+    second: Array = pair.second.astype(np.float32)
     if blur:
         second = cv2.GaussianBlur(second, (0, 0), blur)
     if light != 1:
