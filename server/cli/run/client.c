@@ -14,7 +14,6 @@
 enum {
     CONNECT_TIMEOUT_S = 10,
     SILENCE_BEYOND_DEADLINE_S = 60,
-    UPLOAD_BUFFER_BYTES = 256 * 1024,
     DOWNLOAD_BUFFER_BYTES = 96 * 1024,
     MAX_KEPT_REPLY_BYTES = 1024 * 1024, /* a larger buffer is freed before the next request */
     LONGEST_POLL_MS = 1000,
@@ -145,7 +144,6 @@ static bool set_options(struct kiln_client *client)
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, destination->headers);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, client->message);
-    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)UPLOAD_BUFFER_BYTES);
     curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)DOWNLOAD_BUFFER_BYTES);
     curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_read);
     curl_easy_setopt(easy, CURLOPT_READDATA, client);
