@@ -128,8 +128,10 @@ KILN_INLINE void kiln_cast_vote(KILN_LOCAL uint32_t *bins, uint32_t count, float
 }
 
 struct kiln_orient_work {
+    /* dx dx, dx dy and dy dy, summed down each column. CUDA reads them as quads, so they come first
+     * and are padded, or it would also read a sample that another lane is writing. */
+    float moments[KILN_ORIENT_SIDE][4];
     float patch[KILN_PATCH_SAMPLES(KILN_ORIENT_SIDE)];
-    float moments[KILN_ORIENT_SIDE][3]; /* dx dx, dx dy and dy dy, summed down each column */
     uint32_t bins[KILN_ORIENT_BINS];
     float smooth[KILN_ORIENT_BINS + 2]; /* starts with the last bin, and ends with the first */
 };
