@@ -85,12 +85,12 @@ void refine_matches(struct kiln_align_params p, KILN_GLOBAL const float *restric
 {
     KILN_SHARED struct kiln_match_work work;
     uint32_t rank = get_group_id(0);
+    uint32_t claim = rank < next_tally[KILN_FEATURE_WORD_COUNT] ? (uint32_t)claims[rank] : 0;
+    uint32_t index = claim & KILN_FEATURE_INDEX_MASK;
     if (KILN_LANE == 0)
         matches[rank].weight = 0.0F;
-    if (rank >= next_tally[KILN_FEATURE_WORD_COUNT] || claims[rank] == 0)
-        return;
-    uint32_t index = (uint32_t)claims[rank] & KILN_FEATURE_INDEX_MASK;
-    kiln_refine_match(patches + index * KILN_MATCH_PATCH,
-                      kiln_match_side_of(p.spaces[0], features + index), next_levels,
-                      kiln_match_side_of(p.spaces[1], next + picks[index]), matches + rank, &work);
+    if (KILN_LANE == 0 && claim != 0)
+        kiln_match_start(&work, p, features + index, next_levels, next + picks[index]);
+    kiln_refine_match(patches + index * KILN_MATCH_PATCH, next_levels, claim != 0, matches + rank,
+                      &work);
 }

@@ -113,10 +113,9 @@ static void refine_matches(const struct kiln_cpu_call *call)
         if (rank >= next_tally[KILN_FEATURE_WORD_COUNT] || claims[rank] == 0)
             continue;
         uint32_t index = (uint32_t)claims[rank] & KILN_FEATURE_INDEX_MASK;
-        kiln_refine_match(patches + (size_t)index * KILN_MATCH_PATCH,
-                          kiln_match_side_of(p->spaces[0], features + index), call->buffers[2],
-                          kiln_match_side_of(p->spaces[1], next + picks[index]), matches + rank,
-                          &work);
+        kiln_match_start(&work, *p, features + index, call->buffers[2], next + picks[index]);
+        kiln_refine_match(patches + (size_t)index * KILN_MATCH_PATCH, call->buffers[2], true,
+                          matches + rank, &work);
     }
 }
 

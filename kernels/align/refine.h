@@ -42,7 +42,17 @@ extern const struct kiln_kernel kiln_kernel_refine_matches;
 
 #endif
 
+struct kiln_match_side {
+    struct kiln_level_view view;
+    float x, y;
+    struct kiln_axes axes;
+    float sigma;
+    float gain; /* 1 over its contrast */
+};
+
 struct kiln_match_work {
+    struct kiln_match_side from, to;
+    float middle; /* the sample at the feature of `next` */
     /* Weighted. The patch of `next` follows them. The padding avoids bank conflicts. */
     float terms[KILN_TERM_COUNT + 1][KILN_MATCH_SAMPLES + 1];
     float products[KILN_TERM_COUNT][KILN_TERM_COUNT]; /* of the terms; then its LDL factors */
@@ -76,14 +86,6 @@ KILN_INLINE float kiln_match_product(KILN_LOCAL const float *a, KILN_LOCAL const
     return ((sums[0] + sums[4]) + (sums[1] + sums[5])) +
            ((sums[2] + sums[6]) + (sums[3] + sums[7]));
 }
-
-struct kiln_match_side {
-    struct kiln_level_view view;
-    float x, y;
-    struct kiln_axes axes;
-    float sigma;
-    float gain; /* 1 over its contrast */
-};
 
 KILN_INLINE struct kiln_match_side
 kiln_match_side_of(struct kiln_scale_space space, KILN_GLOBAL const struct kiln_feature *feature)
@@ -198,9 +200,17 @@ KILN_INLINE void kiln_match_move(KILN_LOCAL struct kiln_match_work *work)
     }
 }
 
+/* For one lane, before kiln_refine_match. */
 KILN_INLINE void kiln_match_start(KILN_LOCAL struct kiln_match_work *work,
-                                  struct kiln_match_side to)
+                                  struct kiln_align_params p,
+                                  KILN_GLOBAL const struct kiln_feature *feature,
+                                  KILN_GLOBAL const float *next_levels,
+                                  KILN_GLOBAL const struct kiln_feature *next)
 {
+    struct kiln_match_side to = kiln_match_side_of(p.spaces[1], next);
+    work->from = kiln_match_side_of(p.spaces[0], feature);
+    work->to = to;
+    work->middle = kiln_level_sample(next_levels, to.view, to.x, to.y);
     work->map[0][0] = to.x;
     work->map[0][1] = KILN_MATCH_STEP * to.axes.ux;
     work->map[0][2] = KILN_MATCH_STEP * to.axes.vx;
@@ -240,36 +250,36 @@ KILN_INLINE void kiln_match_finish(KILN_LOCAL const struct kiln_match_work *work
     match->likeness = work->likeness;
 }
 
-KILN_INLINE void kiln_refine_match(KILN_GLOBAL const float *patch, struct kiln_match_side from,
-                                   KILN_GLOBAL const float *next_levels, struct kiln_match_side to,
+/* Without `is_wanted` it only passes its barriers. PoCL compiles that much faster than a branch
+ * round them. */
+KILN_INLINE void kiln_refine_match(KILN_GLOBAL const float *patch,
+                                   KILN_GLOBAL const float *next_levels, bool is_wanted,
                                    KILN_GLOBAL struct kiln_feature_match *match,
                                    KILN_LOCAL struct kiln_match_work *work)
 {
-    float middle = kiln_level_sample(next_levels, to.view, to.x, to.y);
-    if (KILN_LANE == 0)
-        kiln_match_start(work, to);
     kiln_barrier();
-    KILN_SHARE_OUT (i, KILN_MATCH_SAMPLES)
-        kiln_match_set_terms(work, patch, i, from, to);
+    KILN_SHARE_OUT (i, is_wanted ? KILN_MATCH_SAMPLES : 0)
+        kiln_match_set_terms(work, patch, i, work->from, work->to);
     kiln_barrier();
-    KILN_SHARE_OUT (i, KILN_TERM_COUNT * KILN_TERM_COUNT) {
+    KILN_SHARE_OUT (i, is_wanted ? KILN_TERM_COUNT * KILN_TERM_COUNT : 0) {
         uint32_t a = i / KILN_TERM_COUNT;
         uint32_t b = i % KILN_TERM_COUNT;
         if (a <= b)
             work->products[a][b] = kiln_match_product(work->terms[a], work->terms[b]);
     }
     kiln_barrier();
-    if (KILN_LANE == 0)
+    if (KILN_LANE == 0 && is_wanted)
         kiln_match_factor(work);
     kiln_barrier();
     KILN_KEEP_ROLLED
     for (uint32_t round = 0; round < KILN_MATCH_ROUNDS; round++) {
-        bool is_due = !work->is_settled;
+        bool is_due = is_wanted && !work->is_settled;
         KILN_SHARE_OUT (i, is_due ? KILN_MATCH_SAMPLES : 0) {
-            float sample = kiln_level_sample(next_levels, to.view, kiln_match_place(work, 0, i),
-                                             kiln_match_place(work, 1, i));
+            float sample =
+                kiln_level_sample(next_levels, work->to.view, kiln_match_place(work, 0, i),
+                                  kiln_match_place(work, 1, i));
             work->terms[KILN_TERM_COUNT][i] =
-                work->terms[KILN_TERM_CONSTANT][i] * to.gain * (sample - middle);
+                work->terms[KILN_TERM_CONSTANT][i] * work->to.gain * (sample - work->middle);
         }
         kiln_barrier();
         KILN_SHARE_OUT (term, is_due ? KILN_TERM_COUNT + 1 : 0)
@@ -281,8 +291,8 @@ KILN_INLINE void kiln_refine_match(KILN_GLOBAL const float *patch, struct kiln_m
         }
         kiln_barrier();
     }
-    if (KILN_LANE == 0)
-        kiln_match_finish(work, from, to, match);
+    if (KILN_LANE == 0 && is_wanted)
+        kiln_match_finish(work, work->from, work->to, match);
 }
 
 #endif
