@@ -22,16 +22,23 @@ static struct kiln_value *view_of(struct kiln_job *job, struct kiln_job_input *i
     return *value;
 }
 
-/* An analysis of an untouched frame or template reads the file's own luma, if it has one. */
+static bool wants_luma(const struct kiln_value *reader)
+{
+    const struct kiln_op *op = reader->op;
+    return op->applies_to_luma ? op->applies_to_luma(reader->args)
+                               : op->reads_luma && kiln_op_is_analysis(op);
+}
+
+/* Such a reader of an untouched frame or template gets the file's own luma, if it has one. */
 static struct kiln_value *read_by(struct kiln_job *job, const struct kiln_value *reader,
                                   struct kiln_value *value)
 {
     struct kiln_job_input *input = value->input;
     bool is_analysed = input && (input->part == KILN_PART_IMAGE || input->part == KILN_PART_NEXT ||
                                  input->part == KILN_PART_TEMPLATE);
-    bool wants_luma = reader->op->reads_luma && kiln_op_is_analysis(reader->op);
-    return is_analysed && wants_luma && input->header.has_luma ? view_of(job, input, KILN_VIEW_LUMA)
-                                                               : value;
+    return is_analysed && wants_luma(reader) && input->header.has_luma
+               ? view_of(job, input, KILN_VIEW_LUMA)
+               : value;
 }
 
 /* An input gets its value just before its first reader, and is decoded no sooner. */

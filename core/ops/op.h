@@ -152,6 +152,9 @@ struct kiln_op {
                                    const struct kiln_codec_calls *codecs, struct kiln_layer *layer,
                                    struct kiln_error *err);
 
+    /* Optional: whether an image operation needs only grey, and takes what `reads_luma` would. */
+    bool (*applies_to_luma)(const void *args);
+
     /* An image operation enqueues its work and returns the result, which may be its input. */
     struct kiln_image (*apply)(const struct kiln_op_run *run);
 

@@ -156,10 +156,10 @@ def _scan_is_right(scan: Scan, sample: Sample, body: bytes) -> bool:
         names = "x", "y", "width", "height", "area"
         rows = [[component[name] for name in names] for component in json.loads(body)["components"]]
         return sorted(rows) == sorted(scan.run(opencv_jobs.luma(sample.file)).tolist())
+    if scan.reply == "png":
+        return bool(np.mean(decode(body) != scan.run(opencv_jobs.luma(sample.file))) < 1e-5)
     pixels = np.asarray(sample.upright().convert("RGB"))
     expected = scan.run(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if scan.reads_grey else pixels)
-    if scan.reply == "png":
-        return bool(np.mean(decode(body) != expected) < 1e-5)
     # A JPEG's loss can hide that a mild filter was left out, so the reply must also be the nearer.
     actual_db = psnr_db(decode(body), expected)
     best_db = psnr_db(decode(encode(expected, "JPEG", quality=QUALITY)), expected)

@@ -61,8 +61,9 @@ static const struct kiln_param params[] = {
      .offset = offsetof(struct threshold_args, invert)},
 };
 
-static bool is_local(const struct threshold_args *args)
+static bool is_local(const void *arguments)
 {
+    const struct threshold_args *args = arguments;
     return args->method == MEAN || args->method == GAUSSIAN;
 }
 
@@ -151,6 +152,7 @@ const struct kiln_op kiln_op_threshold = {
         "the "
         "block around it, less `offset`, so a dark area wider than the block keeps only its "
         "outline. "
+        "A JPEG gives its own luma, as to an analysis. "
         "The image's edge repeats, and NaN blackens every block that holds it. The time grows with "
         "`block`, except for `mean` of `u8`.\n\n"
         "For `u8`, `mean` equals OpenCV's `adaptiveThreshold`, and `gaussian` differs only where "
@@ -167,6 +169,7 @@ const struct kiln_op kiln_op_threshold = {
     .survey = kiln_gray_levels_survey,
     .gather = kiln_gray_levels_gather,
     .summary_bytes = sizeof(struct kiln_level_counts),
+    .applies_to_luma = is_local,
     .apply = apply,
     .answers = KILN_ANSWERS(answers),
     .band_rule = KILN_BAND_WHOLE,

@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
-from harness import DTYPES, full_scale, noise, photo
+from harness import DTYPES, decode, encode, full_scale, noise, photo, tar_files
 
 SIZES = (1, 1), (2, 7), (40, 1), (1, 16383), (67, 45), (600, 37)
 
@@ -73,6 +74,23 @@ def test_a_large_block_rounds_its_mean_as_opencv_does(server):
         gray, 255, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY, 201, 0
     )
     assert np.array_equal(threshold(server, gray, method="mean", block=201, offset=0), expected)
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_jpeg_gives_its_luma_upright(server, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    jpeg = encode(noise(70, 45), "JPEG", exif=exif)
+    luma = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_GRAYSCALE)
+    expected = threshold(server, luma, method="mean")
+    assert np.array_equal(threshold(server, jpeg, method="mean"), expected)
+
+    outputs = [{"name": "page", "ops": [{"op": "threshold", "method": "mean"}]}, {"name": "photo"}]
+    reply = server.job(
+        "/v1/pipeline", jpeg, parts={"outputs": outputs}, headers={"Accept": "application/x-tar"}
+    )
+    page, picture = map(decode, tar_files(reply).values())
+    assert np.array_equal(page, expected) and picture.shape == (*luma.shape, 3)
 
 
 def test_the_default_block_follows_the_size(server):
