@@ -67,8 +67,8 @@ static json_t *describe_tenant(struct kiln_server *server, struct kiln_tenant *t
 /* *out is NULL without memory. False if the tenant has just been removed. */
 static bool describe_for_admin(struct kiln_server *server, struct kiln_tenant *tenant, json_t **out)
 {
-    json_t *profile = kiln_tenant_profile(tenant);
-    if (!profile)
+    json_t *profile = NULL;
+    if (!kiln_tenant_copy_profile(tenant, &profile))
         return false;
     *out = describe_tenant(server, tenant);
     if (json_object_update_new(*out, profile) != 0) {

@@ -84,12 +84,14 @@ struct kiln_delivery *kiln_tenant_delivery(struct kiln_tenant *tenant)
     return delivery;
 }
 
-json_t *kiln_tenant_profile(struct kiln_tenant *tenant)
+/* A copy, as Jansson's reference counts do not order one thread's reads before another's free. */
+bool kiln_tenant_copy_profile(struct kiln_tenant *tenant, json_t **out)
 {
     pthread_mutex_lock(&tenant->lock);
-    json_t *profile = json_incref(tenant->profile);
+    bool has_profile = tenant->profile != NULL;
+    *out = json_deep_copy(tenant->profile);
     pthread_mutex_unlock(&tenant->lock);
-    return profile;
+    return has_profile;
 }
 
 void kiln_tenant_remove(struct kiln_tenant *tenant)

@@ -35,9 +35,11 @@ void kiln_tenant_destroy(struct kiln_tenant **tenant);
 void kiln_tenant_configure(struct kiln_tenant *tenant,
                            const struct kiln_tenant_config_tenant *config);
 
-/* The caller releases each, and must not change it. NULL if the tenant has none. */
+/* The caller releases it, and must not change it. NULL if the tenant has none. */
 struct kiln_delivery *kiln_tenant_delivery(struct kiln_tenant *tenant);
-json_t *kiln_tenant_profile(struct kiln_tenant *tenant);
+
+/* False if the tenant was removed. The caller releases *out, which is NULL without memory. */
+bool kiln_tenant_copy_profile(struct kiln_tenant *tenant, json_t **out);
 
 /* A removed tenant stays, for the requests that it has in flight. It can be added again, without
  * its usage, and kiln_tenant_add then returns true. */
