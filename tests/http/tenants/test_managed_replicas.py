@@ -29,6 +29,10 @@ from wire import ADMIN_KEY, FLIP, TINY, config, events, key_of, reload, tenant, 
 
 CHANGE_WITHIN_S = 2  # a matter of time, so only the long form requires it
 
+sqlite_only_when_long = pytest.mark.parametrize(
+    "store", ["redis", pytest.param("sqlite", marks=pytest.mark.long)], indirect=True
+)
+
 
 @pytest.fixture
 def start(start_server):
@@ -86,9 +90,7 @@ class Load:
         return dict(zip(COUNTS, counts, strict=True))
 
 
-@pytest.mark.parametrize(
-    "store", ["redis", pytest.param("sqlite", marks=pytest.mark.long)], indirect=True
-)
+@sqlite_only_when_long
 def test_three_replicas_under_load_rotate_revoke_and_restart(start, store, long_run):
     servers = [start(*store, tenants=[tenant("filed")]) for _ in range(3)]
 
@@ -300,6 +302,7 @@ def record(name, **settings):
     return json.dumps({**fields, "settings": settings, "keys": keys})
 
 
+@sqlite_only_when_long
 def test_many_records_written_as_the_manual_says_load(start, store, request, long_run):
     """Some are as another machine, a later release or a fault would leave them."""
     count = 10_000 if long_run else 600
