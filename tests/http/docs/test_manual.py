@@ -1,14 +1,17 @@
 """The manual's examples run, and the man page has all that the help has."""
 
+import csv
 import json
 import re
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from harness import binary_path, encode, noise, photo, run_kiln
-from manual import ROOT, curl_commands, run_examples
+from manual import PAGES, ROOT, SEARCH_PATH, curl_commands, run_examples, run_guide
 
 KEYS = {
     "admin_keys": ["admin-key-for-tests"],
@@ -17,11 +20,23 @@ KEYS = {
 INPUTS = "in.jpg", "a.jpg", "photo.jpg", "page.jpg", "parts.jpg", "dusty.jpg"
 PHOTOS = ("one.jpg", "it's two.jpg", "-3.jpg")
 
-PAGES = [
+GUIDE = ROOT / "docs/guide"
+REFERENCE_PAGES = [
     page
-    for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/**/*.md"))]
-    if any("curl" in command for command in curl_commands(page.read_text()))
+    for page in PAGES
+    if page.parent not in (ROOT, GUIDE)
+    and any("curl" in command for command in curl_commands(page.read_text()))
 ]
+
+
+def needs(*programs):
+    missing = [name for name in programs if not shutil.which(name, path=SEARCH_PATH)]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)}")
+
+
+def size_and_format(path):
+    with Image.open(path) as image:
+        return (*image.size, image.format)
 
 
 def make_inputs(folder):
@@ -39,8 +54,80 @@ def make_inputs(folder):
         shutil.copy(picture, folder / "docs")
 
 
-@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@needs("curl")
+def test_the_quick_start(server, tmp_path):
+    (tmp_path / "build/images").mkdir(parents=True)
+    (tmp_path / "build/images/sample.jpg").write_bytes(encode(photo(200, 150), "JPEG"))
+    # The fixture stands in for deploy/quickstart, which has tests of its own.
+    text = (ROOT / "README.md").read_text().replace("\ndeploy/quickstart", "\n#")
+    printed = run_guide(text, tmp_path, server)
+    assert len(json.loads(printed)["results"][0]["corners"]) == 5
+    assert size_and_format(tmp_path / "out.jpg") == (640, 480, "JPEG")
+    assert size_and_format(tmp_path / "thumbs/sample.jpg") == (320, 240, "JPEG")
+
+
+@needs("curl", "openssl")
+def test_the_guide_to_serving_a_site(tmp_path):
+    (tmp_path / "in.jpg").write_bytes(encode(photo(400, 300), "JPEG"))
+    run_guide((GUIDE / "site.md").read_text(), tmp_path)
+    assert size_and_format(tmp_path / "cat.jpg") == (300, 200, "JPEG")
+    assert size_and_format(tmp_path / "cat.webp") == (300, 200, "WEBP")
+    tag = (tmp_path / "index.html").read_text()
+    assert len(re.findall(r"/img/shop/[\w-]{43}/w:(\d+)/plain/cat.jpg \1w", tag)) == 3
+    (shop,) = json.loads((tmp_path / "site.json").read_text())["tenants"]
+    imported = json.loads((tmp_path / "tenant.json").read_text())
+    assert imported["delivery"]["signing"] == shop["delivery"]["signing"]
+
+
+@needs("curl", "jq")
+def test_the_guide_to_uploads(server, tmp_path):
+    make_inputs(tmp_path)
+    text = (GUIDE / "uploads.md").read_text()
+    printed = run_guide(text, tmp_path, server)
+    assert size_and_format(tmp_path / "square.webp") == (256, 256, "WEBP")
+    assert size_and_format(tmp_path / "large.jpg")[0] == 1280
+    assert size_and_format(tmp_path / "thumb.webp")[0] == 320
+    assert "blurhash" in (tmp_path / "preview.json").read_text()
+    assert len(list(tmp_path.glob("thumbs/*.webp"))) == len(PHOTOS)
+    assert len(list(tmp_path.glob("batch/photos/*.jpg"))) == len(PHOTOS)
+    assert (tmp_path / "stored.jpg").read_bytes()[:3] == b"\xff\xd8\xff"
+    assert json.JSONDecoder().raw_decode(printed)[0]["detail"] in text
+
+
+@needs("curl")
+def test_the_guide_to_models(server, tmp_path):
+    make_inputs(tmp_path)
+    centre, shapes = run_guide((GUIDE / "models.md").read_text(), tmp_path, server).splitlines()
+    assert np.load(tmp_path / "input.npy").shape == (3, 224, 224)
+    assert np.load(tmp_path / "boxed.npy").shape == (3, 640, 640)
+    assert [float(number) for number in centre.split()] == pytest.approx([98.5, 74.5], abs=0.2)
+    assert shapes == "(2, 3, 224, 224) (2, 3, 3)"
+
+
+@needs("curl")
+def test_the_guide_to_vision(server, tmp_path):
+    """The tests of each recipe check its results."""
+    make_inputs(tmp_path)
+    run_guide((GUIDE / "vision.md").read_text(), tmp_path, server)
+    assert len(list(tmp_path.glob("steady/*.jpg"))) == 5
+
+
+@needs("curl", "jq", "redis-server", "haproxy")
+def test_the_guide_to_operating(tmp_path):
+    make_inputs(tmp_path)
+    shutil.copy(ROOT / "deploy/haproxy.cfg", tmp_path)
+    afterwards = "```sh\nadmin localhost:8080/v1/tenants/florist >florist.json\n```\n"
+    # test_fleet.py covers draining under load, so this test need not wait for it.
+    text = (GUIDE / "operate.md").read_text().replace("--drain-delay-ms 2000", "--drain-delay-ms 0")
+    run_guide(text + afterwards, tmp_path)
+    days = csv.DictReader((tmp_path / "usage.csv").read_text().splitlines())
+    assert [day["succeeded"] for day in days] == ["1"]
+    assert "kiln_ready 1" in (tmp_path / "metrics.txt").read_text()
+    assert json.loads((tmp_path / "florist.json").read_text())["id"] == "florist"
+
+
+@needs("curl")
+@pytest.mark.parametrize("page", REFERENCE_PAGES, ids=lambda page: page.name)
 def test_curl_examples(page, start_server, tmp_path):
     server = start_server(config=KEYS, key="admin-key-for-tests")
     make_inputs(tmp_path)

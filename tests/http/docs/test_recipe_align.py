@@ -8,7 +8,7 @@ import pytest
 
 from align_pairs import moved, view
 from harness import decode, encode, photo, psnr_db
-from manual import ROOT, run_examples, section
+from manual import ROOT, run_guide, section
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
@@ -18,7 +18,7 @@ def test_the_first_photo_comes_to_look_like_the_second(server, tmp_path):
     second = pair.second[:130, :180]
     (tmp_path / "a.jpg").write_bytes(encode(scene, "JPEG", quality=95))
     (tmp_path / "b.jpg").write_bytes(encode(second, "JPEG", quality=95))
-    run_examples(section(ROOT / "docs/guide/vision.md", "Align two photos"), server, tmp_path)
+    run_guide(section(ROOT / "docs/guide/vision.md", "Align two photos"), tmp_path, server)
 
     assert psnr_db(decode((tmp_path / "aligned.jpg").read_bytes()), second) > 33
     (result,) = json.loads((tmp_path / "motion.json").read_text())["results"]

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from harness import encode, photo
-from manual import ROOT, run_examples, section
+from manual import ROOT, run_guide, section
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
@@ -26,7 +26,7 @@ def test_copies_are_grouped(server, tmp_path):
     (tmp_path / "photos/old").mkdir(parents=True)
     for name, file in files.items():
         (tmp_path / "photos" / name).write_bytes(file)
-    run_examples(section(ROOT / "docs/guide/vision.md", "Find near-duplicates"), server, tmp_path)
+    run_guide(section(ROOT / "docs/guide/vision.md", "Find near-duplicates"), tmp_path, server)
     assert json.loads((tmp_path / "duplicates.json").read_text()) == [
         ["photos/a.jpg", "photos/a.png", "photos/old/a small.jpg"],
         ["photos/b.jpg", "photos/it's coarse.jpg"],

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from harness import decode, encode, photo
-from manual import ROOT, run_examples, section
+from manual import ROOT, run_guide, section
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
@@ -15,7 +15,7 @@ def test_a_pan_to_the_right(server, tmp_path):
     (tmp_path / "a.jpg").write_bytes(encode(scene[:, 2:], "JPEG", quality=92))
     (tmp_path / "b.jpg").write_bytes(encode(scene[:, :-2], "JPEG", quality=92))
     recipe = section(ROOT / "docs/guide/vision.md", "Measure the motion of every pixel")
-    run_examples(recipe, server, tmp_path)
+    run_guide(recipe, tmp_path, server)
 
     assert np.linalg.norm(np.load(tmp_path / "flow.npy") - (2, 0), axis=2).mean() < 0.2
     picture = decode((tmp_path / "flow.jpg").read_bytes())

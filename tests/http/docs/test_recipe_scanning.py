@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from harness import decode
-from manual import ROOT, run_examples, section
+from manual import ROOT, run_guide, section
 from scan_scenes import page_photo, parts_photo
 
 RECIPES = ROOT / "docs/guide/vision.md"
@@ -29,13 +29,13 @@ def test_a_page_keeps_its_ink_and_loses_its_shadow(server, tmp_path):
     (tmp_path / "page.jpg").write_bytes(photo)
     recipe = section(RECIPES, "Flatten and binarise a page")
     for method in "mean", "gaussian":
-        run_examples(recipe.replace('"mean"', f'"{method}"'), server, tmp_path)
+        run_guide(recipe.replace('"mean"', f'"{method}"'), tmp_path, server)
         page = decode((tmp_path / "page.png").read_bytes())
         assert np.unique(page).tolist() == [0, 255]
         lost, blackened = mistakes(page, ink)
         assert lost < 0.001 and blackened < 0.001, method
 
-    run_examples(recipe.replace('"mean"', '"otsu"'), server, tmp_path)
+    run_guide(recipe.replace('"mean"', '"otsu"'), tmp_path, server)
     assert mistakes(decode((tmp_path / "page.png").read_bytes()), ink)[1] > 0.05
 
 
@@ -43,7 +43,7 @@ def test_every_part_is_counted_once(server, tmp_path):
     clean, dusty, centers = parts_photo(part=90, ground=220)
     (tmp_path / "parts.jpg").write_bytes(clean)
     (tmp_path / "dusty.jpg").write_bytes(dusty)
-    run_examples(section(RECIPES, "Count parts"), server, tmp_path)
+    run_guide(section(RECIPES, "Count parts"), tmp_path, server)
     for name in "parts.json", "dusty.json":
         reply = json.loads((tmp_path / name).read_text())
         (result,) = reply.get("results", [reply])

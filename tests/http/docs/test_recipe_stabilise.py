@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from harness import decode, encode, photo
-from manual import ROOT, run_examples, section
+from manual import ROOT, run_guide, section
 
 SIZE = (200, 150)
 PAN = 1.5  # pixels a frame
@@ -42,7 +42,7 @@ def test_the_shake_goes(server, tmp_path):
     (tmp_path / "clip").mkdir()
     for number, frame in enumerate(shaky, 1):
         (tmp_path / f"clip/{number:04}.jpg").write_bytes(encode(frame, "JPEG", quality=92))
-    run_examples(section(ROOT / "docs/guide/vision.md", "Stabilise a clip"), server, tmp_path)
+    run_guide(section(ROOT / "docs/guide/vision.md", "Stabilise a clip"), tmp_path, server)
 
     steady = [decode(path.read_bytes()) for path in sorted(tmp_path.glob("steady/*"))]
     assert len(steady) == len(shaky)

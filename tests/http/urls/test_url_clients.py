@@ -157,7 +157,7 @@ def nginx(folder, kiln_port):
     program = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
     if not program:
         pytest.skip("needs nginx")
-    page = (ROOT / "docs/reference/images-by-url.md").read_text()
+    page = (ROOT / "docs/guide/site.md").read_text()
     location = re.search(r"^location .*?^}", page, re.MULTILINE | re.DOTALL)[0]
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
