@@ -1,6 +1,7 @@
 """How fast bombs are refused under a memory cap, and how a JPEG's cost grows with its pixels.
 
-Run it as `tests/bench/run formats.py`. It fails if a target of docs/reference/formats.md is missed.
+Run it as `tests/bench/run formats.py`. It fails if a target of docs/contributing/codecs.md is
+missed.
 """
 
 import argparse

@@ -1,7 +1,7 @@
 """Whether the lossy formats look alike by default, and how large they are beside their peers.
 
 Run it as `tests/bench/run looks.py PHOTOS`. It needs the programs that perceptual.py names, and
-fails if a target of docs/reference/formats.md is missed.
+fails if a target of docs/contributing/codecs.md is missed.
 """
 
 import argparse
