@@ -32,21 +32,21 @@ static const char *const models[] = {
 
 static const struct kiln_param params[] = {
     {.name = "model",
-     .help = "The kind of motion to fit. A similarity shifts, turns and scales",
+     .help = "The kind of transform. A similarity shifts, rotates and scales",
      .type = KILN_PARAM_CHOICE,
      .choices = models,
      .default_value = KILN_MODEL_HOMOGRAPHY,
      .offset = offsetof(struct align_args, model)},
     {.name = "max_features",
-     .help = "The most features to find in each image; at most the server's limit on points",
+     .help = "Maximum number of features in each image, up to the server's limit on points",
      .type = KILN_PARAM_INT,
      .min = 1,
      .max = KILN_MAX_FEATURES,
      .default_value = 4000,
      .offset = offsetof(struct align_args, max_features)},
     {.name = "max_error",
-     .help = "How far an inlier may be from where the motion puts it, in pixels of `next`. Large "
-             "or unclear features get more",
+     .help = "Maximum error of an inlier, in pixels of `next`. Large or indistinct features are "
+             "allowed more",
      .type = KILN_PARAM_FLOAT,
      .min = 0.1,
      .max = 50,
@@ -209,16 +209,17 @@ struct align_result {
 
 static const struct kiln_result_field results[] = {
     {KILN_FIELD(struct align_result, found), .type = KILN_FIELD_FLAG,
-     .help = "Whether the images show the same thing, related by the model"},
+     .help = "Whether a transform was found"},
     {KILN_FIELD(struct align_result, matrix), .type = KILN_FIELD_LIST, .item_bytes = sizeof(float),
      .item = &(const struct kiln_result_field){.type = KILN_FIELD_FLOAT},
-     .help = "Nine numbers, row by row, from the image to `next`; the identity if not found"},
+     .help = "The 3x3 transform from the image to `next`, row by row. It is the identity if none "
+             "was found"},
     {KILN_FIELD(struct align_result, inliers), .type = KILN_FIELD_UINT,
-     .help = "Matches that agree with the matrix; 0 if not found"},
+     .help = "Number of matches that agree with the matrix; 0 if none was found"},
     {KILN_FIELD(struct align_result, rms), .type = KILN_FIELD_FLOAT,
-     .help = "Root mean square of their errors, in pixels of `next`"},
+     .help = "Root mean square error of the inliers, in pixels of `next`"},
     {KILN_FIELD(struct align_result, matches), .type = KILN_FIELD_UINT,
-     .help = "Pairs of features that look alike"},
+     .help = "Number of matched pairs of features"},
 };
 
 static void report(const struct kiln_op_run *run, struct kiln_bytes *json)
@@ -294,21 +295,21 @@ static const struct kiln_known_answer answers[] = {
 
 const struct kiln_op kiln_op_align = {
     .name = "align",
-    .summary = "Finds the map that lays the image over another picture of the same thing.",
+    .summary = "Finds the transform from the image to another picture of the same scene.",
     .details =
-        "The part `next` is the other picture, of any size, depth and channels. The `features` of "
-        "both are matched, and up to 1,024 of the clearest matches are refined on the pixels. A "
-        "robust fit with a fixed seed then finds the motion that most of them share. Mirror images "
-        "do not match.\n\n"
-        "`found` needs inliers whose patches also turn and stretch as the motion does: four more "
-        "than the model needs, and more where convincing matches disagree. So a pattern that "
-        "repeats exactly may not be found. The matrix is a similarity where that fits as well as "
-        "the model, since it then holds further from the inliers.\n\n"
-        "A later step `{\"op\": \"warp\", \"matrix\": \"align\"}` applies the result, in the same "
-        "output or a later one. Image steps before `align` apply to both pictures. The part "
-        "`mask` limits the image's features, as in `features`.\n\n"
-        "`draw=true` rings inliers in green and other matches in red, and outlines where `next` "
-        "lies.",
+        "Send the other picture as the part `next`. It may have any size, depth and channels. Kiln "
+        "matches the [`features`](#features) of both, refines up to 1,024 of the best matches, and "
+        "fits the transform that most of them agree on. The fit is deterministic. Mirror images do "
+        "not match.\n\n"
+        "`found` is true only if at least four more matches than the model requires agree in "
+        "position, rotation and scale. More are needed if other strong matches disagree, so an "
+        "exactly repeating pattern may not be found. If a similarity fits as well as the requested "
+        "model, Kiln returns the similarity, because it is more accurate far from the matches.\n\n"
+        "To apply the result, add the step `{\"op\": \"warp\", \"matrix\": \"align\"}` to the same "
+        "output or a later one. Steps that change the image before `align` apply to both pictures. "
+        "A `mask` restricts the features of the first picture.\n\n"
+        "`draw=true` circles inliers in green and other matches in red, and draws the outline of "
+        "`next`.",
     .params = KILN_PARAMS(params),
     .required_parts = KILN_PART_BIT(KILN_PART_NEXT),
     .optional_parts = KILN_PART_BIT(KILN_PART_MASK),

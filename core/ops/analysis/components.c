@@ -26,21 +26,21 @@ struct components_state {
 
 static const struct kiln_param params[] = {
     {.name = "connectivity",
-     .help = "8 if pixels that meet at a corner touch, or 4 if only those that share a side do",
+     .help = "8 connects pixels that touch diagonally, and 4 only those that share a side",
      .type = KILN_PARAM_INT,
      .min = 4,
      .max = 8,
      .default_value = 8,
      .offset = offsetof(struct components_args, connectivity)},
     {.name = "min_area",
-     .help = "Components of fewer pixels are left out",
+     .help = "Minimum number of pixels in a component",
      .type = KILN_PARAM_INT,
      .min = 0,
      .max = KILN_MAX_COMPONENT_PIXELS,
      .default_value = 1,
      .offset = offsetof(struct components_args, min_area)},
     {.name = "max_components",
-     .help = "How many of the largest to list",
+     .help = "Maximum number of components to list; the largest are kept",
      .type = KILN_PARAM_INT,
      .min = 1,
      .max = 100000,
@@ -200,23 +200,27 @@ struct components_result {
 static const struct kiln_result_field component_fields[] = {
     {KILN_FIELD(struct component, x), .type = KILN_FIELD_UINT, .help = "Leftmost column"},
     {KILN_FIELD(struct component, y), .type = KILN_FIELD_UINT, .help = "Top row"},
-    {KILN_FIELD(struct component, width), .type = KILN_FIELD_UINT, .help = "Of the box around it"},
-    {KILN_FIELD(struct component, height), .type = KILN_FIELD_UINT, .help = "Of that box"},
+    {KILN_FIELD(struct component, width), .type = KILN_FIELD_UINT,
+     .help = "Width of the bounding box"},
+    {KILN_FIELD(struct component, height), .type = KILN_FIELD_UINT,
+     .help = "Height of the bounding box"},
     {KILN_FIELD(struct component, area), .type = KILN_FIELD_UINT, .help = "Number of pixels"},
-    {KILN_FIELD(struct component, center_x), .type = KILN_FIELD_FLOAT, .help = "Their mean column"},
-    {KILN_FIELD(struct component, center_y), .type = KILN_FIELD_FLOAT, .help = "Their mean row"},
+    {KILN_FIELD(struct component, center_x), .type = KILN_FIELD_FLOAT,
+     .help = "Column of the centroid"},
+    {KILN_FIELD(struct component, center_y), .type = KILN_FIELD_FLOAT,
+     .help = "Row of the centroid"},
 };
 
 static const struct kiln_result_field results[] = {
     {KILN_FIELD(struct components_result, components),
      KILN_LIST_OF(struct component, component_fields), .figure = KILN_FIGURE_BOXES,
-     .help = "Largest first, and equal ones in the reading order of their first pixels"},
+     .help = "The components, largest first. Ties are in the reading order of their first pixels"},
     {KILN_FIELD(struct components_result, count), .type = KILN_FIELD_UINT,
-     .help = "How many have at least min_area, listed or not"},
+     .help = "Total number of components that reach min_area, including any that are not listed"},
     {KILN_FIELD(struct components_result, truncated), .type = KILN_FIELD_FLAG,
-     .help = "Whether max_components left any out"},
+     .help = "Whether there were more than max_components"},
     {KILN_FIELD(struct components_result, foreground), .type = KILN_FIELD_TEXT,
-     .help = "The one that was used: nonzero, light or dark"},
+     .help = "The foreground that was used: nonzero, light or dark"},
 };
 
 static float mean_of(const uint32_t sum[2], uint32_t area)
@@ -285,17 +289,19 @@ static const struct kiln_known_answer answers[] = {
 const struct kiln_op kiln_op_components = {
     .name = "components",
     .summary = "Counts and measures the separate objects in a mask, or on a plain background.",
-    .details =
-        "With `foreground=nonzero`, the components are those of OpenCV's "
-        "`connectedComponentsWithStats`, without its background. `light` and `dark` are the two "
-        "sides of Otsu's [`threshold`](#threshold). Colour becomes grey as in `gray`, and a JPEG "
-        "gives its own luma. NaN and wholly transparent pixels are always background.\n\n"
-        "`auto` is `nonzero` for a mask: any npy; an image that Otsu's threshold splits into black "
-        "and the rest, such as `threshold` gives; and any lossless file of which at least 1% is "
-        "black or transparent. Anything else is a photo, whose background is the side, light or "
-        "dark, that has most of its edge. A `u8` photo is empty if the means of its sides are "
-        "under 12 levels apart.\n\n"
-        "`draw=true` puts a box around each listed component.",
+    .details = "`foreground` decides which pixels belong to objects. NaN and fully transparent "
+               "pixels never do.\n\n"
+               "- `nonzero` takes every pixel whose grey value is not 0. The components equal "
+               "those of OpenCV's `connectedComponentsWithStats`, without the background.\n"
+               "- `light` and `dark` take one side of Otsu's [`threshold`](#threshold).\n"
+               "- `auto` means `nonzero` if the image looks like a mask. Otherwise the image is "
+               "treated as a photo, whose background is the side of the threshold that covers most "
+               "of its border.\n\n"
+               "An image looks like a mask if it is an npy array, if Otsu's threshold separates "
+               "pure black from everything else, or if it is a lossless file in which at least 1% "
+               "of the pixels are black or transparent. With `auto`, a `u8` photo has no objects "
+               "if the means of its light and dark sides are less than 12 levels apart.\n\n"
+               "`draw=true` draws a box around each listed component.",
     .params = KILN_PARAMS(params),
     .check = check,
     .plan = plan,

@@ -184,7 +184,7 @@ static const struct kiln_result_field results[] = {
     {KILN_FIELD(struct corners_result, corners), KILN_LIST_OF(struct kiln_corner, corner_fields),
      .figure = KILN_FIGURE_POINTS, .help = "Strongest first"},
     {KILN_FIELD(struct corners_result, truncated), .type = KILN_FIELD_FLAG,
-     .help = "Whether max_corners left any out"},
+     .help = "Whether there were more than max_corners"},
 };
 
 static void report(const struct kiln_op_run *run, struct kiln_bytes *json)
@@ -211,23 +211,20 @@ const struct kiln_op kiln_op_corners = {
     .name = "corners",
     .summary = "Finds the strongest corners that lie a minimum distance apart.",
     .details =
-        "The rules are those of OpenCV's `goodFeaturesToTrack`. A candidate scores at least as "
-        "much as its eight neighbours, and more than `quality_level` times the best score; the "
-        "outermost pixels are never candidates. Candidates are taken by falling score, and ties "
-        "by falling `y`, then falling `x`. Each is kept unless a corner kept before it is nearer "
-        "than `min_distance`.\n\n"
-        "`score` is the smaller eigenvalue of the summed Sobel gradients (Shi and Tomasi), or "
-        "Harris's measure, on OpenCV's scale, with black to white taken as 0 to 1. Every depth "
-        "keeps its precision. Colour becomes grey as in `gray`, a JPEG gives its own luma, and "
-        "alpha is ignored. No corner is found where the block meets NaN or infinity, or values so "
-        "large that the score overflows.\n\n"
-        "The part `mask`, of the image's size, limits both the corners and the best score to "
-        "where its grey value is not 0.\n\n"
-        "`subpixel` then moves each corner to where the edges in an 11x11 window meet, in up to "
-        "40 steps, as `cornerSubPix` does. A corner that would move more than 5 pixels along an "
-        "axis, or leave the image, stays on its pixel. Refined corners can be nearer than "
+        "The rules are those of OpenCV's `goodFeaturesToTrack`. A candidate must score at least as "
+        "much as its eight neighbours, and more than `quality_level` times the best score. Pixels "
+        "on the border are never candidates. Candidates are taken in descending order of score, "
+        "then `y`, then `x`. Each is kept unless an earlier corner is closer than "
         "`min_distance`.\n\n"
-        "`draw=true` rings each corner.",
+        "`score` is the Shi-Tomasi or Harris measure, on OpenCV's scale, with black as 0 and white "
+        "as 1. Alpha is ignored. No corner is found where the block contains NaN or infinity, or "
+        "where the score overflows.\n\n"
+        "With a `mask` of the image's size, only pixels where the mask is not 0 are considered, "
+        "also for the best score.\n\n"
+        "`subpixel` refines each corner within an 11x11 window, in up to 40 steps, as "
+        "`cornerSubPix` does. A corner stays where it is if it would move more than 5 pixels along "
+        "an axis, or leave the image. Refined corners can be closer than `min_distance`.\n\n"
+        "`draw=true` circles each corner.",
     .params = KILN_PARAMS(params),
     .optional_parts = KILN_PART_BIT(KILN_PART_MASK),
     .plan = kiln_corners_plan,

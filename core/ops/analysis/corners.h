@@ -19,15 +19,15 @@ struct kiln_corner_args {
 // clang-format off
 #define KILN_CORNER_PARAMS \
     {.name = "max_corners", \
-     .help = "The most corners to find; at most the server's limit on points", \
+     .help = "Maximum number of corners, up to the server's limit on points", \
      .type = KILN_PARAM_INT, .min = 1, .max = 10000000, .default_value = 1000, \
      .offset = offsetof(struct kiln_corner_args, max_corners)}, \
     {.name = "quality_level", \
-     .help = "A corner must score more than this share of the best score", \
+     .help = "Minimum score of a corner, as a fraction of the best score", \
      .type = KILN_PARAM_FLOAT, .min = 0, .max = 1, .default_value = 0.01, \
      .offset = offsetof(struct kiln_corner_args, quality_level)}, \
     {.name = "min_distance", \
-     .help = "The least distance between corners, in pixels", \
+     .help = "Minimum distance between corners, in pixels", \
      .type = KILN_PARAM_FLOAT, .min = 0, .max = KILN_MAX_CORNER_DISTANCE, .default_value = 10, \
      .offset = offsetof(struct kiln_corner_args, min_distance)}, \
     {.name = "block_size", \
@@ -35,11 +35,11 @@ struct kiln_corner_args {
      .type = KILN_PARAM_INT, .min = 2, .max = KILN_MAX_BLOCK_SIZE, .default_value = 3, \
      .offset = offsetof(struct kiln_corner_args, block_size)}, \
     {.name = "harris", \
-     .help = "Score by Harris's measure in place of the smaller eigenvalue", \
+     .help = "Whether to use the Harris measure instead of Shi-Tomasi", \
      .type = KILN_PARAM_BOOL, \
      .offset = offsetof(struct kiln_corner_args, harris)}, \
     {.name = "k", \
-     .help = "How much Harris's measure marks down edges; at 0.25 nothing is a corner", \
+     .help = "The Harris measure's penalty for edges. At 0.25, no corners are found", \
      .type = KILN_PARAM_FLOAT, .min = 0, .max = 0.25, .default_value = 0.04, \
      .offset = offsetof(struct kiln_corner_args, k)}, \
     {.name = "subpixel", \

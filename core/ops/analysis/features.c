@@ -18,7 +18,7 @@ struct features_state {
 
 static const struct kiln_param params[] = {
     {.name = "max_features",
-     .help = "The most features to find; at most the server's limit on points",
+     .help = "Maximum number of features, up to the server's limit on points",
      .type = KILN_PARAM_INT,
      .min = 1,
      .max = KILN_MAX_FEATURES,
@@ -71,7 +71,7 @@ static const struct kiln_result_field feature_fields[] = {
     {KILN_FIELD(struct listed_feature, x), .type = KILN_FIELD_FLOAT, .help = "Column"},
     {KILN_FIELD(struct listed_feature, y), .type = KILN_FIELD_FLOAT, .help = "Row"},
     {KILN_FIELD(struct listed_feature, size), .type = KILN_FIELD_FLOAT,
-     .help = "Twice its scale, in pixels"},
+     .help = "Diameter in pixels, which is twice the scale"},
     {KILN_FIELD(struct listed_feature, angle), .type = KILN_FIELD_FLOAT,
      .help = "Direction of its main gradient, in degrees clockwise from the right"},
     {KILN_FIELD(struct listed_feature, score), .type = KILN_FIELD_FLOAT, .help = "Strength"},
@@ -85,7 +85,7 @@ static const struct kiln_result_field results[] = {
      KILN_LIST_OF(struct listed_feature, feature_fields), .figure = KILN_FIGURE_POINTS,
      .help = "Strongest first"},
     {KILN_FIELD(struct features_result, truncated), .type = KILN_FIELD_FLAG,
-     .help = "Whether max_features left any out"},
+     .help = "Whether there were more than max_features"},
 };
 
 static void report(const struct kiln_op_run *run, struct kiln_bytes *json)
@@ -133,22 +133,23 @@ static const struct kiln_known_answer answers[] = {
 
 const struct kiln_op kiln_op_features = {
     .name = "features",
-    .summary = "Finds and describes spots that can be recognised at another scale or rotation.",
+    .summary = "Finds and describes keypoints that can be recognised at another scale or rotation.",
     .details =
-        "Features are the extrema of a difference of Gaussians. Each patch is stretched until it "
-        "looks round, which allows for a slanted view, and then gets a RootSIFT descriptor. `size` "
-        "and `angle` mean what they do in OpenCV's SIFT, but descriptors compare only with Kiln's "
-        "own. A spot with two main directions gives a feature for each. `score` is the contrast, "
-        "with black to white as 1, times the square root of `size`.\n\n"
-        "The search has at most 4,194,304 pixels. An image is doubled if that fits, and shrunk by "
-        "a whole factor if it must be, so the least `size` is about 1.5, or 3 times that factor. "
-        "An image with a side under 8 pixels has no features.\n\n"
-        "Colour becomes grey as for `corners`. NaN and infinity count as black. Features are as "
-        "faint as a fifth of an 8-bit level in `u8`, and of a 16-bit level otherwise, so filter by "
-        "`score` to leave out noise.\n\n"
-        "The part `mask`, of the image's size, limits features to where its grey value is not "
-        "0.\n\n"
-        "`draw=true` draws a circle of each feature's `size`, with a radius at its `angle`.",
+        "The method is like SIFT. Keypoints are the extrema of a difference of Gaussians. Each is "
+        "corrected for a slanted view, and gets a RootSIFT descriptor. `size` and `angle` mean the "
+        "same as in OpenCV's SIFT, but the descriptors are not compatible with OpenCV's. A "
+        "keypoint with two main directions is listed twice.\n\n"
+        "`score` is the contrast, on a scale of 0 to 1, times the square root of `size`. Kiln "
+        "finds features as faint as a fifth of an 8-bit level in `u8`, or of a 16-bit level at "
+        "other depths, so filter by `score` to exclude noise. NaN and infinity count as black, and "
+        "alpha is ignored.\n\n"
+        "The search covers at most 4,194,304 pixels. A small image is doubled, and its smallest "
+        "`size` is then about 1.5. A large image is shrunk by a whole factor, and its smallest "
+        "`size` is about 3 times that factor. An image with a side of less than 8 pixels has no "
+        "features.\n\n"
+        "With a `mask` of the image's size, features are found only where the mask is not 0.\n\n"
+        "`draw=true` draws each feature as a circle of its `size`, with a line that shows its "
+        "`angle`.",
     .params = KILN_PARAMS(params),
     .optional_parts = KILN_PART_BIT(KILN_PART_MASK),
     .plan = plan,

@@ -19,15 +19,15 @@ static const char *const resolutions[] = {"full", "half", "quarter", NULL};
 
 static const struct kiln_param params[] = {
     {.name = "resolution",
-     .help = "The share of the frames' width and height at which motion is found; without it, "
-             "full up to 400,000 pixels, and half above that",
+     .help = "The resolution at which motion is computed. Default: full up to 400,000 pixels, and "
+             "half above that",
      .type = KILN_PARAM_CHOICE,
      .presence = KILN_PARAM_OPTIONAL,
      .choices = resolutions,
      .offset = offsetof(struct flow_args, resolution)},
     {.name = "max_motion",
-     .help = "With `draw`: the motion, in pixels, that gets full colour; without it, nearly the "
-             "longest, but at least 1",
+     .help = "With `draw`, the motion in pixels that gets full colour. Default: close to the "
+             "largest motion, and at least 1",
      .type = KILN_PARAM_FLOAT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 0.01,
@@ -139,21 +139,20 @@ static const struct kiln_known_answer answers[] = {
 
 const struct kiln_op kiln_op_flow = {
     .name = "flow",
-    .summary = "Finds how every pixel moves into the next frame, as an npy array.",
-    .details =
-        "The part `next` is the second frame, of the image's size. The reply is `f32`, height x "
-        "width x 2: the pixel at (x, y) is at (x + flow[y, x, 0], y + flow[y, x, 1]) in `next`, as "
-        "in OpenCV. It must be the last step.\n\n"
-        "The method is dense inverse search over a pyramid, with variational refinement. It "
-        "allows for changes of brightness and contrast. A pixel that is plain, hidden in `next` "
-        "or leaves the frame takes the motion of those around it. A small object that moves much "
-        "farther than its own size is missed. Halving the `resolution` takes a quarter of the "
-        "time and memory, and blurs the edges of moving things.\n\n"
-        "Frames become grey, keep their precision, and may differ in depth and channels. Alpha is "
-        "ignored, and NaN is black. Every motion is finite. A frame may have 100 million "
-        "pixels.\n\n"
-        "`draw=true` gives a picture in any format. Hue is the direction: red is right, "
-        "yellow-green down, cyan left and violet up. White is still.",
+    .summary = "Computes how every pixel moves between two frames (dense optical flow).",
+    .details = "Send the second frame as the part `next`, with the same size as the image. The "
+               "reply is an `f32` npy array of height x width x 2. As in OpenCV, the pixel at (x, "
+               "y) moves to `(x + flow[y, x, 0], y + flow[y, x, 1])`. It must be the last step.\n\n"
+               "The method is dense inverse search with variational refinement, and it tolerates "
+               "changes in brightness and contrast. A pixel that has no texture, becomes hidden or "
+               "leaves the frame gets the motion of its neighbours. A small object that moves much "
+               "farther than its own size is missed. A lower `resolution` takes less time and "
+               "memory, but blurs the outlines of moving objects.\n\n"
+               "The frames are converted to grey, and may differ in depth and channels. Alpha is "
+               "ignored, and NaN is black. Every value in the result is finite. A frame may have "
+               "up to 100 megapixels.\n\n"
+               "`draw=true` returns a picture in which hue shows the direction: red is right, "
+               "yellow-green is down, cyan is left and violet is up. White means no motion.",
     .params = KILN_PARAMS(params),
     .required_parts = KILN_PART_BIT(KILN_PART_NEXT),
     .plan = plan,

@@ -113,26 +113,18 @@ static const struct kiln_known_answer answers[] = {
 
 const struct kiln_op kiln_op_hash = {
     .name = "hash",
-    .summary = "Gives a perceptual hash, which near-duplicates nearly share.",
+    .summary = "Computes a perceptual hash, for finding near-duplicates.",
     .details =
-        "Count the bits in which two hashes differ. A copy that was resized, compressed or "
-        "brightened "
-        "differs in a few, and an unrelated photo in about 32; take up to 10 as a near-duplicate. "
-        "Cropping, turning and mirroring change the hash.\n\n"
+        "To compare two images, count the bits in which their hashes differ. A copy that was "
+        "resized, compressed or brightened differs in a few bits, and an unrelated photo in about "
+        "32. Treat up to 10 as a near-duplicate. Cropping, rotating and mirroring change the "
+        "hash.\n\n"
         "The method is that of `phash` in Python's ImageHash. The grey image is resized to 32x32 "
-        "with "
-        "Lanczos, and each of its 8x8 lowest cosine coefficients, row by row, gives a 1 if it is "
-        "above "
-        "their median. The two mostly give the same hash of a photo, but rounding can change a few "
-        "bits. Unlike ImageHash, Kiln first turns the image upright, and flattens transparency on "
-        "the "
-        "job's `background`.\n\n"
-        "Every depth keeps its precision, and a JPEG gives its own luma. NaN blackens the part of "
-        "the "
-        "32x32 image that it reaches.\n\n"
-        "With `draw=true`, the reply is a 256x256 picture of the bits, white for 1. In a pipeline "
-        "it "
-        "takes the picture's place.",
+        "with Lanczos. Each of its 8x8 lowest DCT coefficients, row by row, gives a 1 if it is "
+        "above their median. The hash usually equals ImageHash's, but rounding can change a few "
+        "bits. Unlike ImageHash, Kiln first turns the image upright, and flattens transparency "
+        "onto the job's `background`. An area that contains NaN counts as black.\n\n"
+        "`draw=true` replaces the image with a 256x256 picture of the bits, where white is 1.",
     .cost = cost,
     .plot = {PLOT_SIDE, PLOT_SIDE, 3, KILN_U8},
     .state_bytes = sizeof(struct hash_state),

@@ -26,14 +26,14 @@ static const struct kiln_param params[] = {
      .default_value = 256,
      .offset = offsetof(struct histogram_args, bins)},
     {.name = "min",
-     .help = "Start of the first bin; without it, the depth's black",
+     .help = "Start of the first bin. Default: black",
      .type = KILN_PARAM_FLOAT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = -1e38,
      .max = 1e38,
      .offset = offsetof(struct histogram_args, min)},
     {.name = "max",
-     .help = "End of the last bin, itself left out; without it, just past the depth's white",
+     .help = "End of the last bin, which is excluded. Default: just above white",
      .type = KILN_PARAM_FLOAT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = -1e38,
@@ -115,7 +115,8 @@ static const struct kiln_result_field channel_field = {
 static const struct kiln_result_field results[] = {
     {KILN_FIELD(struct histogram_result, min), .type = KILN_FIELD_FLOAT,
      .help = "Start of the range that was used"},
-    {KILN_FIELD(struct histogram_result, max), .type = KILN_FIELD_FLOAT, .help = "Its end"},
+    {KILN_FIELD(struct histogram_result, max), .type = KILN_FIELD_FLOAT,
+     .help = "End of that range"},
     {KILN_FIELD(struct histogram_result, counts), .type = KILN_FIELD_LIST, .item = &channel_field,
      .item_bytes = sizeof(struct kiln_field_list), .figure = KILN_FIGURE_HISTOGRAM,
      .help = "A list for each channel, alpha included"},
@@ -155,15 +156,14 @@ static const struct kiln_known_answer answers[] = {
 
 const struct kiln_op kiln_op_histogram = {
     .name = "histogram",
-    .summary = "Counts each channel's samples into bins.",
-    .details = "The counts are those of OpenCV's `calcHist`: a sample counts if `min` <= sample < "
-               "`max`, with both rounded to 32-bit floats. NaN and infinity never count.\n\n"
-               "The default range is 0 to 256 for `u8`, 0 to 65536 for `u16`, -32768 to 32768 for "
-               "`s16`, and 0 to 1 for `f32`, where the last bin then takes 1 as well.\n\n"
-               "The part `mask` must have the image's size. Pixels count where its grey is not "
-               "zero.\n\n"
-               "With `draw=true`, the reply is a 512x256 plot of the grey or colour channels, "
-               "scaled to the tallest bin. In a pipeline it takes the picture's place.",
+    .summary = "Computes a histogram of each channel.",
+    .details =
+        "As in OpenCV's `calcHist`, a sample is counted if `min` <= sample < `max`, with both "
+        "limits rounded to 32-bit floats. NaN and infinity are never counted.\n\n"
+        "The default range is 0 to 256 for `u8`, 0 to 65536 for `u16`, and -32768 to 32768 for "
+        "`s16`. For `f32` it is 0 to 1, including 1 itself.\n\n"
+        "With a `mask` of the image's size, only pixels where the mask is not 0 are counted.\n\n"
+        "`draw=true` replaces the image with a 512x256 plot of the grey or colour channels.",
     .params = KILN_PARAMS(params),
     .optional_parts = KILN_PART_BIT(KILN_PART_MASK),
     .check = check,

@@ -10,7 +10,7 @@ struct info_result {
 
 static const struct kiln_result_field results[] = {
     {KILN_FIELD(struct info_result, format), .type = KILN_FIELD_TEXT,
-     .help = "Of the file, such as jpeg"},
+     .help = "The file's format, such as jpeg"},
     {KILN_FIELD(struct info_result, channels), .type = KILN_FIELD_UINT, .min = 1,
      .max = KILN_MAX_CHANNELS, .help = "1 grey, 2 grey and alpha, 3 RGB, 4 RGBA"},
     {KILN_FIELD(struct info_result, depth), .type = KILN_FIELD_TEXT, .choices = kiln_depth_names,
@@ -18,7 +18,7 @@ static const struct kiln_result_field results[] = {
     {KILN_FIELD(struct info_result, orientation), .type = KILN_FIELD_UINT, .min = KILN_UPRIGHT,
      .max = KILN_TURN_270_CLOCKWISE, .help = "The file's EXIF orientation; 1 is upright"},
     {KILN_FIELD(struct info_result, frames), .type = KILN_FIELD_UINT,
-     .help = "The file's frames or pages"},
+     .help = "Number of frames or pages"},
 };
 
 static void report(const struct kiln_op_run *run, struct kiln_bytes *json)
@@ -35,11 +35,10 @@ static void report(const struct kiln_op_run *run, struct kiln_bytes *json)
 
 const struct kiln_op kiln_op_info = {
     .name = "info",
-    .summary = "Describes the image, from its header alone.",
-    .details =
-        "No pixel is decoded, so damage further into the file goes unnoticed. `width` and "
-        "`height` are those of the upright image. In a pipeline, the size, channels and depth "
-        "are those that the steps before it give.",
+    .summary = "Describes the image by reading only its header.",
+    .details = "No pixels are decoded, so damage later in the file is not detected. `width` and "
+               "`height` describe the upright image. In a pipeline, the size, channels and depth "
+               "describe the result of the previous steps.",
     .results = KILN_FIELDS(results),
     .report = report,
     .band_rule = KILN_BAND_WHOLE,

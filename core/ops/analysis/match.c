@@ -20,13 +20,13 @@ struct match_state {
 
 static const struct kiln_param params[] = {
     {.name = "min_score",
-     .help = "Lowest score to return. A perfect match scores 1",
+     .help = "Minimum score of a match. A perfect match scores 1",
      .type = KILN_PARAM_FLOAT,
      .max = 1,
      .default_value = 0.8,
      .offset = offsetof(struct match_args, min_score)},
     {.name = "max_matches",
-     .help = "Most matches to return; the best are kept",
+     .help = "Maximum number of matches; the best are kept",
      .type = KILN_PARAM_INT,
      .min = 1,
      .max = 100000,
@@ -122,16 +122,17 @@ struct match_result {
 static const struct kiln_result_field match_fields[] = {
     {KILN_FIELD(struct kiln_match, x), .type = KILN_FIELD_FLOAT,
      .help = "Column of the template's top left pixel"},
-    {KILN_FIELD(struct kiln_match, y), .type = KILN_FIELD_FLOAT, .help = "Its row"},
+    {KILN_FIELD(struct kiln_match, y), .type = KILN_FIELD_FLOAT, .help = "Row of that pixel"},
     {KILN_FIELD(struct kiln_match, score), .type = KILN_FIELD_FLOAT,
      .help = "Above 0, and at most 1"},
 };
 
 static const struct kiln_result_field results[] = {
     {KILN_FIELD(struct match_result, matches), KILN_LIST_OF(struct kiln_match, match_fields),
-     .figure = KILN_FIGURE_POINTS, .help = "Best first; equal scores go by y, then x"},
+     .figure = KILN_FIGURE_POINTS,
+     .help = "The matches, best first. Ties are ordered by y, then x"},
     {KILN_FIELD(struct match_result, truncated), .type = KILN_FIELD_FLAG,
-     .help = "Whether max_matches left any out"},
+     .help = "Whether there were more than max_matches"},
 };
 
 static void report(const struct kiln_op_run *run, struct kiln_bytes *json)
@@ -166,27 +167,20 @@ static const struct kiln_known_answer answers[] = {
 
 const struct kiln_op kiln_op_match = {
     .name = "match",
-    .summary = "Finds the places where a smaller image appears.",
+    .summary = "Finds where a smaller image appears (template matching).",
     .details =
-        "The part `template` is tried at each place where it fits whole, at its own size and "
-        "angle. "
-        "Earlier steps do not change it. `score` is the normalised correlation of the grey values, "
-        "as "
-        "in OpenCV's `TM_CCOEFF_NORMED`, so brightness and contrast do not matter. A match has the "
-        "best score within half the template's width and height, and within at least 2 pixels.\n\n"
-        "A flat template matches nowhere, and nothing matches a place with under a thousandth of "
-        "the "
-        "whole image's standard deviation. Where it has a hundredth or more, scores are within "
-        "0.0001 "
-        "of the exact ones.\n\n"
-        "Colour becomes grey as in `gray`, a JPEG gives its own luma, and alpha is ignored. The "
-        "two "
-        "images may differ in depth. `f32` is first rounded to 65,536 levels between its own "
-        "lowest and "
-        "highest finite values, and NaN is the lowest. The image may have at most 65,535 pixels a "
-        "side "
-        "and 2^28 in all. A large template takes more memory, but little more time.\n\n"
-        "`draw=true` frames each match in yellow.",
+        "Send the smaller image as the part `template`. It is compared at every position where it "
+        "fits entirely, without scaling or rotation. Earlier steps do not change it.\n\n"
+        "`score` is the normalised correlation of the grey values, as in OpenCV's "
+        "`TM_CCOEFF_NORMED`, so brightness and contrast do not matter. A match must have the best "
+        "score within half the template's width and height, or within 2 pixels if that is more.\n\n"
+        "A plain template matches nothing. Neither does a region whose standard deviation is below "
+        "0.1% of the whole image's. Where it is at least 1%, scores are accurate to 0.0001.\n\n"
+        "The two images may differ in depth, and alpha is ignored. An `f32` image is first rounded "
+        "to 65,536 levels across its finite values, with NaN as the lowest. The image may have at "
+        "most 65,535 pixels a side and 2^28 pixels in all. A large template needs more memory, but "
+        "little more time.\n\n"
+        "`draw=true` outlines each match in yellow.",
     .params = KILN_PARAMS(params),
     .required_parts = KILN_PART_BIT(KILN_PART_TEMPLATE),
     .plan = plan,

@@ -123,14 +123,13 @@ static const struct kiln_known_answer answers[] = {
 
 const struct kiln_op kiln_op_placeholder = {
     .name = "placeholder",
-    .summary = "Gives a blur and a colour to show while the image loads.",
-    .details = "Any [BlurHash](https://blurha.sh) decoder draws the blur. Both fields are worked "
-               "out in linear light, from "
-               "every pixel. Transparency is flattened on the job's `background`. `f32` is clamped "
-               "to 0 to 1, and NaN is black.\n\n"
-               "The colours are sRGB, so an image with another profile is converted first, as with "
-               "`color=srgb`. "
-               "That holds for the other steps of its pipeline too, but not for other `outputs`.",
+    .summary = "Computes a BlurHash and a mean colour, to show while the image loads.",
+    .details =
+        "Any [BlurHash](https://blurha.sh) decoder can draw the result. Both fields are computed "
+        "from every pixel, in linear light. Transparency is flattened onto the job's `background`. "
+        "`f32` values are clamped to the range 0 to 1, and NaN is black.\n\n"
+        "The colours are in sRGB, so this step implies `color=srgb` for its pipeline, but not for "
+        "other `outputs`.",
     .cost = cost,
     .state_bytes = sizeof(struct placeholder_state),
     .reads_srgb = true,

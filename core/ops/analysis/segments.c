@@ -47,42 +47,42 @@ static const struct kiln_param params[] = {
      .default_value = 1,
      .offset = offsetof(struct segments_args, rho)},
     {.name = "theta",
-     .help = "Step between the directions that are searched, in degrees from each axis. Segments "
-             "are then fitted, so their angles are not rounded to it",
+     .help = "Step between the directions that are searched, in degrees. The angles of the results "
+             "are not rounded to it",
      .type = KILN_PARAM_FLOAT,
      .min = 0.1,
      .max = 90,
      .default_value = 1,
      .offset = offsetof(struct segments_args, theta)},
     {.name = "threshold",
-     .help = "Fewest votes: edge pixels on the segment, or in line with it. By default 80 with "
-             "edges=none, and otherwise any number",
+     .help = "Minimum number of votes, which are edge pixels on the segment or in line with it. "
+             "Default: 80 with edges=none, and otherwise no minimum",
      .type = KILN_PARAM_INT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 1,
      .max = 1e6,
      .offset = offsetof(struct segments_args, threshold)},
     {.name = "min_length",
-     .help = "Shortest distance between a segment's ends, in pixels",
+     .help = "Minimum length of a segment, in pixels",
      .type = KILN_PARAM_FLOAT,
      .max = KILN_SEGMENT_MAX_SIDE,
      .default_value = 50,
      .offset = offsetof(struct segments_args, min_length)},
     {.name = "max_gap",
-     .help = "Most pixels in a row that may be missing from a segment",
+     .help = "Longest gap within a segment, in pixels",
      .type = KILN_PARAM_FLOAT,
      .max = 1000,
      .default_value = 5,
      .offset = offsetof(struct segments_args, max_gap)},
     {.name = "max_segments",
-     .help = "Most segments to return; the longest are kept",
+     .help = "Maximum number of segments; the longest are kept",
      .type = KILN_PARAM_INT,
      .min = 1,
      .max = 100000,
      .default_value = 4096,
      .offset = offsetof(struct segments_args, max_segments)},
     {.name = "edges",
-     .help = "canny finds the edges with low and high; none takes the image itself as the edges",
+     .help = "canny detects edges using low and high. none treats the image itself as an edge map",
      .type = KILN_PARAM_CHOICE,
      .choices = edge_sources,
      .offset = offsetof(struct segments_args, edges)},
@@ -302,22 +302,22 @@ struct segments_result {
 
 static const struct kiln_result_field segment_fields[] = {
     {KILN_FIELD(struct packed_segment, x1), .type = KILN_FIELD_UINT16,
-     .help = "Column of the upper end, or of the left one if the segment is level"},
+     .help = "Column of the upper end, or of the left end if the segment is horizontal"},
     {KILN_FIELD(struct packed_segment, y1), .type = KILN_FIELD_UINT16, .help = "Row of that end"},
     {KILN_FIELD(struct packed_segment, x2), .type = KILN_FIELD_UINT16,
      .help = "Column of the other end"},
     {KILN_FIELD(struct packed_segment, y2), .type = KILN_FIELD_UINT16,
      .help = "Row of the other end"},
     {KILN_FIELD(struct packed_segment, score), .type = KILN_FIELD_FLOAT,
-     .help = "An image of noise would hold 10^-score segments as good as this one"},
+     .help = "Significance: pure noise would contain 10^-score segments as good as this one"},
 };
 
 static const struct kiln_result_field results[] = {
     {KILN_FIELD(struct segments_result, segments),
      KILN_LIST_OF(struct packed_segment, segment_fields), .figure = KILN_FIGURE_LINES,
-     .help = "Longest first; equal lengths go by y1, then x1, then x2"},
+     .help = "The segments, longest first. Ties are ordered by y1, then x1, then x2"},
     {KILN_FIELD(struct segments_result, truncated), .type = KILN_FIELD_FLAG,
-     .help = "Whether max_segments left any out"},
+     .help = "Whether there were more than max_segments"},
 };
 
 static void report(const struct kiln_op_run *run, struct kiln_bytes *json)
@@ -370,32 +370,27 @@ const struct kiln_op kiln_op_segments = {
     .name = "segments",
     .summary = "Finds straight line segments along edges.",
     .details =
-        "A Hough transform of each small neighbourhood proposes lines. Each is followed along the "
-        "edges and fitted by least squares, so the ends and the angle are the edge's own. Unlike "
-        "OpenCV's `HoughLinesP`, nothing is sampled at random and one edge gives one segment: of "
-        "two that run within 2 or 3 pixels of each other, the one with more edge pixels is kept. "
-        "So a hairline is one segment, though it has two edges. A stroke of 3 pixels can be "
-        "two.\n\n"
-        "A segment must follow the image's gradients. Where those exceed half of `low`, 60% must "
-        "be "
-        "within 22.5 degrees of its normal, and point to the same side as the one before. It must "
-        "also be unlikely by chance, which gives it a `score` above 0. So noise and most textures "
-        "have no segments, and the shortest that can be found has about 20 pixels. With "
-        "`edges=none` neither test applies, and `score` counts edge pixels in place of "
-        "gradients.\n\n"
-        "A ragged edge, such as that of worn paint, has no steady gradient. Run `pyr_down` first "
-        "to find "
-        "it.\n\n"
-        "The part `mask`, of the image's size, keeps the edges where its grey value is not 0.\n\n"
-        "Pixels are counted along a segment's longer axis, one for each column or row: a diagonal "
-        "of length 100 has 71. Its votes are its own edge pixels, plus those in line with it up to "
-        "32 times its length away. So to find short segments with `edges=none`, lower `threshold` "
-        "along with `min_length`. A segment has at least 4 edge pixels.\n\n"
-        "Edges are those of `canny`, taken from a JPEG's own luma. With `edges=none`, every pixel "
-        "whose grey value is above 0 is an edge, at any depth; NaN is not, and alpha is ignored. "
-        "Send such an image as PNG or npy, as JPEG's noise counts too. The image may have at most "
-        "65,535 pixels a side and 2^28 in all.\n\n"
-        "`draw=true` shows the segments in magenta.",
+        "Kiln finds edges with [`canny`](#canny), proposes lines with a local Hough transform, and "
+        "fits each one to its edge. Unlike OpenCV's `HoughLinesP`, it is deterministic and gives "
+        "one segment for each edge. If two segments lie within 2 or 3 pixels of each other, it "
+        "keeps the one with more edge pixels. A hairline therefore gives one segment, but a stroke "
+        "that is 3 pixels wide may give two.\n\n"
+        "A segment must agree with the image's gradients. Of the gradients along it that exceed "
+        "half of `low`, 60% must be within 22.5 degrees of its normal and point consistently to "
+        "one side. It must also be unlikely to occur by chance, which means a `score` above 0. So "
+        "noise and most textures give no segments, and the shortest segment has about 20 pixels. "
+        "To find a ragged edge, such as worn paint, run `pyr_down` first.\n\n"
+        "With `edges=none`, every pixel whose grey value is above 0 is an edge, and neither of "
+        "those tests applies. `score` is then based on edge pixels instead of gradients. NaN is "
+        "not an edge, and alpha is ignored. Send such an image as PNG or npy, because JPEG noise "
+        "would count as edges.\n\n"
+        "A segment's votes are its own edge pixels, plus those in line with it up to 32 times its "
+        "length away. So to find short segments with `edges=none`, lower `threshold` as well as "
+        "`min_length`. Pixels are counted along the longer axis, so a diagonal of length 100 has "
+        "71. A segment needs at least 4.\n\n"
+        "With a `mask` of the image's size, only edges where the mask is not 0 are used. The image "
+        "may have at most 65,535 pixels a side and 2^28 pixels in all.\n\n"
+        "`draw=true` draws the segments in magenta.",
     .params = KILN_PARAMS(params),
     .optional_parts = KILN_PART_BIT(KILN_PART_MASK),
     .plan = plan,

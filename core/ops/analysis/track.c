@@ -48,37 +48,37 @@ static const struct kiln_param params[] = {
      .default_value = 21,
      .offset = offsetof(struct track_args, window)},
     {.name = "levels",
-     .help = "How many times the frames are halved; each doubles the motion that can be followed. "
-             "By default, as often as their size allows",
+     .help = "Number of pyramid levels; each doubles the motion that can be followed. Default: as "
+             "many as the frames' size allows",
      .type = KILN_PARAM_INT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 0,
      .max = KILN_MAX_LEVELS,
      .offset = offsetof(struct track_args, levels)},
     {.name = "iterations",
-     .help = "The most steps at each level",
+     .help = "Maximum number of steps at each level",
      .type = KILN_PARAM_INT,
      .min = 1,
      .max = 100,
      .default_value = 30,
      .offset = offsetof(struct track_args, iterations)},
     {.name = "epsilon",
-     .help = "A level ends after a step no longer than this, in its pixels",
+     .help = "A level ends once a step moves no more than this many of its pixels",
      .type = KILN_PARAM_FLOAT,
      .min = 0,
      .max = 10,
      .default_value = 0.01,
      .offset = offsetof(struct track_args, epsilon)},
     {.name = "max_back_error",
-     .help = "How near to its start a track must lead when it is followed back, in pixels; 0 for "
-             "no such check",
+     .help = "Maximum distance in pixels from its start when a point is tracked backwards. 0 turns "
+             "the check off",
      .type = KILN_PARAM_FLOAT,
      .min = 0,
      .max = 1e9,
      .default_value = 0.5,
      .offset = offsetof(struct track_args, max_back_error)},
     {.name = "replenish",
-     .help = "Before each frame is left, add its corners to the tracks, up to max_corners in all",
+     .help = "Whether to add new corners in each frame, up to a total of max_corners tracks",
      .type = KILN_PARAM_BOOL,
      .offset = offsetof(struct track_args, replenish)},
     KILN_CORNER_PARAMS,
@@ -377,47 +377,45 @@ static const struct kiln_known_answer answers[] = {
 
 const struct kiln_op kiln_op_track = {
     .name = "track",
-    .summary = "Follows points from the image through the next frames, by pyramidal Lucas-Kanade.",
+    .summary = "Follows points from frame to frame, with the pyramidal Lucas-Kanade method.",
     .details =
-        "The part `next` is the second frame, of the image's size. Repeat it for a clip. The "
-        "frames of a clip share the server's limit on pixels.\n\n"
-        "The part `points` is JSON: `[[x, y], ...]`, OpenCV's `[[[x, y]], ...]`, "
-        "`[{\"x\": x, \"y\": y}, ...]`, or a reply of `corners`, `features`, `match`, `components` "
-        "or `track`, alone or from a pipeline. Of components it takes the centres. Of tracks it "
-        "takes the found ones of the last frame, where they ended. A point keeps its `id`, a whole "
-        "number below 2^31; those without one are numbered in order. Without `points`, corners are "
-        "found first. Only then, and with `replenish`, do their parameters and the part `mask` "
-        "apply.\n\n"
-        "To go on with a clip, send its last frame as the image, and as `points` the reply or the "
-        "last of its `frames`. With the same parameters, the frames are exactly those that one "
-        "request gives. `next_id` keeps new tracks from taking the ids of lost ones.\n\n"
-        "`found` is false if a point starts or ends outside the image, whose edge is half a pixel "
-        "beyond the outermost centres; if its window holds NaN or infinity; or if the window is "
-        "too plain to fix both axes, with a mean square gradient below 0.1 in some direction "
-        "(in 8-bit levels a pixel for `u8`, and 16-bit levels otherwise). Unless `max_back_error` "
-        "is 0, "
-        "it is also false if the track does not lead back to its start, or if its two windows have "
-        "a "
-        "normalised correlation below 0.3. Such a track ends where it starts, with an `error` "
-        "of 0, and later frames leave it out.\n\n"
-        "The coarsest levels can mislead on a regular pattern, or on a small thing that moves "
-        "against its background. So without `levels`, a point that is lost or moves far is tried "
-        "with 3 levels too, and then with 1. Such a try counts if it reaches a correlation of "
-        "0.95, "
-        "and has about as small an `error` as the first. Levels from the third up to the one below "
-        "the coarsest then use an `epsilon` of at least 0.2.\n\n"
-        "`matrix` is the shift, turn and zoom that most found tracks share, so things that move "
-        "across a still background do not pull it. Coordinates are 32-bit floats. `error` is in "
-        "8-bit levels at every depth: 255 is the distance from black to white.\n\n"
-        "At the border, a window counts only the pixels inside both frames. Halving stops before "
-        "a side would be under 7 pixels, or 12 with `levels`. Frames become grey as for `corners`, "
-        "keep their "
-        "precision, and may differ in depth and channels.\n\n"
-        "Points (or `max_corners`) x `window` squared x (`levels` + 1) x `iterations` may be at "
-        "most 20 billion. Every try's levels count, and with `replenish` so does a large "
-        "`min_distance`.\n\n"
-        "`draw=true` draws an arrow for each track, and a red ring for each lost point. In a clip, "
-        "each track is a trail on the first frame that goes from blue to yellow.",
+        "Send the second frame as the part `next`, with the same size as the image. For a clip, "
+        "repeat `next`; all its frames share the server's limit on pixels. Frames are converted to "
+        "grey, and may differ in depth and channels.\n\n"
+        "By default, Kiln finds [`corners`](#corners) and tracks those. To choose the points "
+        "yourself, send JSON as the part `points`. The corner parameters and `mask` then apply "
+        "only with `replenish`. These forms are accepted:\n\n"
+        "- `[[x, y], ...]`, or OpenCV's `[[[x, y]], ...]`. The points are numbered in order.\n"
+        "- `[{\"x\": x, \"y\": y}, ...]`. A point may have an `id`, which is a whole number below "
+        "2^31.\n"
+        "- A reply from `corners`, `features`, `match`, `components` or `track`, alone or in a "
+        "pipeline. Components give their centres, and tracks give the end points that were found "
+        "in the last frame.\n\n"
+        "To continue a clip, send its last frame as the image, and the previous reply (or the last "
+        "of its `frames`) as `points`. With the same parameters, the results and ids are exactly "
+        "those that a single request would give.\n\n"
+        "A lost track has `found` set to false, ends where it started, has an `error` of 0, and is "
+        "omitted from later frames. A track is lost in any of these cases:\n\n"
+        "- It starts or ends outside the image, or its window contains NaN or infinity.\n"
+        "- Its window has too little texture: the mean squared gradient in some direction is below "
+        "0.1, in 8-bit levels for `u8` and in 16-bit levels otherwise.\n"
+        "- Tracking it backwards misses its start by more than `max_back_error`, or its two "
+        "windows have a correlation below 0.3. Setting `max_back_error=0` turns off both "
+        "checks.\n\n"
+        "Coarse pyramid levels can be misled by a repeating pattern, or by a small object that "
+        "moves against its background. So unless you set `levels`, Kiln retries a point that is "
+        "lost or moves far, with 3 levels and then with 1. It accepts a retry that has a "
+        "correlation of at least 0.95 and a similar `error`. It also uses an `epsilon` of at least "
+        "0.2 on the middle levels. The pyramid stops before a side falls below 7 pixels, or 12 if "
+        "you set `levels`.\n\n"
+        "`matrix` is the shift, rotation and zoom that most tracks share, so objects that move "
+        "across a still background do not affect it. Coordinates are 32-bit floats. `error` is on "
+        "a scale of 0 to 255 at every depth.\n\n"
+        "The product of the number of points (or `max_corners`), `window` squared, `levels` + 1 "
+        "and `iterations` may not exceed 20 billion. Retries count towards that limit, and so does "
+        "a large `min_distance` with `replenish`.\n\n"
+        "`draw=true` draws an arrow for each track, and a red circle for each lost point. For a "
+        "clip, it draws each track on the first frame, as a trail from blue to yellow.",
     .params = KILN_PARAMS(params),
     .required_parts = KILN_PART_BIT(KILN_PART_NEXT),
     .optional_parts = KILN_PART_BIT(KILN_PART_POINTS) | KILN_PART_BIT(KILN_PART_MASK),

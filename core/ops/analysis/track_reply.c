@@ -40,8 +40,9 @@ struct track_result {
 
 static const struct kiln_result_field track_fields[] = {
     {KILN_FIELD(struct kiln_track, x), .type = KILN_FIELD_FLOAT,
-     .help = "Column in the frame before"},
-    {KILN_FIELD(struct kiln_track, y), .type = KILN_FIELD_FLOAT, .help = "Row in the frame before"},
+     .help = "Column in the previous frame"},
+    {KILN_FIELD(struct kiln_track, y), .type = KILN_FIELD_FLOAT,
+     .help = "Row in the previous frame"},
     {KILN_FIELD(struct kiln_track, to_x), .type = KILN_FIELD_FLOAT, .help = "Column in this frame"},
     {KILN_FIELD(struct kiln_track, to_y), .type = KILN_FIELD_FLOAT, .help = "Row in this frame"},
     {KILN_FIELD(struct kiln_track, found), .type = KILN_FIELD_FLAG,
@@ -49,7 +50,7 @@ static const struct kiln_result_field track_fields[] = {
     {KILN_FIELD(struct kiln_track, error), .type = KILN_FIELD_FLOAT,
      .help = "Mean absolute difference between the two windows"},
     {KILN_FIELD(struct kiln_track, id), .type = KILN_FIELD_UINT,
-     .help = "The same in every frame, and never given to another point"},
+     .help = "The point's id, which stays the same across frames and is never reused"},
 };
 
 // clang-format off
@@ -59,14 +60,14 @@ static const struct kiln_result_field track_fields[] = {
     {KILN_FIELD(struct track_result, matrix), .type = KILN_FIELD_LIST, \
      .item = &(const struct kiln_result_field){.type = KILN_FIELD_FLOAT}, \
      .item_bytes = sizeof(float), \
-     .help = "Nine numbers, by rows: the similarity from the frame before to this one"}, \
+     .help = "The 3x3 similarity transform from the previous frame to this one, row by row"}, \
     {KILN_FIELD(struct track_result, inliers), .type = KILN_FIELD_UINT, \
-     .help = "Tracks that end within 2 pixels of where the matrix puts them. If no three agree, " \
-             "as after a cut, it is 0 and the matrix is the identity"}, \
+     .help = "Number of tracks that agree with the matrix to within 2 pixels. If fewer than " \
+             "three agree, as after a cut, it is 0 and the matrix is the identity"}, \
     {KILN_FIELD(struct track_result, next_id), .type = KILN_FIELD_UINT, \
      .help = "The id that the next new track will get"}, \
     {KILN_FIELD(struct track_result, truncated), .type = KILN_FIELD_FLAG, \
-     .help = "Whether max_corners left corners out"}
+     .help = "Whether there were more corners than max_corners"}
 // clang-format on
 
 static const struct kiln_result_field frame_fields[] = {FRAME_FIELDS};
@@ -75,7 +76,8 @@ const struct kiln_result_field kiln_track_results[] = {
     FRAME_FIELDS,
     {KILN_FIELD(struct track_result, frames), KILN_LIST_OF(struct track_result, frame_fields),
      .is_optional = true,
-     .help = "Only if `next` repeats: one for each. The fields above are then those of the last"},
+     .help = "Present if there are several `next` parts. It has the fields above for each frame, "
+             "and the top-level fields describe the last frame"},
 };
 
 uint64_t kiln_track_reply_bytes(uint32_t capacity, uint32_t count)

@@ -14,10 +14,10 @@ struct adjust_args {
     }
 
 static const struct kiln_param params[] = {
-    FACTOR(brightness, 0, "Multiplies the colours: 0 gives black"),
-    FACTOR(contrast, 0, "Multiplies their distance from mid-grey: 0 gives flat grey"),
-    FACTOR(saturation, 0, "Multiplies their distance from the pixel's own grey: 0 removes colour"),
-    FACTOR(gamma, 0.01, "Raises them to the power 1 / gamma: above 1, mid-tones get lighter"),
+    FACTOR(brightness, 0, "Brightness factor; 0 gives black"),
+    FACTOR(contrast, 0, "Contrast factor; 0 gives plain grey"),
+    FACTOR(saturation, 0, "Saturation factor; 0 removes all colour"),
+    FACTOR(gamma, 0.01, "Raises values to the power 1 / gamma; above 1, mid-tones get lighter"),
     {.name = "invert",
      .help = "Makes a negative",
      .type = KILN_PARAM_BOOL,
@@ -47,12 +47,13 @@ static const struct kiln_known_answer answers[] = {
 const struct kiln_op kiln_op_adjust = {
     .name = "adjust",
     .summary = "Changes brightness, contrast, saturation and gamma, or inverts the colours.",
-    .details = "They apply in the table's order, with black as 0 and white as 1. A factor of 1 "
-               "changes nothing, and alpha is kept. Integer depths clip after each, and round "
-               "once. `f32` never clips, and `gamma` keeps a negative value's sign.\n\n"
-               "`brightness`, `contrast` and `invert` are those of CSS filters. `brightness` and "
-               "`saturation` are those of Pillow's `ImageEnhance`, whose contrast turns about the "
-               "image's mean instead. A pixel's grey is that of `gray`.",
+    .details = "The adjustments apply in the order listed, on a scale where black is 0 and white "
+               "is 1. A value of 1 changes nothing, and alpha is kept. Integer depths are clipped "
+               "after each adjustment, and rounded at the end. `f32` is never clipped, and `gamma` "
+               "keeps the sign of a negative value.\n\n"
+               "`brightness`, `contrast` and `invert` match the CSS filters. `brightness` and "
+               "`saturation` match Pillow's `ImageEnhance`, but its contrast pivots on the image's "
+               "mean instead of mid-grey.",
     .params = KILN_PARAMS(params),
     .apply = apply,
     .answers = KILN_ANSWERS(answers),

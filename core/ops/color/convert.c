@@ -23,10 +23,10 @@ static const struct kiln_known_answer answers[] = {
 
 const struct kiln_op kiln_op_convert = {
     .name = "convert",
-    .summary = "Decodes the image and encodes it again, in the format asked for.",
-    .details = "The pixels are made upright, and are otherwise unchanged where the format can hold "
-               "them. Where it cannot, they are converted as described under [Pixels](#pixels), "
-               "and alpha is flattened on `background`.",
+    .summary = "Converts the image to another format.",
+    .details =
+        "Choose the format with the `format` option. The image is turned upright. Its pixels are "
+        "otherwise unchanged, unless the format cannot hold their depth or alpha.",
     .cost = cost,
     .apply = apply,
     .answers = KILN_ANSWERS(answers),

@@ -14,15 +14,14 @@ struct equalize_args {
 
 static const struct kiln_param params[] = {
     {.name = "clip",
-     .help = "Equalises by tiles (CLAHE), and limits the gain in contrast to about this; 2 to 4 is "
-             "usual, and 0 is no limit",
+     .help = "Turns on CLAHE, and sets its contrast limit. 2 to 4 is typical, and 0 means no limit",
      .type = KILN_PARAM_FLOAT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 0,
      .max = 256,
      .offset = offsetof(struct equalize_args, clip)},
     {.name = "tiles",
-     .help = "Tiles along each side, with `clip`; without it, 8",
+     .help = "Number of CLAHE tiles along each side. Default: 8",
      .type = KILN_PARAM_INT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 1,
@@ -74,19 +73,16 @@ static const struct kiln_known_answer answers[] = {
 
 const struct kiln_op kiln_op_equalize = {
     .name = "equalize",
-    .summary = "Spreads the grey levels evenly, to raise the contrast.",
-    .details =
-        "The result is 8-bit grey. For `u8` it has exactly the levels of OpenCV's "
-        "`equalizeHist`. Deeper images get the same rule over 65,536 levels, so a narrow range "
-        "keeps its detail. "
-        "Alpha is kept, and plays no part in the count. A flat image keeps its brightness. The "
-        "frames of an animation are counted together.\n\n"
-        "In `f32`, the levels run evenly from the image's least finite value to its greatest. NaN "
-        "counts as the least, and an infinity as the nearer end.\n\n"
-        "With `clip`, each tile of each frame gets a curve of its own, and pixels blend those of "
-        "the "
-        "nearest four. For `u8` that is within one level of OpenCV's `createCLAHE`. A deeper "
-        "image's grey first becomes `u8` as by [`levels`](#levels).",
+    .summary = "Raises the contrast by equalising the histogram.",
+    .details = "The result is 8-bit grey. For `u8` input it equals OpenCV's `equalizeHist`. Deeper "
+               "images are equalised over 65,536 levels, so a narrow range keeps its detail. Alpha "
+               "is kept, and does not affect the result. An image with only one value keeps its "
+               "brightness. All frames of an animation share one histogram.\n\n"
+               "In `f32`, the levels span the image's finite values. NaN counts as the minimum, "
+               "and an infinity as the nearer end of the range.\n\n"
+               "With `clip`, each tile of each frame is equalised separately (CLAHE). For `u8`, "
+               "the result is within one level of OpenCV's `createCLAHE`. Deeper images are first "
+               "converted to `u8`, as by [`levels`](#levels).",
     .params = KILN_PARAMS(params),
     .check = check,
     .plan = kiln_gray_levels_plan,

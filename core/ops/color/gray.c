@@ -21,9 +21,9 @@ static const struct kiln_known_answer answers[] = {
 
 const struct kiln_op kiln_op_gray = {
     .name = "gray",
-    .summary = "Turns colour into grey.",
-    .details = "Grey is 0.299 R + 0.587 G + 0.114 B (BT.601), which for `u8` and `u16` is exactly "
-               "OpenCV's `cvtColor`. Depth and alpha are kept, and a grey image is unchanged.",
+    .summary = "Converts the image to grey.",
+    .details = "Grey is 0.299 R + 0.587 G + 0.114 B (BT.601). For `u8` and `u16`, that equals "
+               "OpenCV's `cvtColor`. Alpha is kept, and a grey image is unchanged.",
     .plan = plan,
     .apply = apply,
     .answers = KILN_ANSWERS(answers),

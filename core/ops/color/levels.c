@@ -15,21 +15,21 @@ struct levels_state {
 
 static const struct kiln_param params[] = {
     {.name = "min",
-     .help = "What turns black, in the image's own units; without it, the least sample",
+     .help = "The value that becomes black, in the image's own units. Default: the lowest sample",
      .type = KILN_PARAM_FLOAT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = -1e38,
      .max = 1e38,
      .offset = offsetof(struct levels_args, min)},
     {.name = "max",
-     .help = "What turns white; without it, the greatest sample",
+     .help = "The value that becomes white. Default: the highest sample",
      .type = KILN_PARAM_FLOAT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = -1e38,
      .max = 1e38,
      .offset = offsetof(struct levels_args, max)},
     {.name = "depth",
-     .help = "Depth of the result; without it, the image's",
+     .help = "Depth of the result. Default: the image's",
      .type = KILN_PARAM_CHOICE,
      .presence = KILN_PARAM_OPTIONAL,
      .choices = kiln_depth_names,
@@ -95,13 +95,12 @@ static const struct kiln_known_answer answers[] = {
 
 const struct kiln_op kiln_op_levels = {
     .name = "levels",
-    .summary = "Stretches a range of values from black to white.",
-    .details =
-        "It makes a dull photo, 12-bit data or an array of measurements visible. Values beyond "
-        "the range are clipped, and alpha is kept. All colour channels share one range, so "
-        "grey stays grey, and so do all frames of an animation.\n\n"
-        "The image's own range leaves out NaN and infinity. NaN stays in `f32`, and is black "
-        "at other depths. A flat image keeps its brightness.",
+    .summary = "Stretches a range of values to run from black to white.",
+    .details = "Use it to brighten a dull photo, or to display 12-bit data or an array of "
+               "measurements. Values outside the range are clipped, and alpha is kept. All colour "
+               "channels and all frames share one range, so colours do not shift.\n\n"
+               "The default range ignores NaN and infinity. NaN is kept in `f32`, and becomes "
+               "black at other depths. An image with only one value keeps its brightness.",
     .params = KILN_PARAMS(params),
     .check = check,
     .plan = plan,

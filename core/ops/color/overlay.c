@@ -12,7 +12,7 @@ struct overlay_args {
 static const struct kiln_param params[] = {
     KILN_PLACING_PARAMS(offsetof(struct overlay_args, placing)),
     {.name = "scale",
-     .help = "Its width, as a fraction of the image's; without it, its own",
+     .help = "Width of the overlay, as a fraction of the image's width. Default: its own size",
      .type = KILN_PARAM_FLOAT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 1e-6,
@@ -144,16 +144,13 @@ static const struct kiln_known_answer answers[] = {
 
 const struct kiln_op kiln_op_overlay = {
     .name = "overlay",
-    .summary = "Lays a second image over the image, such as a watermark.",
-    .details = "The part `overlay` is blended by its alpha, with the usual \"over\" "
-               "rule. " KILN_PLACING_DETAILS
-               " `scale` keeps its aspect ratio, and resamples it as `resize` does by default. "
-               "It is converted to the image's colour space, so it looks the same on any photo.\n\n"
-               "The result has the image's size and depth, and has alpha only if the image has. A "
-               "grey image "
-               "gains colour from an overlay that has colour channels. An `f32` alpha is clamped "
-               "to 0 to 1, and "
-               "NaN is transparent.",
+    .summary = "Draws a second image over the image, such as a watermark.",
+    .details =
+        "Send the second image as the part `overlay`. " KILN_PLACING_DETAILS "\n\n"
+        "The overlay is converted to the image's colour space, and blended by its alpha. `scale` "
+        "resizes it with the defaults of `resize`. The result keeps the image's size and depth, "
+        "and has alpha only if the image does. A colour overlay turns a grey image into RGB. An "
+        "`f32` alpha is clamped to the range 0 to 1, and NaN is transparent.",
     .params = KILN_PARAMS(params),
     .required_parts = KILN_PART_BIT(KILN_PART_OVERLAY),
     .check = check,

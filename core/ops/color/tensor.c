@@ -25,7 +25,7 @@ struct tensor_args {
 
 static const struct kiln_param params[] = {
     {.name = "dtype",
-     .help = "Type of the elements; u8 holds 0 to 255, and takes no mean or std",
+     .help = "Element type. u8 runs from 0 to 255, and cannot be used with mean or std",
      .type = KILN_PARAM_CHOICE,
      .choices = (const char *const[]){"f32", "f16", "u8", NULL},
      .offset = offsetof(struct tensor_args, dtype)},
@@ -35,13 +35,13 @@ static const struct kiln_param params[] = {
      .choices = (const char *const[]){"chw", "hwc", NULL},
      .offset = offsetof(struct tensor_args, layout)},
     {.name = "channels",
-     .help = "The tensor's channels, whichever the image has",
+     .help = "Channels of the tensor; the image is converted to match",
      .type = KILN_PARAM_CHOICE,
      .choices = (const char *const[]){"rgb", "bgr", "gray", NULL},
      .offset = offsetof(struct tensor_args, channels)},
     {.name = "mean",
-     .help = "Subtracted from values in 0 to 1: one number, or one for each of the tensor's "
-             "channels, in their order",
+     .help = "Mean to subtract, on a scale of 0 to 1: one number, or one for each channel of the "
+             "tensor",
      .type = KILN_PARAM_NUMBERS,
      .presence = KILN_PARAM_OPTIONAL,
      .min = -1,
@@ -49,7 +49,7 @@ static const struct kiln_param params[] = {
      .max_count = 3,
      .offset = offsetof(struct tensor_args, mean)},
     {.name = "std",
-     .help = "What they are then divided by, likewise",
+     .help = "Standard deviation to divide by: one number, or one for each channel",
      .type = KILN_PARAM_NUMBERS,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 1e-6,
@@ -166,12 +166,13 @@ static const struct kiln_known_answer answers[] = {
 
 const struct kiln_op kiln_op_tensor = {
     .name = "tensor",
-    .summary = "Makes a model's input, as an npy array.",
-    .details = "Each element is (value - `mean`) / `std`, where the value runs from 0 for black to "
-               "1 for white at every depth. The array always has three axes. Grey is repeated "
-               "for `rgb` and `bgr`, and transparency is flattened on the job's `background`.\n\n"
-               "It must be the last step. The image is never shrunk on load, so the array is the "
-               "same on every device.",
+    .summary = "Converts the image into an npy array for a neural network.",
+    .details =
+        "Each element is (value - `mean`) / `std`, where the value runs from 0 for black to 1 for "
+        "white, at every depth. The array always has three axes. A grey image is repeated for "
+        "`rgb` and `bgr`, and transparency is flattened onto the job's `background`.\n\n"
+        "It must be the last step. The array is identical on every device, even without "
+        "`exact=true`.",
     .params = KILN_PARAMS(params),
     .check = check,
     .cost = cost,

@@ -30,15 +30,14 @@ enum {
 
 static const struct kiln_param params[] = {
     {.name = "text",
-     .help = "What to write, in UTF-8",
+     .help = "The text, in UTF-8",
      .type = KILN_PARAM_TEXT,
      .presence = KILN_PARAM_REQUIRED,
      .min_count = 1,
      .max_count = KILN_MAX_TEXT_BYTES,
      .offset = offsetof(struct text_args, text)},
     {.name = "size",
-     .help =
-         "The font's size in pixels; without it, a twentieth of the shorter side, or at least 12",
+     .help = "Font size in pixels. Default: a twentieth of the shorter side, and at least 12",
      .type = KILN_PARAM_FLOAT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 1,
@@ -202,14 +201,13 @@ static struct kiln_image apply(const struct kiln_op_run *run)
 
 const struct kiln_op kiln_op_text = {
     .name = "text",
-    .summary = "Writes text on the image, such as a caption or a watermark.",
-    .details = "Any script works, in either direction, if a font on the server has its characters; "
-               "if none has, the request fails. The text is never read as markup. Lines break at "
-               "newlines, wrap at the image's edge or margin, and align as `gravity` "
-               "does. " KILN_PLACING_DETAILS
-               "\n\nThe result has the image's size and depth. A grey image gains colour from "
-               "coloured text. Servers give the same pixels only if they have the same fonts and "
-               "version of Pango.",
+    .summary = "Draws text on the image, such as a caption or a watermark.",
+    .details = "The text is plain, never markup. It may use any writing system, but the request "
+               "fails if no font on the server has its characters. Lines break at newlines, wrap "
+               "at the image's edge or margin, and are aligned according to `gravity`.\n\n"
+               "The text is positioned as one block. " KILN_PLACING_DETAILS "\n\n"
+               "Coloured text turns a grey image into RGB. Two servers give the same pixels only "
+               "if they have the same fonts and the same version of Pango.",
     .params = KILN_PARAMS(params),
     .band_rule = KILN_BAND_SPARED,
     .check = check,

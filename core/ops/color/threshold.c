@@ -27,29 +27,29 @@ struct threshold_args {
 
 static const struct kiln_param params[] = {
     {.name = "value",
-     .help = "Grey above this turns white, in the image's own units; without it, `method` decides",
+     .help = "A fixed threshold, in the image's own units, instead of `method`",
      .type = KILN_PARAM_FLOAT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = -1e38,
      .max = 1e38,
      .offset = offsetof(struct threshold_args, value)},
     {.name = "method",
-     .help = "How to find the threshold; without it or `value`, otsu",
+     .help = "How to compute the threshold. Default: otsu, unless `value` is given",
      .type = KILN_PARAM_CHOICE,
      .presence = KILN_PARAM_OPTIONAL,
      .choices = methods,
      .offset = offsetof(struct threshold_args, method)},
     {.name = "block",
-     .help = "Side of the square for mean and gaussian; odd. Without it, a sixteenth of the "
-             "image's shorter side, and at least 15",
+     .help = "Block size for mean and gaussian, which must be odd. Default: a sixteenth of the "
+             "shorter side, and at least 15",
      .type = KILN_PARAM_INT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 3,
      .max = KILN_MAX_THRESHOLD_BLOCK,
      .offset = offsetof(struct threshold_args, block)},
     {.name = "offset",
-     .help = "How far below that square's mean the threshold lies, in the image's own units; "
-             "without it, 12/255 of black to white",
+     .help = "Amount to subtract from the block's mean, in the image's own units. Default: 12 in "
+             "`u8`, scaled for other depths",
      .type = KILN_PARAM_FLOAT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = -1e38,
@@ -138,27 +138,23 @@ const struct kiln_op kiln_op_threshold = {
     .name = "threshold",
     .summary = "Makes each pixel black or white.",
     .details =
-        "The result is 8-bit grey: 255 where the image's grey is above the threshold, and 0 "
-        "elsewhere and for NaN, as with OpenCV's `THRESH_BINARY`. Alpha is kept. A JPEG, WebP or "
-        "AVIF is answered with a PNG by default.\n\n"
-        "`value` is compared at the image's own depth, so mid-grey is 127 in `u8`, 32767 in "
-        "`u16` and 0.5 in `f32`.\n\n"
-        "`otsu` picks the level that best splits all the pixels in two, among the levels that "
-        "[`equalize`](#equalize) counts. It suits parts on a plain background. Of exactly equal "
-        "splits it takes the lowest, where OpenCV leaves the choice to rounding. For a flat image "
-        "it "
-        "takes black. An animation has one threshold for all its frames.\n\n"
-        "`mean` and `gaussian` suit a page in uneven light. Each pixel's threshold is the mean of "
-        "the "
-        "block around it, less `offset`, so a dark area wider than the block keeps only its "
-        "outline. "
-        "A JPEG gives its own luma, as to an analysis. "
-        "The image's edge repeats, and NaN blackens every block that holds it. The time grows with "
-        "`block`, except for `mean` of `u8`.\n\n"
-        "For `u8`, `mean` equals OpenCV's `adaptiveThreshold`, and `gaussian` differs only where "
-        "its mean is within 0.001 of a half. As there, integer depths round the mean, and round "
-        "`offset` up, or down with `invert`. With a `block` above 163, OpenCV may round a rare "
-        "mean in its last seven columns the other way.",
+        "The result is 8-bit grey: 255 where the grey value is above the threshold, and 0 "
+        "elsewhere, as with OpenCV's `THRESH_BINARY`. NaN gives 0, and alpha is kept. A JPEG, WebP "
+        "or AVIF input gives a PNG by default. There are three ways to set the threshold:\n\n"
+        "- `value` is a fixed threshold in the image's own units. Mid-grey is 127 in `u8`, 32767 "
+        "in `u16` and 0.5 in `f32`.\n"
+        "- `otsu` finds the level that best splits the pixels into two groups, which suits objects "
+        "on a plain background. It takes the lowest level in a tie, and black for an image with "
+        "only one value. All frames of an animation share one threshold.\n"
+        "- `mean` and `gaussian` compare each pixel with the mean of the block around it, minus "
+        "`offset`, which suits a page in uneven light. A dark area that is wider than the block "
+        "keeps only its outline. A JPEG is read as [its luma](#pixels). Edge pixels are repeated, "
+        "and a block that contains NaN gives black. Larger blocks are slower, except for `mean` in "
+        "`u8`.\n\n"
+        "For `u8`, `mean` equals OpenCV's `adaptiveThreshold`, apart from rare rounding "
+        "differences in the last seven columns if `block` exceeds 163. `gaussian` differs only "
+        "where the mean is within 0.001 of a half. As in OpenCV, integer depths round the mean, "
+        "and round `offset` up, or down with `invert`.",
     .params = KILN_PARAMS(params),
     .check = check,
     .plan = kiln_gray_levels_plan,

@@ -156,13 +156,13 @@ static const struct kiln_known_answer blur_answers[] = {
 
 const struct kiln_op kiln_op_blur = {
     .name = "blur",
-    .summary = "Blurs the image with a Gaussian.",
-    .details = "The kernel reaches 4 `sigma` each way, and the image is mirrored about its edge "
-               "pixels, as in OpenCV's `GaussianBlur` of floats. Depth and channels are kept. "
-               "Colour is weighed by alpha, so transparent pixels lend none. NaN and infinity "
-               "spread to the pixels that the kernel reaches.\n\n"
-               "Samples times taps (8 `sigma` + 1) may be at most 2^34, or the reply is 413. That "
-               "allows any `sigma` on 14 megapixels of RGB, and 29 on 24 megapixels.",
+    .summary = "Applies a Gaussian blur.",
+    .details = "The kernel extends 4 `sigma` in each direction, and edges are mirrored, as in "
+               "OpenCV's `GaussianBlur` for floats. Colours are weighted by alpha. NaN and "
+               "infinity spread as far as the kernel reaches.\n\n"
+               "The number of samples times the kernel's width (8 `sigma` + 1) may not exceed "
+               "2^34, or the reply is 413. That allows any `sigma` on 14 megapixels of RGB, and up "
+               "to 29 on 24 megapixels.",
     .params = {params, 1},
     .plan = plan,
     .cost = cost,
@@ -173,10 +173,9 @@ const struct kiln_op kiln_op_blur = {
 const struct kiln_op kiln_op_sharpen = {
     .name = "sharpen",
     .summary = "Sharpens the image with an unsharp mask.",
-    .details =
-        "Gives `image + amount * (image - blurred)`, where `blurred` is the result of `blur` "
-        "before rounding, under the same rules and limit. Integer depths saturate; `f32` "
-        "may leave 0 to 1. Alpha is unchanged.",
+    .details = "The result is `image + amount * (image - blurred)`, where `blurred` is the "
+               "unrounded result of [`blur`](#blur), whose size limit also applies. Integer depths "
+               "are clipped, and `f32` is not. Alpha is unchanged.",
     .params = KILN_PARAMS(params),
     .plan = plan,
     .cost = cost,

@@ -88,14 +88,13 @@ static const struct kiln_known_answer answers[] = {
 
 const struct kiln_op kiln_op_canny = {
     .name = "canny",
-    .summary = "Finds edges with Canny's detector.",
+    .summary = "Finds edges with the Canny detector.",
     .details =
-        "The result is grey `u8`: 255 on edges, 0 elsewhere. It equals OpenCV's `Canny` of the "
-        "grey image, with a 3x3 Sobel filter and the gradient measured as |dx| + |dy|. If `low` is "
-        "above `high`, they swap. A JPEG, WebP or AVIF is answered with a PNG by default.\n\n"
-        "Colour becomes grey by BT.601 and alpha is ignored. Other depths are scaled to 8 bits "
-        "first, so the thresholds mean the same at every depth. In `f32`, black is 0 and white is "
-        "1; values beyond them, infinities too, are clamped, and NaN is black.",
+        "The result is 8-bit grey: 255 on edges, and 0 elsewhere. It equals OpenCV's `Canny` on "
+        "the grey image, with a 3x3 Sobel filter and the gradient |dx| + |dy|. If `low` is above "
+        "`high`, they are swapped. A JPEG, WebP or AVIF input gives a PNG by default.\n\n"
+        "Alpha is ignored. Other depths are scaled to 8 bits first, so the thresholds mean the "
+        "same at every depth. `f32` values are clamped to the range 0 to 1, and NaN is black.",
     .params = KILN_PARAMS(params),
     .plan = plan,
     .cost = kiln_canny_cost,

@@ -13,7 +13,7 @@ struct median_args {
 
 static const struct kiln_param params[] = {
     {.name = "size",
-     .help = "Width and height of the window; odd",
+     .help = "Width and height of the window, which must be odd",
      .type = KILN_PARAM_INT,
      .min = 1,
      .max = KILN_MEDIAN_MAX_SIZE,
@@ -107,11 +107,10 @@ static const struct kiln_known_answer answers[] = {
 const struct kiln_op kiln_op_median = {
     .name = "median",
     .summary = "Removes specks and noise, and keeps edges sharp.",
-    .details =
-        "Each sample becomes the median of its square window, with the image's edge repeated. "
-        "The result equals OpenCV's `medianBlur`. Depth and channels are kept, and each "
-        "channel is filtered by itself, alpha too. NaN counts as the least value.\n\n"
-        "Depths other than `u8` allow a `size` of up to 31.",
+    .details = "Each sample becomes the median of the square window around it, as in OpenCV's "
+               "`medianBlur`. Edge pixels are repeated. Each channel, including alpha, is filtered "
+               "separately. NaN counts as the lowest value.\n\n"
+               "At depths other than `u8`, `size` may be at most 31.",
     .params = KILN_PARAMS(params),
     .check = check,
     .plan = plan,

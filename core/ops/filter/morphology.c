@@ -32,7 +32,7 @@ struct morphology_args {
 
 static const struct kiln_param params[] = {
     {.name = "kind",
-     .help = "What to do with the window",
+     .help = "The operation to apply",
      .type = KILN_PARAM_CHOICE,
      .choices = kinds,
      .default_value = OPEN,
@@ -45,7 +45,7 @@ static const struct kiln_param params[] = {
      .default_value = 3,
      .offset = offsetof(struct morphology_args, size)},
     {.name = "shape",
-     .help = "Which of its pixels count",
+     .help = "Shape of the window",
      .type = KILN_PARAM_CHOICE,
      .choices = shapes,
      .default_value = RECT,
@@ -229,24 +229,24 @@ static const struct kiln_known_answer answers[] = {
 
 const struct kiln_op kiln_op_morphology = {
     .name = "morphology",
-    .summary =
-        "Shrinks or grows the light areas, to remove specks, close gaps or level a background.",
-    .details =
-        "`erode` takes the least sample of each pixel's window, and `dilate` the greatest. `open` "
-        "erodes and then dilates, which removes small light things; `close` does the reverse, "
-        "which "
-        "removes dark ones. `gradient` is the dilation less the erosion, `tophat` the image less "
-        "its "
-        "opening, and `blackhat` the closing less the image.\n\n"
-        "The result equals OpenCV's `morphologyEx` with `getStructuringElement`. Pixels outside "
-        "the "
-        "image are left out. A window of even `size` reaches one pixel further up and left, so "
-        "`open` and `close` then shift the picture by a pixel.\n\n"
-        "Depth and channels are kept, and each channel is filtered by itself, alpha too. But the "
-        "three differences keep the image's alpha, and saturate at integer depths. A window's NaN "
-        "is "
-        "left out, unless it holds nothing else.\n\n"
-        "The time grows with the logarithm of `size`, or for `ellipse` with `size`.",
+    .summary = "Shrinks or grows light areas, to remove specks, close gaps or remove a background.",
+    .details = "Each `kind` works on the window around each pixel:\n\n"
+               "| `kind` | Result |\n"
+               "| --- | --- |\n"
+               "| `erode` | The minimum of the window |\n"
+               "| `dilate` | The maximum of the window |\n"
+               "| `open` | Erosion and then dilation, which removes small light spots |\n"
+               "| `close` | Dilation and then erosion, which removes small dark spots |\n"
+               "| `gradient` | The dilation minus the erosion, which leaves outlines |\n"
+               "| `tophat` | The image minus its opening, which leaves small light objects |\n"
+               "| `blackhat` | The closing minus the image, which leaves small dark objects |\n\n"
+               "The result equals OpenCV's `morphologyEx` with `getStructuringElement`. Pixels "
+               "outside the image are ignored, and so is NaN unless it fills the window. A window "
+               "of even `size` extends one pixel further up and left, so `open` and `close` then "
+               "shift the image by a pixel.\n\n"
+               "Each channel, including alpha, is filtered separately. The last three kinds keep "
+               "the image's alpha instead, and are clipped at integer depths. A large `ellipse` is "
+               "much slower than a large `rect` or `cross`.",
     .params = KILN_PARAMS(params),
     .cost = cost,
     .apply = apply,

@@ -85,10 +85,9 @@ static const struct kiln_known_answer answers[] = {
 const struct kiln_op kiln_op_pixelate = {
     .name = "pixelate",
     .summary = "Replaces each square block with its mean colour.",
-    .details = "Blocks start at the top left. Those that the right or bottom edge cuts take the "
-               "mean of the pixels that they have. Size, depth and channels are kept. Colour is "
-               "weighed by alpha, so transparent pixels lend none. A block that shows NaN or "
-               "infinity is not finite either.",
+    .details = "Blocks start at the top left, so those at the right and bottom edges may be "
+               "smaller. Colours are weighted by alpha. NaN or infinity in a visible pixel spreads "
+               "to its whole block.",
     .params = KILN_PARAMS(params),
     .cost = cost,
     .apply = apply,

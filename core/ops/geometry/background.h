@@ -13,8 +13,8 @@
     }
 
 #define KILN_BACKGROUND_DETAILS                                                                    \
-    "A `background` that is not opaque gives the image alpha, and one that is not grey gives it "  \
-    "colour."
+    "A translucent `background` adds an alpha channel, and a coloured one turns a grey image "     \
+    "into RGB."
 
 /* The image's channels, and those that it needs to show the background. */
 static inline uint32_t kiln_background_channels(struct kiln_optional_color background,

@@ -15,35 +15,34 @@ struct crop_args {
 
 static const struct kiln_param params[] = {
     {.name = "x",
-     .help = "Left column of the region; without it, 0",
+     .help = "Left edge of the rectangle. Default: 0",
      .type = KILN_PARAM_INT,
      .presence = KILN_PARAM_OPTIONAL,
      .max = INT32_MAX,
      .offset = offsetof(struct crop_args, x)},
     {.name = "y",
-     .help = "Top row of the region; without it, 0",
+     .help = "Top edge of the rectangle. Default: 0",
      .type = KILN_PARAM_INT,
      .presence = KILN_PARAM_OPTIONAL,
      .max = INT32_MAX,
      .offset = offsetof(struct crop_args, y)},
     {.name = "width",
-     .help = "Width of the region; without it, up to the right edge",
+     .help = "Width of the rectangle. Default: up to the image's right edge",
      .type = KILN_PARAM_INT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 1,
      .max = INT32_MAX,
      .offset = offsetof(struct crop_args, width)},
     {.name = "height",
-     .help = "Height of the region; without it, down to the bottom edge",
+     .help = "Height of the rectangle. Default: down to the image's bottom edge",
      .type = KILN_PARAM_INT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 1,
      .max = INT32_MAX,
      .offset = offsetof(struct crop_args, height)},
-    KILN_GRAVITY_PARAM(
-        kiln_cutting_gravities,
-        "The side or corner to take the region from, or smart for the subject, in place of x and y",
-        offsetof(struct crop_args, gravity)),
+    KILN_GRAVITY_PARAM(kiln_cutting_gravities,
+                       "The side or corner to keep, instead of x and y. smart finds the subject",
+                       offsetof(struct crop_args, gravity)),
 };
 
 static enum kiln_status check(const void *arguments, struct kiln_error *err)
@@ -156,11 +155,10 @@ static struct kiln_image apply(const struct kiln_op_run *run)
 const struct kiln_op kiln_op_crop = {
     .name = "crop",
     .summary = "Cuts out a rectangle.",
-    .details =
-        "The pixels are copied exactly. A region that leaves the image is an error.\n\n"
-        "With `gravity`, a side that is left out is the image's own. Where centring leaves half "
-        "a pixel, the offset rounds to even, as in torchvision's "
-        "`CenterCrop`.\n\n" KILN_SMART_DETAILS,
+    .details = "The rectangle must lie inside the image. Pixel values are copied exactly.\n\n"
+               "With `gravity`, a missing `width` or `height` is the image's own. If centring "
+               "leaves half a pixel, the offset is rounded to an even number, as in torchvision's "
+               "`CenterCrop`.\n\n" KILN_SMART_DETAILS,
     .params = KILN_PARAMS(params),
     .check = check,
     .plan = plan,

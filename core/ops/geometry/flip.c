@@ -10,7 +10,7 @@ static const enum kiln_orientation orientations[] = {KILN_MIRROR_HORIZONTAL, KIL
 
 static const struct kiln_param params[] = {
     {.name = "axis",
-     .help = "horizontal mirrors left and right, vertical top and bottom",
+     .help = "horizontal swaps left and right, and vertical swaps top and bottom",
      .type = KILN_PARAM_CHOICE,
      .choices = axes,
      .offset = offsetof(struct flip_args, axis)},
@@ -39,7 +39,7 @@ static const struct kiln_known_answer answers[] = {
 const struct kiln_op kiln_op_flip = {
     .name = "flip",
     .summary = "Mirrors the image.",
-    .details = "The pixels are moved exactly, at every depth and channel count.",
+    .details = "Pixel values are copied exactly.",
     .params = KILN_PARAMS(params),
     .map = map,
     .only_moves_pixels = kiln_for_any_args,

@@ -18,8 +18,8 @@ static const struct kiln_param params[] = {
     MARGIN(bottom, "Rows to add below it"),
     MARGIN(left, "Columns to add on its left"),
     KILN_BACKGROUND_PARAM(
-        "Colour of the border; without it, white, or transparent in an image with alpha",
-        0xffffff00, offsetof(struct pad_args, background)),
+        "Colour of the border. Default: white, or transparent if the image has alpha", 0xffffff00,
+        offsetof(struct pad_args, background)),
 };
 
 static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape *output,
@@ -69,7 +69,7 @@ static const struct kiln_known_answer answers[] = {
 const struct kiln_op kiln_op_pad = {
     .name = "pad",
     .summary = "Adds a border around the image.",
-    .details = "The image's own pixels are copied exactly, so its transparent parts stay "
+    .details = "The image's own pixels are copied exactly, so its transparent areas stay "
                "transparent. " KILN_BACKGROUND_DETAILS,
     .params = KILN_PARAMS(params),
     .plan = plan,

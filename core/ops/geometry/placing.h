@@ -18,42 +18,42 @@ struct kiln_placing {
 // clang-format off
 #define KILN_PLACING_PARAMS(start) \
     {.name = "x", \
-     .help = "Column of its left edge, which may be negative", \
+     .help = "Position of the left edge, which may be negative", \
      .type = KILN_PARAM_INT, \
      .presence = KILN_PARAM_OPTIONAL, \
      .min = -KILN_MAX_PLACING_OFFSET, \
      .max = KILN_MAX_PLACING_OFFSET, \
      .offset = (start) + offsetof(struct kiln_placing, x)}, \
     {.name = "y", \
-     .help = "Row of its top edge, which may be negative", \
+     .help = "Position of the top edge, which may be negative", \
      .type = KILN_PARAM_INT, \
      .presence = KILN_PARAM_OPTIONAL, \
      .min = -KILN_MAX_PLACING_OFFSET, \
      .max = KILN_MAX_PLACING_OFFSET, \
      .offset = (start) + offsetof(struct kiln_placing, y)}, \
-    KILN_GRAVITY_PARAM(kiln_gravities, "The side or corner to put it at, in place of x and y", \
+    KILN_GRAVITY_PARAM(kiln_gravities, "The side or corner to place it at, instead of x and y", \
                        (start) + offsetof(struct kiln_placing, gravity)), \
     {.name = "margin", \
-     .help = "Pixels between it and the edges that gravity names, and between tiles", \
+     .help = "Distance in pixels from the edges that gravity names, and between tiles", \
      .type = KILN_PARAM_INT, \
      .max = KILN_MAX_PLACING_OFFSET, \
      .offset = (start) + offsetof(struct kiln_placing, margin)}, \
     {.name = "margin_y", \
-     .help = "The same above and below it, if that is to differ from margin", \
+     .help = "Vertical margin. Default: the same as margin", \
      .type = KILN_PARAM_INT, \
      .presence = KILN_PARAM_OPTIONAL, \
      .max = KILN_MAX_PLACING_OFFSET, \
      .offset = (start) + offsetof(struct kiln_placing, margin_y)}, \
     {.name = "tile", \
-     .help = "Repeat it over the whole image", \
+     .help = "Whether to repeat it across the whole image", \
      .type = KILN_PARAM_BOOL, \
      .offset = (start) + offsetof(struct kiln_placing, tile)}
 // clang-format on
 
 #define KILN_PLACING_DETAILS                                                                       \
-    "It is centred unless it is given a place; with only one of `x` and `y`, the other is 0. "     \
-    "With `tile`, one copy lies at that place, by default the top left, and the rest go on from "  \
-    "it in all directions. What falls outside the image is cut off."
+    "It is centred by default. If you give only one of `x` and `y`, the other is 0. With `tile`, " \
+    "copies repeat in all directions from that position, which then defaults to the top left. "    \
+    "Anything outside the image is cut off."
 
 struct kiln_layer_placing {
     struct kiln_window visible;          /* the part of the layer that shows; it may be empty */

@@ -13,21 +13,21 @@ struct pyramid_args {
 
 static const struct kiln_param params[] = {
     {.name = "levels",
-     .help = "How many times to do it",
+     .help = "Number of pyramid levels",
      .type = KILN_PARAM_INT,
      .min = 1,
      .max = 16,
      .default_value = 1,
      .offset = offsetof(struct pyramid_args, levels)},
     {.name = "width",
-     .help = "Width of the result, where an odd size leaves a choice",
+     .help = "Width of the result, to override the rounding of odd sizes",
      .type = KILN_PARAM_INT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 1,
      .max = INT32_MAX,
      .offset = offsetof(struct pyramid_args, width)},
     {.name = "height",
-     .help = "Height of the result, likewise",
+     .help = "Height of the result, to override the rounding of odd sizes",
      .type = KILN_PARAM_INT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 1,
@@ -164,8 +164,7 @@ static struct kiln_image apply_up(const struct kiln_op_run *run)
 }
 
 #define SHARED_DETAILS                                                                             \
-    "Depth and channels are kept. Colour is weighed by alpha, so transparent pixels lend none. "   \
-    "NaN and infinity spread to the pixels that the filter reaches."
+    "Colours are weighted by alpha. NaN and infinity spread as far as the filter reaches."
 
 /* Each layout has a kernel of its own. */
 static const struct kiln_known_answer pyr_down_answers[] = {
@@ -180,12 +179,13 @@ static const struct kiln_known_answer pyr_down_answers[] = {
 
 const struct kiln_op kiln_op_pyr_down = {
     .name = "pyr_down",
-    .summary = "Smooths the image and halves it, as a level of a Gaussian pyramid.",
-    .details = "Filters with 1 4 6 4 1 in both directions, mirroring the image about its edge "
-               "pixels, and keeps every second row and column. Without alpha, or with opaque "
-               "alpha, integer depths give exactly the pixels of OpenCV's `pyrDown`.\n\n"
-               "An odd side rounds up. `width` and `height` set the size of the last level, and "
-               "doubled they must be within 2 of the level before.\n\n" SHARED_DETAILS,
+    .summary = "Smooths the image and halves its size, as one level of a Gaussian pyramid.",
+    .details =
+        "It applies the filter 1 4 6 4 1 in both directions, with mirrored edges, and keeps every "
+        "second row and column. For opaque images of integer depth, the result equals OpenCV's "
+        "`pyrDown`.\n\n"
+        "An odd side is rounded up. `width` and `height` override the size of the last level. When "
+        "doubled, they must be within 2 pixels of the previous level's size.\n\n" SHARED_DETAILS,
     .params = KILN_PARAMS(params),
     .plan = plan_down,
     .cost = cost_down,
@@ -201,16 +201,16 @@ static const struct kiln_known_answer pyr_up_answers[] = {
 
 const struct kiln_op kiln_op_pyr_up = {
     .name = "pyr_up",
-    .summary = "Doubles the image and smooths it, as a level of a Gaussian pyramid.",
-    .details = "Puts zeros between the pixels and filters with 1 4 6 4 1 in both directions. "
-               "Without alpha, or with opaque alpha, integer depths give exactly the pixels of "
-               "OpenCV's `pyrUp`.\n\n"
-               "`width` and `height` may be any size that `pyr_down` with the same `levels` takes "
-               "to the image's, or one more than the default. A smaller size cuts the result "
-               "short. An extra column repeats the last, "
-               "and an extra row the last but one. OpenCV 4.6 differs only where it is at fault: "
-               "in the last row of a height that is one short, and in the extra column of several "
-               "channels.\n\n" SHARED_DETAILS,
+    .summary = "Doubles the image's size and smooths it, as one level of a Gaussian pyramid.",
+    .details =
+        "It inserts zeros between the pixels, and applies the filter 1 4 6 4 1 in both directions. "
+        "For opaque images of integer depth, the result equals OpenCV's `pyrUp`.\n\n"
+        "Use `width` and `height` to restore the size that an image had before `pyr_down`. They "
+        "may be any size that `pyr_down` with the same `levels` would reduce to the input's, or "
+        "one pixel more than the default. An extra column repeats the last one, and an extra row "
+        "repeats the second to last. OpenCV 4.6 gives different values in two cases: the last row "
+        "if the height is one short, and the extra column if there are several "
+        "channels.\n\n" SHARED_DETAILS,
     .params = KILN_PARAMS(params),
     .plan = plan_up,
     .cost = cost_up,

@@ -28,45 +28,45 @@ static const struct kiln_param params[] = {
      .max = INT32_MAX,
      .offset = offsetof(struct kiln_resize_args, height)},
     {.name = "scale",
-     .help = "Factor for both sides, in place of width and height",
+     .help = "Scale factor for both sides, instead of width and height",
      .type = KILN_PARAM_FLOAT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 1e-6,
      .max = 1e6,
      .offset = offsetof(struct kiln_resize_args, scale)},
     {.name = "shorter",
-     .help = "Length of the shorter side, in place of width and height",
+     .help = "Length of the shorter side, instead of width and height",
      .type = KILN_PARAM_INT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 1,
      .max = INT32_MAX,
      .offset = offsetof(struct kiln_resize_args, shorter)},
     {.name = "longer",
-     .help = "Length of the longer side, likewise; with shorter, the most that it may be",
+     .help = "Length of the longer side. Together with shorter, it is an upper limit",
      .type = KILN_PARAM_INT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 1,
      .max = INT32_MAX,
      .offset = offsetof(struct kiln_resize_args, longer)},
     {.name = "fit",
-     .help = "With both sides given: fit inside them, cover them and crop, "
-             "stretch to fill them, or fit inside and pad",
+     .help = "How to fit the image to both width and height: inside them, cropped to cover them, "
+             "stretched to fill them, or padded",
      .type = KILN_PARAM_CHOICE,
      .choices = fits,
      .default_value = KILN_FIT_INSIDE,
      .offset = offsetof(struct kiln_resize_args, fit)},
     {.name = "enlarge",
-     .help = "Allow a side to be scaled up",
+     .help = "Whether the image may be scaled up",
      .type = KILN_PARAM_BOOL,
      .default_value = true,
      .offset = offsetof(struct kiln_resize_args, enlarge)},
     KILN_GRAVITY_PARAM(kiln_cutting_gravities,
-                       "The side or corner that cover keeps, or that pad puts the image at; smart "
-                       "makes cover keep the subject; without it, the centre",
+                       "The part of the image that cover keeps, or where pad places it. With "
+                       "cover, smart finds the subject. Default: center",
                        offsetof(struct kiln_resize_args, gravity)),
     {.name = "focus",
-     .help = "x,y as fractions, in place of gravity: the point of the image that cover centres on, "
-             "or of the frame that pad centres the image on, as nearly as it fits",
+     .help = "An x,y position from 0 to 1, instead of gravity. With cover, the crop is centred on "
+             "this point of the image. With pad, the image is centred on this point of the result",
      .type = KILN_PARAM_NUMBERS,
      .presence = KILN_PARAM_OPTIONAL,
      .max = 1,
@@ -80,13 +80,13 @@ static const struct kiln_param params[] = {
      .default_value = KILN_FILTER_LANCZOS,
      .offset = offsetof(struct kiln_resize_args, filter)},
     {.name = "antialias",
-     .help = "Widen the filter when shrinking, as Pillow does; false samples as OpenCV does",
+     .help = "Whether to antialias when shrinking, as Pillow does. Use false to match OpenCV",
      .type = KILN_PARAM_BOOL,
      .default_value = true,
      .offset = offsetof(struct kiln_resize_args, antialias)},
     KILN_BACKGROUND_PARAM(
-        "Colour of the padding; without it, white, or transparent in an image with alpha",
-        0xffffff00, offsetof(struct kiln_resize_args, background)),
+        "Colour of the padding. Default: white, or transparent if the image has alpha", 0xffffff00,
+        offsetof(struct kiln_resize_args, background)),
 };
 
 static bool is_smart(const void *arguments)
@@ -259,30 +259,35 @@ const struct kiln_op kiln_op_resize = {
     .name = "resize",
     .summary = "Shrinks or enlarges the image.",
     .details =
-        "Give `width`, `height` or both; or `scale`; or `shorter`, `longer` or both. A side that "
-        "follows from the aspect ratio is rounded to the nearest pixel, and is at least 1. With "
-        "`shorter` it is rounded down instead, so sizes are those of torchvision's `Resize`, with "
-        "`longer` as its `max_size`.\n\n"
-        "With `enlarge=false`, a side that would grow keeps its length. `cover` then crops only "
-        "what exceeds the frame, and `pad` still fills the frame.\n\n" KILN_SMART_DETAILS
-        " Where the choice is close, shrinking a JPEG as it is decoded can tip it; `exact=true` "
-        "prevents that.\n\n"
-        "Depth is kept, and so are channels, except with `fit=pad`. " KILN_BACKGROUND_DETAILS
-        " Colour is weighed by alpha, so transparent pixels lend none.\n\n"
+        "Set the size in one of three ways: with `width` and `height`, with `scale`, or with "
+        "`shorter` and `longer`. Either member of a pair also works alone. If you give both "
+        "`width` and `height`, `fit` decides the result:\n\n"
+        "| `fit` | Result |\n"
+        "| --- | --- |\n"
+        "| `inside` | The image fits within that size, and keeps its aspect ratio |\n"
+        "| `cover` | The image covers that size, and the excess is cropped |\n"
+        "| `fill` | The image is stretched to that size |\n"
+        "| `pad` | The image fits within that size, and the rest is filled with `background` |\n\n"
+        "A side that is computed from the aspect ratio is rounded to the nearest pixel, and is at "
+        "least 1. With `shorter` it is rounded down, to match torchvision's `Resize`, whose "
+        "`max_size` is `longer`. With `enlarge=false`, no side is scaled up: `cover` crops only "
+        "what is too large, and `pad` still pads to the full size.\n\n" KILN_SMART_DETAILS
+        " If two regions score almost the same, devices may choose differently unless you set "
+        "`exact=true`.\n\n"
+        "Only `fit=pad` uses the background. " KILN_BACKGROUND_DETAILS "\n\n"
+        "Colours are weighted by alpha, so transparent pixels do not bleed into their neighbours. "
+        "`antialias` chooses between two conventions:\n\n"
         "| | `antialias=true`, as in Pillow | `antialias=false`, as in OpenCV |\n"
         "| --- | --- | --- |\n"
         "| Filter width | Grows as the image shrinks | Fixed |\n"
-        "| At the edges | Taps outside are dropped | Edge pixels repeat |\n"
+        "| Pixels beyond the edge | Ignored | Copies of the edge |\n"
         "| `lanczos` | 3 lobes | 4 lobes |\n"
         "| `cubic` | a = -0.5 | a = -0.75 |\n"
-        "| `nearest` takes the pixel under the result pixel's | Centre | Top left corner |\n\n"
-        "With antialiasing, `lanczos`, `cubic` and `linear` are within one level of Pillow's, "
-        "except where Pillow itself loses precision in 8 "
-        "bits: it clips an overshoot between its two passes, and rounds the colour of translucent "
-        "pixels.\n\n"
-        "`area` is the exact overlap either way. Integer depths saturate; in `f32`, `lanczos` and "
-        "`cubic` may leave 0 to 1, and NaN and infinity spread to the pixels that the filter "
-        "reaches.",
+        "| `nearest` | Samples at the pixel's centre | Samples at its top left corner |\n\n"
+        "With antialiasing, `lanczos`, `cubic` and `linear` are within one level of Pillow, except "
+        "where Pillow's 8-bit arithmetic clips an overshoot or rounds translucent colours. `area` "
+        "always averages the exact overlap. In `f32`, `lanczos` and `cubic` can give values "
+        "outside 0 to 1, and NaN and infinity spread as far as the filter reaches.",
     .params = KILN_PARAMS(params),
     .check = kiln_resize_check,
     .plan = plan,

@@ -20,12 +20,12 @@ static const struct kiln_param params[] = {
      .max = 36000,
      .offset = offsetof(struct rotate_args, angle)},
     {.name = "expand",
-     .help = "Make the result large enough for the whole image; false keeps the image's size",
+     .help = "Whether to enlarge the result so that the whole image fits",
      .type = KILN_PARAM_BOOL,
      .default_value = true,
      .offset = offsetof(struct rotate_args, expand)},
     KILN_BACKGROUND_PARAM(
-        "Colour of the corners; without it, black, or transparent in an image with alpha", 0,
+        "Colour of the empty corners. Default: black, or transparent if the image has alpha", 0,
         offsetof(struct rotate_args, background)),
 };
 
@@ -117,12 +117,12 @@ static struct kiln_image apply(const struct kiln_op_run *run)
 
 const struct kiln_op kiln_op_rotate = {
     .name = "rotate",
-    .summary = "Turns the image about its centre.",
+    .summary = "Rotates the image about its centre.",
     .details =
-        "A multiple of 90 degrees moves the pixels exactly, unless `expand=false` cuts the "
-        "image. Other angles are sampled as in `warp`. The result is the turned image's "
-        "bounding box, rounded up to whole pixels.\n\n" KILN_BACKGROUND_DETAILS
-        " A turn that leaves no corners to fill, whatever the image's size, keeps the channels.",
+        "A multiple of 90 degrees copies the pixels exactly, unless `expand=false` crops the "
+        "image. Other angles are interpolated as in [`warp`](#warp). The result is the bounding "
+        "box of the rotated image, rounded up to whole pixels.\n\n" KILN_BACKGROUND_DETAILS
+        " That does not happen for an angle that never leaves corners to fill.",
     .params = KILN_PARAMS(params),
     .plan = plan,
     .cost = cost,

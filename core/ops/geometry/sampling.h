@@ -23,21 +23,20 @@ extern const char *const kiln_warp_border_names[];
      .choices = kiln_warp_filter_names, \
      .offset = (base) + offsetof(struct kiln_sampling_args, filter)}, \
     {.name = "border", \
-     .help = "What lies outside the source", \
+     .help = "How to fill the area outside the input", \
      .type = KILN_PARAM_CHOICE, \
      .choices = kiln_warp_border_names, \
      .offset = (base) + offsetof(struct kiln_sampling_args, border)}, \
     KILN_BACKGROUND_PARAM( \
-        "Colour outside the source; without it, black, or transparent in an image with alpha", 0, \
+        "Colour outside the input. Default: black, or transparent if the image has alpha", 0, \
         (base) + offsetof(struct kiln_sampling_args, background))
 // clang-format on
 
 #define KILN_SAMPLING_DETAILS                                                                      \
-    "Beyond the row `abcd`, `border=replicate` gives `ddd`, `mirror` gives `cba` and `wrap` "      \
-    "gives "                                                                                       \
-    "`abc`. By default, edges blend into the background. `cubic` has a = -0.75, as in OpenCV. "    \
-    "Depth is kept, and colour is weighed by alpha. A sample that is interpolated from NaN or "    \
-    "infinity is not finite either.\n\n" KILN_BACKGROUND_DETAILS
+    "By default, the image's edges blend into the background. After a row of pixels `abcd`, "      \
+    "`border=replicate` continues with `ddd`, `mirror` with `cba`, and `wrap` with `abc`. "        \
+    "`cubic` is OpenCV's filter, with a = -0.75. Colours are weighted by alpha, and NaN and "      \
+    "infinity spread to the pixels that are interpolated from them.\n\n" KILN_BACKGROUND_DETAILS
 
 KILN_MUST_CHECK enum kiln_status kiln_sampling_check(const struct kiln_sampling_args *args,
                                                      struct kiln_error *err);

@@ -10,10 +10,9 @@ struct kiln_smart_state {
 };
 
 #define KILN_SMART_DETAILS                                                                         \
-    "`gravity=smart` keeps what stands out from the image's edges by its colour or detail, and "   \
-    "favours skin tones. "                                                                         \
-    "It does not recognise faces or objects. A plain image keeps its middle, and "                 \
-    "`Kiln-Transform` says what was chosen."
+    "`gravity=smart` keeps the region that stands out by its colour or detail, and favours skin "  \
+    "tones. It does not recognise faces or objects. For a plain image it keeps the centre. "       \
+    "`Kiln-Transform` shows which region was chosen."
 
 /* Adds the memory that measuring takes. */
 void kiln_smart_add_cost(struct kiln_shape input, struct kiln_op_cost *total);

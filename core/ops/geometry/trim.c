@@ -19,22 +19,22 @@ extern const struct kiln_op kiln_op_crop;
 
 static const struct kiln_param params[] = {
     {.name = "threshold",
-     .help = "How far a border pixel's channels may be from the colour, on a scale of 0 to 255",
+     .help = "How much a border pixel may differ from the border's colour, on a scale of 0 to 255",
      .type = KILN_PARAM_FLOAT,
      .max = 255,
      .default_value = 10,
      .offset = offsetof(struct trim_args, threshold)},
     {.name = "color",
-     .help = "The border's colour; without it, that of the top left pixel",
+     .help = "The border's colour. Default: that of the top left pixel",
      .type = KILN_PARAM_COLOR,
      .presence = KILN_PARAM_OPTIONAL,
      .offset = offsetof(struct trim_args, color)},
     {.name = "equal_x",
-     .help = "Cut the same from the left and the right: the narrower of their borders",
+     .help = "Whether to trim the left and right equally, by the narrower of their borders",
      .type = KILN_PARAM_BOOL,
      .offset = offsetof(struct trim_args, equal_x)},
     {.name = "equal_y",
-     .help = "Likewise from the top and the bottom",
+     .help = "Whether to trim the top and bottom equally",
      .type = KILN_PARAM_BOOL,
      .offset = offsetof(struct trim_args, equal_y)},
 };
@@ -122,11 +122,12 @@ static const struct kiln_known_answer answers[] = {
 
 const struct kiln_op kiln_op_trim = {
     .name = "trim",
-    .summary = "Cuts off a plain border.",
-    .details = "The result is the smallest rectangle that holds every pixel with a channel, alpha "
-               "included, further than `threshold` from the border's colour. Transparent pixels "
-               "are all alike. An image that is all border stays as it is. `Kiln-Transform` says "
-               "what was cut. Of an animation, the rectangle holds the content of every frame.",
+    .summary = "Removes a plain border.",
+    .details = "A pixel is content if any of its channels, including alpha, differs from the "
+               "border's colour by more than `threshold`. All transparent pixels count as the same "
+               "colour. The result is the smallest rectangle that contains all the content, in "
+               "every frame of an animation. An image with no content is unchanged. "
+               "`Kiln-Transform` shows what was removed.",
     .params = KILN_PARAMS(params),
     .state_bytes = sizeof(struct trim_state),
     .measure = measure,

@@ -20,8 +20,8 @@ static const struct kiln_param params[] = {
      .max_count = 4,
      .offset = offsetof(struct undistort_args, camera)},
     {.name = "distortion",
-     .help = "k1,k2,p1,p2,k3: the radial and tangential coefficients, in OpenCV's order. Those "
-             "left off the end are 0",
+     .help = "k1,k2,p1,p2,k3: the radial and tangential coefficients, in OpenCV's order. Missing "
+             "ones are 0",
      .type = KILN_PARAM_NUMBERS,
      .presence = KILN_PARAM_REQUIRED,
      .min = -1e6,
@@ -104,13 +104,12 @@ static const struct kiln_known_answer answers[] = {
 
 const struct kiln_op kiln_op_undistort = {
     .name = "undistort",
-    .summary = "Removes a lens's distortion, so that straight lines are straight.",
+    .summary = "Removes lens distortion, so that straight lines look straight.",
     .details =
-        "It takes the numbers that OpenCV's `calibrateCamera` gives for images of this size, once "
-        "upright. The result has the same size and the same camera, as with OpenCV's `undistort`. "
-        "Positions are within 0.001 of a pixel of the model's, where it moves them by up to 1,000 "
-        "pixels. No matrix describes the change, so the reply has no "
-        "`Kiln-Transform`.\n\n" KILN_SAMPLING_DETAILS,
+        "Use the values that OpenCV's `calibrateCamera` gives for upright images of this size. As "
+        "with OpenCV's `undistort`, the result has the same size and camera matrix. Positions are "
+        "accurate to 0.001 pixels, for displacements of up to 1,000 pixels. The reply has no "
+        "`Kiln-Transform`, because no matrix can describe the change.\n\n" KILN_SAMPLING_DETAILS,
     .params = KILN_PARAMS(params),
     .check = check,
     .plan = plan,

@@ -21,8 +21,8 @@ extern const struct kiln_op kiln_op_align;
 
 static const struct kiln_param params[] = {
     {.name = "matrix",
-     .help = "From the source to the result, row by row: 6 numbers for an affine map, or 9 for a "
-             "perspective one. After an `align` step, the word `align` takes its result",
+     .help = "The transform from the input to the result, row by row: 6 numbers for affine, or 9 "
+             "for perspective. The word `align` uses the result of an `align` step",
      .type = KILN_PARAM_NUMBERS,
      .presence = KILN_PARAM_OPTIONAL,
      .min = -1e12,
@@ -31,8 +31,8 @@ static const struct kiln_param params[] = {
      .word = "align",
      .offset = offsetof(struct warp_args, matrix)},
     {.name = "quad",
-     .help = "In place of `matrix`: x and y of the four points that become the result's corners, "
-             "clockwise from the top left",
+     .help = "The x and y of four points that become the result's corners, clockwise from the top "
+             "left. Use it instead of `matrix`",
      .type = KILN_PARAM_NUMBERS,
      .presence = KILN_PARAM_OPTIONAL,
      .min = -1e6,
@@ -41,22 +41,22 @@ static const struct kiln_param params[] = {
      .max_count = 8,
      .offset = offsetof(struct warp_args, quad)},
     {.name = "width",
-     .help = "Width of the result; without it, the image's or the quad's",
+     .help = "Width of the result. Default: that of the image or the quadrilateral",
      .type = KILN_PARAM_INT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 1,
      .max = INT32_MAX,
      .offset = offsetof(struct warp_args, width)},
     {.name = "height",
-     .help = "Height of the result; without it, the image's or the quad's",
+     .help = "Height of the result. Default: that of the image or the quadrilateral",
      .type = KILN_PARAM_INT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = 1,
      .max = INT32_MAX,
      .offset = offsetof(struct warp_args, height)},
     {.name = "antialias",
-     .help = "Average where the map shrinks the image; without it, true for `quad` and false for "
-             "`matrix`",
+     .help = "Whether to antialias where the image shrinks. Default: true for `quad`, and false "
+             "for `matrix`",
      .type = KILN_PARAM_BOOL,
      .presence = KILN_PARAM_OPTIONAL,
      .offset = offsetof(struct warp_args, antialias)},
@@ -225,22 +225,22 @@ static const struct kiln_known_answer answers[] = {
 
 const struct kiln_op kiln_op_warp = {
     .name = "warp",
-    .summary = "Applies an affine or perspective map, or flattens a quadrilateral.",
+    .summary = "Applies an affine or perspective transform, or flattens a quadrilateral.",
     .details =
-        "`matrix=a,b,c,d,e,f,g,h,i` moves the pixel at (x, y) to (a x + b y + c, "
-        "d x + e y + f) / (g x + h y + i), with pixel centres on integers, as in OpenCV's "
-        "`warpPerspective`. With six numbers, the divisor is 1. A singular matrix is an "
-        "error.\n\n"
-        "With `align` as the matrix, the result is laid over the part `next`, and has its size. "
-        "The latest `align` step gives the map, even one in an earlier output, and no step between "
-        "them may move pixels. If it found nothing, the job fails with 422.\n\n"
-        "`quad` gives the points that become the centres of the result's four corner pixels. They "
-        "may lie outside the image, and must run clockwise round a convex shape. The result is as "
-        "wide as the longer of the top and bottom sides, and as high as the longer of the others. "
-        "`width` or `height` alone keeps that aspect ratio.\n\n"
-        "With `antialias`, a map that shrinks by more than 1.2 is sampled on a finer grid, which "
-        "is then resized with Lanczos. `filter=nearest` is never averaged. Positions are kept to "
-        "2^-22 of a pixel, up to 2^19 pixels from the origin.\n\n" KILN_SAMPLING_DETAILS,
+        "`matrix=a,b,c,d,e,f,g,h,i` moves the pixel at (x, y) to `(ax + by + c, dx + ey + f) / (gx "
+        "+ hy + i)`, as OpenCV's `warpPerspective` does. With six numbers, the divisor is 1. The "
+        "matrix must be invertible.\n\n"
+        "`matrix=align` applies the result of the latest [`align`](#align) step, which may be in "
+        "an earlier output. The result lines up with the part `next`, and has its size. No step "
+        "between the two may move pixels. If `align` found no transform, the job fails with "
+        "422.\n\n"
+        "`quad` lists four points, which become the centres of the result's corner pixels. They "
+        "must run clockwise around a convex shape, and may lie outside the image. By default, the "
+        "result is as wide as the longer of the top and bottom sides, and as high as the longer of "
+        "the other two. If you give only `width` or `height`, that aspect ratio is kept.\n\n"
+        "`antialias` takes effect where the transform shrinks the image by a factor of more than "
+        "1.2, and never with `filter=nearest`. Positions have a precision of 2^-22 pixels, up to "
+        "2^19 pixels from the origin.\n\n" KILN_SAMPLING_DETAILS,
     .params = KILN_PARAMS(params),
     .check = check,
     .follows = follows,
