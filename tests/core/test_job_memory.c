@@ -44,6 +44,8 @@ static const char *steps_in_place_of_answers(const struct kiln_op *op)
         return "pyr_down levels=2 | pyr_up levels=3";
     if (strcmp(op->name, "text") == 0)
         return "text text=Watermark size=300 tile=true";
+    if (strcmp(op->name, "features") == 0 || strcmp(op->name, "align") == 0)
+        return op->name;
     return op->answers.count == 0 ? op->name : NULL;
 }
 

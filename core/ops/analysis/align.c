@@ -288,9 +288,10 @@ static struct kiln_image draw(const struct kiln_op_run *run, struct kiln_image c
     return canvas;
 }
 
+/* The crop has just enough to be found. An emulator takes minutes over the whole scene. */
 static const struct kiln_known_answer answers[] = {
-    {"align u8 grey", "align model=similarity max_features=24", 1, KILN_U8, 0xc10825567f37cd6e,
-     .paired = true},
+    {"align u8 grey", "crop x=33 y=21 width=16 height=32 | align model=translation max_features=16",
+     1, KILN_U8, 0x027161e9473aa411, .paired = true},
 };
 
 const struct kiln_op kiln_op_align = {

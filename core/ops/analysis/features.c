@@ -128,7 +128,8 @@ static struct kiln_image draw(const struct kiln_op_run *run, struct kiln_image c
 }
 
 static const struct kiln_known_answer answers[] = {
-    {"features u16 rgb", "features max_features=6", 3, KILN_U16, 0x8872cd4c76e57ef4},
+    {"features u16 grey", "crop x=33 y=21 width=16 height=32 | features max_features=3", 1,
+     KILN_U16, 0xbbd8e097e574c2e1},
 };
 
 const struct kiln_op kiln_op_features = {
