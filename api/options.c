@@ -26,45 +26,48 @@ static const char *const metadata_levels[] = {[KILN_METADATA_NONE] = "none",
 
 static const struct kiln_param params[] = {
     {OPTION(format), .type = KILN_PARAM_CHOICE, .choices = formats, OPTIONAL,
-     .help = "The reply's format; by default from Accept, else the input's, else JPEG or PNG"},
+     .help = "The reply's format. By default it is chosen from Accept and the input's format"},
     {OPTION(quality), .type = KILN_PARAM_INT, .min = 1, .max = 100, OPTIONAL,
-     .help = "Quality of a lossy reply. Each format has its own default, and all look alike"},
+     .help = "Quality of a lossy format. Each format has its own default, chosen so that all look "
+             "about the same"},
     {OPTION(lossless), .type = KILN_PARAM_BOOL, OPTIONAL,
-     .help = "Keep every pixel in WebP, AVIF and JPEG XL; the default for a lossless file that "
+     .help = "Write WebP, AVIF or JPEG XL without loss. It is the default for a lossless file that "
              "keeps its format"},
     {OPTION(effort), .type = KILN_PARAM_INT, .min = 0, .max = 9, OPTIONAL,
-     .help = "More takes longer, and gives a smaller PNG, TIFF, WebP, AVIF or JPEG XL"},
+     .help = "A higher effort is slower, and gives a smaller PNG, TIFF, WebP, AVIF or JPEG XL"},
     {OPTION(max_bytes), .type = KILN_PARAM_INT, .min = 1, .max = INT32_MAX, OPTIONAL,
-     .help = "Lower the quality until the file has at most so many bytes"},
+     .help = "Lower the quality until the file fits in this many bytes"},
     {OPTION(subsampling), .type = KILN_PARAM_CHOICE, .choices = subsamplings, OPTIONAL,
      .help = "Chroma subsampling of JPEG and AVIF replies; 420 by default"},
-    {OPTION(progressive), .type = KILN_PARAM_BOOL, .help = "Write a JPEG as a progressive one"},
+    {OPTION(progressive), .type = KILN_PARAM_BOOL, .help = "Write a progressive JPEG"},
     {OPTION(palette), .type = KILN_PARAM_BOOL, OPTIONAL,
      .help = "Write a PNG with at most 256 colours"},
     {OPTION(metadata), .type = KILN_PARAM_CHOICE, .choices = metadata_levels,
-     .help = "The EXIF and XMP to keep: none, the author and copyright, or all but GPS. GIF, PNM "
-             "and npy hold none"},
+     .help = "The EXIF and XMP to keep: none, the author and copyright, or all except GPS. GIF, "
+             "PNM and npy never carry any"},
     {OPTION(frame), .type = KILN_PARAM_INT, .min = 0, .max = INT32_MAX, OPTIONAL,
-     .help = "Take one frame or page, from 0"},
+     .help = "Select one frame or page, counting from 0"},
     {OPTION(background), .type = KILN_PARAM_COLOR, .default_value = 0xffffffff,
-     .help = "The colour under transparency that the reply's format cannot hold"},
+     .help = "The colour that replaces transparency if the format has no alpha"},
     {OPTION(color), .type = KILN_PARAM_CHOICE, .choices = colors,
-     .help = "Keep the image's colour space where the reply can state it, convert to sRGB, or "
-             "ignore it and take the samples as sRGB"},
-    {OPTION(draw), .type = KILN_PARAM_BOOL, .help = "Answer an analysis with a picture"},
+     .help = "Keep the colour space if the format allows, convert to sRGB, or ignore it and treat "
+             "the samples as sRGB"},
+    {OPTION(draw), .type = KILN_PARAM_BOOL,
+     .help = "Return a picture of the result of an analysis or of flow"},
     /* Those of the whole job come last. */
     {OPTION(exact), .type = KILN_PARAM_BOOL,
-     .help = "Take no shortcut, so that the reply's bytes are the same on every device"},
+     .help = "Make the reply identical on every device, which can be slower"},
     {OPTION(alpha), .type = KILN_PARAM_BOOL, OPTIONAL,
-     .help = "Whether the last of 2 or 4 channels of an npy is alpha; by default only in u8"},
+     .help =
+         "Whether the last channel of a 2- or 4-channel npy is alpha. Default: true only for u8"},
     {OPTION(lenient), .type = KILN_PARAM_BOOL,
-     .help = "Show what a damaged file has, with grey for the missing pixels"},
+     .help = "Decode as much of a damaged file as possible, and fill the rest with grey"},
     {OPTION(timeout_ms), .type = KILN_PARAM_INT, .min = 1, .max = KILN_MAX_TIMEOUT_MS,
      .default_value = 30000,
-     .help = "The job's deadline, from the end of the upload, queue included. One beyond the "
-             "tenant's `max_timeout_ms` is shortened to that"},
+     .help = "The job's deadline, counted from the end of the upload and including time in the "
+             "queue. It is capped at the tenant's `max_timeout_ms`"},
     {OPTION(device), .type = KILN_PARAM_TEXT, OPTIONAL, .min_count = 1, .max_count = 100,
-     .help = "A device's id, such as cuda:0, or a back end's name"},
+     .help = "The device to use, such as cuda:0, or a back end, such as cuda"},
 };
 
 struct kiln_params kiln_job_option_params(void)

@@ -15,7 +15,7 @@ from harness import binary_path
 ROOT = Path(__file__).parents[3]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 SEARCH_PATH = os.environ["PATH"] + ":/usr/sbin"
-GUIDE_PORTS = "8080", "8081", "8082", "6379"
+GUIDE_PORTS = "8080", "8081", "8082", "6380"
 
 # Whatever address an example names, it reaches the test's server.
 CURLRC = """

@@ -375,7 +375,7 @@ def test_the_reference_has_every_route_and_needs_no_key(page, keyed):
     page.find("#route-index a").send_keys("\n")
     page.wait_for("#route h2", "/v1/ops/resize")
     assert "default lanczos" in page.text("#route") and "`" not in page.text("#route")
-    assert "3 lobes" in page.text("#route table") and fits_a_phone(page)
+    assert "excess is cropped" in page.text("#route table") and fits_a_phone(page)
 
     page.go("reference?route=corners")
     page.wait_for("#route h2", "corners")
