@@ -1,4 +1,4 @@
-/* A tenant as the store keeps it: one JSON object, whose members docs/reference/stored-jobs.md
+/* A tenant as the store keeps it: one JSON object, whose members docs/contributing/store-formats.md
  * lists. A deleted tenant keeps a record without `settings`, which remembers its account. */
 #ifndef KILN_SERVER_TENANTS_TENANT_RECORD_H
 #define KILN_SERVER_TENANTS_TENANT_RECORD_H

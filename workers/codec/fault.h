@@ -1,4 +1,4 @@
-/* Faults in a codec process, for tests. docs/reference/operating.md lists them. */
+/* Faults in a codec process, for tests. docs/contributing/fault-injection.md lists them. */
 #ifndef KILN_WORKERS_CODEC_FAULT_H
 #define KILN_WORKERS_CODEC_FAULT_H
 

@@ -1,7 +1,8 @@
 /* Faults on request, for tests. Without the build option KILN_FAULT_INJECTION these do nothing.
  *
  * A job asks for one by ending its image with "KILN-FAULT:" and a name. Contexts take theirs from
- * the file that the variable KILN_FAULT_FILE names. docs/reference/operating.md lists both. */
+ * the file that the variable KILN_FAULT_FILE names. docs/contributing/fault-injection.md lists
+ * both. */
 #ifndef KILN_WORKERS_HOST_FAULT_H
 #define KILN_WORKERS_HOST_FAULT_H
 

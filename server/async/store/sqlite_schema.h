@@ -1,4 +1,4 @@
-/* The tables of a new SQLite store. docs/reference/stored-jobs.md explains them. */
+/* The tables of a new SQLite store. docs/contributing/store-formats.md explains them. */
 #ifndef KILN_SERVER_ASYNC_STORE_SQLITE_SCHEMA_H
 #define KILN_SERVER_ASYNC_STORE_SQLITE_SCHEMA_H
 

@@ -1,5 +1,5 @@
 /* Where stored jobs, tenants and usage live: SQLite or Redis, behind one table of functions.
- * docs/reference/stored-jobs.md describes both formats.
+ * docs/contributing/store-formats.md describes both formats.
  *
  * Jobs, contexts, rates and usage are filed under the name of their tenant's account, and that is
  * what their `tenant` holds (see kiln_account_name).

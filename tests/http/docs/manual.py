@@ -31,7 +31,7 @@ show-error
 FIRST_ID = r"""first() { curl "localhost:8080/v1/$1" | grep -oP '"id": ?"\K[^"]+' | sed -n 1p; }"""
 STAND_INS = {
     r"\b(cuda|opencl):\d": "cpu:0",
-    r"(curl -X POST \S+)/attach": r"\1/detach; \1/attach",
+    r"(curl .*)/attach": r"\1/detach; \1/attach",
     r"ctx-\d+": "$(first contexts)",
     r"(?<=/v1/jobs/)\w+…": "'$(first jobs)'",
     r"KILN-FAULT:\w+": "KILN-FAULT:stall=1",
