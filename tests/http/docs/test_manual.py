@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from harness import binary_path, encode, noise, photo, run_kiln
-from manual import PAGES, ROOT, SEARCH_PATH, curl_commands, run_examples, run_guide
+from manual import PAGES, ROOT, SEARCH_PATH, curl_commands, run_examples, run_guide, shell_blocks
 
 KEYS = {
     "admin_keys": ["admin-key-for-tests"],
@@ -137,6 +137,15 @@ def test_curl_examples(page, start_server, tmp_path):
     codes = [event["code"] for event in events if event.get("request_id") == "example"]
     assert set(codes) == {"ok"}
     assert len(codes) >= sum("curl" in command for command in curl_commands(page.read_text()))
+
+
+def test_every_curl_line_fails_on_an_error_without_saving_it():
+    """--fail-with-body is only for replies that do not go to a file."""
+    for page in PAGES:
+        script = "\n".join(shell_blocks(page.read_text())).replace("\\\n", "")
+        for flags in re.findall(r"^[^#\n]*\bcurl( .*)", script, re.MULTILINE):
+            shows_error = " --fail-with-body" in flags and " -o " not in flags
+            assert shows_error or re.search(r" (-f\w*|--fail) ", flags), f"{page}: curl{flags}"
 
 
 def test_the_calls_for_migrants_run(start_server):
