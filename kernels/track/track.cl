@@ -1,5 +1,5 @@
 #include "kernels/common/gpu.h"
-#include "kernels/track/track.h"
+#include "kernels/track/search.h"
 
 KILN_KERNEL(KILN_PYRAMID_GROUP_X, KILN_PYRAMID_GROUP_Y)
 void load_frame(struct kiln_shape shape, KILN_SOURCE(frame), KILN_GLOBAL float *pyramid)
@@ -76,7 +76,7 @@ void start_tracks(struct kiln_start_params p, KILN_GLOBAL const uint32_t *earlie
  * each column, then eight partial totals of each sum. */
 #define PATCH_FLOATS(side) (((side) + 2) * ((side) + 2))
 #define COLUMNS(side) (((side) + 7) / 8 * 8)
-#define SHARED_FLOATS(side) (PATCH_FLOATS(side) + KILN_ALL_SUMS * (COLUMNS(side) + 8))
+#define SHARED_FLOATS(side) (PATCH_FLOATS(side) + KILN_MOST_SUMS * (COLUMNS(side) + 8))
 
 /* Each thread fills a column. Only the one-pixel rim around the counted pixels can lie outside the
  * image. */
@@ -121,10 +121,11 @@ KILN_INLINE uint32_t column_start(const struct kiln_point_flow *flow, int32_t x)
  * the shared memory, and as many loads. */
 KILN_INLINE void sum_column(const struct kiln_point_flow *flow, KILN_GLOBAL const float *pyramid,
                             KILN_LOCAL const float *patch, uint32_t stride, int32_t x,
-                            bool with_tensor, float *sums)
+                            bool with_model, float *sums)
 {
     struct kiln_level level = flow->level;
     KILN_GLOBAL const float *next = pyramid + column_start(flow, x);
+    float origin = patch[(flow->y.first + 1) * (int32_t)stride + flow->x.first + 1];
     patch += flow->y.first * (int32_t)stride + x;
     float next_above = kiln_lerp(next[0], next[1], flow->x.to_part);
     struct patch_row above = read_patch_row(patch);
@@ -138,13 +139,10 @@ KILN_INLINE void sum_column(const struct kiln_point_flow *flow, KILN_GLOBAL cons
         float difference = kiln_lerp(next_above, next_below, flow->y.to_part) - here.middle;
         float across = KILN_SCHARR(above.rise, here.rise, below.rise);
         float down = below.smooth - above.smooth;
-        sums[KILN_SUM_X_DIFFERENCE] += across * difference;
-        sums[KILN_SUM_Y_DIFFERENCE] += down * difference;
-        if (with_tensor) {
-            sums[KILN_SUM_XX] += across * across;
-            sums[KILN_SUM_XY] += across * down;
-            sums[KILN_SUM_YY] += down * down;
-        }
+        float value = here.middle - origin;
+        KILN_ADD_STEP_SUMS(sums, across, down, value, difference);
+        if (with_model)
+            KILN_ADD_MODEL_SUMS(sums, across, down, value);
         next_above = next_below;
         above = here;
         here = below;
@@ -179,17 +177,18 @@ KILN_INLINE void sum_columns(const struct kiln_point_flow *flow, KILN_GLOBAL con
                              KILN_LOCAL float *shared, uint32_t side)
 {
     for (int32_t x = get_local_id(0); x < (int32_t)COLUMNS(side); x += KILN_TRACK_GROUP) {
-        float sums[KILN_ALL_SUMS] = {0.0F, 0.0F, 0.0F, 0.0F, 0.0F, 0.0F};
+        float sums[KILN_MOST_SUMS] = {0.0F};
         bool inside = x >= flow->x.first && x < flow->x.end && flow->y.first < flow->y.end;
         if (inside && flow->arrived)
             match_column(flow, pyramid, shared, side + 2, x, sums);
-        else if (inside && flow->needs_tensor)
+        else if (inside && flow->needs_model)
             sum_column(flow, pyramid, shared, side + 2, x, true, sums);
         else if (inside)
             sum_column(flow, pyramid, shared, side + 2, x, false, sums);
 #pragma unroll
-        for (uint32_t i = 0; i < KILN_ALL_SUMS; i++)
-            shared[PATCH_FLOATS(side) + i * COLUMNS(side) + (uint32_t)x] = sums[i];
+        for (uint32_t i = 0; i < KILN_MOST_SUMS; i++)
+            if (i < kiln_flow_sum_count(flow))
+                shared[PATCH_FLOATS(side) + i * COLUMNS(side) + (uint32_t)x] = sums[i];
     }
 }
 
@@ -198,7 +197,7 @@ KILN_INLINE void track_point(struct kiln_track_params p, KILN_GLOBAL const float
                              KILN_LOCAL float *shared, uint32_t side)
 {
     KILN_LOCAL float *columns = shared + PATCH_FLOATS(side);
-    KILN_LOCAL float *eighths = columns + KILN_ALL_SUMS * COLUMNS(side);
+    KILN_LOCAL float *eighths = columns + KILN_MOST_SUMS * COLUMNS(side);
     uint32_t index = get_group_id(0);
     uint32_t lane = get_local_id(0);
     KILN_GLOBAL struct kiln_track_list *list =
@@ -208,7 +207,7 @@ KILN_INLINE void track_point(struct kiln_track_params p, KILN_GLOBAL const float
     if (index >= list->head.count || !kiln_flow_begin(p, &flow, *track))
         return;
 
-    float sums[KILN_ALL_SUMS];
+    float sums[KILN_MOST_SUMS];
     do {
         if (flow.needs_patch)
             load_patch(&flow, p.window, flow.returning ? next : first, shared, side + 2);
@@ -224,7 +223,7 @@ KILN_INLINE void track_point(struct kiln_track_params p, KILN_GLOBAL const float
         }
         kiln_barrier();
 #pragma unroll
-        for (uint32_t i = 0; i < KILN_ALL_SUMS; i++)
+        for (uint32_t i = 0; i < KILN_MOST_SUMS; i++)
             sums[i] = i < wanted ? KILN_SUM_EIGHT(eighths + 8 * i) : 0.0F;
     } while (kiln_flow_advance(p, &flow, sums));
     if (lane == 0 && flow.track.found)

@@ -2,7 +2,7 @@
  * whatever lies there, and are masked once the strip is summed. */
 #include <string.h>
 
-#include "kernels/track/track.h"
+#include "kernels/track/search.h"
 
 enum {
     LANES = 8,
@@ -115,7 +115,8 @@ static const float *strip_start(const struct kiln_point_flow *flow, const float 
 }
 
 KILN_INLINE void sum_strip(const struct kiln_point_flow *flow, const float *next,
-                           const struct reference *strip, bool with_tensor, lanes *sums)
+                           const struct reference *strip, float origin, bool with_model,
+                           lanes *sums)
 {
     float part_x = flow->x.to_part;
     float part_y = flow->y.to_part;
@@ -126,13 +127,10 @@ KILN_INLINE void sum_strip(const struct kiln_point_flow *flow, const float *next
         lanes below = LERP(LOAD(next), LOAD(next + 1), part_x);
         lanes difference = LERP(above, below, part_y) - row->value;
         above = below;
-        sums[KILN_SUM_X_DIFFERENCE] += row->across * difference;
-        sums[KILN_SUM_Y_DIFFERENCE] += row->down * difference;
-        if (with_tensor) {
-            sums[KILN_SUM_XX] += row->across * row->across;
-            sums[KILN_SUM_XY] += row->across * row->down;
-            sums[KILN_SUM_YY] += row->down * row->down;
-        }
+        lanes value = row->value - origin;
+        KILN_ADD_STEP_SUMS(sums, row->across, row->down, value, difference);
+        if (with_model)
+            KILN_ADD_MODEL_SUMS(sums, row->across, row->down, value);
     }
 }
 
@@ -160,16 +158,17 @@ KILN_INLINE void match_strip(const struct kiln_point_flow *flow, const float *at
 KILN_INLINE void sum_window(const struct kiln_point_flow *flow, const float *pyramid,
                             const struct track_scratch *work, uint32_t count, float *sums)
 {
-    lanes totals[KILN_ALL_SUMS] = {{0}};
+    lanes totals[KILN_MOST_SUMS] = {{0}};
     bool is_empty = flow->x.first >= flow->x.end || flow->y.first >= flow->y.end;
     for (int32_t x = flow->x.first / LANES * LANES; !is_empty && x < flow->x.end; x += LANES) {
         const float *next = strip_start(flow, pyramid, x);
-        lanes of_strip[KILN_ALL_SUMS] = {{0}};
-        if (count == KILN_ALL_SUMS)
-            match_strip(flow, next, work->strips[x / LANES],
-                        work->patch[flow->y.first + 1][flow->x.first + 1], of_strip);
+        float origin = work->patch[flow->y.first + 1][flow->x.first + 1];
+        lanes of_strip[KILN_MOST_SUMS] = {{0}};
+        if (count == KILN_MATCH_SUMS)
+            match_strip(flow, next, work->strips[x / LANES], origin, of_strip);
         else
-            sum_strip(flow, next, work->strips[x / LANES], count == KILN_TENSOR_SUMS, of_strip);
+            sum_strip(flow, next, work->strips[x / LANES], origin, count == KILN_MOST_SUMS,
+                      of_strip);
         lane_bits columns = (lane_bits){0, 1, 2, 3, 4, 5, 6, 7} + x;
         lane_bits inside = (columns >= flow->x.first) & (columns < flow->x.end);
         for (uint32_t i = 0; i < count; i++)
@@ -183,8 +182,8 @@ static void track_point(struct kiln_track_params p, void *const *pyramids, struc
                         struct track_scratch *work)
 {
     int32_t window = (int32_t)p.window;
-    struct kiln_point_flow flow;
-    float sums[KILN_ALL_SUMS] = {0};
+    struct kiln_point_flow flow = {0};
+    float sums[KILN_MOST_SUMS] = {0};
     for (bool more = kiln_flow_begin(p, &flow, *track); more;
          more = kiln_flow_advance(p, &flow, sums)) {
         if (flow.needs_patch) {
@@ -195,9 +194,9 @@ static void track_point(struct kiln_track_params p, void *const *pyramids, struc
         }
         const float *next = pyramids[!flow.returning];
         if (flow.arrived)
-            sum_window(&flow, next, work, KILN_ALL_SUMS, sums);
-        else if (flow.needs_tensor)
-            sum_window(&flow, next, work, KILN_TENSOR_SUMS, sums);
+            sum_window(&flow, next, work, KILN_MATCH_SUMS, sums);
+        else if (flow.needs_model)
+            sum_window(&flow, next, work, KILN_MOST_SUMS, sums);
         else
             sum_window(&flow, next, work, KILN_STEP_SUMS, sums);
     }

@@ -1,10 +1,9 @@
-#include "kernels/track/track.h"
-
 #include <inttypes.h>
 
 #include "core/ops/analysis/corners.h"
 #include "core/ops/analysis/track_reply.h"
 #include "core/ops/points.h"
+#include "kernels/track/search.h"
 
 /* Points times window pixels times steps at all levels, for one pair of frames and one way: a few
  * seconds of one core, at worst. */
@@ -16,13 +15,12 @@
 /* The least mean square gradient, in the weakest direction, in the input's own steps a pixel. */
 #define LEAST_TEXTURE 0.1
 
-/* A smaller level has too little left in it to trust, unless finer levels get a try of their own.
- */
+/* A smaller level has too little in it to trust, unless finer levels get a try of their own. */
 #define MIN_LEVEL_SIDE 12
 #define MIN_RETRIED_LEVEL_SIDE 7
 
-/* Enough for a coarse level, since three finer ones follow. On those it would lose tracks. */
-#define PASSING_EPSILON 0.2
+/* A coarse level need only bring the point within reach of the next. */
+#define COARSE_EPSILON 0.2
 
 struct track_args {
     struct kiln_corner_args corners; /* first, where corners.h expects it */
@@ -291,7 +289,7 @@ static void follow_tracks(const struct kiln_op_run *run, struct kiln_buffer *fir
     struct kiln_shape frame = run->input.shape;
     double step = (frame.depth == KILN_U8 ? 1.0 : 1.0 / 257) * KILN_SCHARR_GAIN;
     bool is_automatic = args->levels == KILN_UNSET;
-    double passing_epsilon = KILN_MAX(args->epsilon, is_automatic ? PASSING_EPSILON : 0);
+    double coarse_epsilon = KILN_MAX(args->epsilon, is_automatic ? COARSE_EPSILON : 0);
     const struct kiln_track_params p = {
         .width = frame.width,
         .height = frame.height,
@@ -300,7 +298,7 @@ static void follow_tracks(const struct kiln_op_run *run, struct kiln_buffer *fir
         .adapts_levels = is_automatic,
         .iterations = (uint32_t)args->iterations,
         .epsilon_squared = (float)(args->epsilon * args->epsilon),
-        .passing_epsilon_squared = (float)(passing_epsilon * passing_epsilon),
+        .coarse_epsilon_squared = (float)(coarse_epsilon * coarse_epsilon),
         .least_texture = (float)(LEAST_TEXTURE * step * step * args->window * args->window),
         .max_back_error = (float)args->max_back_error,
         .list_word = start_word(list),
@@ -370,8 +368,8 @@ static struct kiln_image draw(const struct kiln_op_run *run, struct kiln_image c
 
 static const struct kiln_known_answer answers[] = {
     {"track u16 rgb clip", "track window=11 max_corners=8 harris=true replenish=true", 3, KILN_U16,
-     0xdb2bcc362ed61931, .paired = true, .clip = true},
-    {"track large window", "track window=25 max_corners=3", 1, KILN_F32, 0xf3e28cfa91714da3,
+     0xfc9a6df39bf7067e, .paired = true, .clip = true},
+    {"track large window", "track window=25 max_corners=3", 1, KILN_F32, 0xa4c04637710717ac,
      .paired = true},
 };
 
@@ -381,7 +379,8 @@ const struct kiln_op kiln_op_track = {
     .details =
         "Send the second frame as the part `next`, with the same size as the image. For a clip, "
         "repeat `next`; all its frames share the server's limit on pixels. Frames are converted to "
-        "grey, and may differ in depth and channels.\n\n"
+        "grey, and may differ in depth and channels. Each window is matched at its own brightness "
+        "and contrast, so a change of exposure does not move the tracks.\n\n"
         "By default, Kiln finds [`corners`](#corners) and tracks those. To choose the points "
         "yourself, send JSON as the part `points`. The corner parameters and `mask` then apply "
         "only with `replenish`. These forms are accepted:\n\n"
@@ -398,15 +397,16 @@ const struct kiln_op kiln_op_track = {
         "omitted from later frames. A track is lost in any of these cases:\n\n"
         "- It starts or ends outside the image, or its window contains NaN or infinity.\n"
         "- Its window has too little texture: the mean squared gradient in some direction is below "
-        "0.1, in 8-bit levels for `u8` and in 16-bit levels otherwise.\n"
+        "0.1, in 8-bit levels for `u8` and in 16-bit levels otherwise. An even slope of "
+        "brightness is no texture.\n"
         "- Tracking it backwards misses its start by more than `max_back_error`, or its two "
-        "windows have a correlation below 0.3. Setting `max_back_error=0` turns off both "
-        "checks.\n\n"
+        "windows have a correlation below 0.3. That limit rises to 0.9 as their brightness "
+        "differs. Setting `max_back_error=0` turns off both checks.\n\n"
         "Coarse pyramid levels can be misled by a repeating pattern, or by a small object that "
         "moves against its background. So unless you set `levels`, Kiln retries a point that is "
         "lost or moves far, with 3 levels and then with 1. It accepts a retry that has a "
         "correlation of at least 0.95 and a similar `error`. It also uses an `epsilon` of at least "
-        "0.2 on the middle levels. The pyramid stops before a side falls below 7 pixels, or 12 if "
+        "0.2 on the coarse levels. The pyramid stops before a side falls below 7 pixels, or 12 if "
         "you set `levels`.\n\n"
         "`matrix` is the shift, rotation and zoom that most tracks share, so objects that move "
         "across a still background do not affect it. Coordinates are 32-bit floats. `error` is on "

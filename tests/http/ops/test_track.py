@@ -106,7 +106,7 @@ def test_is_as_accurate_as_opencv_on_a_turned_and_noisy_scene(server):
     second = cv2.warpAffine(first, turn, (320, 240), borderMode=cv2.BORDER_REFLECT)
     second = cv2.add(second, noise(320, 240, 1) % 5, dtype=cv2.CV_16S) - 2
     second = second.clip(0, 255).astype(np.uint8)
-    points = grid(320, 240, 16, margin=12)
+    points = grid(320, 240, 8, margin=12)
     motion = points @ turn[:, :2].T + turn[:, 2] - points
     ours = np.median(follow(server, first, second, points).misses(motion))
     assert ours <= 1.05 * np.median(opencv_misses(first, second, points, motion))
@@ -146,6 +146,24 @@ def test_follows_80_pixels_by_default(server, size):
 def test_follows_80_pixels_on_photos(server, images, name):
     path = str(images / "bench" / f"{name}.jpg")
     assert_follows_80_pixels(server, cv2.imread(path, cv2.IMREAD_REDUCED_GRAYSCALE_2))
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(0.9, 0), (0.4, 0), (1, 0.1), (2.2, -0.2)])
+def test_a_change_of_exposure_moves_no_track(server, gain, offset):
+    # On a slope, a change of brightness looks like a shift along it.
+    slope = np.linspace(0.1, 0.3, 240)
+    scene = (slope + 0.2 * texture(240, 160, (2, 8, 20))).astype(np.float32)
+    first, second = as_depth(scene[:-3, 12:]), as_depth(gain * scene[3:, :-12] + offset)
+    misses = follow(server, first, second, grid(210, 157, 16, margin=10)).misses((12, -3))
+    assert misses.max() < 0.3
+
+
+def test_a_dimmed_photo_keeps_its_tracks(server, images):
+    scene = cv2.imread(str(images / "bench" / "dunes.jpg"), cv2.IMREAD_REDUCED_GRAYSCALE_2)
+    first, second = scene[:, 5:], np.uint8(np.rint(scene[:, :-5] * 0.9))
+    tracks = Tracks(server.op_everywhere("track", first, frames=[second], max_corners=200))
+    assert tracks.misses((5, 0))[tracks.found].max() < 0.1
+    assert tracks.found.mean() > 0.95
 
 
 @pytest.mark.parametrize("sigma", [0.5, 2, 5])
