@@ -125,7 +125,7 @@ static struct kiln_buffer *count_deep_levels(struct kiln_stream *stream, struct 
         .buffers = {{gray.buffer}, {curve}},
     };
     if (gray.shape.depth == KILN_F32)
-        kiln_image_widen_range(stream, gray, curve);
+        kiln_image_widen_range(stream, gray, false, curve);
     kiln_stream_launch(stream, &launch);
     return curve;
 }

@@ -5,10 +5,10 @@
 #include "core/image/templates.h"
 #include "kernels/levels/stretch.kernel.h"
 
-void kiln_image_widen_range(struct kiln_stream *stream, struct kiln_image image,
+void kiln_image_widen_range(struct kiln_stream *stream, struct kiln_image image, bool skips_hidden,
                             struct kiln_buffer *range)
 {
-    struct kiln_range_params p = {image.shape};
+    struct kiln_range_params p = {image.shape, skips_hidden && kiln_has_alpha(image.shape)};
     kiln_stream_launch(stream,
                        &(struct kiln_launch){
                            .kernel = &kiln_kernel_find_range,
@@ -20,11 +20,12 @@ void kiln_image_widen_range(struct kiln_stream *stream, struct kiln_image image,
                        });
 }
 
-struct kiln_buffer *kiln_image_range(struct kiln_stream *stream, struct kiln_image image)
+struct kiln_buffer *kiln_image_range(struct kiln_stream *stream, struct kiln_image image,
+                                     bool skips_hidden)
 {
     struct kiln_buffer *range = kiln_stream_buffer(stream, sizeof(struct kiln_sample_range));
     kiln_stream_fill(stream, range, 0, sizeof(struct kiln_sample_range));
-    kiln_image_widen_range(stream, image, range);
+    kiln_image_widen_range(stream, image, skips_hidden, range);
     return range;
 }
 
@@ -36,7 +37,7 @@ struct kiln_image kiln_image_stretch(struct kiln_stream *stream, struct kiln_ima
         own = kiln_stream_buffer(stream, sizeof *how->known);
         kiln_stream_upload(stream, own, 0, how->known, sizeof *how->known);
     } else if (isnan(how->min) || isnan(how->max)) {
-        own = kiln_image_range(stream, image);
+        own = kiln_image_range(stream, image, how->skips_hidden);
     }
     struct kiln_stretch_params p = {image.shape, image.shape, how->min, how->max};
     p.target.depth = how->depth;

@@ -5,18 +5,21 @@
 #include "core/image/image.h"
 #include "kernels/levels/range.h"
 
-/* Widens the struct kiln_sample_range that `range` starts with. */
-void kiln_image_widen_range(struct kiln_stream *stream, struct kiln_image image,
+/* Widens the struct kiln_sample_range that `range` starts with. `skips_hidden` leaves out
+ * fully transparent pixels. */
+void kiln_image_widen_range(struct kiln_stream *stream, struct kiln_image image, bool skips_hidden,
                             struct kiln_buffer *range);
 
 /* A buffer that holds the image's struct kiln_sample_range. */
-struct kiln_buffer *kiln_image_range(struct kiln_stream *stream, struct kiln_image image);
+struct kiln_buffer *kiln_image_range(struct kiln_stream *stream, struct kiln_image image,
+                                     bool skips_hidden);
 
 struct kiln_level_stretch {
     float min, max; /* NaN stands for the image's own */
     enum kiln_depth depth;
-    const struct kiln_sample_range
-        *known; /* optional: taken for its own; must last until the wait */
+    bool skips_hidden;
+    /* Optional: stands for the image's own range. It must last until the stream has finished. */
+    const struct kiln_sample_range *known;
 };
 
 struct kiln_image kiln_image_stretch(struct kiln_stream *stream, struct kiln_image image,

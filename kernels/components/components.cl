@@ -9,10 +9,12 @@ void mask_components(struct kiln_components_params p, KILN_GLOBAL const uint8_t 
     if (get_global_id(0) >= kiln_mask_words(p))
         return;
     struct kiln_components_head found;
-    found.zeros = found.is_shaded = found.light_lead = 0;
+    found.zeros = found.has_hidden = found.is_shaded = found.light_lead = 0;
     kiln_mask_word(p, gray, split, masks, get_global_id(0), &found);
     if (found.zeros)
         atomic_add(&head->zeros, found.zeros);
+    if (found.has_hidden)
+        atomic_or(&head->has_hidden, 1U);
     if (found.is_shaded)
         atomic_or(&head->is_shaded, 1U);
     if (found.light_lead)

@@ -48,8 +48,9 @@ struct kiln_components_params {
 
 /* Starts zeroed. The records follow it. */
 struct kiln_components_head {
-    uint32_t count; /* may be above the capacity */
-    uint32_t zeros;
+    uint32_t count;      /* may be above the capacity */
+    uint32_t zeros;      /* pixels that are black or hidden */
+    uint32_t has_hidden; /* not 0 if any pixel is transparent or NaN */
     uint32_t is_shaded;  /* not 0 if the light pixels are not simply those that are not 0 */
     uint32_t light_lead; /* light less dark pixels along the image's edge, in two's complement */
 };
@@ -64,9 +65,8 @@ struct kiln_component_record {
 struct kiln_labeling {
     KILN_GLOBAL const uint32_t *masks;
     KILN_GLOBAL uint32_t *labels; /* for each node */
-    KILN_GLOBAL uint32_t
-        *values;                /* for each root: its area, and later its record's number from 1 */
-    KILN_GLOBAL uint64_t *keys; /* the area, and then the inverted root */
+    KILN_GLOBAL uint32_t *values; /* for each root: its area, then its record's number from 1 */
+    KILN_GLOBAL uint64_t *keys;   /* the area, and then the inverted root */
     KILN_GLOBAL struct kiln_components_head *head;
 };
 
@@ -87,6 +87,8 @@ KILN_INLINE uint32_t kiln_foreground_of(struct kiln_components_params p,
 {
     if (p.foreground != KILN_FOREGROUND_AUTO)
         return p.foreground;
+    if (head->has_hidden && head->zeros == p.image.width * p.image.height)
+        return KILN_FOREGROUND_DARK; /* black shapes on transparency */
     if (!head->is_shaded || head->zeros >= p.mask_zeros)
         return KILN_FOREGROUND_NONZERO;
     return (int32_t)head->light_lead > 0 ? KILN_FOREGROUND_DARK : KILN_FOREGROUND_LIGHT;

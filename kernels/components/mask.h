@@ -93,6 +93,7 @@ KILN_INLINE void kiln_mask_word(struct kiln_components_params p, KILN_GLOBAL con
     masks[KILN_FOREGROUND_DARK * kiln_mask_words(p) + word] = dark;
     uint32_t edge = kiln_edge_bits(p.image, x, y);
     found->zeros += kiln_count_bits(bits.inside ^ bits.nonzero);
+    found->has_hidden |= bits.inside ^ bits.visible;
     found->is_shaded |= light ^ bits.nonzero;
     found->light_lead += kiln_count_bits(light & edge) - kiln_count_bits(dark & edge);
 }

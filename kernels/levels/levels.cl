@@ -100,9 +100,10 @@ void find_range(struct kiln_range_params p, KILN_GLOBAL const uint8_t *source,
         return;
     struct kiln_sample_range own;
     own.not_least_rank = own.greatest_rank = 0;
-    for (uint32_t y = top; y < min(top + KILN_RANGE_ROWS, shape.height); y++)
-        kiln_range_widen(&own, kiln_sample_load(source + kiln_row_offset(shape, y), i, shape.depth),
-                         true);
+    for (uint32_t y = top; y < min(top + KILN_RANGE_ROWS, shape.height); y++) {
+        KILN_GLOBAL const uint8_t *row = source + kiln_row_offset(shape, y);
+        kiln_range_widen(&own, kiln_sample_load(row, i, shape.depth), kiln_range_counts(p, row, i));
+    }
     atomic_max(&range->not_least_rank, own.not_least_rank);
     atomic_max(&range->greatest_rank, own.greatest_rank);
 }

@@ -17,6 +17,7 @@ struct kiln_sample_range {
  * each row. */
 struct kiln_range_params {
     struct kiln_shape source;
+    uint32_t skips_hidden; /* the colours of fully transparent pixels; needs alpha */
 };
 
 #ifdef KILN_HOST_COMPILER
@@ -32,6 +33,15 @@ KILN_INLINE void kiln_range_widen(struct kiln_sample_range *range, float sample,
     uint32_t rank = kiln_float_rank(sample) & mask;
     range->not_least_rank = inverted > range->not_least_rank ? inverted : range->not_least_rank;
     range->greatest_rank = rank > range->greatest_rank ? rank : range->greatest_rank;
+}
+
+/* Whether the pixel of the row's sample `index` is to count. */
+KILN_INLINE bool kiln_range_counts(struct kiln_range_params p, KILN_GLOBAL const uint8_t *row,
+                                   uint32_t index)
+{
+    /* With alpha, there are 2 or 4 channels. */
+    return !p.skips_hidden ||
+           kiln_sample_load(row, index | (p.source.channels - 1), p.source.depth) > 0.0F;
 }
 
 KILN_INLINE float kiln_range_least(KILN_GLOBAL const struct kiln_sample_range *range)

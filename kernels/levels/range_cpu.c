@@ -26,12 +26,28 @@ static void widen_by_bytes(struct kiln_sample_range *range, const uint8_t *row, 
     kiln_range_widen(range, greatest, true);
 }
 
+static void widen_by_visible(struct kiln_sample_range *range, const uint8_t *row,
+                             struct kiln_range_params p)
+{
+    uint32_t channels = p.source.channels;
+    struct kiln_sample_range widened = *range;
+    for (uint32_t pixel = 0; pixel < p.source.width * channels; pixel += channels) {
+        bool counts = kiln_range_counts(p, row, pixel);
+        for (uint32_t i = pixel; i < pixel + channels - 1; i++)
+            kiln_range_widen(&widened, kiln_sample_load(row, i, p.source.depth), counts);
+    }
+    *range = widened;
+}
+
 static void find_range(const struct kiln_cpu_call *call)
 {
-    struct kiln_shape shape = ((const struct kiln_range_params *)call->params)->source;
+    const struct kiln_range_params p = *(const struct kiln_range_params *)call->params;
+    struct kiln_shape shape = p.source;
     for (uint32_t y = 0; y < shape.height && !kiln_should_stop(call->stop); y++) {
         const uint8_t *row = (const uint8_t *)call->buffers[0] + kiln_row_offset(shape, y);
-        if (shape.depth == KILN_F32)
+        if (p.skips_hidden)
+            widen_by_visible(call->buffers[1], row, p);
+        else if (shape.depth == KILN_F32)
             widen_as(call->buffers[1], row, shape, KILN_F32);
         else if (shape.depth == KILN_S16)
             widen_as(call->buffers[1], row, shape, KILN_S16);

@@ -55,12 +55,15 @@ void box_rows(struct kiln_box_params p, KILN_GLOBAL const uint32_t *sums,
 
 KILN_KERNEL(KILN_CONTRAST_GROUP_X, KILN_CONTRAST_GROUP_Y)
 void threshold_contrast(struct kiln_contrast_params p, KILN_GLOBAL const uint8_t *source,
-                        KILN_GLOBAL const uint8_t *means, KILN_GLOBAL uint8_t *target)
+                        KILN_GLOBAL const uint8_t *means, KILN_GLOBAL uint8_t *target,
+                        KILN_GLOBAL const struct kiln_sample_range *range)
 {
     uint32_t x = get_global_id(0);
     uint32_t y = get_global_id(1);
+    struct kiln_contrast_params fitted = p;
+    fitted.limit = kiln_contrast_limit(p, range);
     if (x < p.source.width && y < p.source.height)
-        kiln_contrast_pixel(p, source + kiln_row_offset(p.source, y),
+        kiln_contrast_pixel(fitted, source + kiln_row_offset(p.source, y),
                             means + kiln_row_offset(p.means, y),
                             target + kiln_row_offset(p.target, y), x);
 }

@@ -3,6 +3,7 @@
 #define KILN_KERNELS_THRESHOLD_THRESHOLD_H
 
 #include "kernels/common/maths.h"
+#include "kernels/levels/range.h"
 
 #define KILN_BOX_MAX_RADIUS 200
 #define KILN_BOX_GROUP 64
@@ -21,12 +22,14 @@ struct kiln_box_params {
     uint32_t radius;
 };
 
-/* Buffers: grey, perhaps with alpha; its means, of one channel and the same depth; the u8 target.
- * A thread writes a pixel. */
+/* Buffers: grey, perhaps with alpha; its means, of one channel and the same depth; the u8 target;
+ * with `fits_limit`, the grey's struct kiln_sample_range, and else any buffer. A thread writes a
+ * pixel. */
 struct kiln_contrast_params {
     struct kiln_shape source, means, target;
     float limit; /* a pixel is white if it exceeds its mean by more */
     uint32_t invert;
+    uint32_t fits_limit; /* to the bits that a u16 image uses */
 };
 
 #ifdef KILN_HOST_COMPILER
@@ -48,6 +51,16 @@ KILN_INLINE uint8_t kiln_box_mean_of(uint32_t sum, uint32_t radius)
 {
     float area = (float)((2 * radius + 1) * (2 * radius + 1));
     return (uint8_t)kiln_bits_from_float((float)(int32_t)sum * (1.0F / area) + KILN_ROUNDING_BIAS);
+}
+
+/* Cameras store 10, 12 or 14 bits in u16, where a limit meant for 16 would whiten every page. */
+KILN_INLINE float kiln_contrast_limit(struct kiln_contrast_params p,
+                                      KILN_GLOBAL const struct kiln_sample_range *range)
+{
+    float limit = p.limit;
+    for (uint32_t bits = 15; p.fits_limit && bits >= 8; bits--)
+        limit *= kiln_range_greatest(range) < (float)(1U << bits) ? 0.5F : 1.0F;
+    return limit;
 }
 
 KILN_INLINE uint8_t kiln_contrast_level(struct kiln_contrast_params p, float gray, float mean)

@@ -44,7 +44,8 @@ static void box_mean(const struct kiln_cpu_call *call)
 
 static void threshold_contrast(const struct kiln_cpu_call *call)
 {
-    const struct kiln_contrast_params p = *(const struct kiln_contrast_params *)call->params;
+    struct kiln_contrast_params p = *(const struct kiln_contrast_params *)call->params;
+    p.limit = kiln_contrast_limit(p, call->buffers[3]);
     for (uint32_t y = 0; y < p.source.height && !kiln_should_stop(call->stop); y++) {
         const uint8_t *gray = (const uint8_t *)call->buffers[0] + kiln_row_offset(p.source, y);
         const uint8_t *means = (const uint8_t *)call->buffers[1] + kiln_row_offset(p.means, y);

@@ -3,8 +3,8 @@
 #include "support/jobs.h"
 
 static const struct kiln_shape shapes[] = {
-    {1, 1, 1, KILN_U8},  {35, 3, 1, KILN_U8}, {2, 35, 3, KILN_U8},
-    {5, 2, 2, KILN_S16}, {3, 2, 4, KILN_F32}, {1200, 40, 1, KILN_U8},
+    {1, 1, 1, KILN_U8},  {35, 3, 1, KILN_U8}, {2, 35, 3, KILN_U8},    {5, 2, 2, KILN_S16},
+    {3, 2, 4, KILN_F32}, {3, 3, 1, KILN_U16}, {1200, 40, 1, KILN_U8},
 };
 
 static void check_on_every_shape(const struct test_device *test, const char *steps)

@@ -300,7 +300,8 @@ const struct kiln_op kiln_op_components = {
                "An image looks like a mask if it is an npy array, if Otsu's threshold separates "
                "pure black from everything else, or if it is a lossless file in which at least 1% "
                "of the pixels are black or transparent. With `auto`, a `u8` photo has no objects "
-               "if the means of its light and dark sides are less than 12 levels apart.\n\n"
+               "if the means of its light and dark sides are less than 12 levels apart. "
+               "Black shapes on transparency count as `dark`.\n\n"
                "`draw=true` draws a box around each listed component.",
     .params = KILN_PARAMS(params),
     .check = check,

@@ -70,8 +70,8 @@ static struct kiln_op_cost cost(const struct kiln_op_plan *step)
 static void survey(const struct kiln_op_run *run)
 {
     struct levels_state *state = run->state;
-    state->range = kiln_stream_download(run->stream, kiln_image_range(run->stream, run->input), 0,
-                                        sizeof *state->range);
+    state->range = kiln_stream_download(
+        run->stream, kiln_image_range(run->stream, run->input, true), 0, sizeof *state->range);
 }
 
 static void gather(const struct kiln_op_run *run, void *summary)
@@ -85,7 +85,7 @@ static struct kiln_image apply(const struct kiln_op_run *run)
 {
     const struct levels_args *args = run->args;
     struct kiln_level_stretch how = {(float)args->min, (float)args->max, run->output.depth,
-                                     run->summary};
+                                     .skips_hidden = true, .known = run->summary};
     return kiln_image_stretch(run->stream, run->input, &how);
 }
 
@@ -99,8 +99,10 @@ const struct kiln_op kiln_op_levels = {
     .details = "Use it to brighten a dull photo, or to display 12-bit data or an array of "
                "measurements. Values outside the range are clipped, and alpha is kept. All colour "
                "channels and all frames share one range, so colours do not shift.\n\n"
-               "The default range ignores NaN and infinity. NaN is kept in `f32`, and becomes "
-               "black at other depths. An image with only one value keeps its brightness.",
+               "The default range ignores NaN, infinity and fully transparent pixels. NaN is "
+               "kept in `f32`, and becomes black at other depths. An image with only one value "
+               "keeps its brightness. An array's last band, if it is not alpha, is stretched over "
+               "its own range.",
     .params = KILN_PARAMS(params),
     .check = check,
     .plan = plan,
@@ -112,5 +114,5 @@ const struct kiln_op kiln_op_levels = {
     .summary_bytes = sizeof(struct kiln_sample_range),
     .apply = apply,
     .answers = KILN_ANSWERS(answers),
-    .band_rule = KILN_BAND_WHOLE,
+    .band_rule = KILN_BAND_APART,
 };

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/image/levels.h"
+#include "core/image/stretch.h"
 #include "core/ops/filter/blur.h"
 #include "kernels/blur/blur.h"
 #include "kernels/threshold/threshold.h"
@@ -101,17 +102,20 @@ struct kiln_image kiln_threshold_locally(struct kiln_stream *stream, struct kiln
     struct kiln_image gray = kiln_image_gray(stream, image);
     struct kiln_image means = uses_box(gray.shape, how) ? box_means(stream, gray, how->block / 2)
                                                         : weighted_means(stream, gray, how);
-    struct kiln_contrast_params p = {image.shape, means.shape, image.shape,
-                                     limit_of(how, image.shape.depth), how->invert};
+    struct kiln_contrast_params p = {image.shape, means.shape,
+                                     image.shape, limit_of(how, image.shape.depth),
+                                     how->invert, how->fits_offset};
+    struct kiln_buffer *range = p.fits_limit ? kiln_image_range(stream, gray, false) : means.buffer;
     p.target.depth = KILN_U8;
     struct kiln_image result = kiln_image_create(stream, p.target);
-    kiln_stream_launch(stream, &(struct kiln_launch){
-                                   .kernel = &kiln_kernel_threshold_contrast,
-                                   .threads = {p.target.width, p.target.height},
-                                   .params = &p,
-                                   .params_bytes = sizeof p,
-                                   .buffers = {{image.buffer}, {means.buffer}, {result.buffer}},
-                               });
+    kiln_stream_launch(stream,
+                       &(struct kiln_launch){
+                           .kernel = &kiln_kernel_threshold_contrast,
+                           .threads = {p.target.width, p.target.height},
+                           .params = &p,
+                           .params_bytes = sizeof p,
+                           .buffers = {{image.buffer}, {means.buffer}, {result.buffer}, {range}},
+                       });
     return result;
 }
 

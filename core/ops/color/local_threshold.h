@@ -10,7 +10,8 @@ struct kiln_local_threshold {
     uint32_t block; /* odd */
     bool is_gaussian;
     bool invert;
-    double offset; /* in the image's own units */
+    double offset;    /* in the image's own units */
+    bool fits_offset; /* scales it down to the bits that a u16 image uses */
 };
 
 /* Takes any image, and gives u8 grey with the image's alpha. */

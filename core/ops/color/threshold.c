@@ -49,7 +49,7 @@ static const struct kiln_param params[] = {
      .offset = offsetof(struct threshold_args, block)},
     {.name = "offset",
      .help = "Amount to subtract from the block's mean, in the image's own units. Default: 12 in "
-             "`u8`, scaled for other depths",
+             "`u8`, scaled for other depths, and in `u16` to the bits that the image uses",
      .type = KILN_PARAM_FLOAT,
      .presence = KILN_PARAM_OPTIONAL,
      .min = -1e38,
@@ -100,6 +100,7 @@ static struct kiln_local_threshold local_threshold(const struct threshold_args *
         .is_gaussian = args->method == GAUSSIAN,
         .invert = args->invert,
         .offset = isnan(args->offset) ? range / 255 * DEFAULT_OFFSET_LEVELS : args->offset,
+        .fits_offset = isnan(args->offset) && image.depth == KILN_U16,
     };
 }
 

@@ -104,6 +104,15 @@ def test_masks_are_taken_as_they_are(server):
         assert np.array_equal(rows_of(result), opencv(mask))
 
 
+def test_black_shapes_on_transparency_are_found(server):
+    mask = noise(40, 30, 1) < 90
+    pixels = np.zeros((30, 40, 4), np.uint8)
+    pixels[mask, 3] = 255
+    assert np.array_equal(rows_of(components(server, encode(pixels, "PNG"))), opencv(mask))
+    pixels[..., 3] = 255
+    assert components(server, encode(pixels, "PNG"))["count"] == 0
+
+
 @pytest.mark.parametrize(("part", "ground"), [(60, 210), (200, 40), (255, 0)])
 def test_a_photo_needs_no_parameters(server, part, ground):
     jpeg, _, centers = parts_photo(part, ground)

@@ -47,8 +47,7 @@ def test_against_opencv(server, block):
 def test_every_depth_and_channel_count(server, channels, depth):
     """The default block is 15 at this size, and the default offset follows the depth."""
     pixels = noise(37, 19, channels, depth)
-    with_alpha = np.atleast_3d(server.op("gray", pixels).array())
-    gray = with_alpha[..., 0]
+    gray = np.atleast_3d(server.op("gray", pixels).array())[..., 0]
     white = full_scale(pixels.dtype)
     offset = 12 / 255 * (65535 if depth == "s16" else white)
     alpha = np.atleast_3d(threshold(server, pixels, value=0))[..., 1:]
@@ -61,7 +60,7 @@ def test_every_depth_and_channel_count(server, channels, depth):
         assert np.array_equal(actual[..., 1:], alpha)
 
     if depth != "u8":
-        gray = np.atleast_3d(server.op("levels", with_alpha, depth="u8").array())[..., 0]
+        gray = server.op("levels", gray, depth="u8").array()
     actual = np.atleast_3d(server.op_everywhere("equalize", pixels, clip=9, tiles=2).array())
     assert abs(actual[..., 0] - cv2.createCLAHE(9, (2, 2)).apply(gray).astype(int)).max() <= 1
     assert np.array_equal(actual[..., 1:], alpha)
@@ -99,6 +98,16 @@ def test_the_default_block_follows_the_size(server):
         gray, 255, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY, 25, 12
     )
     assert np.array_equal(threshold(server, gray, method="mean"), expected)
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 16])
+def test_the_default_offset_follows_the_bits_that_u16_uses(server, bits):
+    page = 200 + noise(60, 40, 1) // 32
+    page[10:30:4, 5:55] = 150
+    deep = page.astype(np.uint16) << (bits - 8)
+    for method in "mean", "gaussian":
+        assert np.array_equal(threshold(server, deep, method=method) == 0, page == 150)
+    assert threshold(server, deep, method="mean", offset=60 << (bits - 8)).all()
 
 
 def test_nan_blackens_only_its_blocks(server):

@@ -25,10 +25,11 @@ def test_every_depth_and_channel_count(server, channels, depth):
     pixels = np.atleast_3d(noise(23, 70, channels, depth))
     colors = pixels[..., : 1 if channels < 3 else 3]
     colors[:] = colors / 4 + full_scale(pixels.dtype) / 3
+    shown = colors[pixels[..., -1] > 0] if channels in (2, 4) else colors
     for target in None, *DTYPES:
         actual = np.atleast_3d(levels(server, pixels, **({"depth": target} if target else {})))
         assert actual.dtype == DTYPES[target or depth]
-        assert_stretched(actual[..., : colors.shape[2]], colors, colors.min(), colors.max())
+        assert_stretched(actual[..., : colors.shape[2]], colors, shown.min(), shown.max())
         if channels in (2, 4) and actual.dtype == pixels.dtype:
             assert np.array_equal(actual[..., -1], pixels[..., -1])
         elif channels in (2, 4):
@@ -42,6 +43,22 @@ def test_given_ends(server, params):
     assert_stretched(
         levels(server, gray, **params), gray, params.get("min", 1000), params.get("max", 1299)
     )
+
+
+def test_a_cut_out_is_stretched_by_what_shows(server):
+    pixels = np.uint8(
+        [[[0, 0, 0, 0], [100, 110, 150, 255], [255, 255, 255, 0], [120, 120, 120, 1]]]
+    )
+    assert levels(server, pixels)[0, 1::2].tolist() == [[0, 51, 255, 255], [102, 102, 102, 1]]
+
+
+@pytest.mark.parametrize("channels", [2, 4])
+def test_a_last_band_is_stretched_too(server, channels):
+    """As in a satellite's 12-bit picture with infrared."""
+    pixels = noise(23, 9, channels, "u16") // 16
+    actual = levels(server, pixels, depth="u8", alpha=False)
+    for bands in np.s_[..., :-1], np.s_[..., -1]:
+        assert_stretched(actual[bands], pixels[bands], pixels[bands].min(), pixels[bands].max())
 
 
 def test_no_range(server):
