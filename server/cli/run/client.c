@@ -1,22 +1,29 @@
+/* libcurl makes connections and speaks HTTP. But it copies a body twice, in small steps, which
+ * costs about as much CPU time as a server with a GPU spends on the job. So on a plain connection
+ * that is already open, libcurl sends only the headers, and the body follows "directly", by
+ * sendfile. */
 #include "server/cli/run/client.h"
 
 #include "api/json.h"
-#include "server/sources/transfer.h"
+#include "server/cli/run/upload.h"
 
 #include <curl/curl.h>
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-#define BLANKS " \t\r\n"
+#define SILENCE_BEYOND_DEADLINE_NS (60 * KILN_NS_PER_SECOND)
 
 enum {
     CONNECT_TIMEOUT_S = 10,
-    SILENCE_BEYOND_DEADLINE_S = 60,
     DOWNLOAD_BUFFER_BYTES = 96 * 1024,
     MAX_KEPT_REPLY_BYTES = 1024 * 1024, /* a larger buffer is freed before the next request */
     LONGEST_POLL_MS = 1000,
+    MAX_DIRECT_URL_BYTES = 2048, /* so that an idle socket takes all the headers in one write */
 };
 
 struct kiln_client {
@@ -25,108 +32,52 @@ struct kiln_client {
     CURLM *multi;
     CURL *easy;
     char message[CURL_ERROR_SIZE];
+    int direct_fd; /* libcurl's open connection, if a body can go directly; else -1 */
 
     /* Of the request in hand. */
-    int fd;
-    uint64_t file_bytes;
-    uint64_t offset; /* in the body */
+    struct kiln_upload upload;
+    bool is_direct;
+    bool must_start_again; /* it began directly, and cannot go on so */
     const char *read_failure;
+    char length_header[48];
+    struct curl_slist headers; /* that header, and then the destination's */
     struct kiln_bytes reply;
 };
 
-static bool add_header(struct kiln_destination *destination, struct kiln_bytes *line)
-{
-    struct curl_slist *list =
-        line->failed ? NULL : curl_slist_append(destination->headers, (const char *)line->data);
-    kiln_bytes_free(line);
-    if (list)
-        destination->headers = list;
-    return list != NULL;
-}
-
-/* A key that was read from a file may have blanks around it. */
-static enum kiln_status add_key(struct kiln_destination *destination, const char *key,
-                                struct kiln_error *err)
-{
-    key += strspn(key, BLANKS);
-    size_t length = strlen(key);
-    while (length > 0 && strchr(BLANKS, key[length - 1]))
-        length--;
-    if (length == 0)
-        return KILN_OK;
-    struct kiln_bytes line = {0};
-    kiln_bytes_printf(&line, "Authorization: Bearer %.*s", (int)length, key);
-    if (line.failed || kiln_header_is_printable((const char *)line.data))
-        return add_header(destination, &line) ? KILN_OK : kiln_fail_memory(err);
-    kiln_bytes_free(&line);
-    return kiln_fail(err, KILN_INVALID_REQUEST, "KILN_KEY must be one line of printable ASCII.");
-}
-
-enum kiln_status kiln_destination_create(const struct kiln_cli_job *job, const char *server,
-                                         const char *key, struct kiln_destination *out,
-                                         struct kiln_error *err)
-{
-    *out = (struct kiln_destination){.job = job};
-    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
-        return kiln_fail(err, KILN_INTERNAL, "Could not start libcurl.");
-    if (strpbrk(server, "?#"))
-        return kiln_fail(err, KILN_INVALID_REQUEST,
-                         "The server's URL must have no query, as in http://localhost:8080.");
-    server += strspn(server, BLANKS);
-    size_t length = strlen(server);
-    while (length > 0 && strchr("/" BLANKS, server[length - 1]))
-        length--;
-    kiln_bytes_printf(&out->url, "%.*s%s", (int)length, server, (const char *)job->target.data);
-    struct kiln_bytes line = {0};
-    kiln_bytes_printf(&line, "Content-Type: %s", job->content_type);
-    if (!add_header(out, &line) || out->url.failed)
-        return kiln_fail_memory(err);
-    return key ? add_key(out, key, err) : KILN_OK;
-}
-
-void kiln_destination_destroy(struct kiln_destination *destination)
-{
-    kiln_bytes_free(&destination->url);
-    curl_slist_free_all(destination->headers);
-    destination->headers = NULL;
-}
-
-static size_t copy_from(const struct kiln_bytes *bytes, uint64_t offset, char *out, size_t room)
-{
-    size_t count = KILN_MIN(bytes->size - offset, room);
-    return count ? (size_t)((char *)mempcpy(out, bytes->data + offset, count) - out) : 0;
-}
-
-/* The file goes straight into libcurl's buffer, so none is ever held whole. */
 static size_t on_read(char *out, size_t size, size_t count, void *user)
 {
     struct kiln_client *client = user;
-    const struct kiln_cli_job *job = client->destination->job;
-    uint64_t file_end = job->head.size + client->file_bytes;
-    size_t room = size * count;
-    if (client->offset < job->head.size) {
-        room = copy_from(&job->head, client->offset, out, room);
-    } else if (client->offset >= file_end) {
-        room = copy_from(&job->tail, client->offset - file_end, out, room);
-    } else {
-        ssize_t got = pread(client->fd, out, KILN_MIN(room, file_end - client->offset),
-                            (off_t)(client->offset - job->head.size));
-        if (got <= 0) {
-            client->read_failure = got < 0 ? strerror(errno) : "it changed while it was read";
-            return CURL_READFUNC_ABORT;
-        }
-        room = (size_t)got;
-    }
-    client->offset += room;
-    return room;
+    ssize_t got = kiln_upload_read(&client->upload, out, size * count);
+    if (got >= 0)
+        return (size_t)got;
+    client->read_failure = errno == ENODATA ? "it changed while it was read" : strerror(errno);
+    return CURL_READFUNC_ABORT;
 }
 
 /* libcurl starts again if a connection that it kept turns out to be closed. */
 static int on_seek(void *user, curl_off_t offset, int origin)
 {
     struct kiln_client *client = user;
-    client->offset = (uint64_t)offset;
+    client->upload.offset = (uint64_t)offset;
     return origin == SEEK_SET ? CURL_SEEKFUNC_OK : CURL_SEEKFUNC_CANTSEEK;
+}
+
+static int on_close(void *user, curl_socket_t fd)
+{
+    struct kiln_client *client = user;
+    if (fd == client->direct_fd)
+        client->direct_fd = -1;
+    return close(fd);
+}
+
+/* A direct request that moved to a new connection would have no body. */
+static int on_new_socket(void *user, curl_socket_t fd, curlsocktype purpose)
+{
+    (void)fd;
+    (void)purpose;
+    struct kiln_client *client = user;
+    client->must_start_again = client->is_direct;
+    return client->is_direct ? CURL_SOCKOPT_ERROR : CURL_SOCKOPT_OK;
 }
 
 static size_t on_data(const char *data, size_t size, size_t count, void *user)
@@ -141,7 +92,7 @@ static bool set_options(struct kiln_client *client)
     const struct kiln_destination *destination = client->destination;
     CURL *easy = client->easy;
     curl_easy_setopt(easy, CURLOPT_POST, 1L);
-    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, destination->headers);
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, &client->headers);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, client->message);
     curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)DOWNLOAD_BUFFER_BYTES);
@@ -151,12 +102,13 @@ static bool set_options(struct kiln_client *client)
     curl_easy_setopt(easy, CURLOPT_SEEKDATA, client);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_data);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, client);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, on_close);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, client);
+    curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_new_socket);
+    curl_easy_setopt(easy, CURLOPT_SOCKOPTDATA, client);
     if (!destination->is_private) {
         curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
         curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
-        curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L);
-        curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME,
-                         (long)destination->job->timeout_ms / 1000 + SILENCE_BEYOND_DEADLINE_S);
     }
     return curl_easy_setopt(easy, CURLOPT_URL, (const char *)destination->url.data) == CURLE_OK &&
            curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https") == CURLE_OK &&
@@ -174,7 +126,9 @@ struct kiln_client *kiln_client_create(const struct kiln_destination *destinatio
     *client = (struct kiln_client){.destination = destination,
                                    .stop_fd = stop_fd,
                                    .multi = curl_multi_init(),
-                                   .easy = curl_easy_init()};
+                                   .easy = curl_easy_init(),
+                                   .direct_fd = -1,
+                                   .headers = {client->length_header, destination->headers}};
     if (!client->multi || !client->easy || !set_options(client))
         kiln_client_destroy(&client);
     return client;
@@ -191,19 +145,91 @@ void kiln_client_destroy(struct kiln_client **client)
     *client = NULL;
 }
 
+/* Returns whether there is more to send once the socket has room. A server that has closed the
+ * connection may have said why, so that is left for libcurl to read. */
+static bool send_directly(struct kiln_client *client)
+{
+    if (!client->is_direct || client->direct_fd < 0)
+        return false;
+    long header_bytes = 0;
+    curl_easy_getinfo(client->easy, CURLINFO_REQUEST_SIZE, &header_bytes);
+    int failure = header_bytes ? kiln_upload_send(&client->upload, client->direct_fd) : EAGAIN;
+    if (failure && failure != EAGAIN && failure != EPIPE && failure != ECONNRESET)
+        client->must_start_again = true;
+    return failure == EAGAIN;
+}
+
+static bool has_waited_too_long(const struct kiln_client *client, uint64_t since_ns)
+{
+    const struct kiln_destination *destination = client->destination;
+    return !destination->is_private &&
+           kiln_coarse_now_ns() - since_ns >
+               destination->job->timeout_ms * KILN_NS_PER_MS + SILENCE_BEYOND_DEADLINE_NS;
+}
+
 /* As curl_easy_perform, which could not be stopped at once. */
+static CURLcode await_reply(struct kiln_client *client)
+{
+    for (uint64_t active_ns = kiln_coarse_now_ns(); !has_waited_too_long(client, active_ns);) {
+        int count;
+        if (curl_multi_perform(client->multi, &count) != CURLM_OK)
+            return CURLE_OUT_OF_MEMORY;
+        const CURLMsg *end = curl_multi_info_read(client->multi, &count);
+        if (end)
+            return end->data.result;
+        bool has_more = send_directly(client);
+        if (client->must_start_again)
+            return CURLE_SEND_ERROR;
+        struct curl_waitfd events[] = {{client->stop_fd, CURL_WAIT_POLLIN},
+                                       {client->direct_fd, CURL_WAIT_POLLOUT}};
+        if (curl_multi_wait(client->multi, events, 1U + has_more, LONGEST_POLL_MS, &count) !=
+            CURLM_OK)
+            return CURLE_OUT_OF_MEMORY;
+        if (events[0].revents)
+            return CURLE_ABORTED_BY_CALLBACK;
+        if (count > 0)
+            active_ns = kiln_coarse_now_ns();
+    }
+    return CURLE_OPERATION_TIMEDOUT;
+}
+
+static int find_direct_fd(const struct kiln_client *client)
+{
+    const struct kiln_destination *destination = client->destination;
+    const char *scheme = NULL;
+    curl_socket_t fd = CURL_SOCKET_BAD;
+    curl_easy_getinfo(client->easy, CURLINFO_SCHEME, &scheme);
+    if (scheme && strcasecmp(scheme, "http") == 0 &&
+        (destination->is_private || !destination->may_have_proxy) &&
+        destination->url.size <= MAX_DIRECT_URL_BYTES)
+        curl_easy_getinfo(client->easy, CURLINFO_ACTIVESOCKET, &fd);
+    return fd;
+}
+
 static CURLcode perform(struct kiln_client *client)
 {
-    struct curl_waitfd stop = {.fd = client->stop_fd, .events = CURL_WAIT_POLLIN};
-    int count = 1;
-    bool goes_on = curl_multi_add_handle(client->multi, client->easy) == CURLM_OK;
-    while (goes_on && !stop.revents)
-        goes_on = curl_multi_perform(client->multi, &count) == CURLM_OK && count > 0 &&
-                  curl_multi_wait(client->multi, &stop, 1, LONGEST_POLL_MS, NULL) == CURLM_OK;
-    const CURLMsg *end = curl_multi_info_read(client->multi, &count);
-    CURLcode result = stop.revents ? CURLE_ABORTED_BY_CALLBACK : CURLE_OUT_OF_MEMORY;
-    if (end)
-        result = end->data.result;
+    uint64_t size = kiln_upload_size(&client->upload);
+    if (client->reply.capacity > MAX_KEPT_REPLY_BYTES || client->reply.failed)
+        kiln_bytes_free(&client->reply);
+    client->reply.size = 0;
+    client->upload.offset = 0;
+    client->is_direct = client->direct_fd >= 0;
+    client->must_start_again = false;
+    client->read_failure = NULL;
+    client->message[0] = '\0';
+    (void)snprintf(client->length_header, sizeof client->length_header, "Content-Length: %" PRIu64,
+                   size);
+    curl_easy_setopt(client->easy, CURLOPT_POSTFIELDSIZE_LARGE,
+                     (curl_off_t)(client->is_direct ? 0 : size));
+    if (curl_multi_add_handle(client->multi, client->easy) != CURLM_OK)
+        return CURLE_OUT_OF_MEMORY;
+    CURLcode result = await_reply(client);
+
+    /* The server would take the next request for the rest of this body. */
+    bool is_cut_short = client->upload.offset < size;
+    if (is_cut_short && client->direct_fd >= 0)
+        (void)shutdown(client->direct_fd, SHUT_RDWR);
+    client->direct_fd = result == CURLE_OK && !is_cut_short ? find_direct_fd(client) : -1;
     curl_multi_remove_handle(client->multi, client->easy);
     return result;
 }
@@ -282,26 +308,14 @@ static enum kiln_status fail_status(const struct kiln_client *client, long statu
     return err->status;
 }
 
-static void begin_request(struct kiln_client *client, int fd, uint64_t size)
-{
-    const struct kiln_cli_job *job = client->destination->job;
-    if (client->reply.capacity > MAX_KEPT_REPLY_BYTES || client->reply.failed)
-        kiln_bytes_free(&client->reply);
-    client->reply.size = 0;
-    client->fd = fd;
-    client->file_bytes = size;
-    client->offset = 0;
-    client->read_failure = NULL;
-    client->message[0] = '\0';
-    curl_easy_setopt(client->easy, CURLOPT_POSTFIELDSIZE_LARGE,
-                     (curl_off_t)(job->head.size + size + job->tail.size));
-}
-
 enum kiln_status kiln_client_send(struct kiln_client *client, int fd, uint64_t size,
                                   struct kiln_client_reply *reply, struct kiln_error *err)
 {
-    begin_request(client, fd, size);
+    client->upload =
+        (struct kiln_upload){.job = client->destination->job, .fd = fd, .file_bytes = size};
     CURLcode result = perform(client);
+    if (client->must_start_again)
+        result = perform(client);
     long status = 0;
     curl_off_t retry_after_s = 0;
     *reply = (struct kiln_client_reply){.body = kiln_bytes_span(&client->reply)};

@@ -2,25 +2,7 @@
 #ifndef KILN_SERVER_CLI_RUN_CLIENT_H
 #define KILN_SERVER_CLI_RUN_CLIENT_H
 
-#include "server/cli/run/job.h"
-
-struct curl_slist;
-
-/* What all clients send with every file. */
-struct kiln_destination {
-    const struct kiln_cli_job *job;
-    struct kiln_bytes url;
-    struct curl_slist *headers;
-    const char *ca_file;
-    bool is_private;
-};
-
-/* The key may be NULL. Destroy *out whatever the outcome. */
-KILN_MUST_CHECK enum kiln_status kiln_destination_create(const struct kiln_cli_job *job,
-                                                         const char *server, const char *key,
-                                                         struct kiln_destination *out,
-                                                         struct kiln_error *err);
-void kiln_destination_destroy(struct kiln_destination *destination);
+#include "server/cli/run/destination.h"
 
 struct kiln_client_reply {
     struct kiln_span body; /* these two last until the client's next call */

@@ -21,7 +21,8 @@
     "PRAGMA synchronous = OFF; PRAGMA cache_size = -2048;"                                         \
     "BEGIN EXCLUSIVE; PRAGMA locking_mode = EXCLUSIVE;"                                            \
     "CREATE TABLE IF NOT EXISTS results (name TEXT PRIMARY KEY, kind TEXT, owner TEXT, file TEXT," \
-    "    version TEXT, bytes INTEGER, modified_ns INTEGER, run INTEGER) WITHOUT ROWID;"            \
+    "    version TEXT, bytes INTEGER, modified_ns INTEGER, replaced_ns INTEGER, run INTEGER)"      \
+    "    WITHOUT ROWID;"                                                                           \
     "CREATE INDEX IF NOT EXISTS results_by_owner ON results (owner)"
 
 enum {
@@ -38,6 +39,8 @@ enum {
     VERSION,
     BYTES,
     MODIFIED_NS,
+    REPLACED_NS, /* when the file that it replaces was modified; that one stays if the run is killed
+                  */
     FIELD_COUNT,
 };
 
@@ -56,8 +59,9 @@ static const char *const sql[] = {
     [FIND_FILE] = "SELECT bytes, modified_ns FROM results WHERE name = ?",
     [LIST_CURRENT] = "SELECT bytes, modified_ns, name FROM results WHERE owner = ? AND version = ?",
     [FIND_NAME] = "SELECT name FROM results WHERE owner = ? AND kind = ?",
-    [FIND_HOLDER] = "SELECT run = ?, owner = ? OR file = ? FROM results WHERE name = ?",
-    [PUT] = "INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+    [FIND_HOLDER] = ("SELECT bytes, modified_ns, replaced_ns, run = ?, owner = ? OR file = ? "
+                     "FROM results WHERE name = ?"),
+    [PUT] = "INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
     [FORGET] = "DELETE FROM results WHERE name = ?",
 };
 
@@ -66,16 +70,25 @@ struct kiln_manifest {
     int64_t run;    /* tells this run's entries from earlier ones */
     bool was_empty; /* so there are no earlier results to look up */
 
-    pthread_mutex_t lock; /* guards the rest */
+    pthread_mutex_t lock; /* guards the next two */
     struct kiln_database database;
-    int pending_fd;
     uint32_t pending_count;
+
+    /* Appending has a lock of its own, or all threads would queue for the one above. */
+    pthread_mutex_t append_lock;
+    int pending_fd;
+    int append_failure; /* once set, nothing may follow the entry that was cut short */
 };
 
-static void fail_pending(struct kiln_manifest *manifest)
+/* An entry's fields, as texts. */
+struct manifest_record {
+    const char *fields[FIELD_COUNT];
+    char numbers[FIELD_COUNT - BYTES][24];
+};
+
+static int failure_of(int error_number)
 {
-    bool is_full = errno == ENOSPC || errno == EDQUOT;
-    manifest->database.failure = is_full ? SQLITE_FULL : SQLITE_IOERR;
+    return error_number == ENOSPC || error_number == EDQUOT ? SQLITE_FULL : SQLITE_IOERR;
 }
 
 static void commit(struct kiln_manifest *manifest)
@@ -83,16 +96,16 @@ static void commit(struct kiln_manifest *manifest)
     kiln_database_execute(&manifest->database, "COMMIT; BEGIN");
     manifest->pending_count = 0;
     if (!manifest->database.failure && ftruncate(manifest->pending_fd, 0) != 0)
-        fail_pending(manifest);
+        manifest->database.failure = failure_of(errno);
 }
 
-/* The columns' types turn the last two fields into integers. */
+/* The columns' types turn the last three fields into integers. */
 static void insert(struct kiln_manifest *manifest, const char *const fields[FIELD_COUNT],
                    int64_t run)
 {
-    kiln_database_query(&manifest->database, PUT, "ttttttti", fields[NAME], fields[KIND],
+    kiln_database_query(&manifest->database, PUT, "tttttttti", fields[NAME], fields[KIND],
                         fields[OWNER], fields[INPUT_FILE], fields[VERSION], fields[BYTES],
-                        fields[MODIFIED_NS], run);
+                        fields[MODIFIED_NS], fields[REPLACED_NS], run);
 }
 
 /* An entry that is cut short is dropped: its result never got its name. */
@@ -102,7 +115,7 @@ static void recover_pending(struct kiln_manifest *manifest)
     manifest->pending_fd = openat(manifest->folder_fd, PENDING_NAME, flags, PENDING_MODE);
     FILE *file = manifest->pending_fd < 0 ? NULL : fdopen(dup(manifest->pending_fd), "r");
     if (!file) {
-        fail_pending(manifest);
+        manifest->database.failure = failure_of(errno);
         return;
     }
     char *fields[FIELD_COUNT] = {0};
@@ -139,7 +152,8 @@ enum kiln_status kiln_manifest_open(const char *folder, int folder_fd, bool wait
     if (!manifest)
         return kiln_fail_memory(err);
     *manifest = (struct kiln_manifest){.folder_fd = folder_fd,
-                                       .lock = PTHREAD_MUTEX_INITIALIZER,
+                                       .lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+                                       .append_lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                                        .pending_fd = -1,
                                        .database.sql = sql};
     randombytes_buf(&manifest->run, sizeof manifest->run);
@@ -228,55 +242,81 @@ bool kiln_manifest_find_name(struct kiln_manifest *manifest, const struct kiln_p
     return row != NULL;
 }
 
-/* With the lock. */
-static void put(struct kiln_manifest *manifest, const struct kiln_manifest_entry *entry)
+static void write_record(const struct kiln_manifest_entry *entry, struct manifest_record *out)
 {
-    char bytes[24];
-    char modified[24];
-    (void)snprintf(bytes, sizeof bytes, "%lld", (long long)entry->written->st_size);
-    (void)snprintf(modified, sizeof modified, "%lld", (long long)modified_ns(entry->written));
     const struct kiln_provenance *from = entry->from;
-    const char *const fields[FIELD_COUNT] = {entry->name,     entry->kind,        from->owner.text,
-                                             from->file.text, from->version.text, bytes,
-                                             modified};
+    const int64_t numbers[] = {entry->written->st_size, modified_ns(entry->written),
+                               entry->in_the_way ? modified_ns(entry->in_the_way) : -1};
+    *out = (struct manifest_record){.fields = {entry->name, entry->kind, from->owner.text,
+                                               from->file.text, from->version.text}};
+    for (size_t i = 0; i < KILN_COUNT(numbers); i++) {
+        (void)snprintf(out->numbers[i], sizeof out->numbers[i], "%lld", (long long)numbers[i]);
+        out->fields[BYTES + i] = out->numbers[i];
+    }
+}
+
+/* The record is in the database already, so a commit meanwhile loses nothing. */
+static bool append_pending(struct kiln_manifest *manifest, const struct manifest_record *record)
+{
     struct iovec pieces[FIELD_COUNT];
     size_t size = 0;
     for (size_t i = 0; i < FIELD_COUNT; i++) {
-        pieces[i] = (struct iovec){(void *)fields[i], strlen(fields[i]) + 1};
+        pieces[i] = (struct iovec){(void *)record->fields[i], strlen(record->fields[i]) + 1};
         size += pieces[i].iov_len;
     }
-    insert(manifest, fields, manifest->run);
+    pthread_mutex_lock(&manifest->append_lock);
     errno = ENOSPC; /* what a short write means */
-    if (!manifest->database.failure &&
+    if (!manifest->append_failure &&
         writev(manifest->pending_fd, pieces, FIELD_COUNT) != (ssize_t)size)
-        fail_pending(manifest);
-    if (++manifest->pending_count == ENTRIES_A_COMMIT)
-        commit(manifest);
+        manifest->append_failure = failure_of(errno);
+    int failure = manifest->append_failure;
+    pthread_mutex_unlock(&manifest->append_lock);
+    if (failure) {
+        pthread_mutex_lock(&manifest->lock);
+        manifest->database.failure = failure;
+        pthread_mutex_unlock(&manifest->lock);
+    }
+    return !failure;
+}
+
+/* `holder` is the row of that name, or NULL. An empty file is what a power cut leaves. */
+static enum kiln_name_claim judge(sqlite3_stmt *holder, const struct stat *in_the_way)
+{
+    if (!holder)
+        return in_the_way ? KILN_NAME_FOREIGN : KILN_NAME_CLAIMED;
+    bool is_of_this_run = sqlite3_column_int(holder, 3);
+    bool is_of_this_input = sqlite3_column_int(holder, 4);
+    if (is_of_this_run || (in_the_way && !is_of_this_input))
+        return KILN_NAME_TAKEN;
+    bool is_edited = in_the_way && in_the_way->st_size > 0 && !is_as_written(holder, in_the_way) &&
+                     sqlite3_column_int64(holder, 2) != modified_ns(in_the_way);
+    return is_edited ? KILN_NAME_EDITED : KILN_NAME_CLAIMED;
 }
 
 enum kiln_name_claim kiln_manifest_claim(struct kiln_manifest *manifest,
-                                         const struct kiln_manifest_entry *entry, bool exists,
-                                         bool overwrites_foreign)
+                                         const struct kiln_manifest_entry *entry, bool overwrites)
 {
     const struct kiln_provenance *from = entry->from;
+    struct manifest_record record;
+    write_record(entry, &record);
     pthread_mutex_lock(&manifest->lock);
     sqlite3_stmt *holder =
         kiln_database_query(&manifest->database, FIND_HOLDER, "ittt", manifest->run,
                             from->owner.text, from->file.text, entry->name);
-    bool is_of_this_run = holder && sqlite3_column_int(holder, 0);
-    bool is_of_another_input = holder && !sqlite3_column_int(holder, 1);
+    enum kiln_name_claim claim = judge(holder, entry->in_the_way);
     sqlite3_reset(holder);
-
-    enum kiln_name_claim claim = KILN_NAME_CLAIMED;
-    if (is_of_this_run || (exists && is_of_another_input))
-        claim = KILN_NAME_TAKEN;
-    else if (exists && !holder && !overwrites_foreign)
-        claim = KILN_NAME_FOREIGN;
-    else
-        put(manifest, entry);
+    if (overwrites && claim != KILN_NAME_TAKEN)
+        claim = KILN_NAME_CLAIMED;
+    if (claim == KILN_NAME_CLAIMED) {
+        insert(manifest, record.fields, manifest->run);
+        if (++manifest->pending_count == ENTRIES_A_COMMIT)
+            commit(manifest);
+    }
     if (manifest->database.failure)
         claim = KILN_NAME_FAILED;
     pthread_mutex_unlock(&manifest->lock);
+    if (claim == KILN_NAME_CLAIMED && !append_pending(manifest, &record))
+        return KILN_NAME_FAILED;
     return claim;
 }
 

@@ -24,12 +24,14 @@ struct kiln_manifest_entry {
     const char *kind; /* which of its input's results it is: "webp", or "small.webp" */
     const struct kiln_provenance *from;
     const struct stat *written;
+    const struct stat *in_the_way; /* the file that has the name now, or NULL */
 };
 
 enum kiln_name_claim {
     KILN_NAME_CLAIMED,
     KILN_NAME_TAKEN,   /* by another result */
     KILN_NAME_FOREIGN, /* by a file that is no result */
+    KILN_NAME_EDITED,  /* by its earlier result, which someone has changed */
     KILN_NAME_FAILED,  /* see kiln_manifest_check */
 };
 
@@ -58,10 +60,10 @@ uint32_t kiln_manifest_count_current(struct kiln_manifest *manifest,
 bool kiln_manifest_find_name(struct kiln_manifest *manifest, const struct kiln_provenance *from,
                              const char *kind, char out[PATH_MAX]);
 
-/* Enters the result if its name is free for it. `exists` says whether a file has that name now. */
+/* Enters the result if its name is free for it. With `overwrites`, only other results are spared.
+ */
 enum kiln_name_claim kiln_manifest_claim(struct kiln_manifest *manifest,
-                                         const struct kiln_manifest_entry *entry, bool exists,
-                                         bool overwrites_foreign);
+                                         const struct kiln_manifest_entry *entry, bool overwrites);
 
 /* For a result that could not be given its name after all. */
 void kiln_manifest_forget(struct kiln_manifest *manifest, const char *name);

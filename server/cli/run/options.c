@@ -39,7 +39,7 @@ static const struct run_flag {
     {"parallel", 'j', "N", "Files in flight, by default six for each core"},
     {"retries", FLAG_RETRIES, "N", "Further tries when the server is busy or gone (8)"},
     {"force", FLAG_FORCE, "", "Make results again although they are up to date"},
-    {"overwrite", FLAG_OVERWRITE, "", "Replace files that kiln run did not write, but no input"},
+    {"overwrite", FLAG_OVERWRITE, "", "Replace edited results and other files, but no input"},
     {"verbose", 'v', "", "Name each result, and each file that is passed over"},
     {"quiet", 'q', "", "Print nothing unless something fails"},
 };

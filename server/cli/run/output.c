@@ -19,8 +19,7 @@ enum kiln_status kiln_cli_output_open(const struct kiln_cli_options *options,
                                       struct kiln_inputs *inputs, struct kiln_cli_output *out,
                                       struct kiln_error *err)
 {
-    *out = (struct kiln_cli_output){
-        .fd = -1, .inputs = inputs, .overwrites_foreign = options->overwrite};
+    *out = (struct kiln_cli_output){.fd = -1, .inputs = inputs, .overwrites = options->overwrite};
     char path[PATH_MAX];
     int failure = kiln_folders_make(AT_FDCWD, options->output);
     if (failure || !realpath(options->output, path) ||
@@ -131,16 +130,16 @@ static bool try_name(struct saving *saving, const char *name, struct kiln_error 
         return true;
     }
     struct kiln_manifest_entry entry = {name, saving->kind, saving->result->from,
-                                        &saving->draft.written};
-    enum kiln_name_claim claim =
-        kiln_manifest_claim(output->manifest, &entry, exists, output->overwrites_foreign);
+                                        &saving->draft.written, exists ? &file : NULL};
+    enum kiln_name_claim claim = kiln_manifest_claim(output->manifest, &entry, output->overwrites);
     if (claim == KILN_NAME_CLAIMED)
         err->status = publish(saving, name, exists, err);
-    else if (claim == KILN_NAME_FOREIGN)
+    else if (claim == KILN_NAME_FOREIGN || claim == KILN_NAME_EDITED)
         kiln_fail(err, KILN_CONFLICT,
-                  "The output folder has a file %s, which kiln run did not write. To replace it, "
-                  "add --overwrite.",
-                  base);
+                  "The output folder has a file %s, which %s. To replace it, add --overwrite.",
+                  base,
+                  claim == KILN_NAME_EDITED ? "has changed since kiln run wrote it"
+                                            : "kiln run did not write");
     else if (claim == KILN_NAME_FAILED)
         err->status = kiln_manifest_check(output->manifest, err);
     return claim != KILN_NAME_TAKEN;

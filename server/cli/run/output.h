@@ -11,7 +11,7 @@ struct kiln_cli_output {
     struct stat folder;
     struct kiln_manifest *manifest;
     struct kiln_inputs *inputs; /* borrowed */
-    bool overwrites_foreign;
+    bool overwrites;            /* files that are not results as they were written */
 };
 
 /* Makes the folder if need be, and waits for any other run that is using it. Close *out whatever

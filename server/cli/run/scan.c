@@ -21,6 +21,7 @@ struct scanner {
     struct kiln_cli_report *report;
     struct kiln_cli_input at; /* the file or folder in hand */
     bool is_in_place;         /* the folder that is scanned is where its own results go */
+    bool is_output_empty;     /* so no input is there to be replaced, under any name */
 };
 
 static void fail(struct scanner *scanner, const char *path, const char *reason)
@@ -36,9 +37,11 @@ static void pass_over(struct scanner *scanner, const char *reason)
     kiln_cli_report_passed_over(scanner->report, scanner->at.path, reason, false);
 }
 
+/* `file` may be NULL if the output folder is empty. */
 static void add(struct scanner *scanner, const struct stat *file)
 {
-    kiln_inputs_protect(scanner->output->inputs, file);
+    if (!scanner->is_output_empty)
+        kiln_inputs_protect(scanner->output->inputs, file);
     scanner->report->found += kiln_inputs_add(scanner->output->inputs, &scanner->at);
     kiln_cli_report_progress(scanner->report);
 }
@@ -85,8 +88,13 @@ static void visit_file(struct scanner *scanner, int folder_fd, const char *name,
 static void scan_folder(struct scanner *scanner);
 
 /* Links to files are followed. Links to folders are not, since they can loop or lead far away. */
-static void visit(struct scanner *scanner, int folder_fd, const char *name)
+static void visit(struct scanner *scanner, int folder_fd, const struct dirent *entry)
 {
+    const char *name = entry->d_name;
+    if (scanner->is_output_empty && entry->d_type == DT_REG && is_image(folder_fd, name)) {
+        add(scanner, NULL); /* which saves a stat */
+        return;
+    }
     struct stat file;
     bool is_there = fstatat(folder_fd, name, &file, AT_SYMLINK_NOFOLLOW) == 0;
     bool is_link = is_there && S_ISLNK(file.st_mode);
@@ -126,7 +134,7 @@ static void scan_folder(struct scanner *scanner)
         if (is_ignored(name))
             continue;
         if (append(at->path, name) && append(at->real_path, name) && append(at->name, name))
-            visit(scanner, dirfd(folder), name);
+            visit(scanner, dirfd(folder), entry);
         else
             fail(scanner, at->path, strerror(ENAMETOOLONG));
         at->path[ends[0]] = at->real_path[ends[1]] = at->name[ends[2]] = '\0';
@@ -171,10 +179,24 @@ static void add_named_file(struct scanner *scanner, const struct stat *file)
         add(scanner, file);
 }
 
+static bool is_empty(const char *path)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    const struct dirent *entry;
+    while ((errno = 0, entry = readdir(folder)) && is_ignored(entry->d_name))
+        continue;
+    bool is_at_end = !entry && !errno;
+    closedir(folder);
+    return is_at_end;
+}
+
 void kiln_cli_scan(const struct kiln_cli_options *options, const struct kiln_cli_output *output,
                    struct kiln_cli_report *report)
 {
-    struct scanner scanner = {.output = output, .report = report};
+    struct scanner scanner = {
+        .output = output, .report = report, .is_output_empty = is_empty(options->output)};
     for (size_t i = 0; i < options->input_count; i++) {
         const char *path = options->inputs[i];
         struct stat file;

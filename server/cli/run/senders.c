@@ -5,6 +5,7 @@
 #include "server/cli/run/extensions.h"
 #include "server/cli/run/input_file.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sodium.h>
 #include <stdlib.h>
@@ -18,6 +19,7 @@ enum {
     MAX_DOUBLINGS = 7,
     LONGEST_PAUSE_S = 86400,
     MAX_FAULT_RETRIES = 3, /* few, since the image itself may be the cause */
+    FDS_OF_A_SENDER = 6,
 };
 
 struct kiln_senders {
@@ -243,6 +245,14 @@ bool kiln_senders_find_work(struct kiln_senders *senders)
     return false;
 }
 
+/* Once a process has threads, each doubling of its table of descriptors halts them all for many
+ * milliseconds, while the kernel waits for an RCU grace period. */
+static void grow_fd_table(const struct kiln_senders *senders, size_t count)
+{
+    int fd = fcntl(senders->end_fd, F_DUPFD_CLOEXEC, (int)count * FDS_OF_A_SENDER);
+    kiln_fd_close(&fd);
+}
+
 enum kiln_status kiln_senders_start(struct kiln_senders *senders,
                                     const struct kiln_destination *destination,
                                     struct kiln_error *err)
@@ -252,6 +262,7 @@ enum kiln_status kiln_senders_start(struct kiln_senders *senders,
     size_t count = KILN_MIN(senders->with.options->parallel, left);
     senders->destination = destination;
     senders->running = (unsigned)count;
+    grow_fd_table(senders, count);
     for (; senders->thread_count < count; senders->thread_count++)
         if (kiln_thread_start(&senders->threads[senders->thread_count], run_sender, senders, err) !=
             KILN_OK)

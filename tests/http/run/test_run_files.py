@@ -166,6 +166,27 @@ def test_other_files_are_replaced_only_on_request(kiln):
     assert shades("out") == {"a.png": 10}
 
 
+def test_so_is_a_result_that_was_edited(kiln):
+    put("in/a.png", 10)
+    kiln(HALVE, "in", "-o", "out")
+    put("out/a.png", 20)
+    for flags in ([], ["--force"]):
+        assert "has changed since" in kiln(HALVE, "in", "-o", "out", *flags, status=1)
+    assert shades("out") == {"a.png": 20}
+    kiln(HALVE, "in", "-o", "out", "--overwrite")
+    assert shades("out") == {"a.png": 10}
+
+
+def test_a_result_that_a_killed_run_was_about_to_replace_is_not_taken_for_edited(kiln):
+    put("in/a.png", 10)
+    kiln(HALVE, "in", "-o", "out")
+    os.link("out/a.png", "earlier")
+    kiln("resize?width=2", "in", "-o", "out")
+    Path("earlier").replace("out/a.png")
+    kiln("resize?width=2", "in", "-o", "out")
+    assert width("out/a.png") == 2
+
+
 @pytest.mark.parametrize(
     ("inputs", "output", "result"),
     [(["in"], "in/small", "small/a.webp"), (["in"], "in", "a.webp"), (["in", "in"], ".", "a.webp")],
@@ -192,7 +213,7 @@ def test_only_what_is_up_to_date_is_skipped(kiln):
     picture.write_bytes(plain(30, "BMP"))
     os.utime(picture, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert redone() == 1
-    Path("out/b.png").write_bytes(b"cut")
+    Path("out/b.png").write_bytes(b"")  # as after a power cut
     assert redone() == 1
     Path("out/b.png").unlink()
     assert redone() == 1
