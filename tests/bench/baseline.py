@@ -4,12 +4,14 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from comparisons import FORMATS
 from harness import Server
 from load import Exchange, core_count, measure
+from options import rows_with
 from report import UnavailableError, ratio
-from samples import Sample, mosaic, small_photos
+from samples import Sample, mosaic, of_each, small_photos
 from session import Session, wait_until_idle
-from workloads import LARGE_SIZES, SLOW_FORMATS, in_slow_format
+from workloads import LARGE_SIZES
 
 LEAST_RATIO = 0.95
 SMALL_FILES = 16
@@ -26,12 +28,12 @@ def _work(session: Session) -> dict[str, Work]:
         return "thumbnail", lambda: [mosaic(photos, LARGE_SIZES[name])]
 
     def slow(name: str) -> Work:
-        return "thumbnail", lambda: in_slow_format(photos, name)
+        return "thumbnail", lambda: of_each(FORMATS[name].sample, photos)
 
     return {
         **{job: (job, lambda: photos) for job in session.options.jobs},
         **{name: large(name) for name in LARGE_SIZES},
-        **{name: slow(name) for name in SLOW_FORMATS},
+        **{name: slow(name) for name in FORMATS},
         "info of small files": ("info", lambda: small_photos(photos, SMALL_FILES)),
     }
 
@@ -60,10 +62,7 @@ def _compare(session: Session, name: str, sides: Sequence[tuple[Server, list[Exc
 def compare_builds(session: Session) -> None:
     if not session.options.baseline:
         raise UnavailableError("it needs --baseline BINARY")
-    words = session.options.rows.lower().split(",")
-    work = {
-        name: one for name, one in _work(session).items() if any(w in name.lower() for w in words)
-    }
+    work = rows_with(session.options.rows, _work(session))
     program = [Path(session.options.baseline).resolve()]
     with session.serve(program=program) as old, session.serve() as new:
 

@@ -12,8 +12,8 @@ from urllib.parse import quote
 import numpy as np
 from PIL import Image
 
+import verify
 from harness import Server, form_parts, multipart
-from jobs import verify_thumbnail
 from load import Exchange, Request, WrongReplyError, core_count, without_boundary
 from long_replies import measure_long
 from peers import BATCH_IMAGES, CROP, MEAN, SHORTER, STD, TORCHVISION_TENSORS
@@ -97,7 +97,7 @@ def _five_sizes(server: Server, file: bytes, photo: Image.Image) -> list[list[Ex
         bodies = [request.send(server, device).body for device in server.devices]
         size = width, round(photo.height * width / photo.width)
         for body in {*bodies, *(form_parts(reply)[str(number)].body for reply in replies)}:
-            verify_thumbnail(f"{width} wide", photo, size, body)
+            verify.resized(f"{width} wide", photo, size, body)
         apart.append(Exchange(request, bodies))
     return [apart, [Exchange(joined, [without_boundary(reply) for reply in replies])]]
 

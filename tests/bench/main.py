@@ -5,25 +5,21 @@ import json
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 
-import aligning
 import baseline
 import batches
-import clips
-import flows
+import comparisons
 import folder_runs
 import memory
 import programs
-import searches
 import sources
-import traffic
 import workloads
 from jobs import JOBS
 from load import WrongReplyError, core_count
-from opencv_scanning import scans_with
-from options import add_selection, make_parser, parse, positive
+from options import add_selection, make_parser, parse, positive, rows_with
 from report import UnavailableError
 from samples import generate_photos, read_photos
 from session import Session
@@ -41,21 +37,25 @@ def each(step: Callable[[Session, str], None], names: Iterable[str]) -> Steps:
     return {name: bound(name) for name in names}
 
 
+def compared(rows: Mapping[str, comparisons.Row]) -> Steps:
+    return {name: partial(comparisons.time_row, row=row) for name, row in rows.items()}
+
+
 def parts(jobs: Iterable[str], rows: str = "") -> dict[str, Steps]:
     """In the order of a run: later parts compare their figures with those of earlier ones."""
     return {
         "yardstick": {"yardstick": programs.time_yardstick},
         "jobs": each(workloads.time_job, jobs),
-        "clip": {"clip": clips.time_clip},
-        "search": each(searches.time_search, searches.JOBS),
-        "align": {"align": aligning.time_align},
-        "scan": each(searches.time_search, scans_with(rows)),
-        "flow": {"flow": flows.time_flow},
+        "clip": compared(comparisons.CLIP),
+        "search": compared(comparisons.SEARCH),
+        "align": compared(comparisons.ALIGN),
+        "scan": compared(rows_with(rows, comparisons.SCAN)),
+        "flow": compared(comparisons.FLOW),
         "memory": {"memory": memory.weigh},
         "mix": {"mix": workloads.time_mix},
         "large": each(workloads.time_large, workloads.LARGE_SIZES),
-        "formats": each(workloads.time_format, workloads.SLOW_FORMATS),
-        "traffic": each(traffic.time_row, traffic.rows_with(rows)),
+        "formats": compared(comparisons.FORMATS),
+        "traffic": compared(rows_with(rows, comparisons.TRAFFIC)),
         "batch": {"batch": batches.time_batch},
         "outputs": each(batches.time_outputs, batches.OUTPUT_FORMATS),
         "sources": {"sources": sources.time_sources},

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-import traffic
+from comparisons import TRAFFIC
 from harness import Server
 from load import Exchange, device_memory_mib, server_cpu_s, server_memory_mib
+from options import rows_with
 from report import at_most
+from samples import of_each
 from session import Session, wait_until_idle
 
 
@@ -43,9 +45,9 @@ def weigh(session: Session) -> None:
     """The most that is seen while one server takes each kind of thumbnail at peak in turn, and then
     each job."""
     report, options = session.report, session.options
-    rows = [traffic.ROWS[name] for name in traffic.rows_with(options.rows)]
-    work = [(row.peer.job, row.files(session.photos)) for row in rows]
-    work += [(job, session.photos) for job in options.jobs]
+    rows = rows_with(options.rows, TRAFFIC).values()
+    work = [(row.job, of_each(row.sample, session.photos)) for row in rows]
+    work += [(job, list(session.photos)) for job in options.jobs]
     readings = Readings()
     others_mib = device_memory_mib() or 0
     with session.serve() as server:

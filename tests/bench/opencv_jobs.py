@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -13,7 +14,6 @@ THUMBNAIL_WIDTH = 640
 QUALITY = 85
 MAX_CORNERS = 4000
 MAX_FEATURES = 4000
-TEMPLATE_SIDE = 64
 CLIP_CORNERS = 1000
 
 
@@ -58,18 +58,9 @@ def _follow(first: Array, second: Array, points: Array) -> tuple[Array, Array]:
     return points[kept], there[kept]
 
 
-@functools.cache
-def template_file(jpeg: bytes) -> bytes:
-    """A square near the middle of a photo, saved again. Each photo has another place."""
-    grey = luma(jpeg)
-    shift = len(jpeg) % TEMPLATE_SIDE
-    top, left = (max(side // 2 - TEMPLATE_SIDE - shift, 0) for side in grey.shape)
-    return bytes(cv2.imencode(".jpg", grey[top:, left:][:TEMPLATE_SIDE, :TEMPLATE_SIDE])[1])
-
-
-def match(jpeg: bytes) -> tuple[Array, float]:
-    """Returns the scores of the photo's template, and the best."""
-    scores = cv2.matchTemplate(luma(jpeg), luma(template_file(jpeg)), cv2.TM_CCOEFF_NORMED)
+def match(jpeg: bytes, template: bytes) -> tuple[Array, float]:
+    """Returns the scores, and the best."""
+    scores = cv2.matchTemplate(luma(jpeg), luma(template), cv2.TM_CCOEFF_NORMED)
     return scores, cv2.minMaxLoc(scores)[1]
 
 
@@ -110,3 +101,22 @@ def track_clip(first: bytes, later: Sequence[bytes]) -> list[Array | None]:
 def align(first: bytes, second: bytes) -> Array | None:
     """FLANN's trees match faster than a comparison of every pair, and nearly as well."""
     return sift_with_ransac(luma(first), luma(second), MAX_FEATURES, cv2.FlannBasedMatcher())
+
+
+@functools.cache
+def _inverse_search() -> Any:
+    """One for each process, which keeps its buffers between frames."""
+    return cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+
+
+def _flow_colors(flow: Array) -> Array:
+    """In BGR. Hue is the direction, and the longest motion has full colour."""
+    length, degrees = cv2.cartToPolar(*cv2.split(flow), angleInDegrees=True)
+    hue = cv2.convertScaleAbs(degrees, alpha=0.5)
+    saturation = cv2.convertScaleAbs(length, alpha=255 / max(cv2.minMaxLoc(length)[1], 1))
+    return cv2.cvtColor(cv2.merge([hue, saturation, np.full_like(hue, 255)]), cv2.COLOR_HSV2BGR)
+
+
+def drawn_flow(first: bytes, second: bytes) -> Array:
+    flow = _inverse_search().calc(luma(first), luma(second), None)
+    return cv2.imencode(".jpg", _flow_colors(flow), [cv2.IMWRITE_JPEG_QUALITY, QUALITY])[1]

@@ -74,8 +74,3 @@ SCANS = {
         "components?foreground=light&max_components=100000", _components, True, "json"
     ),
 }
-
-
-def scans_with(words: str) -> list[str]:
-    """The names that have any of the words, which commas part."""
-    return [name for name in SCANS if any(word in name for word in words.split(","))]

@@ -4,10 +4,12 @@ import argparse
 import math
 import os
 import shlex
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
 
 from harness import Server, binary_path
+
+T = TypeVar("T")
 
 
 def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
@@ -31,6 +33,12 @@ def add_selection(parser: argparse.ArgumentParser, flag: str, choices: Iterable[
         return [name for name in known if name in text.split(",")]
 
     parser.add_argument(flag, type=names, default=known, help=f"any of {','.join(known)} (all)")
+
+
+def rows_with(words: str, rows: Mapping[str, T]) -> dict[str, T]:
+    """The rows whose names have any of the comma-separated words, in any case."""
+    wanted = words.lower().split(",")
+    return {name: row for name, row in rows.items() if any(w in name.lower() for w in wanted)}
 
 
 def make_parser(script: str, description: str | None) -> argparse.ArgumentParser:

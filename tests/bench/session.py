@@ -27,6 +27,10 @@ def wait_until_idle(server: Server) -> None:
     wait_until(is_idle, "the server to finish its jobs", 120)
 
 
+def rate_name(who: str, frames: int) -> str:
+    return f"{who}, frames a second" if frames > 1 else f"{who}, a second"
+
+
 class Session:
     def __init__(self, options: argparse.Namespace, photos: Sequence[Sample]) -> None:
         self.options = options
@@ -43,7 +47,7 @@ class Session:
         """Whether Kiln has one device, of that back end. The targets are set for one."""
         return [device["backend"] for device in self.devices] == [backend]
 
-    def on_cuda(self, target: float) -> float | None:
+    def on_cuda(self, target: float | None) -> float | None:
         """For a target that holds only there."""
         return target if self.is_on("cuda") else None
 
@@ -104,11 +108,13 @@ class Session:
         repeats = range(self.options.repeats)
         return [self.run(server, exchanges, connections, per_second) for _ in repeats]
 
-    def warm_up(self, server: Server, exchanges: Sequence[Exchange]) -> None:
+    def warm_up(
+        self, server: Server, exchanges: Sequence[Exchange], connections: int | None = None
+    ) -> None:
         """Fills every worker's pools."""
         options = self.options
         seconds = min(WARM_UP_S, options.seconds)
-        measure(server, exchanges, seconds, options.connections, options.threads)
+        measure(server, exchanges, seconds, connections or options.connections, options.threads)
 
     def rates(self, server: Server, exchanges: Sequence[Exchange]) -> list[float]:
         """Requests a second at peak, in each run."""
@@ -123,16 +129,22 @@ class Session:
         return self.peaks[job_name]
 
     def compare(
-        self, rates: Sequence[float], peer: Peer, samples: Sequence[Sample], least: float | None
+        self,
+        rates: Sequence[float],
+        peer: Peer,
+        samples: Sequence[Sample],
+        least: float | None,
+        frames: int = 1,
     ) -> None:
-        """Reports the peer's rate on the same files, and how Kiln's stands to it."""
+        """Reports the peer's rate on the same files, and how Kiln's stands to it. Rates of clips
+        count `frames` for each sample."""
         try:
             self.require_peers()
             runs = measure_peer(peer, samples, self.options.seconds, self.options.repeats)
         except UnavailableError as reason:
             self.report.skip(peer.name, reason)
             return
-        theirs = [run.per_second for run in runs]
-        cost = cpu_time([run.cpu_ms for run in runs])
+        theirs = [frames * run.per_second for run in runs]
+        cost = cpu_time([run.cpu_ms / frames for run in runs])
         note = ratio(rates, theirs, "Kiln is {} times as fast", least)
-        self.report.figure(f"{peer.name}, a second", theirs, cost, note)
+        self.report.figure(rate_name(peer.name, frames), theirs, cost, note)

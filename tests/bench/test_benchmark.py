@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-import flows
 from batches import batch_exchange, verify_stack
+from comparisons import ALIGN, CLIP, FLOW, SCAN, SEARCH
 from folder_runs import check_results, make_folder, time_command
 from harness import Server, binary_path, encode, noise, photo
 from jobs import ALL_JOBS, JOBS, THUMBNAIL_TARGET
 from load import Exchange, Request, WrongReplyError, measure, without_boundary
 from long_replies import measure_long
-from opencv_scanning import SCANS
+from peers import PeerRun, Timing, summarise
 from report import Report, at_most, ratio
 from samples import Sample, in_display_p3, read_photos, small_photos
 
@@ -54,7 +54,11 @@ def test_each_part_gives_figures_or_says_why_not(folder):
         "memory",
         "mix",
         "kernels",
-        *(["search", "scan", "large", "formats", "traffic"] if LONG else []),
+        *(
+            ["clip", "search", "align", "scan", "flow", "large", "formats", "traffic"]
+            if LONG
+            else []
+        ),
     ]
     jobs = list(JOBS) if LONG else ["track"]
     chosen = f"--parts=yardstick,opencl,{','.join(parts)}", f"--jobs={','.join(jobs)}"
@@ -93,12 +97,20 @@ def test_a_wrong_or_missing_file_of_kiln_run_gives_no_figure(server, folder, tmp
         check_results(right, tmp_path / "empty", "(1 damaged)")
 
 
-def test_the_flow_of_another_shift_is_not_verified(server, folder):
-    (sample,) = read_photos(folder)
-    flows.verify(sample, flows.request_for(sample).send(server).body)
-    for frames in (sample.next_file, sample.file), (sample.file, sample.file):
-        with pytest.raises(WrongReplyError, match="true shift"):
-            flows.verify(sample, flows.request_for(Sample("other", *frames)).send(server).body)
+@pytest.mark.parametrize("name", [*CLIP, *ALIGN, *FLOW])
+def test_the_reply_to_another_motion_is_not_verified(server, folder, name):
+    job, sample = ALL_JOBS[name], {**CLIP, **ALIGN, **FLOW}[name].sample(*read_photos(folder))
+    job.verify([(sample, job.request(sample).send(server).body)])
+    files = sample.file, *sample.frames
+    for first, *later in files[::-1], files[:1] * len(files):
+        other = Sample("other", first, tuple(later))
+        with pytest.raises(WrongReplyError, match=r"true shift|px off"):
+            job.verify([(sample, job.request(other).send(server).body)])
+
+
+def test_a_peers_samples_weigh_the_same_however_often_each_ran():
+    timings = [Timing(0, 1, 0.5)] * 9 + [Timing(1, 3, 1.5)]
+    assert summarise(timings, batch_size=1, processes=4) == PeerRun(per_second=2, cpu_ms=1000)
 
 
 def test_a_wrong_stack_gives_no_figure(server, folder):
@@ -146,18 +158,20 @@ def test_a_wait_for_a_connection_counts_in_the_p99(server):
     assert measure(server, [exchange], 0.5, 1, per_second=500_000).p99_ms > 250
 
 
-@pytest.mark.parametrize("name", [*JOBS, "match", "hash", *SCANS])
+@pytest.mark.parametrize("name", [*JOBS, *SEARCH, *SCAN])
 def test_the_reply_to_another_photo_is_not_verified(server, folder, name):
     job, (sample,) = ALL_JOBS[name], read_photos(folder)
+    sample = SEARCH[name].sample(sample) if name in SEARCH else sample
     job.verify([(sample, job.request(sample).send(server).body)])
     still = encode(photo(*sample.size(), seed=1), "JPEG")
+    other = Sample("other", still, (still,), template=sample.template)
     with pytest.raises(WrongReplyError):
-        job.verify([(sample, job.request(Sample("other", still, still)).send(server).body)])
+        job.verify([(sample, job.request(other).send(server).body)])
 
 
 def test_lines_that_only_join_the_edges_of_noise_are_not_verified(server):
     file = encode(noise(200, 150, 1), "JPEG")
-    sample = Sample("noise", file, file)
+    sample = Sample("noise", file)
     JOBS["segments"].verify([(sample, server.op("segments", file).body)])
     joined = server.op("segments", server.op("canny", file).body, edges="none", threshold=40)
     with pytest.raises(WrongReplyError, match="follow the gradient"):

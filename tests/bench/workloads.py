@@ -6,30 +6,31 @@ import random
 import statistics
 import tempfile
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from harness import Server
 from load import Exchange
-from peers import LIBVIPS, PEERS
+from peers import PEERS
 from report import UnavailableError, at_most, cpu_time, ratio
 from run_suites import opencl_environment
-from samples import QUALITY, Sample, converted, mosaic
+from samples import mosaic
 from session import ADMIN_KEY, Session
 
 TIMES_THE_YARDSTICK = {"thumbnail": 1.5, "corners": 1.0, "segments": 1.3, "track": 0.4}
 LONE_MEDIAN_MS = {"thumbnail": 3, "corners": 4, "segments": 5, "track": 6}
+TIMES_PEER_ON_CPU = {
+    ("thumbnail", "OpenCV"): 1,
+    ("thumbnail", "OpenCV, half-size decode"): 1,
+    ("thumbnail", "libvips"): 1.8,
+    ("corners", "OpenCV"): 1.5,
+    ("segments", "OpenCV"): 1.5,
+    ("track", "OpenCV"): 1.5,
+}
 STEADY_SHARE = 0.8  # of the peak
 TENANTS = 16
 MIX_SCALES = (1 / 3, 1 / 2, 2 / 3, 2)  # of a photo's sides
 LARGE_SIZES = {"12 megapixels": (4000, 3000), "24 megapixels": (6000, 4000)}
-SLOW_FORMATS: dict[str, tuple[str, dict[str, Any]]] = {
-    "progressive JPEG": ("JPEG", {"quality": QUALITY, "progressive": True}),
-    "PNG": ("PNG", {"compress_level": 3}),
-}
-SLOW_FORMAT_TIMES_LIBVIPS = {"progressive JPEG": 7}  # on CUDA; otherwise once
 
 
 def _time_peak(session: Session, server: Server, exchanges: Sequence[Exchange], job: str) -> None:
@@ -73,7 +74,7 @@ def time_job(session: Session, job: str) -> None:
         _time_steady(session, server, exchanges, session.peaks[job])
         _time_alone(session, server, exchanges, LONE_MEDIAN_MS[job])
     for peer in (peer for peer in PEERS if peer.job == job):
-        least = peer.cpu_target if session.is_on("cpu") else None
+        least = TIMES_PEER_ON_CPU.get((job, peer.name)) if session.is_on("cpu") else None
         session.compare(session.peaks[job], peer, session.photos, least)
 
 
@@ -122,24 +123,6 @@ def time_large(session: Session, name: str) -> None:
         note = ratio(rates, as_large, "{} times the photos' pixels", session.on_cuda(1))
         session.report.figure("Kiln, a second", rates, note)
         _time_alone(session, server, exchanges, most_ms=10)
-
-
-def in_slow_format(photos: Sequence[Sample], name: str) -> list[Sample]:
-    file_format, options = SLOW_FORMATS[name]
-    with ThreadPoolExecutor() as threads:
-        return list(threads.map(lambda photo: converted(photo, file_format, **options), photos))
-
-
-def time_format(session: Session, name: str) -> None:
-    samples = in_slow_format(session.photos, name)
-    with session.serve() as server:
-        exchanges = session.exchanges(server, "thumbnail", samples)
-        session.warm_up(server, exchanges)
-        runs = session.runs(server, exchanges)
-    rates = [run.per_second for run in runs]
-    session.report.figure("Kiln, a second", rates, cpu_time([run.cpu_ms for run in runs]))
-    least = session.on_cuda(SLOW_FORMAT_TIMES_LIBVIPS.get(name, 1)) or 1
-    session.compare(rates, LIBVIPS, samples, least)
 
 
 def _opencl_twin(session: Session, environment: dict[str, str]) -> str:
