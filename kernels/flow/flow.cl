@@ -1,25 +1,43 @@
+#include "kernels/flow/contrast.h"
 #include "kernels/flow/refine.h"
 #include "kernels/flow/result.h"
 #include "kernels/flow/search.h"
 
 #define SOLVE_ROWS (KILN_SOLVE_TILE / KILN_FLOW_GROUP_Y) /* of each thread */
 
+KILN_KERNEL(KILN_CONTRAST_CELLS, 1)
+void flow_contrast(struct kiln_flow_contrast_params p, KILN_GLOBAL const uint8_t *first,
+                   KILN_GLOBAL const uint8_t *next, KILN_GLOBAL float *contrasts)
+{
+    KILN_SHARED float ranges[KILN_CONTRAST_CELLS];
+    uint32_t frame = get_group_id(0);
+    uint32_t cell = get_local_id(0);
+    struct kiln_shape shape = p.sources[0];
+    shape.depth = frame ? p.sources[1].depth : shape.depth;
+    ranges[cell] = kiln_contrast_of_cell(shape, frame ? next : first, cell);
+    kiln_barrier();
+    if (kiln_contrast_cell_decides(ranges, cell, p.rank_divisor))
+        contrasts[frame] = ranges[cell];
+}
+
 KILN_INLINE float weigh_column(struct kiln_flow_shrink_params p, KILN_GLOBAL const uint8_t *source,
-                               struct kiln_shape shape, int32_t x, int32_t top)
+                               struct kiln_shape shape, float gain, int32_t x, int32_t top)
 {
     float samples[4];
 #pragma unroll
     for (int32_t i = 0; i < 4; i++)
-        samples[i] = kiln_flow_tame(kiln_sample_load(
-            source + kiln_row_offset(shape, kiln_clamp_index(top + i, shape.height)),
-            kiln_clamp_index(x, shape.width), shape.depth));
+        samples[i] = kiln_flow_tame(
+            gain * kiln_sample_load(
+                       source + kiln_row_offset(shape, kiln_clamp_index(top + i, shape.height)),
+                       kiln_clamp_index(x, shape.width), shape.depth));
     return KILN_FLOW_WEIGH(p.weights, samples);
 }
 
 /* The threads of the second frame's rows follow those of the first's. */
 KILN_KERNEL(KILN_FLOW_GROUP_X, KILN_FLOW_GROUP_Y)
 void flow_shrink(struct kiln_flow_shrink_params p, KILN_GLOBAL const float *first,
-                 KILN_GLOBAL const float *next, KILN_GLOBAL float *frames)
+                 KILN_GLOBAL const float *next, KILN_GLOBAL float *frames,
+                 KILN_GLOBAL const float *contrasts)
 {
     uint32_t x = get_global_id(0);
     uint32_t row = get_global_id(1);
@@ -30,13 +48,14 @@ void flow_shrink(struct kiln_flow_shrink_params p, KILN_GLOBAL const float *firs
     struct kiln_shape shape = p.sources[0];
     shape.depth = is_next ? p.sources[1].depth : shape.depth;
     KILN_GLOBAL const float *source = is_next ? next + p.next_offset : first;
+    float gain = kiln_flow_gain(p.scaling, contrasts, is_next);
     float columns[4];
 #pragma unroll
     for (int32_t i = 0; i < 4; i++)
-        columns[i] = weigh_column(p, (KILN_GLOBAL const uint8_t *)source, shape,
+        columns[i] = weigh_column(p, (KILN_GLOBAL const uint8_t *)source, shape, gain,
                                   (int32_t)(p.step * x) - 1 + i, (int32_t)(p.step * y) - 1);
     frames[(is_next ? p.level.plane : 0) + y * p.level.stride + x] =
-        (is_next ? p.scales[1] : p.scales[0]) * KILN_FLOW_WEIGH(p.weights, columns);
+        p.scale * KILN_FLOW_WEIGH(p.weights, columns);
 }
 
 /* A team past the last patch repeats that one, to keep to the barriers, and writes nothing. */
@@ -234,7 +253,7 @@ void flow_gauge(struct kiln_flow_result_params p, KILN_GLOBAL const float *field
     kiln_barrier();
     uint32_t rank = 0;
     for (uint32_t other = 0; other < KILN_GAUGE_PROBES; other++)
-        rank += kiln_flow_probe_outranks(squares[other], other, squares[probe], probe);
+        rank += kiln_flow_outranks(squares[other], other, squares[probe], probe);
     if (rank == KILN_GAUGE_RANK)
         *reading = kiln_flow_gauge_reading(p, squares[probe]);
 }

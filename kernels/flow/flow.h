@@ -18,7 +18,8 @@
 /* Planes are indexed in 32 bits. */
 #define KILN_MAX_FLOW_PIXELS 100000000
 
-/* Far beyond any real sample, and small enough that no product in the kernels overflows. */
+/* Far beyond any real sample once it is scaled, and small enough that no product in the kernels
+ * overflows. */
 #define KILN_FLOW_MAX_SAMPLE 1e7F
 
 /* In a level's pixels. It keeps positions within 32 bits. */
@@ -40,16 +41,46 @@ KILN_INLINE struct kiln_flow_level kiln_flow_level_of(uint32_t width, uint32_t h
     return level;
 }
 
+/* How the samples of a level's sources are scaled. */
+enum kiln_flow_scaling {
+    KILN_FLOW_SCALE_FIXED,
+    KILN_FLOW_SCALE_TOGETHER, /* by the greater of the two contrasts (contrast.h) */
+    KILN_FLOW_SCALE_APART,    /* each by its own */
+};
+
+/* What a measured contrast becomes: that of a usual photo's cells, where white is 1. */
+#define KILN_FLOW_CONTRAST 0.25F
+
 /* Makes a level from two grey images, or from the level below. Each pixel weighs four each way,
- * from `step` times its own position, less one. Buffers: both sources, and the frames. */
+ * from `step` times its own position, less one. Buffers: both sources, the frames, and the
+ * contrasts, which a fixed scale does not read. */
 struct kiln_flow_shrink_params {
     struct kiln_shape sources[2];
-    float scales[2];      /* that put white 1 above black */
+    uint32_t scaling;     /* enum kiln_flow_scaling */
+    float scale;          /* of the weighed samples */
     uint32_t next_offset; /* of the second source in its buffer, in floats */
     uint32_t step;
     float weights[4];
     struct kiln_flow_level level;
 };
+
+/* The factor for a source's samples. */
+KILN_INLINE float kiln_flow_gain(uint32_t scaling, KILN_GLOBAL const float *contrasts,
+                                 uint32_t frame)
+{
+    if (scaling == KILN_FLOW_SCALE_FIXED)
+        return 1.0F;
+    float contrast = contrasts[frame];
+    if (scaling == KILN_FLOW_SCALE_TOGETHER && contrasts[1 - frame] > contrast)
+        contrast = contrasts[1 - frame];
+    return contrast > 0.0F ? KILN_FLOW_CONTRAST / contrast : 1.0F;
+}
+
+/* Orders values from the greatest down, and equal ones by their index. */
+KILN_INLINE bool kiln_flow_outranks(float value, uint32_t index, float other_value, uint32_t other)
+{
+    return value > other_value || (value == other_value && index < other);
+}
 
 KILN_INLINE float kiln_flow_limit(float value, float most)
 {

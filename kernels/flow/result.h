@@ -64,12 +64,6 @@ KILN_INLINE float kiln_flow_probe(struct kiln_flow_level level, KILN_GLOBAL cons
     return longest;
 }
 
-KILN_INLINE bool kiln_flow_probe_outranks(float square, uint32_t probe, float other_square,
-                                          uint32_t other)
-{
-    return square > other_square || (square == other_square && probe < other);
-}
-
 /* At least a pixel, so that a still scene's noise stays white. */
 KILN_INLINE float kiln_flow_gauge_reading(struct kiln_flow_result_params p, float square)
 {

@@ -73,7 +73,7 @@ static void flow_gauge(const struct kiln_cpu_call *call)
     for (uint32_t probe = 0; probe < KILN_GAUGE_PROBES; probe++) {
         uint32_t rank = 0;
         for (uint32_t other = 0; other < KILN_GAUGE_PROBES; other++)
-            rank += kiln_flow_probe_outranks(squares[other], other, squares[probe], probe);
+            rank += kiln_flow_outranks(squares[other], other, squares[probe], probe);
         if (rank == KILN_GAUGE_RANK)
             *(float *)call->buffers[1] = kiln_flow_gauge_reading(*p, squares[probe]);
     }

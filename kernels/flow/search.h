@@ -109,8 +109,8 @@ KILN_INLINE void kiln_search_vote(const struct kiln_search *s, const struct kiln
                              (best->misfits[i] * best->misfits[i] + least));
 }
 
-/* Returns the patch's result, and writes its votes unless they are NULL. `s` is set up to
- * `y`, and `best` is initialised room to work in. */
+/* Returns the patch's result, and writes its votes unless they are NULL. The caller sets the
+ * members of `s` from `team` to `y`. `best` is scratch, which must start initialised. */
 KILN_INLINE struct kiln_flow_patch kiln_search_patch(struct kiln_search *s,
                                                      struct kiln_flow_search_params p,
                                                      KILN_GLOBAL const float *guesses,

@@ -1,5 +1,19 @@
 #include "kernels/common/rows.h"
-#include "kernels/flow/flow.h"
+#include "kernels/flow/contrast.h"
+
+static void flow_contrast(const struct kiln_cpu_call *call)
+{
+    const struct kiln_flow_contrast_params *p = call->params;
+    float *contrasts = call->buffers[2];
+    for (uint32_t frame = 0; frame < 2; frame++) {
+        float ranges[KILN_CONTRAST_CELLS];
+        for (uint32_t cell = 0; cell < KILN_CONTRAST_CELLS; cell++)
+            ranges[cell] = kiln_contrast_of_cell(p->sources[frame], call->buffers[frame], cell);
+        for (uint32_t cell = 0; cell < KILN_CONTRAST_CELLS; cell++)
+            if (kiln_contrast_cell_decides(ranges, cell, p->rank_divisor))
+                contrasts[frame] = ranges[cell];
+    }
+}
 
 /* Weighs four rows of a source into `line`, whose first value is for column -1. */
 static void weigh_down(const struct kiln_cpu_call *call, uint32_t frame, uint32_t y,
@@ -16,8 +30,10 @@ static void weigh_down(const struct kiln_cpu_call *call, uint32_t frame, uint32_
             source + kiln_row_offset(shape,
                                      kiln_clamp_index((int32_t)(p.step * y + i) - 1, shape.height)),
             rows + i * width, shape);
-    for (size_t i = 0; shape.depth == KILN_F32 && i < 4 * width; i++)
-        rows[i] = kiln_flow_tame(rows[i]);
+    float gain = kiln_flow_gain(p.scaling, call->buffers[3], frame);
+    if (shape.depth == KILN_F32 || p.scaling != KILN_FLOW_SCALE_FIXED)
+        for (size_t i = 0; i < 4 * width; i++)
+            rows[i] = kiln_flow_tame(gain * rows[i]);
     for (size_t x = 0; x < width; x++) {
         const float column[4] = {rows[x], rows[width + x], rows[2 * width + x],
                                  rows[3 * width + x]};
@@ -29,10 +45,10 @@ static void weigh_down(const struct kiln_cpu_call *call, uint32_t frame, uint32_
 }
 
 KILN_INLINE void weigh_across(struct kiln_flow_shrink_params p, const float *line, size_t step,
-                              float scale, float *restrict out)
+                              float *restrict out)
 {
     for (size_t x = 0; x < p.level.width; x++, line += step)
-        out[x] = scale * KILN_FLOW_WEIGH(p.weights, line);
+        out[x] = p.scale * KILN_FLOW_WEIGH(p.weights, line);
 }
 
 static void flow_shrink(const struct kiln_cpu_call *call)
@@ -45,14 +61,17 @@ static void flow_shrink(const struct kiln_cpu_call *call)
              y++, out += p.level.stride) {
             weigh_down(call, frame, y, line);
             if (p.step == 2)
-                weigh_across(p, line, 2, p.scales[frame], out);
+                weigh_across(p, line, 2, out);
             else
-                weigh_across(p, line, 1, p.scales[frame], out);
+                weigh_across(p, line, 1, out);
         }
     }
 }
 
+KILN_CPU_KERNEL(flow_contrast);
 KILN_CPU_KERNEL(flow_shrink);
 
+const struct kiln_kernel kiln_kernel_flow_contrast = {
+    "flow_contrast", &kiln_program_flow, {KILN_CONTRAST_CELLS, 1}, &flow_contrast_cpu};
 const struct kiln_kernel kiln_kernel_flow_shrink = {
     "flow_shrink", &kiln_program_flow, {KILN_FLOW_GROUP_X, KILN_FLOW_GROUP_Y}, &flow_shrink_cpu};

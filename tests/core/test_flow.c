@@ -52,7 +52,7 @@ static void small_frames_match_the_cpu(void **state)
     compare(state, (struct kiln_recipe){.steps = "flow"}, (struct kiln_shape){21, 20, 1, KILN_U8},
             KILN_F32);
     compare(state, (struct kiln_recipe){.steps = "flow resolution=quarter", .draw = true},
-            (struct kiln_shape){19, 1, 3, KILN_S16}, KILN_U16);
+            (struct kiln_shape){19, 1, 3, KILN_S16}, KILN_S16);
 }
 
 static void frames_of_random_sizes_match_the_cpu(void **state)

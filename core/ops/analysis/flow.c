@@ -133,7 +133,7 @@ static struct kiln_image draw(const struct kiln_op_run *run, struct kiln_image c
 }
 
 static const struct kiln_known_answer answers[] = {
-    {"flow u16 rgb", "flow resolution=half", 3, KILN_U16, 0x48c0dad01e3d9dd7, .paired = true},
+    {"flow u16 rgb", "flow resolution=half", 3, KILN_U16, 0xae3d2a33bebef311, .paired = true},
     {"flow drawn", "flow", 1, KILN_U8, 0xa8d7c6b4eefe9642, .paired = true, .draw = true},
 };
 
@@ -148,7 +148,8 @@ const struct kiln_op kiln_op_flow = {
                "leaves the frame gets the motion of its neighbours. A small object that moves much "
                "farther than its own size is missed. A lower `resolution` takes less time and "
                "memory, but blurs the outlines of moving objects.\n\n"
-               "The frames are converted to grey, and may differ in depth and channels. Alpha is "
+               "The frames are converted to grey, and may differ in depth and channels. Their "
+               "values may have any range. Alpha is "
                "ignored, and NaN is black. Every value in the result is finite. A frame may have "
                "up to 100 megapixels.\n\n"
                "`draw=true` returns a picture in which hue shows the direction: red is right, "

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base/util.h"
+#include "kernels/flow/contrast.h"
 #include "kernels/flow/patches.h"
 #include "kernels/flow/refine.h"
 
@@ -18,16 +19,18 @@ enum {
 #define FIRST_SOFTNESS 0.4F
 #define SOFTNESS 0.05F
 
-/* Of the range from black to white. Deep frames often fill only 10 of their 16 bits. */
+/* Where white is 1. Deep frames may hold detail far fainter than their usual contrast. */
 #define NOISE_OF_BYTES (0.8F / 255)
-#define NOISE_OF_DEEP_FRAMES (NOISE_OF_BYTES / 64)
+#define NOISE_OF_DEEP_FRAMES (NOISE_OF_BYTES / 8)
 
 /* All but the frames are sized for the finest level, and serve every level in turn. */
 struct flow_work {
     struct kiln_stream *stream;
+    enum kiln_flow_scaling scaling; /* of the two images */
     float noise;
     uint32_t count; /* of levels, from the frames' first halving or their own size up */
     struct kiln_flow_level levels[MAX_LEVELS];
+    struct kiln_buffer *contrasts;
     struct kiln_buffer *frames[MAX_LEVELS];
     struct kiln_buffer *field, *other_field, *light, *links;
     struct kiln_buffer *system; /* holds the patches' votes until they are blended */
@@ -61,16 +64,34 @@ static void add_level(struct flow_work *w, struct kiln_flow_shrink_params p,
                                       .threads = {p.level.width, 2 * p.level.height},
                                       .params = &p,
                                       .params_bytes = sizeof p,
-                                      .buffers = {{first}, {next}, {frames}},
+                                      .buffers = {{first}, {next}, {frames}, {w->contrasts}},
                                       .cpu_scratch_bytes = kiln_flow_shrink_scratch_bytes(&p),
                                   });
     w->levels[w->count] = p.level;
     w->frames[w->count++] = frames;
 }
 
-static float scale_of(enum kiln_depth depth)
+/* Frames of one depth share their unit. Others may not, as when floats hold 0 to 255. */
+static enum kiln_flow_scaling scaling_for(struct kiln_shape first, struct kiln_shape next)
 {
-    return 1 / (kiln_depth_max(depth) - kiln_depth_min(depth));
+    if (first.depth != next.depth)
+        return KILN_FLOW_SCALE_APART;
+    return first.depth == KILN_U8 ? KILN_FLOW_SCALE_FIXED : KILN_FLOW_SCALE_TOGETHER;
+}
+
+/* The median cell is the safest from stray values. But frames that are scaled apart must agree, and
+ * only their strongest cells are alike however each was rounded. */
+static void measure_contrasts(struct flow_work *w, struct kiln_image first, struct kiln_image next)
+{
+    struct kiln_flow_contrast_params p = {{first.shape, next.shape},
+                                          w->scaling == KILN_FLOW_SCALE_APART ? 64 : 2};
+    kiln_stream_launch(w->stream, &(struct kiln_launch){
+                                      .kernel = &kiln_kernel_flow_contrast,
+                                      .threads = {2 * KILN_CONTRAST_CELLS},
+                                      .params = &p,
+                                      .params_bytes = sizeof p,
+                                      .buffers = {{first.buffer}, {next.buffer}, {w->contrasts}},
+                                  });
 }
 
 /* A strip goes on halving, or it could follow only short motion along itself. */
@@ -87,7 +108,8 @@ static void build_pyramid(struct flow_work *w, struct kiln_image first, struct k
     add_level(w,
               (struct kiln_flow_shrink_params){
                   .sources = {first.shape, next.shape},
-                  .scales = {scale_of(first.shape.depth), scale_of(next.shape.depth)},
+                  .scaling = w->scaling,
+                  .scale = w->scaling == KILN_FLOW_SCALE_FIXED ? 1.0F / UINT8_MAX : 1,
                   .step = 1 + lowest,
                   .level = kiln_flow_level_at(first.shape, lowest)},
               first.buffer, next.buffer);
@@ -100,7 +122,7 @@ static void build_pyramid(struct flow_work *w, struct kiln_image first, struct k
         add_level(
             w,
             (struct kiln_flow_shrink_params){.sources = {shape, shape},
-                                             .scales = {1, 1},
+                                             .scale = 1,
                                              .next_offset = below.plane,
                                              .step = 2,
                                              .level = kiln_flow_level_at(first.shape, number)},
@@ -207,9 +229,12 @@ struct kiln_buffer *kiln_flow_field_find(struct kiln_stream *stream, struct kiln
 {
     uint64_t mark = kiln_stream_mark(stream);
     struct kiln_flow_level finest = kiln_flow_level_at(first.shape, halvings);
-    bool has_bytes = first.shape.depth == KILN_U8 || next.shape.depth == KILN_U8;
     struct flow_work w = {.stream = stream,
-                          .noise = has_bytes ? NOISE_OF_BYTES : NOISE_OF_DEEP_FRAMES};
+                          .scaling = scaling_for(first.shape, next.shape),
+                          .contrasts = kiln_stream_buffer(stream, 2 * sizeof(float))};
+    w.noise = w.scaling == KILN_FLOW_SCALE_FIXED ? NOISE_OF_BYTES : NOISE_OF_DEEP_FRAMES;
+    if (w.scaling != KILN_FLOW_SCALE_FIXED)
+        measure_contrasts(&w, first, next);
     build_pyramid(&w, first, next, halvings);
     create_scratch(&w, finest);
     /* By the last level, good guesses have spread, and what is left to gain is precision. */

@@ -126,11 +126,31 @@ def test_every_depth_and_channel_count(server, channels):
         assert mean_error(flow(server, *frames), truth) < 0.05, (depth, next_depth)
 
 
-def test_deep_frames_need_not_fill_their_range(server):
-    first, second, truth = moving_scene((2.5, -1.25), size=(61, 47))
-    for scale, kind in (1023, np.uint16), (255, np.float32):
-        frames = [(frame.clip(0) * scale).astype(kind) for frame in (first, second)]
-        assert mean_error(flow(server, *frames), truth) < 0.05
+@pytest.mark.parametrize(
+    "units",
+    [
+        [("u16", 1023)] * 2,
+        [("f32", 255)] * 2,
+        [("f32", 1e-15)] * 2,
+        [("f32", 1e12)] * 2,
+        [("u8", 255), ("f32", 255)],
+        [("u16", 4095), ("u8", 255)],
+    ],
+    ids=str,
+)
+def test_deep_frames_come_in_any_unit(server, units):
+    *scenes, truth = moving_scene((2.5, -1.25), size=(61, 47))
+    frames = [
+        (scene.clip(0, 1) * white).astype(DTYPES[depth])
+        for scene, (depth, white) in zip(scenes, units, strict=True)
+    ]
+    assert mean_error(flow(server, *frames), truth) < 0.05
+
+
+def test_missing_data_does_not_set_the_unit(server):
+    first, second, truth = moving_scene((2, 1))
+    first[:, :30] = second[:, :30] = -9999
+    assert mean_error(flow(server, first, second)[:, 100:], truth[:, 100:]) < 0.05
 
 
 @pytest.mark.parametrize("size", [(1, 1), (1, 16383), (300, 2), (45, 38)])
