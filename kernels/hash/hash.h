@@ -14,7 +14,7 @@
 #define KILN_HASH_ROUNDING 1e-6F
 
 struct kiln_hash_params {
-    struct kiln_shape thumbnail; /* grey */
+    struct kiln_shape thumbnail; /* grey, of integers */
     struct kiln_shape bits;      /* grey u8, white for 1 */
 };
 
@@ -24,12 +24,12 @@ struct kiln_hash_params {
 extern const struct kiln_kernel kiln_kernel_hash_bits;
 #endif
 
-/* Measured from black. NaN, and values that could overflow the sums, are black. */
+/* Measured from black. */
 KILN_INLINE float kiln_hash_sample(struct kiln_shape shape, KILN_GLOBAL const uint8_t *thumbnail,
                                    uint32_t x, uint32_t y)
 {
     float value = kiln_sample_load(thumbnail + kiln_row_offset(shape, y), x, shape.depth);
-    return kiln_abs(value) < 1e35F ? value - kiln_depth_min(shape.depth) : 0.0F;
+    return value - kiln_depth_min(shape.depth);
 }
 
 KILN_INLINE float kiln_hash_coefficient(struct kiln_hash_params p,

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "core/image/stretch.h"
 #include "core/ops/geometry/resize_passes.h"
 
 enum {
@@ -33,10 +34,13 @@ static struct kiln_resize_axis thumbnail_axis(uint32_t inputs)
 static struct kiln_op_cost cost(const struct kiln_op_plan *step)
 {
     struct kiln_shape gray = {step->input.width, step->input.height, 1, step->input.depth};
+    bool is_stretched = gray.depth == KILN_F32;
+    gray.depth = is_stretched ? KILN_U16 : gray.depth;
     struct kiln_op_cost total =
         kiln_resize_passes_cost(gray, thumbnail_axis(gray.width), thumbnail_axis(gray.height));
     total.work_ns = kiln_pass_ns(step->input);
     total.scratch_bytes += kiln_channels_copy_bytes(step->input, 1);
+    total.scratch_bytes += is_stretched ? kiln_shape_bytes(gray) : 0;
     total.report_bytes = KILN_REPORT_ITEM_BYTES;
     return total;
 }
@@ -56,6 +60,9 @@ static void analyse(const struct kiln_op_run *run)
     struct kiln_shape shape = run->input.shape;
     struct kiln_image gray =
         kiln_image_convert(stream, run->input, 1, shape.depth, &run->background);
+    /* The resize would spread one NaN over up to 6x6 pixels of the thumbnail. */
+    if (shape.depth == KILN_F32)
+        gray = kiln_image_stretch(stream, gray, &(struct kiln_level_stretch){NAN, NAN, KILN_U16});
     struct kiln_image thumbnail =
         kiln_resize_passes(stream, gray, thumbnail_axis(shape.width), thumbnail_axis(shape.height));
 
@@ -123,7 +130,8 @@ const struct kiln_op kiln_op_hash = {
         "with Lanczos. Each of its 8x8 lowest DCT coefficients, row by row, gives a 1 if it is "
         "above their median. The hash usually equals ImageHash's, but rounding can change a few "
         "bits. Unlike ImageHash, Kiln first turns the image upright, and flattens transparency "
-        "onto the job's `background`. An area that contains NaN counts as black.\n\n"
+        "onto the job's `background`. An `f32` image is first rounded to 65,536 levels across its "
+        "finite values, with NaN as the lowest.\n\n"
         "`draw=true` replaces the image with a 256x256 picture of the bits, where white is 1.",
     .cost = cost,
     .plot = {PLOT_SIDE, PLOT_SIDE, 3, KILN_U8},

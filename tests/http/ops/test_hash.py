@@ -65,12 +65,14 @@ def test_rounding_sets_no_bit_of_a_flat_picture(server, size):
     assert phash(server, np.zeros(size[::-1], np.uint8)) == 0
 
 
-def test_nan_is_black(server):
-    image = noise(32, 32, 1, "f32")
-    image[5, 7] = 0
-    black = phash(server, image)
-    image[5, 7] = np.nan
-    assert phash(server, image) == black
+@pytest.mark.parametrize(("value", "like"), [(np.nan, 0), (-np.inf, 0), (np.inf, 1)])
+def test_a_value_that_is_not_finite_changes_only_its_own_pixel(server, value, like):
+    image = photo(160, 120)[..., 0] / np.float32(255)
+    image[0, :2] = 0, 1
+    image[50, 70] = like
+    expected = phash(server, image)
+    image[50, 70] = value
+    assert phash(server, image) == expected
 
 
 def test_a_shape_in_alpha_is_hashed_as_it_shows(server):
