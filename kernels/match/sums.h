@@ -5,8 +5,9 @@
 #include "kernels/match/match.h"
 
 /* A place with less than this part of the whole image's variance counts as flat. The transform's
- * rounding, which grows with the whole image's, could otherwise pass for a match there. */
-#define KILN_FLAT_VARIANCE 1e-6F
+ * rounding, which grows with the whole image's, could otherwise pass for a match there. One
+ * level of deviation in a 16-bit image is always more. */
+#define KILN_FLAT_VARIANCE 9e-10F
 
 struct kiln_level_sums {
     uint64_t sum, squares;

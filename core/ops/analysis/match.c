@@ -175,7 +175,7 @@ const struct kiln_op kiln_op_match = {
         "`TM_CCOEFF_NORMED`, so brightness and contrast do not matter. A match must have the best "
         "score within half the template's width and height, or within 2 pixels if that is more.\n\n"
         "A plain template matches nothing. Neither does a region whose standard deviation is below "
-        "0.1% of the whole image's. Where it is at least 1%, scores are accurate to 0.0001.\n\n"
+        "0.003% of the whole image's. Where it is at least 1%, scores are accurate to 0.0001.\n\n"
         "The two images may differ in depth, and alpha is ignored. An `f32` image is first rounded "
         "to 65,536 levels across its finite values, with NaN as the lowest. The image may have at "
         "most 65,535 pixels a side and 2^28 pixels in all. A large template needs more memory, but "

@@ -84,6 +84,14 @@ def test_faint_detail_beside_full_contrast_keeps_the_tolerance(server):
     assert_exact(server, image, image[50:70, 200:230])
 
 
+def test_a_dim_scene_is_searched_beside_a_saturated_area(server):
+    image = (grey_photo(200, 120) // 8).astype(np.uint16) + 100
+    image[:, 140:] = 65535
+    template = image[50:80, 40:80]
+    assert template.std() < image.std() / 3000
+    assert match(server, image, template)[0] == pytest.approx((40, 50, 1), abs=0.002)
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("side", [8, 64, 300, 1000])
 def test_photos(server, images, side):
