@@ -92,6 +92,7 @@ static void chains_and_heavy_arguments_keep_to_their_plans(void **state)
         {"covered", "resize width=2000 height=900 fit=cover", 3, KILN_U8},
         {"folded", "resize width=1700 height=2400 fit=fill | crop width=1699", 3, KILN_U8},
         {"measured", "trim | resize width=1500 | flip", 3, KILN_U8},
+        {"hashed floats", "hash", 1, KILN_F32},
         {"pyramid down", "pyr_down levels=4", 4, KILN_F32},
         {"wide blur", "blur sigma=50", 1, KILN_F32},
         {"deep edges", "canny", 4, KILN_F32},
