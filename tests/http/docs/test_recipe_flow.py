@@ -19,4 +19,8 @@ def test_a_pan_to_the_right(server, tmp_path):
 
     assert np.linalg.norm(np.load(tmp_path / "flow.npy") - (2, 0), axis=2).mean() < 0.2
     picture = decode((tmp_path / "flow.jpg").read_bytes())
+    assert np.median(picture, axis=(0, 1)) == pytest.approx([255, 0, 0], abs=32)
+
+    run_guide(recipe.replace("draw=true", "draw=true&max_motion=4"), tmp_path, server)
+    picture = decode((tmp_path / "flow.jpg").read_bytes())
     assert np.median(picture, axis=(0, 1)) == pytest.approx([255, 128, 128], abs=8)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from harness import decode, encode, photo
-from manual import ROOT, run_guide, section
+from manual import ROOT, run_guide, section, shell_blocks
 
 SIZE = (200, 150)
 PAN = 1.5  # pixels a frame
@@ -38,11 +38,12 @@ def steps_between(frames):
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_the_shake_goes(server, tmp_path):
-    shaky = list(shaky_clip(30))
+    shaky = list(shaky_clip(34))  # the recipe's last request has a single new frame
     (tmp_path / "clip").mkdir()
     for number, frame in enumerate(shaky, 1):
-        (tmp_path / f"clip/{number:04}.jpg").write_bytes(encode(frame, "JPEG", quality=92))
-    run_guide(section(ROOT / "docs/guide/vision.md", "Stabilise a clip"), tmp_path, server)
+        (tmp_path / f"clip/a {number:04}.jpg").write_bytes(encode(frame, "JPEG", quality=92))
+    recipe = section(ROOT / "docs/guide/vision.md", "Stabilise a clip")
+    run_guide(recipe, tmp_path, server)
 
     steady = [decode(path.read_bytes()) for path in sorted(tmp_path.glob("steady/*"))]
     assert len(steady) == len(shaky)
@@ -50,8 +51,9 @@ def test_the_shake_goes(server, tmp_path):
     assert np.diff(after, axis=0).std() < 0.1 * np.diff(before, axis=0).std()
     assert after[10:19].mean(axis=(0, 1)) == pytest.approx((-PAN, 0), abs=0.3)
 
-    whole, first, second = (
-        json.loads((tmp_path / f"{name}.json").read_text())["frames"]
-        for name in ("tracks", "first", "second")
-    )
-    assert first + second == whole[:4]
+    first, second, last = map(json.loads, (tmp_path / "tracks.jsonl").read_text().splitlines())
+    tracking = shell_blocks(recipe)[0].replace("STEP=16", "STEP=64")
+    run_guide(f"```sh\n{tracking}```", tmp_path, server)
+    whole = json.loads((tmp_path / "tracks.jsonl").read_text())
+    assert first["frames"] + second["frames"] == whole["frames"][:-1]
+    assert (last["matrix"], last["tracks"]) == (whole["matrix"], whole["tracks"])
