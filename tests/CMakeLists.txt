@@ -32,7 +32,7 @@ kiln_embed_files(test_codec_memory test_hardest_samples core/samples/film_grain.
                  core/samples/progressive.jxl)
 
 add_executable(bench_jpeg_decode bench/jpeg_decode.c)
-target_link_libraries(bench_jpeg_decode PRIVATE kiln_core)
+target_link_libraries(bench_jpeg_decode PRIVATE kiln_test_support)
 add_executable(bench_image_ops bench/image_ops.c)
 target_link_libraries(bench_image_ops PRIVATE kiln_core)
 add_executable(bench_static_server bench/static_server.c)

@@ -146,25 +146,6 @@ struct kiln_shape kiln_decoded_shape(const struct kiln_header *header,
     return shape;
 }
 
-enum kiln_status kiln_decode(struct kiln_span file, const struct kiln_header *header,
-                             const struct kiln_decode_options *options, struct kiln_bitmap *out,
-                             struct kiln_error *err)
-{
-    *out = (struct kiln_bitmap){0};
-    const struct kiln_codec *codec = kiln_codec_get(header->format);
-    if (options->luma_only && !header->has_luma)
-        return kiln_fail(err, KILN_INTERNAL, "The image has no luma plane to decode alone.");
-
-    enum kiln_status status = codec->screen ? codec->screen(file, header, err) : KILN_OK;
-    if (status == KILN_OK)
-        status = kiln_decode_target_create(header, kiln_decoded_shape(header, options), out, err);
-    if (status == KILN_OK)
-        status = codec->decode(file, options, out, err);
-    if (status != KILN_OK)
-        kiln_bitmap_destroy(out);
-    return status;
-}
-
 static uint64_t decoded_bytes(const struct kiln_header *header)
 {
     return kiln_shape_bytes(kiln_decoded_shape(header, &(struct kiln_decode_options){0}));

@@ -316,10 +316,4 @@ KILN_MUST_CHECK enum kiln_status kiln_header_check(const struct kiln_header *hea
 struct kiln_shape kiln_decoded_shape(const struct kiln_header *header,
                                      const struct kiln_decode_options *options);
 
-/* On success the caller owns *out. Check the header's size against the limits first. */
-KILN_MUST_CHECK enum kiln_status kiln_decode(struct kiln_span file,
-                                             const struct kiln_header *header,
-                                             const struct kiln_decode_options *options,
-                                             struct kiln_bitmap *out, struct kiln_error *err);
-
 #endif

@@ -87,17 +87,6 @@ enum kiln_status kiln_check_writable_side(enum kiln_format format, struct kiln_s
                                shape.width, shape.height, kiln_format_title(format), max_side);
 }
 
-enum kiln_status kiln_decode_target_create(const struct kiln_header *header,
-                                           struct kiln_shape shape, struct kiln_bitmap *out,
-                                           struct kiln_error *err)
-{
-    struct kiln_shape with_spare = shape;
-    with_spare.height += header->spare_rows;
-    enum kiln_status status = kiln_bitmap_create(with_spare, out, err);
-    out->shape = shape;
-    return status;
-}
-
 /* Nearly every density is a whole number for the inch, which was cut or rounded for the metre. */
 static double per_inch(uint32_t per_meter)
 {

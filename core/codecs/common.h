@@ -59,12 +59,6 @@ enum kiln_status kiln_check_metadata(uint64_t bytes, uint64_t blocks, struct kil
 enum kiln_status kiln_check_writable_side(enum kiln_format format, struct kiln_shape shape,
                                           uint32_t max_side, struct kiln_error *err);
 
-/* A bitmap for a codec's `decode`: of this shape, and followed by the header's spare rows. */
-KILN_MUST_CHECK enum kiln_status kiln_decode_target_create(const struct kiln_header *header,
-                                                           struct kiln_shape shape,
-                                                           struct kiln_bitmap *out,
-                                                           struct kiln_error *err);
-
 struct kiln_density kiln_density_per_meter(uint32_t x, uint32_t y);
 
 /* Copies a profile into the header. */
@@ -75,13 +69,6 @@ enum kiln_status kiln_header_set_icc(struct kiln_header *header, struct kiln_spa
  * that kind yet. EXIF may have the "Exif" prefix. */
 void kiln_header_keep_exif(struct kiln_header *header, struct kiln_span exif);
 void kiln_header_keep_xmp(struct kiln_header *header, struct kiln_span xmp);
-
-/* From a TIFF structure, with or without the "Exif" prefix. Upright if it is absent or damaged. */
-enum kiln_orientation kiln_exif_orientation(struct kiln_span exif);
-enum kiln_orientation kiln_orientation_from_tag(uint32_t value);
-
-/* The pictures in a multi-picture JPEG, from its MPF segment; 1 if that is absent or damaged. */
-uint32_t kiln_mpf_image_count(struct kiln_span mpf);
 
 static inline bool kiln_span_has(struct kiln_span span, size_t offset, const void *bytes,
                                  size_t count)

@@ -35,6 +35,13 @@ struct kiln_exif_entry kiln_exif_find(const struct kiln_exif_directory *director
 /* A tag's first whole number, or 0. */
 uint32_t kiln_exif_number(const struct kiln_exif_directory *directory, uint32_t tag);
 
+/* From a TIFF structure, with or without the "Exif" prefix. Upright if it is absent or damaged. */
+enum kiln_orientation kiln_exif_orientation(struct kiln_span exif);
+enum kiln_orientation kiln_orientation_from_tag(uint32_t value);
+
+/* The pictures in a multi-picture JPEG, from its MPF segment; 1 if that is absent or damaged. */
+uint32_t kiln_mpf_image_count(struct kiln_span mpf);
+
 struct kiln_density kiln_exif_density(struct kiln_span exif);
 
 /* Adobe RGB if a camera says so, which it does without a profile; else sRGB. */

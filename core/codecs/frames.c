@@ -16,7 +16,7 @@ enum kiln_status kiln_frame_source_read(struct kiln_frame_source *source,
     enum kiln_status status = KILN_OK;
     if (options->frame == 0) {
         kiln_frame_source_close(source);
-        status = reader->open(source->file, options, &source->state, err);
+        status = reader->open(source->file, &source->state, err);
     }
     *duration_us = 0;
     if (status == KILN_OK)

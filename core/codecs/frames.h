@@ -23,8 +23,7 @@
 /* Its header gives `frames`, `plays` and `reader_bytes`, and a shape that suits every frame. */
 struct kiln_frame_reader {
     /* The state borrows `file`. Close it whatever the outcome, unless it is NULL. */
-    enum kiln_status (*open)(struct kiln_span file, const struct kiln_decode_options *options,
-                             void **state, struct kiln_error *err);
+    enum kiln_status (*open)(struct kiln_span file, void **state, struct kiln_error *err);
 
     /* Writes every pixel of the next frame as a viewer shows it, in the header's shape and spare
      * rows. `pixels` does not hold the frame before. The duration is the file's own, even if that

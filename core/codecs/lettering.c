@@ -9,7 +9,6 @@
 
 #include "core/base/library.h"
 #include "core/base/suggest.h"
-#include "core/codecs/codec.h"
 #include "core/codecs/fonts.h"
 #include "core/codecs/samples.h"
 

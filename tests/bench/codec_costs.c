@@ -13,6 +13,7 @@
 
 #include "core/codecs/codec.h"
 #include "support/animations.h"
+#include "support/decoding.h"
 #include "support/peak.h"
 #include "support/support.h"
 
@@ -68,7 +69,8 @@ static bool measure_decode(struct kiln_span file)
     struct kiln_error err;
     require(kiln_header_read(file, &header, &err) == KILN_OK, err.detail);
     struct usage started = start();
-    require(kiln_decode(file, &header, &(struct kiln_decode_options){0}, &pixels, &err) == KILN_OK,
+    require(test_try_decode(file, &header, &(struct kiln_decode_options){0}, &pixels, &err) ==
+                KILN_OK,
             err.detail);
     struct usage used = stop(started);
 

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "core/codecs/jpeg/device_decode.h"
+#include "support/decoding.h"
 
 enum {
     LONE_RUNS = 15,
@@ -94,7 +95,7 @@ static uint64_t compare_with_cpu(struct kiln_stream *stream, const struct kiln_b
     struct kiln_bitmap expected;
     require(kiln_header_read(kiln_bytes_span(file), &header, &err) == KILN_OK, err.detail);
     uint64_t start_ns = kiln_now_ns();
-    require(kiln_decode(kiln_bytes_span(file), &header, &options, &expected, &err) == KILN_OK,
+    require(test_try_decode(kiln_bytes_span(file), &header, &options, &expected, &err) == KILN_OK,
             err.detail);
     uint64_t elapsed_ns = kiln_now_ns() - start_ns;
 

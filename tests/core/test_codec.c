@@ -4,6 +4,7 @@
 
 #include "core/codecs/codec.h"
 #include "core/codecs/samples.h"
+#include "support/decoding.h"
 #include "support/support.h"
 
 static struct kiln_bytes encode(enum kiln_format format, const struct kiln_bitmap *pixels,
@@ -24,7 +25,7 @@ static struct kiln_bitmap decode(const struct kiln_bytes *file, bool luma_only)
     struct kiln_error err;
     struct kiln_decode_options options = {.luma_only = luma_only};
     if (kiln_header_read(kiln_bytes_span(file), &header, &err) != KILN_OK ||
-        kiln_decode(kiln_bytes_span(file), &header, &options, &pixels, &err) != KILN_OK)
+        test_try_decode(kiln_bytes_span(file), &header, &options, &pixels, &err) != KILN_OK)
         pixels.pixels = NULL;
     kiln_header_destroy(&header);
     return pixels;

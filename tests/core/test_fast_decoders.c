@@ -6,6 +6,7 @@
 #include "core/codecs/jpeg/cpu.h"
 #include "core/codecs/jpeg/cpu_hook.h"
 #include "core/codecs/png/png.h"
+#include "support/decoding.h"
 #include "support/jpeg_scans.h"
 
 static void assert_jpeg_is_taken(struct kiln_span file, uint32_t halvings, bool luma_only)
@@ -176,7 +177,7 @@ static struct kiln_bitmap decode_plain_png(const struct kiln_bytes *file)
     struct kiln_bitmap pixels;
     struct kiln_error err;
     assert_int_equal(kiln_header_read(kiln_bytes_span(file), &header, &err), KILN_OK);
-    assert_int_equal(kiln_decode_target_create(&header, header.shape, &pixels, &err), KILN_OK);
+    assert_int_equal(test_decode_target(&header, header.shape, &pixels, &err), KILN_OK);
     if (!kiln_png_decode_plain(kiln_bytes_span(file), &pixels))
         kiln_bitmap_destroy(&pixels);
     kiln_header_destroy(&header);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "core/codecs/yuv.h"
+#include "support/decoding.h"
 #include "support/support.h"
 
 /* Noise within the format's bits, and `padding` between the rows. The caller destroys the block. */
@@ -159,8 +160,8 @@ static void assert_as_libwebp(struct kiln_stream *stream, struct kiln_span file)
     struct kiln_header header;
     struct kiln_bitmap expected;
     assert_int_equal(kiln_header_read(file, &header, &err), KILN_OK);
-    assert_int_equal(kiln_decode(file, &header, &(struct kiln_decode_options){0}, &expected, &err),
-                     KILN_OK);
+    assert_int_equal(
+        test_try_decode(file, &header, &(struct kiln_decode_options){0}, &expected, &err), KILN_OK);
     assert_true(header.plane_bytes > 0);
     struct kiln_yuv_picture picture = {header.shape,
                                        test_noise(kiln_yuv_block_shape(header.plane_bytes), 1)};

@@ -16,6 +16,7 @@
 #include "core/codecs/svg/embedded.h"
 #include "core/codecs/svg/text.h"
 #include "core/color/describe.h"
+#include "support/decoding.h"
 #include "support/jpeg_scans.h"
 
 #define EXIF "Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0"
@@ -59,7 +60,7 @@ static void require_same_pixels(struct kiln_span file, const struct kiln_header 
 {
     struct kiln_bitmap second;
     struct kiln_error err;
-    FUZZ_REQUIRE(kiln_decode_target_create(header, header->shape, &second, &err) == KILN_OK);
+    FUZZ_REQUIRE(test_decode_target(header, header->shape, &second, &err) == KILN_OK);
     invert_into(first, &second);
     FUZZ_REQUIRE(decode_again(file, header->format, &second) == KILN_OK);
     require_equal(first, &second);
@@ -77,8 +78,8 @@ static void decode_leniently(struct kiln_span file)
     if (kiln_header_read_as(file, (struct kiln_reading){.lenient = true}, &header, &err) ==
             KILN_OK &&
         kiln_header_check(&header, &limits, &err) == KILN_OK &&
-        kiln_decode(file, &header, &options, &pixels, &err) == KILN_OK) {
-        FUZZ_REQUIRE(kiln_decode_target_create(&header, header.shape, &again, &err) == KILN_OK);
+        test_try_decode(file, &header, &options, &pixels, &err) == KILN_OK) {
+        FUZZ_REQUIRE(test_decode_target(&header, header.shape, &again, &err) == KILN_OK);
         invert_into(&pixels, &again);
         FUZZ_REQUIRE(kiln_codec_get(header.format)->decode(file, &options, &again, &err) ==
                      KILN_OK);
@@ -101,7 +102,7 @@ static bool decode(struct kiln_span file)
         status = kiln_limits_check(&limits, header.shape.width, header.shape.height, "It", &err);
     }
     if (status == KILN_OK)
-        status = kiln_decode(file, &header, &(struct kiln_decode_options){0}, &pixels, &err);
+        status = test_try_decode(file, &header, &(struct kiln_decode_options){0}, &pixels, &err);
     if (status == KILN_OK)
         require_same_pixels(file, &header, &pixels);
     else

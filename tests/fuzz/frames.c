@@ -7,6 +7,7 @@
 #include "core/codecs/common.h"
 #include "core/codecs/frames.h"
 #include "support/animations.h"
+#include "support/decoding.h"
 
 enum {
     MAX_FRAMES = 6,
@@ -35,7 +36,7 @@ static bool read_all(struct kiln_span file, const struct kiln_header *header, ui
     *frames = (struct read_frames){0};
     while (status == KILN_OK && frames->count < KILN_MIN(header->frames, MAX_FRAMES)) {
         struct kiln_bitmap *pixels = &frames->pixels[frames->count];
-        FUZZ_REQUIRE(kiln_decode_target_create(header, header->shape, pixels, &err) == KILN_OK);
+        FUZZ_REQUIRE(test_decode_target(header, header->shape, pixels, &err) == KILN_OK);
         memset(pixels->pixels, filler, kiln_shape_bytes(pixels->shape));
         struct kiln_decode_options options = {.frame = frames->count,
                                               .lenient = header->reading.lenient};
@@ -109,7 +110,7 @@ static bool read_page(struct kiln_span file, struct kiln_reading reading)
     struct kiln_decode_options options = {.frame = reading.frame, .lenient = reading.lenient};
     bool is_read = kiln_header_read_as(file, reading, &header, &err) == KILN_OK &&
                    kiln_header_check(&header, &limits, &err) == KILN_OK &&
-                   kiln_decode(file, &header, &options, &pixels, &err) == KILN_OK;
+                   test_try_decode(file, &header, &options, &pixels, &err) == KILN_OK;
     if (!is_read)
         fuzz_require_client_error(err.status, &err);
     kiln_bitmap_destroy(&pixels);

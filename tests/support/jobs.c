@@ -1,4 +1,5 @@
 #include "support/jobs.h"
+#include "support/decoding.h"
 
 #include <string.h>
 
@@ -18,7 +19,7 @@ struct kiln_bitmap test_decode(struct kiln_span file)
     struct kiln_bitmap bitmap = {0};
     struct kiln_error err;
     if (kiln_header_read(file, &header, &err) != KILN_OK ||
-        kiln_decode(file, &header, &(struct kiln_decode_options){0}, &bitmap, &err) != KILN_OK)
+        test_try_decode(file, &header, &(struct kiln_decode_options){0}, &bitmap, &err) != KILN_OK)
         fail_msg("%s", err.detail);
     kiln_header_destroy(&header);
     return bitmap;

@@ -7,6 +7,7 @@
 #include <jpeglib.h>
 
 #include "core/codecs/jpeg/device_decode.h"
+#include "support/decoding.h"
 
 static uint8_t scene_sample(uint32_t x, uint32_t y, uint32_t channel, uint64_t *seed)
 {
@@ -147,7 +148,7 @@ static void assert_as_on_cpu(const struct kiln_bitmap *actual, struct kiln_span 
     enum kiln_status status = kiln_header_read(file, &header, &err);
     struct kiln_decode_options options = {.luma_only = luma_only && header.has_luma};
     if (status == KILN_OK)
-        status = kiln_decode(file, &header, &options, &expected, &err);
+        status = test_try_decode(file, &header, &options, &expected, &err);
     kiln_header_destroy(&header);
     if (status != KILN_OK)
         fail_msg("the kernels trusted a file that the CPU codec refuses: %s", err.detail);

@@ -275,11 +275,8 @@ enum kiln_status kiln_avif_decode_planes(struct kiln_span file, struct kiln_yuv_
     return status;
 }
 
-static enum kiln_status open_frames(struct kiln_span file,
-                                    const struct kiln_decode_options *options, void **state,
-                                    struct kiln_error *err)
+static enum kiln_status open_frames(struct kiln_span file, void **state, struct kiln_error *err)
 {
-    (void)options;
     *state = calloc(1, sizeof(struct avif_input));
     return *state ? open_input(*state, file, false, err) : kiln_fail_memory(err);
 }

@@ -122,11 +122,8 @@ enum kiln_status kiln_gif_decode(struct kiln_span file, const struct kiln_decode
     return draw_leniently(&reader, &frame, options->lenient, err);
 }
 
-static enum kiln_status open_reader(struct kiln_span file,
-                                    const struct kiln_decode_options *options, void **state,
-                                    struct kiln_error *err)
+static enum kiln_status open_reader(struct kiln_span file, void **state, struct kiln_error *err)
 {
-    (void)options;
     struct gif_reader *reader = *state = malloc(sizeof *reader);
     if (!reader)
         return kiln_fail_memory(err);

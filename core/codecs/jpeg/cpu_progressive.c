@@ -8,7 +8,6 @@
 
 #include <jerror.h>
 
-#include "core/codecs/common.h"
 #include "core/codecs/jpeg/cpu_transform.h"
 #include "core/codecs/jpeg/file_writer.h"
 

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "core/codecs/common.h"
 #include "core/codecs/jpeg/decode_tables.h"
 #include "core/codecs/jpeg/progressive_ac.h"
 #include "core/codecs/jpeg/progressive_dc.h"

@@ -5,9 +5,6 @@
 
 enum {
     PRIMARIES_DCI_P3 = 11,
-    TRANSFER_BT601 = 6, /* and these are BT.709's curve under other names */
-    TRANSFER_BT2020_10_BITS = 14,
-    TRANSFER_BT2020_12_BITS = 15,
     DCI_GAMMA = KILN_LABEL_UNIT * 10 / 26,
 };
 
@@ -73,12 +70,6 @@ static bool set_curve(const struct kiln_color_label *label, JxlColorEncoding *ou
             label->gamma ? JXL_TRANSFER_FUNCTION_GAMMA : JXL_TRANSFER_FUNCTION_SRGB;
         out->gamma = (double)label->gamma / KILN_LABEL_UNIT;
         return out->gamma <= 1;
-    case JXL_TRANSFER_FUNCTION_709:
-    case TRANSFER_BT601:
-    case TRANSFER_BT2020_10_BITS:
-    case TRANSFER_BT2020_12_BITS:
-        out->transfer_function = JXL_TRANSFER_FUNCTION_709;
-        return true;
     case KILN_TRANSFER_LINEAR:
     case KILN_TRANSFER_SRGB:
     case KILN_TRANSFER_PQ:

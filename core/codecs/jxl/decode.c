@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "core/codecs/exif.h"
 #include "core/codecs/heif/boxes.h"
 #include "core/codecs/jxl/jxl.h"
 
@@ -250,11 +251,8 @@ enum kiln_status kiln_jxl_decode(struct kiln_span file, const struct kiln_decode
     return status;
 }
 
-static enum kiln_status open_frames(struct kiln_span file,
-                                    const struct kiln_decode_options *options, void **state,
-                                    struct kiln_error *err)
+static enum kiln_status open_frames(struct kiln_span file, void **state, struct kiln_error *err)
 {
-    (void)options;
     *state = calloc(1, sizeof(struct jxl_input));
     return *state ? open_input(*state, file, JXL_DEC_FRAME | JXL_DEC_FULL_IMAGE, err)
                   : kiln_fail_memory(err);

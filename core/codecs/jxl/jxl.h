@@ -48,7 +48,7 @@ static inline JxlPixelFormat kiln_jxl_pixel_format(struct kiln_shape shape)
 
 struct kiln_color_label kiln_jxl_label(const JxlColorEncoding *encoding, float peak_nits);
 
-/* False if JPEG XL has no numbers for the label. One that is all zero is sRGB. */
+/* False if JPEG XL has no numbers for the normalised label. One that is all zero is sRGB. */
 bool kiln_jxl_encoding(const struct kiln_color_label *label, bool is_gray, JxlColorEncoding *out);
 
 /* The members of its struct kiln_codec. */

@@ -88,11 +88,8 @@ static enum kiln_status draw(const struct apng_reader *reader,
     return status;
 }
 
-static enum kiln_status open_reader(struct kiln_span file,
-                                    const struct kiln_decode_options *options, void **state,
-                                    struct kiln_error *err)
+static enum kiln_status open_reader(struct kiln_span file, void **state, struct kiln_error *err)
 {
-    (void)options;
     struct apng_reader *reader = *state = malloc(sizeof *reader);
     if (!reader)
         return kiln_fail_memory(err);

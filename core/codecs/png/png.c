@@ -3,6 +3,7 @@
 
 #include <zlib.h>
 
+#include "core/codecs/exif.h"
 #include "core/codecs/png/animation.h"
 
 /* A profile that cannot be inflated is ignored. */

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "core/codecs/exif.h"
 #include "core/codecs/jpeg/cpu.h"
 
 enum {

@@ -108,11 +108,8 @@ static enum kiln_status draw(const struct kiln_canvas *canvas, struct kiln_span 
                    : kiln_fail_damaged(err, KILN_FORMAT_WEBP, "a frame's pixels do not decode");
 }
 
-static enum kiln_status open_reader(struct kiln_span file,
-                                    const struct kiln_decode_options *options, void **state,
-                                    struct kiln_error *err)
+static enum kiln_status open_reader(struct kiln_span file, void **state, struct kiln_error *err)
 {
-    (void)options;
     struct webp_reader *reader = *state = malloc(sizeof *reader);
     if (!reader)
         return kiln_fail_memory(err);

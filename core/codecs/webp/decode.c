@@ -4,6 +4,7 @@
 #include <webp/decode.h>
 #include <webp/demux.h>
 
+#include "core/codecs/exif.h"
 #include "core/codecs/webp/animation.h"
 #include "core/codecs/webp/parse.h"
 #include "core/codecs/yuv.h"
