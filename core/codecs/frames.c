@@ -88,7 +88,7 @@ uint32_t kiln_frame_ticks(uint64_t duration_us, uint32_t tick_us, uint32_t max_t
     if (duration_us <= STRETCHED_DURATION_US)
         return (uint32_t)((duration_us + tick_us / 2) / tick_us);
     int64_t due_us = (int64_t)duration_us + *owed_us;
-    int64_t ticks = KILN_MIN(KILN_MAX((due_us + tick / 2) / tick, stretched_ticks + 1), max_ticks);
-    *owed_us = KILN_MIN(KILN_MAX(due_us - ticks * tick, -tick / 2), tick / 2 - 1);
+    int64_t ticks = KILN_CLAMP((due_us + tick / 2) / tick, stretched_ticks + 1, max_ticks);
+    *owed_us = KILN_CLAMP(due_us - ticks * tick, -tick / 2, tick / 2 - 1);
     return (uint32_t)ticks;
 }

@@ -170,7 +170,7 @@ uint64_t kiln_device_context_poll(struct kiln_device_context *context)
             youngest_ns = KILN_MIN(youngest_ns, now_ns - stream->awaited_since_ns);
     if (youngest_ns == UINT64_MAX)
         return 0;
-    return KILN_MIN(KILN_MAX(youngest_ns / PAUSES_IN_AN_AGE, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
+    return KILN_CLAMP(youngest_ns / PAUSES_IN_AN_AGE, SHORTEST_PAUSE_NS, LONGEST_PAUSE_NS);
 }
 
 void kiln_stream_drain(struct kiln_stream *stream)

@@ -195,7 +195,7 @@ static void cache_table(struct kiln_stream *stream, struct kiln_cached_table *sl
 static bool is_worth_caching(const struct kiln_stream *stream, uint64_t bytes)
 {
     uint64_t share = stream->queue.context->device_pool.max_idle_bytes / KILN_STREAM_TABLES;
-    return bytes <= KILN_MIN(KILN_MAX(share, ALWAYS_CACHED_TABLE_BYTES), MAX_CACHED_TABLE_BYTES);
+    return bytes <= KILN_CLAMP(share, ALWAYS_CACHED_TABLE_BYTES, MAX_CACHED_TABLE_BYTES);
 }
 
 struct kiln_buffer *kiln_stream_table(struct kiln_stream *stream, const struct kiln_table *table)

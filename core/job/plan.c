@@ -86,6 +86,7 @@ static enum kiln_status plan_value(struct kiln_job *job, struct kiln_value *valu
     value->space =
         turns_gray || value->op == &kiln_op_to_srgb ? NULL : value->edges[KILN_PART_IMAGE]->space;
     if (status == KILN_OK) {
+        plan.output = value->shape;
         value->cost = cost_of(value, &plan);
         if (value->op->write && job->outputs[value->node->output].spec->encoding.draw)
             value->cost.report_bytes = 0; /* a picture takes its file's place */

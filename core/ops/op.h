@@ -46,7 +46,8 @@ struct kiln_op_plan {
     struct kiln_shape input;
     struct kiln_shape parts[KILN_IMAGE_PART_COUNT]; /* upright; the width is 0 if absent */
     const struct kiln_color_space *spaces[KILN_IMAGE_PART_COUNT]; /* of the parts */
-    struct kiln_shape drawn; /* the input as it will arrive, after `scaled_size` */
+    struct kiln_shape drawn;  /* the input as it will arrive, after `scaled_size` */
+    struct kiln_shape output; /* as `plan` gave it; set only for `cost` */
     bool has_points;
     uint32_t most_points; /* that the part can hold, judged by its brackets */
     struct kiln_clip_pair pair;
@@ -248,7 +249,7 @@ static inline uint64_t kiln_pass_ns(struct kiln_shape shape)
 /* Of an image's grey copy, at its own depth. */
 static inline uint64_t kiln_gray_copy_bytes(struct kiln_shape shape)
 {
-    return shape.channels > 1 ? kiln_shape_pixels(shape) * kiln_sample_bytes(shape.depth) : 0;
+    return kiln_channels_copy_bytes(shape, 1);
 }
 
 /* KILN_PART_BIT of each part that it reads, if the request has it. */

@@ -166,7 +166,7 @@ static void plan_slices(const struct kiln_jpeg_baseline *file, struct kiln_jpeg_
     uint32_t count = params->interval_count;
     uint32_t scan_bits = intervals[count].start_bit - intervals[0].start_bit;
     uint64_t wanted_bits = (uint64_t)SLICE_MCUS * scan_bits / file->picture.mcu_count;
-    wanted_bits = KILN_MIN(KILN_MAX(wanted_bits, MIN_SLICE_BITS), KILN_JPEG_MAX_SLICE_BITS);
+    wanted_bits = KILN_CLAMP(wanted_bits, MIN_SLICE_BITS, KILN_JPEG_MAX_SLICE_BITS);
     params->slice_bits = (uint32_t)(wanted_bits - wanted_bits % flat_mcu_bits(file));
 
     /* No slice starts inside an interval's last byte, where it could hold nothing but padding. */

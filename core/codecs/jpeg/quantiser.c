@@ -114,7 +114,7 @@ void kiln_jpeg_steps_for(int quality, enum kiln_jpeg_layout layout, uint32_t com
             double step = exp2(level + curve.diagonal_octaves * slant +
                                value_at(curve.octaves, place_among(knots, KNOT_COUNT, radius)));
             out->steps[8 * down + across] = out->steps[8 * across + down] =
-                (uint8_t)lrint(KILN_MIN(KILN_MAX(step, 1), 255));
+                (uint8_t)lrint(KILN_CLAMP(step, 1, 255));
             out->dead_zones[8 * down + across] = out->dead_zones[8 * across + down] = (float)mix(
                 curve.low_dead_zone, curve.high_dead_zone, radius / knots[KNOT_COUNT - 1]);
         }

@@ -11,8 +11,7 @@ static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape 
 
 static struct kiln_image apply(const struct kiln_op_run *run)
 {
-    return kiln_image_convert(run->stream, run->input, run->output.channels, run->output.depth,
-                              NULL);
+    return kiln_image_with_channels(run->stream, run->input, run->output.channels);
 }
 
 static const struct kiln_known_answer answers[] = {

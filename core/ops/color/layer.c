@@ -4,10 +4,18 @@ enum {
     TILE_ROW_NS = 100, /* to start on one row of one tile, however narrow */
 };
 
-struct kiln_op_cost kiln_layer_cost(struct kiln_shape result, struct kiln_shape visible,
-                                    const struct kiln_layer_placing *placement,
-                                    struct kiln_color_conversion conversion)
+/* A layer that a step draws itself has no part `overlay`, and so counts as sRGB. */
+static struct kiln_color_conversion
+conversion_of(const struct kiln_color_space *const spaces[KILN_IMAGE_PART_COUNT])
 {
+    return (struct kiln_color_conversion){spaces[KILN_PART_OVERLAY], spaces[KILN_PART_IMAGE]};
+}
+
+struct kiln_op_cost kiln_layer_cost(const struct kiln_op_plan *step, struct kiln_shape visible,
+                                    const struct kiln_layer_placing *placement)
+{
+    struct kiln_shape result = step->output;
+    struct kiln_color_conversion conversion = conversion_of(step->spaces);
     uint64_t tile_rows =
         (uint64_t)placement->down.length * (placement->across.length / placement->across.period);
     struct kiln_op_cost cost = {
@@ -24,8 +32,7 @@ struct kiln_op_cost kiln_layer_cost(struct kiln_shape result, struct kiln_shape 
 }
 
 struct kiln_image kiln_layer_apply(const struct kiln_op_run *run, struct kiln_image visible,
-                                   const struct kiln_layer_placing *placement,
-                                   struct kiln_color_conversion conversion, double opacity)
+                                   const struct kiln_layer_placing *placement, double opacity)
 {
     struct kiln_stream *stream = run->stream;
     struct kiln_image result = kiln_image_with_channels(stream, run->input, run->output.channels);
@@ -33,7 +40,8 @@ struct kiln_image kiln_layer_apply(const struct kiln_op_run *run, struct kiln_im
         return result;
     if (result.buffer == run->input.buffer)
         result = kiln_image_copy(stream, result);
-    visible = kiln_image_convert_colors(stream, visible, conversion, result.shape.depth);
+    visible =
+        kiln_image_convert_colors(stream, visible, conversion_of(run->spaces), result.shape.depth);
     kiln_image_blend(stream, result, visible, placement->across, placement->down, (float)opacity);
     return result;
 }

@@ -6,14 +6,12 @@
 #include "core/ops/op.h"
 
 /* `visible` is the part of the layer that shows. Its own bytes are not counted. */
-struct kiln_op_cost kiln_layer_cost(struct kiln_shape result, struct kiln_shape visible,
-                                    const struct kiln_layer_placing *placement,
-                                    struct kiln_color_conversion conversion);
+struct kiln_op_cost kiln_layer_cost(const struct kiln_op_plan *step, struct kiln_shape visible,
+                                    const struct kiln_layer_placing *placement);
 
 /* The result has the planned channels. Without a buffer, `visible` is a layer that does not show.
  */
 struct kiln_image kiln_layer_apply(const struct kiln_op_run *run, struct kiln_image visible,
-                                   const struct kiln_layer_placing *placement,
-                                   struct kiln_color_conversion conversion, double opacity);
+                                   const struct kiln_layer_placing *placement, double opacity);
 
 #endif

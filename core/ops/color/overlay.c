@@ -70,13 +70,8 @@ struct layout {
 static struct kiln_resize_axis axis_of(uint32_t inputs, uint32_t scaled, int32_t first,
                                        uint32_t count)
 {
-    return (struct kiln_resize_axis){.scaled = scaled,
-                                     .skipped = (uint64_t)first,
-                                     .extent = inputs,
-                                     .inputs = inputs,
-                                     .outputs = count,
-                                     .filter = KILN_FILTER_LANCZOS,
-                                     .antialias = true};
+    return kiln_resize_axis_part(kiln_resize_whole_axis(inputs, scaled, KILN_FILTER_LANCZOS), first,
+                                 count);
 }
 
 static struct layout layout_of(const struct overlay_args *args, struct kiln_shape layer,
@@ -94,25 +89,16 @@ static struct layout layout_of(const struct overlay_args *args, struct kiln_shap
     };
 }
 
-static struct kiln_color_conversion
-conversion_of(const struct kiln_color_space *const spaces[KILN_IMAGE_PART_COUNT])
-{
-    return (struct kiln_color_conversion){spaces[KILN_PART_OVERLAY], spaces[KILN_PART_IMAGE]};
-}
-
 static struct kiln_op_cost cost(const struct kiln_op_plan *step)
 {
-    struct kiln_error unused;
-    struct kiln_shape base = step->input;
-    (void)plan(step, &base, &unused);
+    struct kiln_shape base = step->output;
     struct kiln_shape layer = step->parts[KILN_PART_OVERLAY];
     struct layout layout = layout_of(step->args, layer, base);
     if (!layout.shows)
         return (struct kiln_op_cost){kiln_pass_ns(base)};
     struct kiln_shape cut = {layout.across.outputs, layout.down.outputs, layer.channels,
                              layer.depth};
-    struct kiln_op_cost total =
-        kiln_layer_cost(base, cut, &layout.placement, conversion_of(step->spaces));
+    struct kiln_op_cost total = kiln_layer_cost(step, cut, &layout.placement);
     total.scratch_bytes += kiln_shape_bytes(cut);
     if (layout.is_scaled) {
         struct kiln_op_cost scaling = kiln_resize_passes_cost(layer, layout.across, layout.down);
@@ -133,8 +119,7 @@ static struct kiln_image apply(const struct kiln_op_run *run)
         visible = kiln_resize_passes(run->stream, layer, layout.across, layout.down);
     else if (layout.shows)
         visible = kiln_image_window(run->stream, layer, &layout.placement.visible);
-    return kiln_layer_apply(run, visible, &layout.placement, conversion_of(run->spaces),
-                            args->opacity);
+    return kiln_layer_apply(run, visible, &layout.placement, args->opacity);
 }
 
 static const struct kiln_known_answer answers[] = {

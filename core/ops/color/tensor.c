@@ -126,8 +126,7 @@ static struct kiln_span write_tensor(const struct kiln_op_run *run, struct kiln_
 {
     const struct tensor_args *args = run->args;
     struct kiln_shape shape = source_shape(args, run->input.shape);
-    struct kiln_image source =
-        kiln_image_convert(run->stream, run->input, shape.channels, shape.depth, NULL);
+    struct kiln_image source = kiln_image_with_channels(run->stream, run->input, shape.channels);
     struct kiln_tensor_params packing = {
         .source = shape,
         .dtype = (uint32_t)args->dtype,

@@ -65,7 +65,7 @@ static enum kiln_status check_utf8(const struct kiln_text *text, const char *nam
                : KILN_OK;
 }
 
-/* No font draws them, and the error for that would tell the client to install one. */
+/* No font has control characters, but the error for a missing glyph would ask for a font. */
 static enum kiln_status check_controls(const struct kiln_text *text, struct kiln_error *err)
 {
     const uint8_t *next = (const uint8_t *)kiln_text_chars(text);
@@ -93,7 +93,7 @@ static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape 
 {
     (void)err;
     struct kiln_color color = ((const struct text_args *)step->args)->color;
-    if (output->channels < 3 && (color.red != color.green || color.green != color.blue))
+    if (output->channels < 3 && !kiln_color_is_gray(color))
         output->channels += 2;
     return KILN_OK;
 }
@@ -122,7 +122,7 @@ static enum kiln_line_alignment alignment_of(const struct kiln_placing *placing)
                                       : KILN_LINES_CENTERED;
 }
 
-/* The most that shows, as far as that is known without the fonts. */
+/* An upper bound on the visible part, which needs no fonts. */
 static struct kiln_shape largest_layer(const struct text_args *args, struct kiln_shape base)
 {
     double em = ceil(size_of(args, base));
@@ -135,27 +135,20 @@ static struct kiln_shape largest_layer(const struct text_args *args, struct kiln
                                4, KILN_U8};
 }
 
-static struct kiln_color_conversion
-conversion_of(const struct kiln_color_space *const spaces[KILN_IMAGE_PART_COUNT])
-{
-    return (struct kiln_color_conversion){NULL, spaces[KILN_PART_IMAGE]};
-}
-
 static struct kiln_op_cost cost(const struct kiln_op_plan *step)
 {
     const struct text_args *args = step->args;
-    struct kiln_shape base = step->input;
-    (void)plan(step, &base, NULL);
+    struct kiln_shape base = step->output;
     struct kiln_shape layer = largest_layer(args, base);
     struct kiln_layer_placing narrowest = {.across = {0, args->placing.tile ? base.width : 1, 0, 1},
                                            .down = {0, base.height}};
-    struct kiln_op_cost total =
-        kiln_layer_cost(base, layer, &narrowest, conversion_of(step->spaces));
+    struct kiln_op_cost total = kiln_layer_cost(step, layer, &narrowest);
     total.work_ns += FONT_NS + (uint64_t)args->text.length * TEXT_BYTE_NS + kiln_pass_ns(layer);
     total.layer_bytes = kiln_shape_bytes(layer);
     return total;
 }
 
+/* The text is measured first, so that only the part that shows is allocated and drawn. */
 static enum kiln_status draw_layer(const struct kiln_op_plan *step,
                                    const struct kiln_codec_calls *codecs, struct kiln_layer *layer,
                                    struct kiln_error *err)
@@ -195,8 +188,7 @@ static struct kiln_image apply(const struct kiln_op_run *run)
     struct kiln_image visible = layer->visible.pixels
                                     ? kiln_image_upload(run->stream, &layer->visible)
                                     : (struct kiln_image){0};
-    return kiln_layer_apply(run, visible, &placement, conversion_of(run->spaces),
-                            args->color.alpha / 255.0);
+    return kiln_layer_apply(run, visible, &placement, args->color.alpha / 255.0);
 }
 
 const struct kiln_op kiln_op_text = {

@@ -36,11 +36,8 @@ static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape 
 
 static struct kiln_op_cost cost(const struct kiln_op_plan *step)
 {
-    struct kiln_error unused;
-    struct kiln_shape output = step->input;
-    (void)plan(step, &output, &unused);
-    return (struct kiln_op_cost){kiln_pass_ns(output),
-                                 kiln_channels_copy_bytes(step->input, output.channels)};
+    return (struct kiln_op_cost){kiln_pass_ns(step->output),
+                                 kiln_channels_copy_bytes(step->input, step->output.channels)};
 }
 
 static bool map(const struct kiln_op_plan *step, struct kiln_shape output, struct kiln_map *out)

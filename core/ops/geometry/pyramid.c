@@ -116,10 +116,7 @@ static struct kiln_op_cost cost_down(const struct kiln_op_plan *step)
 static struct kiln_op_cost cost_up(const struct kiln_op_plan *step)
 {
     const struct pyramid_args *args = step->args;
-    struct kiln_error unused;
-    struct kiln_shape output = step->input;
-    (void)plan_up(step, &output, &unused);
-    return cost_from(output, args->levels);
+    return cost_from(step->output, args->levels);
 }
 
 /* A level keeps the even pixels of the one below, so the first pixel's centre stays in place. */

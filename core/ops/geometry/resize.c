@@ -131,8 +131,7 @@ static struct kiln_op_cost cost(const struct kiln_op_plan *step)
 {
     struct kiln_shape input = step->drawn;
     struct kiln_resize_geometry geometry = kiln_resize_geometry_of(step->args, step->input);
-    struct kiln_shape output = {(uint32_t)geometry.across.frame, (uint32_t)geometry.down.frame,
-                                kiln_resize_channels(step->args, input), input.depth};
+    struct kiln_shape output = step->output;
     struct kiln_resize_axis across = axis_of(step->args, input.width, geometry.across);
     struct kiln_resize_axis down = axis_of(step->args, input.height, geometry.down);
     struct kiln_op_cost total = kiln_resize_passes_cost(input, across, down);

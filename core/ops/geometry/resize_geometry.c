@@ -129,7 +129,7 @@ static struct kiln_resize_span place(uint64_t scaled, uint64_t frame, enum kiln_
     if (focus) {
         /* A half rounds down, so that a focus of 0.5 is the same as the centre. */
         start = (int64_t)ceil(*focus * (double)outer - (double)(inner + 1) / 2);
-        start = KILN_MIN(KILN_MAX(start, 0), outer - inner);
+        start = KILN_CLAMP(start, 0, outer - inner);
     }
     return (struct kiln_resize_span){scaled, frame, frame <= scaled ? start : -start};
 }

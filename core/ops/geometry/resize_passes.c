@@ -186,21 +186,15 @@ void kiln_resize_allow_for_shrinkage(const struct kiln_shrinkage *shrunk,
     down->extent = ldexp(shrunk->height, exponent);
 }
 
-static struct kiln_resize_axis part_of(struct kiln_resize_axis axis, int32_t first, uint32_t count)
-{
-    axis.skipped += (uint64_t)first;
-    axis.outputs = count;
-    return axis;
-}
-
 /* The region is made alone only if it and the whole both run as tiles, and so round alike. */
 struct kiln_image kiln_resize_region(struct kiln_stream *stream, struct kiln_image image,
                                      struct kiln_resize_axis across, struct kiln_resize_axis down,
                                      const struct kiln_window *region)
 {
     struct tiling whole = tiling_of(image.shape, across, down);
-    struct tiling part = tiling_of(image.shape, part_of(across, region->x, region->width),
-                                   part_of(down, region->y, region->height));
+    struct tiling part =
+        tiling_of(image.shape, kiln_resize_axis_part(across, region->x, region->width),
+                  kiln_resize_axis_part(down, region->y, region->height));
     bool is_smaller = region->width < across.outputs || region->height < down.outputs;
     if (is_smaller && is_vertical_first(image.shape, whole.params.target) && plan_tiles(&whole) &&
         plan_tiles(&part))

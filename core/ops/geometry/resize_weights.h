@@ -39,6 +39,27 @@ struct kiln_resize_axis {
     uint32_t antialias;
 };
 
+/* Takes all of `inputs` pixels to `outputs`, with antialiasing. */
+static inline struct kiln_resize_axis kiln_resize_whole_axis(uint32_t inputs, uint32_t outputs,
+                                                             enum kiln_filter filter)
+{
+    return (struct kiln_resize_axis){.scaled = outputs,
+                                     .extent = inputs,
+                                     .inputs = inputs,
+                                     .outputs = outputs,
+                                     .filter = (uint16_t)filter,
+                                     .antialias = true};
+}
+
+/* The `count` outputs of the axis from `first` on. */
+static inline struct kiln_resize_axis kiln_resize_axis_part(struct kiln_resize_axis axis,
+                                                            int32_t first, uint32_t count)
+{
+    axis.skipped += (uint64_t)first;
+    axis.outputs = count;
+    return axis;
+}
+
 /* The inputs that an output reads. Neither end of the range decreases as the output increases. */
 struct kiln_taps kiln_resize_taps(const struct kiln_resize_axis *axis, uint32_t output);
 uint32_t kiln_resize_max_taps(const struct kiln_resize_axis *axis);

@@ -160,7 +160,7 @@ static double weight_in(struct kiln_slide window, int32_t index, int32_t count)
 {
     double half = window.length * count / 2;
     double away = fabs(index + 0.5 - half - window.place * (count - 2 * half));
-    double inside = KILN_MIN(KILN_MAX(half - away + 0.5, 0), 1);
+    double inside = KILN_CLAMP(half - away + 0.5, 0, 1);
     double outwards = KILN_MIN(away / half, 1);
     return inside * (1 - RIM_LOSS * outwards * outwards);
 }

@@ -11,7 +11,7 @@ enum {
 static uint32_t thumbnail_side(uint32_t side, uint32_t other)
 {
     uint32_t length = (uint32_t)lround(sqrt((double)THUMBNAIL_PIXELS * side / other));
-    return KILN_MIN(KILN_MAX(length, 1), KILN_MIN(side, KILN_SALIENCY_MAX_SIDE));
+    return KILN_CLAMP(length, 1, KILN_MIN(side, KILN_SALIENCY_MAX_SIDE));
 }
 
 static struct kiln_shape thumbnail_of(struct kiln_shape image)
@@ -23,12 +23,7 @@ static struct kiln_shape thumbnail_of(struct kiln_shape image)
 
 static struct kiln_resize_axis axis_of(uint32_t inputs, uint32_t outputs)
 {
-    return (struct kiln_resize_axis){.scaled = outputs,
-                                     .extent = inputs,
-                                     .inputs = inputs,
-                                     .outputs = outputs,
-                                     .filter = KILN_FILTER_AREA,
-                                     .antialias = true};
+    return kiln_resize_whole_axis(inputs, outputs, KILN_FILTER_AREA);
 }
 
 void kiln_smart_add_cost(struct kiln_shape input, struct kiln_op_cost *total)
