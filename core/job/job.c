@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "core/job/job_state.h"
-#include "core/job/stages.h"
 
 /* The values are left uncleared, as most jobs use few of them. */
 static bool allocate_graph(struct kiln_job *job)

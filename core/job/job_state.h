@@ -200,6 +200,11 @@ static inline bool kiln_output_shows_image(const struct kiln_job_output *output)
     return output->codec && !output->plot;
 }
 
+/* stages.c */
+
+/* The first stage. Each stage sets the next, and says where that must run. */
+enum kiln_job_next kiln_job_start(struct kiln_job *job);
+
 /* graph.c: from the spec's nodes to the job's values */
 
 /* Fills in `by_number[mode]`. Any other mode comes after KILN_COLOR_KEEP is bound and planned. */
@@ -250,18 +255,18 @@ struct kiln_op_plan kiln_value_plan(const struct kiln_job *job, const struct kil
 /* Once the headers are read. */
 enum kiln_status kiln_job_plan(struct kiln_job *job);
 /* After the wait: turns the measurements, if there are any, into arguments, and plans again. */
-bool kiln_job_has_measured(const struct kiln_job *job);
 enum kiln_status kiln_job_resolve(struct kiln_job *job);
 
-/* findings.c */
+/* measurements.c */
 
+/* After the wait: whether a measurement is ready for kiln_job_resolve. */
+bool kiln_job_has_measured(const struct kiln_job *job);
 /* After the wait: a measurement that has yet to be concluded, or NULL. */
 struct kiln_value *kiln_job_next_conclusion(const struct kiln_job *job);
 /* On any thread. */
 enum kiln_status kiln_value_conclude(struct kiln_job *job, struct kiln_value *measurement);
-/* Hands a concluded measurement to the values that wait for it. */
-enum kiln_status kiln_value_share_findings(struct kiln_job *job,
-                                           const struct kiln_value *measurement);
+/* Hands each measurement that is ready to the values that wait for it. */
+enum kiln_status kiln_job_use_measurements(struct kiln_job *job);
 
 /* surveys.c */
 
@@ -293,18 +298,21 @@ uint64_t kiln_job_estimate_reply(const struct kiln_job *job);
 /* Fails if the files that are written, and those whose size is certain, exceed that maximum. */
 enum kiln_status kiln_job_check_reply(struct kiln_job *job);
 
-/* inputs.c */
+/* headers.c */
 
 bool kiln_job_keeps_metadata(const struct kiln_job *job);
 /* Whether the headers are quick and safe to read on the context's thread. */
 bool kiln_job_headers_are_trusted(const struct kiln_job *job);
 /* Whether the part `points` is too long to look through there. */
 bool kiln_job_has_long_points(const struct kiln_job *job);
-/* Names the part in the job's error, and returns that error's status. */
-enum kiln_status kiln_job_blame_input(struct kiln_job *job, const struct kiln_job_input *input);
 enum kiln_status kiln_job_read_headers(struct kiln_job *job);
 /* Replaces the image's header by that of the page that the job is at. */
 enum kiln_status kiln_job_read_page_header(struct kiln_job *job);
+
+/* inputs.c */
+
+/* Names the part in the job's error, and returns that error's status. */
+enum kiln_status kiln_job_blame_input(struct kiln_job *job, const struct kiln_job_input *input);
 /* Once the needed values are marked. */
 void kiln_job_choose_decoders(struct kiln_job *job);
 bool kiln_job_inputs_need_cpu(const struct kiln_job *job);
@@ -339,6 +347,9 @@ void kiln_value_spaces(const struct kiln_value *value,
                        const struct kiln_color_space *spaces[KILN_IMAGE_PART_COUNT]);
 /* What a node's functions are called with. */
 struct kiln_op_run kiln_value_run(const struct kiln_job *job, const struct kiln_value *value);
+/* Names the node's output in the job's error, unless several share it. Returns that error's status.
+ */
+enum kiln_status kiln_value_blame(struct kiln_job *job, const struct kiln_value *value);
 /* Before it is enqueued: gives it a clear state, or that of the earlier pair. False if the stream
  * has failed. */
 bool kiln_value_begin(const struct kiln_job *job, struct kiln_value *value);

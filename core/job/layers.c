@@ -14,12 +14,9 @@ struct kiln_value *kiln_job_next_layer(const struct kiln_job *job)
 enum kiln_status kiln_value_draw_layer(struct kiln_job *job, struct kiln_value *value)
 {
     struct kiln_op_plan plan = kiln_value_plan(job, value);
-    struct kiln_error *err = &job->result.error;
-    enum kiln_status status = value->op->draw_layer(&plan, job->codecs, &value->layer, err);
-    uint16_t output = value->node->output;
-    return status == KILN_OK || output == KILN_ABSENT
-               ? status
-               : kiln_error_name_output(err, job->outputs[output].spec->name);
+    enum kiln_status status =
+        value->op->draw_layer(&plan, job->codecs, &value->layer, &job->result.error);
+    return status == KILN_OK ? KILN_OK : kiln_value_blame(job, value);
 }
 
 void kiln_job_free_layers(struct kiln_job *job)

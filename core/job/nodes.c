@@ -54,6 +54,13 @@ struct kiln_op_run kiln_value_run(const struct kiln_job *job, const struct kiln_
     return run;
 }
 
+enum kiln_status kiln_value_blame(struct kiln_job *job, const struct kiln_value *value)
+{
+    uint16_t output = value->node->output;
+    return kiln_error_name_output(&job->result.error,
+                                  output == KILN_ABSENT ? "" : job->outputs[output].spec->name);
+}
+
 static void fail_memory(const struct kiln_job *job)
 {
     struct kiln_error err;

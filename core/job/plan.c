@@ -102,9 +102,7 @@ static enum kiln_status plan_value(struct kiln_job *job, struct kiln_value *valu
     name_frame(job, value);
     if (kiln_sequence_page(job) > 0)
         kiln_error_prefix(err, "Frame %u: ", kiln_sequence_page(job));
-    uint16_t output = value->node->output;
-    return output == KILN_ABSENT ? status
-                                 : kiln_error_name_output(err, job->outputs[output].spec->name);
+    return kiln_value_blame(job, value);
 }
 
 static enum kiln_status plan_graph(struct kiln_job *job, bool only_needed)
@@ -223,48 +221,9 @@ enum kiln_status kiln_job_plan(struct kiln_job *job)
     return status == KILN_OK ? check_costs(job) : status;
 }
 
-static enum kiln_status resolve(struct kiln_job *job, struct kiln_value *measurement)
-{
-    const struct kiln_op *op = measurement->op;
-    if (op->conclude)
-        return kiln_value_share_findings(job, measurement);
-    struct kiln_bytes *args = &measurement->measured_args;
-    struct kiln_op_run run = kiln_value_run(job, measurement);
-    enum kiln_status status = kiln_args_start(op->becomes->params, args, &job->result.error);
-    if (status == KILN_OK)
-        status = op->resolve(&run, args, &job->result.error);
-    KILN_FOREACH_VALUE (value, job) {
-        if (value->edges[KILN_EDGE_MEASUREMENT] == measurement) {
-            value->edges[KILN_EDGE_MEASUREMENT] = NULL;
-            value->op = op->becomes;
-            value->args = args->data;
-            value->args_bytes = args->size;
-            value->given_args = kiln_bytes_span(args);
-        }
-    }
-    return status;
-}
-
-static bool is_measured(const struct kiln_value *value)
-{
-    return kiln_value_is(value, KILN_NODE_MEASURE) && value->needed && value->enqueued &&
-           !value->awaits_survey;
-}
-
-bool kiln_job_has_measured(const struct kiln_job *job)
-{
-    KILN_FOREACH_VALUE (value, job)
-        if (is_measured(value))
-            return true;
-    return false;
-}
-
 enum kiln_status kiln_job_resolve(struct kiln_job *job)
 {
-    enum kiln_status status = KILN_OK;
-    KILN_FOREACH_VALUE (value, job)
-        if (status == KILN_OK && is_measured(value))
-            status = resolve(job, value);
+    enum kiln_status status = kiln_job_use_measurements(job);
     if (status != KILN_OK)
         return status;
     kiln_job_mark_needed(job);

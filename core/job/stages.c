@@ -12,8 +12,6 @@
  * A job of several frames goes from writing to `advance`, and from there to decoding the next frame
  * or planning the next page, as sequence.h describes. It changes threads on the way, so it can be
  * stopped there, and other jobs get their turns. */
-#include "core/job/stages.h"
-
 #include "core/job/job_state.h"
 
 /* What has been enqueued cannot be stopped, so a job waits for its stream each time that its steps
