@@ -76,14 +76,6 @@ static struct kiln_bitmap draw(const struct scene *scene, uint32_t channels)
     return bitmap;
 }
 
-static struct test_device *device_with_kernels(void **state)
-{
-    struct test_device *test = *state;
-    if (!test->device->runs_gpu_kernels)
-        skip();
-    return test;
-}
-
 /* Appends the file to `out`, and returns how many waits that took. */
 static unsigned encode_with_kernels(struct test_device *test, const struct kiln_bitmap *bitmap,
                                     const struct kiln_encode_options *options,
@@ -219,7 +211,7 @@ static void test_random_sizes(void **state)
 /* A group takes several tiles of about 128 blocks once there are over 2 for each compute unit. */
 static void test_groups_with_several_tiles(void **state)
 {
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = test_device_with_kernels(state);
     if (test_small_inputs()) {
         check_scene(test, (struct scene){1025, 16, GRADIENT, 50}, &layouts[3]);
         return;
@@ -275,7 +267,7 @@ static void test_longest_sides(void **state)
 
 static void test_scan_beyond_32_bits(void **state)
 {
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = test_device_with_kernels(state);
     if (!test_long_run() || test_small_inputs())
         skip();
     /* This takes over 32 bits a pixel. */
@@ -284,7 +276,7 @@ static void test_scan_beyond_32_bits(void **state)
 
 static void test_only_long_scans_wait_twice(void **state)
 {
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = test_device_with_kernels(state);
     uint32_t side = test_small_inputs() ? 48 : 320;
     for (size_t i = 0; i < KILN_COUNT(layouts); i++) {
         if (test_small_inputs() && layouts[i].subsampling != KILN_SUBSAMPLING_444)

@@ -36,10 +36,7 @@ static const struct kiln_stop *start_countdown(struct countdown *countdown, uint
 
 static struct kiln_bytes noise_file(enum kiln_format format)
 {
-    struct kiln_bitmap pixels = test_noise((struct kiln_shape){WIDTH, HEIGHT, 3, KILN_U8}, 1);
-    struct kiln_bytes file = test_encode(&pixels, format);
-    kiln_bitmap_destroy(&pixels);
-    return file;
+    return test_noise_file((struct kiln_shape){WIDTH, HEIGHT, 3, KILN_U8}, format);
 }
 
 /* Stands in for the CPU's back end, to see how often each launch asks. */

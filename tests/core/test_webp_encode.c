@@ -61,14 +61,6 @@ static struct kiln_bitmap draw(uint32_t width, uint32_t height, uint32_t channel
     return bitmap;
 }
 
-static struct test_device *device_with_kernels(void **state)
-{
-    struct test_device *test = *state;
-    if (!test->device->runs_gpu_kernels)
-        skip();
-    return test;
-}
-
 static struct encoded encode_as(struct kiln_stream *stream, const struct kiln_bitmap *picture,
                                 int quality, struct kiln_webp_params params)
 {
@@ -155,14 +147,14 @@ static void every_small_size_decodes_exactly(void **state)
 {
     static const uint32_t sizes[][2] = {{1, 1},   {17, 18}, {2, 3},   {16, 16},  {15, 33},
                                         {1, 130}, {130, 1}, {33, 65}, {150, 131}};
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = test_device_with_kernels(state);
     for (size_t i = 0; i < (test_small_inputs() ? 1 : KILN_COUNT(sizes)); i++)
         check(test->stream, sizes[i][0], sizes[i][1], SCENE, 80);
 }
 
 static void every_quality_decodes_exactly(void **state)
 {
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = test_device_with_kernels(state);
     if (test_small_inputs())
         skip();
     for (int quality = 1; quality <= 100; quality++)
@@ -175,7 +167,7 @@ static void every_quality_decodes_exactly(void **state)
 
 static void the_longest_sides_decode_exactly(void **state)
 {
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = test_device_with_kernels(state);
     if (test_small_inputs())
         skip();
     check(test->stream, 16383, 2, SCENE, 60);
@@ -185,7 +177,7 @@ static void the_longest_sides_decode_exactly(void **state)
 /* It has several slices, and chunks that take several windows. */
 static void a_large_picture_decodes_exactly(void **state)
 {
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = test_device_with_kernels(state);
     if (test_small_inputs() || !(test->device->is_gpu || test_long_run()))
         skip();
     check(test->stream, 2100, 1100, SCENE, 88);
@@ -194,7 +186,7 @@ static void a_large_picture_decodes_exactly(void **state)
 
 static void the_largest_picture_fits_its_first_partition(void **state)
 {
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = test_device_with_kernels(state);
     if (test_small_inputs() || !test->device->is_gpu || !test_long_run())
         skip();
     check(test->stream, 16383, 16383, SCENE, 50);
@@ -202,7 +194,7 @@ static void the_largest_picture_fits_its_first_partition(void **state)
 
 static void every_mode_is_chosen_somewhere(void **state)
 {
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = test_device_with_kernels(state);
     if (test_small_inputs())
         skip();
     struct kiln_bitmap picture = draw(192, 192, 3, SCENE);
@@ -244,7 +236,7 @@ static double mode_bytes_of_each(struct kiln_stream *stream, const struct encode
 static void modes_keep_to_their_share_of_the_first_partition(void **state)
 {
     static const uint32_t sides[] = {16383, 8000, 512};
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = test_device_with_kernels(state);
     if (test_small_inputs())
         skip();
     struct kiln_bitmap picture = draw(512, 64, 3, SCENE);
@@ -266,7 +258,7 @@ static void modes_keep_to_their_share_of_the_first_partition(void **state)
 
 static void a_second_try_gives_the_same_file(void **state)
 {
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = test_device_with_kernels(state);
     struct kiln_bitmap picture = draw(20, 9, 3, SCENE);
     struct kiln_webp_params params = kiln_vp8_plan_frame(picture.shape, 70);
     struct encoded first = encode_as(test->stream, &picture, 70, params);
@@ -313,7 +305,7 @@ static struct look look_of_libwebp(const struct kiln_bitmap *picture, int qualit
 static void a_quality_is_about_as_faithful_and_as_large_as_libwebps(void **state)
 {
     static const int qualities[] = {20, 60, 88};
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = test_device_with_kernels(state);
     if (test_small_inputs())
         skip();
     struct kiln_bitmap picture = draw(144, 96, 3, SCENE);
@@ -335,7 +327,7 @@ static void a_quality_is_about_as_faithful_and_as_large_as_libwebps(void **state
 
 static void alpha_is_exact_and_invisible_colours_cost_nothing(void **state)
 {
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = test_device_with_kernels(state);
     uint32_t width = 21;
     uint32_t height = 10;
     struct encoded encoded[2];
@@ -364,7 +356,7 @@ static void alpha_is_exact_and_invisible_colours_cost_nothing(void **state)
 static void noise_keeps_to_the_plan(void **state)
 {
     static const int qualities[] = {1, 30, 60, 80, 90, 100};
-    struct test_device *test = device_with_kernels(state);
+    struct test_device *test = test_device_with_kernels(state);
     if (test_small_inputs())
         skip();
     for (size_t i = 0; i < 2 * KILN_COUNT(qualities); i++) {

@@ -5,6 +5,7 @@
 
 #include "api/request.h"
 #include "core/job/job.h"
+#include "support/jobs.h"
 
 #define TINY_IMAGE                                                                                 \
     "\x93NUMPY\x01\0\x36\0{'descr':'|u1','fortran_order':False,'shape':(6,5,2)}\n"                 \
@@ -15,11 +16,7 @@
 
 static void check_reply(const struct kiln_job *job, const struct kiln_job_spec *spec)
 {
-    struct kiln_job_reply reply;
-    struct kiln_bytes joined = {0};
-    kiln_job_reply(job, &reply);
-    for (uint32_t i = 0; i < reply.count; i++)
-        kiln_bytes_append(&joined, reply.pieces[i].data, reply.pieces[i].size);
+    struct kiln_bytes joined = test_join_reply(job);
     struct kiln_file files[KILN_MAX_OUTPUTS];
     struct kiln_error err;
     FUZZ_REQUIRE(kiln_files_read(kiln_bytes_span(&joined), spec->output_count, files, &err) ==

@@ -9,6 +9,7 @@
 #include "core/job/files.h"
 #include "core/job/job.h"
 #include "core/job/layout/geometry.h"
+#include "support/jobs.h"
 
 #define SOURCE_SHAPE ((struct kiln_shape){12, 7, 3, KILN_U8})
 #define RULES                                                                                      \
@@ -37,11 +38,7 @@ static void check_headers(const struct kiln_image_url *url, const char *any_text
 
 static void check_size(const struct kiln_job *job, const struct kiln_job_spec *spec)
 {
-    struct kiln_job_reply reply;
-    struct kiln_bytes joined = {0};
-    kiln_job_reply(job, &reply);
-    for (uint32_t i = 0; i < reply.count; i++)
-        kiln_bytes_append(&joined, reply.pieces[i].data, reply.pieces[i].size);
+    struct kiln_bytes joined = test_join_reply(job);
     struct kiln_file file;
     struct kiln_header header;
     struct kiln_error err;

@@ -150,6 +150,14 @@ bool test_long_run(void)
     return is_set("KILN_TEST_LONG");
 }
 
+struct test_device *test_device_with_kernels(void **state)
+{
+    struct test_device *test = *state;
+    if (!test->device->runs_gpu_kernels)
+        skip();
+    return test;
+}
+
 void test_wait(struct kiln_stream *stream)
 {
     struct kiln_error err;

@@ -13,6 +13,14 @@ struct kiln_bytes test_encode(const struct kiln_bitmap *bitmap, enum kiln_format
     return file;
 }
 
+struct kiln_bytes test_noise_file(struct kiln_shape shape, enum kiln_format format)
+{
+    struct kiln_bitmap noise = test_noise(shape, 1);
+    struct kiln_bytes file = test_encode(&noise, format);
+    kiln_bitmap_destroy(&noise);
+    return file;
+}
+
 struct kiln_bitmap test_decode(struct kiln_span file)
 {
     struct kiln_header header;
@@ -63,6 +71,17 @@ struct kiln_bitmap test_apply(const struct test_device *test, const char *steps,
     kiln_bytes_free(&file);
     kiln_bytes_free(&reply);
     return result;
+}
+
+struct kiln_bytes test_join_reply(const struct kiln_job *job)
+{
+    struct kiln_job_reply reply;
+    kiln_job_reply(job, &reply);
+    struct kiln_bytes joined = {0};
+    assert_non_null(kiln_bytes_reserve(&joined, reply.bytes));
+    for (uint32_t i = 0; i < reply.count; i++)
+        kiln_bytes_append(&joined, reply.pieces[i].data, reply.pieces[i].size);
+    return joined;
 }
 
 uint32_t test_occurrences(const struct kiln_bytes *reply, const char *text)

@@ -200,9 +200,7 @@ enum test_jpeg_outcome test_jpeg_decode(struct kiln_stream *stream, struct kiln_
 
 struct kiln_stream *test_jpeg_stream(void **state)
 {
-    struct test_device *on = *state;
-    if (!on->device->runs_gpu_kernels)
-        skip();
+    struct test_device *on = test_device_with_kernels(state);
     kiln_stream_reset(on->stream);
     return on->stream;
 }

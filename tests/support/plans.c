@@ -65,15 +65,10 @@ static struct test_plan_figures run(struct test_plan_rig *rig, const struct kiln
     kiln_job_run(job);
     if (kiln_job_result(job)->error.status != KILN_OK)
         fail_msg("%s", kiln_job_result(job)->error.detail);
-    struct kiln_job_reply reply;
-    kiln_job_reply(job, &reply);
-    struct kiln_bytes copy = {0};
-    assert_non_null(kiln_bytes_reserve(&copy, reply.bytes));
-    for (uint32_t i = 0; i < reply.count; i++)
-        kiln_bytes_append(&copy, reply.pieces[i].data, reply.pieces[i].size);
+    struct kiln_bytes copy = test_join_reply(job);
 
     struct test_plan_figures figures = {kiln_job_memory_bytes(job), test_peak_bytes(start_bytes),
-                                        kiln_job_reply_bytes(job), reply.bytes};
+                                        kiln_job_reply_bytes(job), copy.size};
     if (rig->context->device->runs_gpu_kernels)
         figures.peak_bytes = rig->peak_buffer_bytes - table_bytes;
     kiln_bytes_free(&copy);
@@ -120,12 +115,4 @@ void test_plan_compare(struct test_plan_rig *rig, const char *name,
                is_miss ? "MISSED" : "held", name, recipe->steps,
                (double)figures.planned_bytes / 1e6, (double)figures.peak_bytes / 1e6,
                (double)figures.planned_reply_bytes / 1e6, (double)figures.reply_bytes / 1e6);
-}
-
-struct kiln_bytes test_noise_file(struct kiln_shape shape, enum kiln_format format)
-{
-    struct kiln_bitmap noise = test_noise(shape, 1);
-    struct kiln_bytes file = test_encode(&noise, format);
-    kiln_bitmap_destroy(&noise);
-    return file;
 }

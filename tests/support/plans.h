@@ -41,6 +41,4 @@ struct test_plan_figures test_plan_measure(struct test_plan_rig *rig,
 void test_plan_compare(struct test_plan_rig *rig, const char *name,
                        const struct kiln_recipe *recipe, bool must_be_close);
 
-struct kiln_bytes test_noise_file(struct kiln_shape shape, enum kiln_format format);
-
 #endif

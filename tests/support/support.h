@@ -27,6 +27,9 @@ struct test_device {
  * is reported as skipped. KILN_TEST_FILTER selects cases by a pattern such as "*alpha*". */
 int test_run_on_devices(const char *suite, const struct CMUnitTest *cases, size_t count);
 
+/* A case's state. Skips the case where the device runs no GPU kernels. */
+struct test_device *test_device_with_kernels(void **state);
+
 /* Set by KILN_TEST_SMALL, for runs under an emulator or a memory checker: keep inputs tiny. */
 bool test_small_inputs(void);
 
