@@ -36,7 +36,7 @@ enum kiln_status {
 struct kiln_error {
     enum kiln_status status;
     char param[48];   /* the parameter or part at fault, or empty */
-    char detail[400]; /* the cause and the mend; may quote a client's text, and be cut anywhere */
+    char detail[400]; /* cause and remedy; may quote a client's text, and be cut anywhere */
     uint64_t limit;   /* for KILN_TOO_LARGE */
     uint64_t actual;
     uint32_t image_number; /* in a batch, from 1; or 0 */

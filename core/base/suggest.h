@@ -10,7 +10,7 @@ struct kiln_suggestion {
     const char *nearest; /* NULL while no name is near enough */
     size_t distance;
     char names[200]; /* all that were offered, as far as they fit */
-    bool has_more;   /* than fit */
+    bool has_more;   /* some names did not fit */
     char advice[256];
 };
 

@@ -1,4 +1,4 @@
-/* What surrounds a system call. */
+/* Helpers for system calls: their errors, threads and file descriptors. */
 #ifndef KILN_CORE_BASE_SYSTEM_H
 #define KILN_CORE_BASE_SYSTEM_H
 

@@ -9,7 +9,7 @@
 #include "core/codecs/yuv.h"
 #include "core/color/space.h"
 
-/* One thread at a time calls these. All may take long, but for `destroy_bitmap` and
+/* One thread at a time calls these. All may be slow, except `destroy_bitmap` and
  * `recall_space`. The bytes of each file and profile must not change until the job ends. */
 struct kiln_codec_calls {
     void *user;
@@ -53,14 +53,15 @@ struct kiln_codec_calls {
                                     const struct kiln_encode_options *options,
                                     struct kiln_bytes *out, struct kiln_error *err);
 
-    /* As kiln_lettering_measure and kiln_lettering_draw, which may be given any bitmap. */
+    /* As kiln_lettering_measure and kiln_lettering_draw. The bitmap need not come from
+     * `create_bitmap`. */
     enum kiln_status (*measure_text)(void *user, const struct kiln_lettering *lettering,
                                      struct kiln_shape *whole, struct kiln_error *err);
     enum kiln_status (*draw_text)(void *user, const struct kiln_lettering *lettering,
                                   const struct kiln_bitmap *pixels, struct kiln_error *err);
 
-    /* Each gives the caller a reference: the first to a space that is known at once, or else NULL,
-     * and the second to one that lcms2 describes. */
+    /* Both give the caller a reference. `recall_space` returns a space that is already known, or
+     * NULL. `describe_space` has lcms2 work one out. */
     struct kiln_color_space *(*recall_space)(void *user,
                                              const struct kiln_color_statement *statement);
     enum kiln_status (*describe_space)(void *user, const struct kiln_color_statement *statement,

@@ -8,7 +8,7 @@
 
 /* Several times what the largest print profiles take. */
 #define KILN_MAX_ICC_BYTES (8 * KILN_MIB)
-/* Of an image's EXIF, and of its XMP. */
+/* The limit on an image's EXIF, and separately on its XMP. */
 #define KILN_MAX_KEPT_METADATA_BYTES KILN_MIB
 /* Cairo's limit. */
 #define KILN_MAX_DRAWN_SIDE 32767U
@@ -40,11 +40,11 @@ struct kiln_density {
 enum kiln_metadata_level {
     KILN_METADATA_NONE,
     KILN_METADATA_COPYRIGHT,
-    KILN_METADATA_ALL, /* but for places and previews */
+    KILN_METADATA_ALL, /* except locations and previews */
     KILN_METADATA_LEVEL_COUNT,
 };
 
-/* What is asked of a file, as far as its header depends on that. */
+/* The options that affect what a file's header says. */
 struct kiln_reading {
     uint32_t frame;      /* or page, from 0 */
     bool lenient;        /* as for decoding */
@@ -59,14 +59,14 @@ struct kiln_header {
     uint32_t frames;         /* or pages */
     uint32_t plays;          /* how often an animation is shown in all; 0 is without end */
     uint64_t reader_bytes;   /* about what its `frame_reader` holds beside the pixels */
-    uint32_t palette_colors; /* that its palettes have together; 0 if it has none */
+    uint32_t palette_colors; /* in all its palettes together; 0 if it has none */
     bool has_luma;           /* a YCbCr JPEG, whose Y plane can be decoded alone */
     bool has_ink;            /* a CMYK JPEG, whose decoder hands its profile to lcms2 */
     struct kiln_bytes icc;   /* the profile of the decoded pixels, or empty */
     uint64_t working_bytes;  /* about what `decode` needs beside the pixels */
-    uint64_t extra_ns;       /* that `decode` takes beyond its codec's pace */
-    uint32_t spare_rows;     /* that `decode` works in, after the bitmap's last */
-    uint64_t plane_bytes;    /* the most that `decode_planes` gives; 0 if it does not serve */
+    uint64_t extra_ns;       /* decoding time beyond what `decode_pace` predicts */
+    uint32_t spare_rows;     /* scratch rows that `decode` needs after the bitmap */
+    uint64_t plane_bytes;    /* the most that `decode_planes` gives; 0 if it is unusable */
 
     /* The colour space if there is no profile. Where a format ranks its numbers above its profile,
      * the codec leaves the profile out. */
@@ -77,9 +77,10 @@ struct kiln_header {
     struct kiln_bytes exif;      /* a TIFF structure; see kiln_header_keep_exif */
     struct kiln_bytes xmp;
 
-    /* `decode` gives a drawing at any size, and needs so many more bitmaps of that size. */
+    /* A drawing, such as an SVG, can be decoded at any size. That takes `layers` extra bitmaps of
+     * the same size. */
     uint32_t layers;                    /* 0 if it is no drawing */
-    uint32_t drawn_width, drawn_height; /* which its caller chooses, or leaves 0 for its own */
+    uint32_t drawn_width, drawn_height; /* set by the caller; 0 for the drawing's own */
 };
 
 struct kiln_decode_options {
@@ -135,7 +136,7 @@ struct kiln_encode_cost {
     bool is_exact;          /* every picture of the shape gives a file of that size */
 };
 
-/* A decoder's time on one core follows both what it gives and what it reads. */
+/* A decoder's time on one core, for each byte that it writes and each that it reads. */
 struct kiln_decode_pace {
     uint32_t pixel_byte_ns;
     uint32_t file_byte_ns;
@@ -200,9 +201,9 @@ struct kiln_device_coder {
     enum kiln_collect (*collect)(struct kiln_stream *stream, void *encoding,
                                  struct kiln_bytes *out);
 
-    /* An encoder whose files are its own has these two as well. Its files are the same on every
-     * device, but not the CPU's. Its `collect` leaves `out` empty, and `finish` then writes the
-     * file there, on any thread. */
+    /* Only for an encoder whose files differ from the CPU codec's. They are still the same on every
+     * device. Its `collect` leaves `out` empty, and `finish` then writes the file there, on any
+     * thread. */
     struct kiln_device_encode_cost (*encode_cost)(struct kiln_shape shape,
                                                   const struct kiln_encode_options *options);
     enum kiln_status (*finish)(const void *encoding, const struct kiln_codec_calls *calls,
@@ -221,10 +222,10 @@ struct kiln_codec {
     uint32_t max_shrink_on_load;                  /* the most halvings that `decode` can do */
     bool is_lossy;                                /* as `encode` writes it by default */
     bool has_lossless;                            /* whether a lossy `encode` heeds `lossless` */
-    int default_quality;                          /* of a lossy codec. All give the same look */
-    bool carries_icc;                             /* whether `encode` writes the profile */
-    bool is_array;    /* it holds numbers, so a colour space that it cannot state is no loss */
-    bool carries_hdr; /* whether it writes an HDR label, and every reader heeds that */
+    int default_quality; /* of a lossy codec; chosen so that all codecs look alike */
+    bool carries_icc;    /* whether `encode` writes the profile */
+    bool is_array;       /* it holds numbers, so a colour space that it cannot state is no loss */
+    bool carries_hdr;    /* whether it writes an HDR label, and every reader heeds that */
     struct kiln_decode_pace decode_pace;
 
     /* For files of several pictures, as frames.h describes. Either pointer may be NULL. */

@@ -22,7 +22,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "samples are stored li
 /* The most that deflate can expand: 258 bytes from two bits. */
 #define KILN_DEFLATE_MAX_RATIO 1032U
 
-/* With `lenient`, a file must still hold one part in so many of its uncompressed pixels. */
+/* With `lenient`, an uncompressed file may claim this many times the pixels that it holds. */
 #define KILN_LENIENT_MAX_RATIO KILN_DEFLATE_MAX_RATIO
 
 /* Enough for what any encoder writes beside the pixels and the profile. */

@@ -14,7 +14,7 @@
 /* The most files that a job writes side by side. */
 #define KILN_MAX_FRAME_SINKS 32U
 
-/* What an encoder takes to start, which only many small frames make felt. */
+/* An encoder's start-up time, which matters when there are many small frames. */
 #define KILN_ENCODER_START_NS (KILN_NS_PER_MS / 3)
 
 /* Longer than any format can show a frame. */

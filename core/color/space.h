@@ -38,9 +38,9 @@ struct kiln_color_space {
     atomic_uint refcount;
     uint64_t id; /* random: it tells this space's table from others that a stream has cached */
     struct kiln_space_head head; /* its label is normalised; all zero for a profile that is SDR */
-    bool holds_srgb;             /* every sRGB colour can be converted into it, by: */
-    float from_light[9];
-    struct kiln_span made_icc; /* says the same as the label; empty for a profile, and for HDR */
+    bool holds_srgb;             /* every sRGB colour can be converted into it */
+    float from_light[9];         /* the matrix for that */
+    struct kiln_span made_icc;   /* says the same as the label; empty for a profile, and for HDR */
     size_t table_bytes;
     float table[];
 };

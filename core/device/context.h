@@ -20,13 +20,13 @@ struct kiln_device_context_options {
     uint32_t span_mask; /* for an OpenCL context over several devices: a bit for each */
 
     size_t max_idle_bytes; /* what the pool keeps between jobs; 0 for the default */
+    bool has_few_streams;  /* a GPU's pools then keep half as much */
 
     /* For tests. */
     enum kiln_transfer transfer;
-    bool no_textures;     /* as if every image were beyond the texture limit */
-    bool portable_cpu;    /* as if the CPU had no AVX2 */
-    uint8_t poison;       /* if not 0, buffers have no slack, and are handed out filled with this */
-    bool has_few_streams; /* so a GPU's pools keep half as much */
+    bool no_textures;  /* as if every image were beyond the texture limit */
+    bool portable_cpu; /* as if the CPU had no AVX2 */
+    uint8_t poison;    /* if not 0, buffers have no slack, and are handed out filled with this */
 };
 
 struct kiln_device_context_stats {

@@ -15,7 +15,7 @@ struct kiln_builder {
     uint32_t later_count; /* of the parts named `next`, after the first */
     struct kiln_extent later_frames[KILN_MAX_NEXT_PARTS - 1];
     bool has_layout;
-    bool lenient; /* this and the next two go into the spec */
+    bool lenient; /* this, `alpha` and `source` are copied to the spec */
     enum kiln_wish alpha;
     struct kiln_source_rules source;
     uint16_t findings; /* the number of the latest measurement that has them, or 0 */

@@ -1,4 +1,4 @@
-/* Sets an output's encoder to work on the CPU: its options, its cost, and the search for the
+/* Runs an output's encoder on the CPU: its options, its cost, and the search for the
  * highest quality that fits in `max_bytes`. */
 #include "core/job/job_state.h"
 

@@ -97,7 +97,7 @@ static bool is_written(const struct format_choice *choice, enum kiln_format form
            (choice->encoding->lossless != KILN_WISH_YES || can_be_lossless(format));
 }
 
-/* Of a set that is not empty. WebP is far quicker to write than AVIF. */
+/* The preferred format of a set that is not empty. WebP is far quicker to write than AVIF. */
 static enum kiln_format first_of(uint32_t formats)
 {
     static const enum kiln_format order[] = {KILN_FORMAT_PNG, KILN_FORMAT_WEBP, KILN_FORMAT_AVIF};
@@ -144,7 +144,7 @@ static bool holds_frames(const struct format_choice *choice, enum kiln_format fo
            (source->has_pages ? codec->has_pages : source->frame_reader != NULL);
 }
 
-/* By an order, only WebP, GIF and the source's own format are taken to animate. */
+/* With a struct kiln_format_order, only WebP, GIF and the source's own format may be animated. */
 static uint32_t ordered_for_frames(const struct format_choice *choice)
 {
     const struct kiln_format_order *order = &choice->encoding->order;

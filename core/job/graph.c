@@ -29,7 +29,8 @@ static bool wants_luma(const struct kiln_value *reader)
                                : op->reads_luma && kiln_op_is_analysis(op);
 }
 
-/* Such a reader of an untouched frame or template gets the file's own luma, if it has one. */
+/* A step that wants luma and reads an untouched frame or template gets the file's own luma, if it
+ * has one. */
 static struct kiln_value *read_by(struct kiln_job *job, const struct kiln_value *reader,
                                   struct kiln_value *value)
 {

@@ -176,7 +176,7 @@ static enum kiln_status decode_views(struct kiln_job *job, struct kiln_job_input
     return KILN_OK;
 }
 
-/* Whatever keeps the coder from a file, the CPU's decoder then meets it too, and reports it. */
+/* If preparing fails, the CPU decodes the file instead, and reports any fault in it. */
 static void prepare(const struct kiln_job *job, struct kiln_job_input *input)
 {
     if (awaits_preparation(input) &&

@@ -33,7 +33,7 @@ struct kiln_job_input {
     struct kiln_input_view {
         struct kiln_value *value;             /* NULL unless some node or output names it */
         struct kiln_bitmap bitmap;            /* if the CPU decoded it */
-        bool is_detached;                     /* that bitmap is no longer a codec's */
+        bool is_detached;                     /* the job owns that bitmap, not a codec */
         struct kiln_yuv_format planes;        /* if that bitmap is a block of planes */
         struct kiln_device_decoding decoding; /* if the device did */
     } views[KILN_VIEW_COUNT];
@@ -171,7 +171,7 @@ static inline bool kiln_value_is(const struct kiln_value *value, enum kiln_node_
     return value->node && value->node->kind == kind;
 }
 
-/* Such an analysis describes the file from its header, or reports a measurement's findings. */
+/* True for an analysis that only describes the header, or reports a measurement's findings. */
 static inline bool kiln_value_reads_no_pixels(const struct kiln_value *value)
 {
     return kiln_op_is_analysis(value->op) && !value->op->analyse &&
@@ -219,12 +219,13 @@ void kiln_job_mark_needed(struct kiln_job *job);
 /* color.c */
 
 /* Once the headers are read, either of these gives every input its space. The first never waits,
- * and is false if a space is new. The second is for any thread, and takes so many bytes. */
+ * and is false if a space is new. The second is for any thread, and the third gives the memory that
+ * it takes. */
 bool kiln_job_recall_spaces(struct kiln_job *job);
 enum kiln_status kiln_job_find_spaces(struct kiln_job *job);
 uint64_t kiln_job_find_spaces_bytes(const struct kiln_job *job);
 
-/* Of a node's value. It paints if it adds colours that must be converted to its image's space. */
+/* A node's value *paints* if it adds colours that must be converted to its image's space. */
 bool kiln_value_only_moves_pixels(const struct kiln_value *value);
 bool kiln_value_paints(const struct kiln_value *value);
 /* Fills the empty `args` with its arguments, the colours among them converted. */
@@ -303,7 +304,7 @@ enum kiln_status kiln_job_check_reply(struct kiln_job *job);
 bool kiln_job_keeps_metadata(const struct kiln_job *job);
 /* Whether the headers are quick and safe to read on the context's thread. */
 bool kiln_job_headers_are_trusted(const struct kiln_job *job);
-/* Whether the part `points` is too long to look through there. */
+/* Whether the part `points` is too long to scan on the context's thread. */
 bool kiln_job_has_long_points(const struct kiln_job *job);
 enum kiln_status kiln_job_read_headers(struct kiln_job *job);
 /* Replaces the image's header by that of the page that the job is at. */
@@ -316,7 +317,7 @@ enum kiln_status kiln_job_blame_input(struct kiln_job *job, const struct kiln_jo
 /* Once the needed values are marked. */
 void kiln_job_choose_decoders(struct kiln_job *job);
 bool kiln_job_inputs_need_cpu(const struct kiln_job *job);
-/* Of an animation it reads one frame, so it must be called again while that is too early. */
+/* Reads one frame of an animation. Call it again while the job is seeking a later frame. */
 enum kiln_status kiln_job_decode_on_cpu(struct kiln_job *job);
 bool kiln_job_is_seeking(const struct kiln_job *job);
 /* False if the device declines the input, which the CPU must now decode. */
@@ -347,8 +348,7 @@ void kiln_value_spaces(const struct kiln_value *value,
                        const struct kiln_color_space *spaces[KILN_IMAGE_PART_COUNT]);
 /* What a node's functions are called with. */
 struct kiln_op_run kiln_value_run(const struct kiln_job *job, const struct kiln_value *value);
-/* Names the node's output in the job's error, unless several share it. Returns that error's status.
- */
+/* Names the node's output in the job's error, unless several share it. Returns the status. */
 enum kiln_status kiln_value_blame(struct kiln_job *job, const struct kiln_value *value);
 /* Before it is enqueued: gives it a clear state, or that of the earlier pair. False if the stream
  * has failed. */
@@ -379,7 +379,7 @@ struct kiln_encode_cost kiln_output_encode_cost(const struct kiln_job *job,
                                                 const struct kiln_job_output *output);
 /* From its `pixels` and `options` to its `head`. */
 enum kiln_status kiln_output_encode(struct kiln_job *job, struct kiln_job_output *output);
-/* The most often that it must see the frames that it picks. */
+/* The most passes that its encoder needs over the frames. */
 uint32_t kiln_output_passes(const struct kiln_job *job, const struct kiln_job_output *output);
 
 /* outputs.c */

@@ -24,8 +24,8 @@ struct tally {
     uint64_t peak_bytes;
 };
 
-/* Notes a moment that takes so much beside what is held. A device's own memory has no bound of its
- * own, so the larger of the two sides counts. */
+/* Updates the peak for a moment that needs these bytes beside what is held. One limit covers both
+ * host and device memory, so the larger of the two sides counts. */
 static void reach(struct tally *tally, uint64_t host_bytes, uint64_t device_bytes)
 {
     uint64_t host = tally->host_bytes + host_bytes;
@@ -83,7 +83,7 @@ static void count_cpu_decoding(struct tally *tally, const struct kiln_value *vie
     if (input->pair == 1 && copied_file_bytes(input) > 0)
         tally->host_bytes += decoded_bytes;
     uint64_t working_bytes = kiln_decode_working_bytes(&input->header);
-    uint64_t freed_bytes = input->preparation_bytes; /* by then */
+    uint64_t freed_bytes = input->preparation_bytes; /* freed before the CPU decodes */
     reach(tally, working_bytes - KILN_MIN(working_bytes, freed_bytes), 0);
     if (input->header.has_ink)
         reach(tally, COLOR_TRANSFORM_BYTES + PROFILE_COPIES * input->header.icc.size, 0);

@@ -89,7 +89,7 @@ void kiln_output_plan_cost(const struct kiln_job *job, struct kiln_job_output *o
     output->cost = kiln_output_encode_cost(job, output);
 }
 
-/* Kernels whose files are not the CPU's are not for a job that must be exact. */
+/* An exact job avoids kernels whose files differ from the CPU's. */
 const struct kiln_device_coder *kiln_output_device_coder(const struct kiln_job *job,
                                                          const struct kiln_job_output *output)
 {

@@ -24,7 +24,7 @@ static uint64_t frames_to_run(const struct kiln_job *job)
     return kiln_sequence_is_animated(job) ? job->frames : 1;
 }
 
-/* A survey counts all pixels in 32 bits. */
+/* A survey counts pixels in 32 bits, so a job that has one may have a lower limit. */
 enum kiln_status kiln_sequence_check_pixels(struct kiln_job *job)
 {
     struct kiln_sequence *sequence = &job->sequence;

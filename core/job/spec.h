@@ -46,7 +46,7 @@ struct kiln_node {
     uint16_t kind;
     uint16_t op; /* an index into the registry */
     uint16_t edges[KILN_EDGE_COUNT];
-    uint16_t output; /* the only one that needs it, to name in errors */
+    uint16_t output; /* to name in errors; KILN_ABSENT if several share the node */
     uint16_t stage;  /* enum kiln_layout_stage */
     uint16_t args_offset_bytes;
     uint16_t args_bytes;
@@ -77,7 +77,7 @@ struct kiln_accepted {
 /* Chooses a format by imgproxy's rules, in place of `accepted`, unless `preferred_count` is 0. */
 struct kiln_format_order {
     uint32_t offered; /* a bit for each of JPEG XL, AVIF and WebP that is to come first */
-    uint8_t preferred[KILN_FORMAT_COUNT]; /* next the source's, if it is here; else one of these */
+    uint8_t preferred[KILN_FORMAT_COUNT]; /* then the source's if listed, else one of these */
     uint8_t preferred_count;
     bool expects_alpha; /* whether or not the picture turns out to have it */
 };
@@ -121,7 +121,7 @@ struct kiln_source_rules {
     uint64_t max_frame_pixels; /* of an animation */
     uint32_t max_frames;       /* later frames are left out, and so is every page but the first */
     bool ignores_exif_orientation;
-    bool may_lose_metadata; /* that is too large to keep, in place of a refusal */
+    bool may_lose_metadata; /* metadata that is too large is dropped, not refused */
 };
 
 /* The inputs follow, then the outputs, the nodes and their arguments. A layout is the first of
@@ -134,7 +134,7 @@ struct kiln_job_spec {
     bool exact;
     bool lenient;
     bool has_layout;
-    enum kiln_wish alpha; /* whether the last of 2 or 4 channels of an npy is */
+    enum kiln_wish alpha; /* whether the last of an npy's 2 or 4 channels is alpha */
     struct kiln_limits limits;
     struct kiln_source_rules source;
 };

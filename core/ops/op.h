@@ -49,7 +49,7 @@ struct kiln_op_plan {
     struct kiln_shape drawn;  /* the input as it will arrive, after `scaled_size` */
     struct kiln_shape output; /* as `plan` gave it; set only for `cost` */
     bool has_points;
-    uint32_t most_points; /* that the part can hold, judged by its brackets */
+    uint32_t most_points; /* an upper bound, from the brackets in that part */
     struct kiln_clip_pair pair;
 };
 
@@ -104,7 +104,7 @@ struct kiln_op_run {
 enum kiln_band_rule {
     KILN_BAND_APART,  /* on the other channels, and an image operation on the band too, as grey */
     KILN_BAND_SPARED, /* on the other channels, and the band stays as it is */
-    KILN_BAND_WHOLE,  /* as ever, since it lets alpha change no other channel */
+    KILN_BAND_WHOLE,  /* on all channels, as alpha affects no other in this operation */
 };
 
 /* Inputs are read-only. Every function is free of side effects beyond its arguments. */

@@ -17,7 +17,8 @@ struct avif_input {
     struct kiln_bytes mended; /* the file, if libavif reads a copy */
 };
 
-/* libavif has no result of its own for its limits, and names the size in brackets. */
+/* libavif has no error code for its limits, so this reads its message, which has the size in
+ * brackets. */
 static enum kiln_status explain_limit(const char *message, struct kiln_error *err)
 {
     if (strstr(message, "imageCountLimit"))
@@ -98,7 +99,7 @@ static enum kiln_status open_input(struct avif_input *input, struct kiln_span fi
     avifResult result = input->lib.avifDecoderSetIOMemory(decoder, file.data, file.size);
     if (result == AVIF_RESULT_OK)
         result = input->lib.avifDecoderParse(decoder);
-    if (result == AVIF_RESULT_OK) /* dav1d then refuses a stream that belies the container */
+    if (result == AVIF_RESULT_OK) /* dav1d then refuses a stream larger than the container says */
         decoder->imageSizeLimit = (uint32_t)KILN_MIN(padded_pixels(decoder->image) + SPARE_PIXELS,
                                                      AVIF_DEFAULT_IMAGE_SIZE_LIMIT);
     return explain(input, result, err);

@@ -10,7 +10,8 @@ enum {
     MOST_BITS = 12,
 };
 
-/* libaom's, of which 9 is the fastest. Those below 3 take minutes for a photo, and gain little. */
+/* libaom's speed, of which 9 is the fastest. Those below 3 take minutes for a photo, and gain
+ * little. */
 static int speed_of(const struct kiln_encode_options *options)
 {
     static const uint8_t speeds[] = {9, 9, 8, 8, 7, 6, 6, 5, 4, 3};
@@ -25,8 +26,8 @@ static avifPixelFormat chroma_of(const struct kiln_encode_options *options)
                                                         : AVIF_PIXEL_FORMAT_YUV420;
 }
 
-/* HDR spends fewer levels on the same shades. Half as far from 100, a photo takes the bytes that it
- * takes in sRGB. */
+/* HDR spends fewer levels on the same shades, so it needs a higher quality. Halfway to 100, a photo
+ * takes as many bytes as it does in sRGB. */
 static int quality_of(const struct kiln_encode_options *options)
 {
     return kiln_label_is_hdr(&options->label) ? (options->quality + 100) / 2 : options->quality;
@@ -65,7 +66,7 @@ static bool fits_bits(const struct kiln_bitmap *pixels, uint32_t bits)
     return true;
 }
 
-/* 0 if AV1 has too few. */
+/* The bit depth to encode at, or 0 if a lossless file needs more than AV1 has. */
 static uint32_t choose_bits(const struct kiln_bitmap *pixels, bool is_lossless)
 {
     if (pixels->shape.depth == KILN_U8)
@@ -75,8 +76,8 @@ static uint32_t choose_bits(const struct kiln_bitmap *pixels, bool is_lossless)
     return fits_bits(pixels, MOST_BITS) ? MOST_BITS : 0;
 }
 
-/* At its best, AV1 loses nothing of the planes, but 8 bits of luma and chroma miss most colours by
- * a level. Whole chroma then gives way to RGB itself. */
+/* At quality 100, AV1 keeps the planes exactly, but 8-bit YCbCr misses most colours by a level. So
+ * 4:4:4 is then stored as RGB. */
 static bool stores_rgb(const struct kiln_encode_options *options, const avifImage *image)
 {
     return options->lossless || (options->quality == 100 && image->depth == 8 &&

@@ -26,9 +26,9 @@ struct kiln_gif_painter {
     bool has_gaps;        /* pixels of the transparent index */
 
     struct kiln_gif_palette first_palette;
-    uint32_t *source; /* its pixels, with 0 for those that are transparent */
+    uint32_t *source; /* the last frame's pixels, with 0 for transparent ones */
     uint32_t *shown;  /* what a viewer shows for them */
-    uint8_t *strokes; /* what it did to each */
+    uint8_t *strokes; /* what that frame did to each: enum stroke */
     uint32_t *row;
     struct kiln_census *census;
     struct kiln_mapper *mapper;

@@ -70,7 +70,7 @@ uint32_t kiln_heif_count_items(struct kiln_span meta, const char type[4])
     return count;
 }
 
-/* They count from 1. */
+/* Properties are numbered from 1. */
 static void add_property(struct kiln_span all, uint64_t number, struct kiln_heif_properties *out)
 {
     for (struct kiln_box box; number > 0 && kiln_take_box(&all, &box);)

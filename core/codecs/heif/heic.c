@@ -81,7 +81,8 @@ static int seek(int64_t position, void *opaque)
     return 0;
 }
 
-/* libheif asks this before it allocates for a read, and takes a refusal better than a failure. */
+/* libheif asks this before it allocates for a read, and handles a refusal here better than a failed
+ * read. */
 static enum heif_reader_grow_status has_size(int64_t size, void *opaque)
 {
     const struct heif_input *source = opaque;

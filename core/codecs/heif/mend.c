@@ -24,7 +24,8 @@ static bool is_turn(const struct kiln_box *box)
     return (kiln_box_is(box, "irot") || kiln_box_is(box, "imir")) && box->content.size > 0;
 }
 
-/* Not if an image is cropped after it is turned, or is derived from one that may be turned. */
+/* Whether turning can wait until after decoding. It cannot if an image is cropped after it is
+ * turned, or is derived from one that may be turned. */
 static bool can_turn_last(struct kiln_span meta)
 {
     struct kiln_heif_properties properties;

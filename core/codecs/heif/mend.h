@@ -1,4 +1,4 @@
-/* Rewrites what is valid in a HEIC file, but beyond some releases of libheif. */
+/* Rewrites the parts of a valid HEIC file that some releases of libheif get wrong. */
 #ifndef KILN_CORE_CODECS_HEIF_MEND_H
 #define KILN_CORE_CODECS_HEIF_MEND_H
 
@@ -9,7 +9,7 @@
  * - Each thumbnail, auxiliary image and block of metadata belongs to one image. Since iOS 18 they
  *   also belong to the image's HDR rendition, which libheif before 1.18 takes for damage.
  * - Nothing is rotated or mirrored, if kiln_heif_orientation can stand in for that. libheif 1.15
- *   mirrors only 8 bits, and a device turns an image far sooner. */
+ *   mirrors only 8 bits, and a device turns an image much faster. */
 void kiln_heif_mend(struct kiln_span meta, struct kiln_bytes *out);
 
 /* What is left to do to an image that was decoded from the mended copy of `meta`. */

@@ -178,7 +178,8 @@ static void describe(const JxlBasicInfo *info, struct kiln_span file, struct kil
         header->reader_bytes = header->working_bytes + SAVED_FRAMES * planes;
 }
 
-/* Their pixels are skipped. Damage counts as a frame, so that a job which comes to it fails. */
+/* The frames' pixels are skipped. Damage counts as a frame, so that a job which comes to it fails.
+ */
 static uint32_t count_frames(const struct jxl_input *input, bool is_lenient)
 {
     if (!input->info.have_animation)

@@ -9,7 +9,7 @@ enum {
     EXIF_OFFSET_BYTES = 4,
 };
 
-/* libjxl's, from 1 to 9. */
+/* libjxl's effort, from 1 to 9. */
 static int effort_of(const struct kiln_encode_options *options)
 {
     return KILN_MAX(kiln_effort_or(options, options->lossless ? LOSSLESS_EFFORT : LOSSY_EFFORT), 1);
@@ -51,7 +51,7 @@ struct jxl_output {
     const struct kiln_encode_options *options;
 };
 
-/* These return whether libjxl took it. */
+/* This and the following functions return false if libjxl fails. */
 static bool describe(const struct jxl_output *output, struct kiln_shape shape)
 {
     const struct kiln_libjxl *lib = &output->lib;

@@ -36,7 +36,7 @@ void kiln_png_note_color(struct kiln_png_chunk chunk, struct kiln_png_color_chun
     note(chunk, "cHRM", CHRM_BYTES, &found->chrm);
 }
 
-/* That of the content, or else that of the display which it was mastered on. */
+/* The content's peak, or else that of the display that it was mastered on. */
 static uint16_t peak_nits(const struct kiln_png_color_chunks *found)
 {
     uint32_t peak = found->clli ? kiln_load_be32(found->clli) : 0;
@@ -57,7 +57,7 @@ bool kiln_png_read_cicp(const struct kiln_png_color_chunks *found, struct kiln_c
     return true;
 }
 
-/* And browsers ignore cHRM without gAMA. */
+/* As in browsers, cHRM is ignored without gAMA. */
 struct kiln_color_label kiln_png_read_gamma(const struct kiln_png_color_chunks *found)
 {
     struct kiln_color_label label = {0};

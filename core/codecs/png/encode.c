@@ -31,7 +31,7 @@ static const struct png_effort efforts[] = {
     {10, 7, true, 200},     {12, 7, true, 400},
 };
 
-/* Indices are no measures, so predicting one from another gains nothing. */
+/* Neighbouring palette indices are unrelated, so filtering them gains nothing. */
 static struct png_effort effort_of(const struct kiln_encode_options *options,
                                    struct kiln_shape shape, bool are_indices)
 {

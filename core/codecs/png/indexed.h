@@ -18,7 +18,7 @@ static inline bool kiln_png_may_index(const struct kiln_encode_options *options)
     return options->palette || options->source_colors > 0;
 }
 
-/* What that adds to the cost of a file of full colour. */
+/* Turns the cost of a full-colour file into that of one that may have a palette. */
 void kiln_png_add_index_cost(struct kiln_shape shape, const struct kiln_encode_options *options,
                              struct kiln_encode_cost *cost);
 
@@ -28,7 +28,8 @@ KILN_MUST_CHECK enum kiln_status kiln_png_indexer_count(struct kiln_png_indexer 
                                                         const struct kiln_stop *stop,
                                                         struct kiln_error *err);
 
-/* After the last. With `wants_gaps`, the table has the colour 0 if there is room for it. */
+/* After the last picture is counted. With `wants_gaps`, the table has the colour 0 if there is room
+ * for it. */
 KILN_MUST_CHECK enum kiln_status kiln_png_indexer_choose(struct kiln_png_indexer *indexer,
                                                          const struct kiln_encode_options *options,
                                                          bool wants_gaps, struct kiln_error *err);

@@ -69,8 +69,8 @@ struct kiln_png_color_chunks {
 
 void kiln_png_note_color(struct kiln_png_chunk chunk, struct kiln_png_color_chunks *found);
 
-/* The first is what outranks a profile, and is false without it. The second is what yields to one.
- */
+/* cICP outranks an ICC profile; the first function is false without a usable one. gAMA and cHRM
+ * count only if there is no profile. */
 bool kiln_png_read_cicp(const struct kiln_png_color_chunks *found, struct kiln_color_label *label);
 struct kiln_color_label kiln_png_read_gamma(const struct kiln_png_color_chunks *found);
 
@@ -86,7 +86,7 @@ static inline uint8_t kiln_png_color_type(struct kiln_shape shape)
 }
 
 /* libdeflate takes a whole image in one call, which cannot be stopped. An image with more bytes of
- * samples than this, which 24 megapixels of RGBA have not, goes through zlib a row at a time. */
+ * samples than this goes through zlib a row at a time. 24 megapixels of RGBA still fit. */
 #define KILN_PNG_MAX_WHOLE_BYTES (96 * KILN_MIB)
 
 /* A plain file stores the very samples that it decodes to, row by row: it has no palette,

@@ -25,8 +25,8 @@ void kiln_tiff_close(struct kiln_tiff *tiff);
 /* Turns the problem that libtiff reported into an error. */
 enum kiln_status kiln_tiff_fail(const struct kiln_tiff *tiff, struct kiln_error *err);
 
-/* Previews and masks, which some files keep among their pages, are not counted. What a cut took
- * counts as one page unless `is_lenient`, so that a job which comes to it fails. */
+/* Previews and masks, which some files keep among their pages, are not counted. The missing end of
+ * a truncated file counts as one page unless `is_lenient`, so that a job which reaches it fails. */
 uint32_t kiln_tiff_count_pages(struct kiln_span file, bool is_lenient);
 
 /* Gives the offset of a page's directory. Refuses camera raw files, and more metadata than libtiff

@@ -51,7 +51,7 @@ kiln_vp8_choose(struct kiln_vp8_reader *reader, uint64_t probability, uint32_t n
     if (__builtin_expect(reader->spare_bits < 0, 0))
         kiln_vp8_refill(reader);
     uint64_t rounding = (256 - probability) << 48;
-    __asm__("" : "+r"(rounding)); /* keeps its arithmetic off the range's chain */
+    __asm__("" : "+r"(rounding)); /* so it is computed without waiting for the range */
     uint64_t range = (reader->range * probability + rounding) & UINT64_C(255) << 56;
     uint64_t upper = (reader->range << 8) - range;
     uint64_t value = reader->value;

@@ -3,7 +3,7 @@
  *
  * NVIDIA's driver runs one call at a time, and calls take twice as long when threads take turns. It
  * also spoils both of OpenCL's ways to await an event: a callback comes up to 20 ms late, and a
- * blocking wait spins. So the thread asks after pending events between short sleeps, and sleeps
+ * blocking wait spins. So the thread polls pending events between short sleeps, and sleeps
  * outright while there are none. */
 #ifndef KILN_CORE_DEVICE_OPENCL_FEEDER_H
 #define KILN_CORE_DEVICE_OPENCL_FEEDER_H

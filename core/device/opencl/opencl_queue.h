@@ -1,4 +1,4 @@
-/* A command queue whose commands are written down first, so that another thread can issue them. One
+/* A command queue whose commands are recorded first, so that another thread can issue them. One
  * thread uses a queue at a time. */
 #ifndef KILN_CORE_DEVICE_OPENCL_QUEUE_H
 #define KILN_CORE_DEVICE_OPENCL_QUEUE_H

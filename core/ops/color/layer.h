@@ -9,8 +9,7 @@
 struct kiln_op_cost kiln_layer_cost(const struct kiln_op_plan *step, struct kiln_shape visible,
                                     const struct kiln_layer_placing *placement);
 
-/* The result has the planned channels. Without a buffer, `visible` is a layer that does not show.
- */
+/* The result has the planned channels. `visible` has no buffer if nothing of the layer shows. */
 struct kiln_image kiln_layer_apply(const struct kiln_op_run *run, struct kiln_image visible,
                                    const struct kiln_layer_placing *placement, double opacity);
 

@@ -4,7 +4,7 @@
 
 #include "core/base/util.h"
 
-/* In source pixels to an output pixel. */
+/* Source pixels for each output pixel. */
 static double step(const struct kiln_resize_axis *axis)
 {
     return axis->extent / (double)axis->scaled;

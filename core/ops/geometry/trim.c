@@ -84,7 +84,8 @@ struct trimmed_axis {
     uint32_t start, length;
 };
 
-/* The content reaches so far from the side's end, and from its start. */
+/* The content starts `back` pixels before the side's end, and ends `forth` pixels after its start.
+ */
 static struct trimmed_axis trim_axis(uint32_t side, uint32_t back, uint32_t forth, bool is_equal)
 {
     if (is_equal)
