@@ -45,8 +45,7 @@ enum kiln_status kiln_canvas_begin(struct kiln_canvas *canvas, struct kiln_shape
     if (is_first && kiln_bitmap_create(shape, &canvas->shown, err) != KILN_OK)
         return err->status;
     if (is_first)
-        kiln_copy_area(NULL, &canvas->shown,
-                       (struct kiln_rectangle){0, 0, shape.width, shape.height});
+        kiln_copy_area(NULL, &canvas->shown, kiln_whole_area(shape));
     else if (canvas->patch.disposal != KILN_DISPOSAL_KEEP)
         kiln_copy_area(canvas->patch.disposal == KILN_DISPOSAL_RESTORE ? &canvas->saved : NULL,
                        &canvas->shown, canvas->patch.area);

@@ -25,8 +25,8 @@ void kiln_changes_destroy(struct kiln_frame_changes *changes);
 
 static inline uint64_t kiln_changes_bytes(struct kiln_shape frame)
 {
-    struct kiln_rectangle whole = {0, 0, frame.width, frame.height};
-    return kiln_shape_bytes(frame) + kiln_shape_bytes(kiln_patch_shape(frame, whole));
+    return kiln_shape_bytes(frame) +
+           kiln_shape_bytes(kiln_patch_shape(frame, kiln_whole_area(frame)));
 }
 
 #endif

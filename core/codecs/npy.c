@@ -240,7 +240,7 @@ static enum kiln_status decode(struct kiln_span file, const struct kiln_decode_o
         return status;
     bool is_whole = count_stored_pixels(&array) >= kiln_shape_pixels(array.shape);
     if (!is_whole)
-        kiln_fill_gray(pixels, kiln_rows_from(pixels, 0));
+        kiln_fill_gray(pixels, kiln_whole_area(pixels->shape));
     if (is_whole && array.type == &sample_types[array.shape.depth] && !array.big_endian &&
         !array.fortran_order) {
         size_t row_bytes = kiln_row_bytes(array.shape);

@@ -235,7 +235,7 @@ static enum kiln_status decode(struct kiln_span file, const struct kiln_decode_o
         return err->status;
     assert(layout.samples.data);
     if (options->lenient)
-        kiln_fill_gray(pixels, kiln_rows_from(pixels, 0));
+        kiln_fill_gray(pixels, kiln_whole_area(pixels->shape));
     uint32_t rows = 0;
     while (rows < layout.shape.height && take_row(&layout, stored_row(pixels, rows)))
         rows++;

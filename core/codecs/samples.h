@@ -53,9 +53,9 @@ void kiln_clear_around(const struct kiln_bitmap *pixels, struct kiln_rectangle f
 /* Opaque and half way to white, for the pixels that a damaged file lacks. */
 void kiln_fill_gray(const struct kiln_bitmap *pixels, struct kiln_rectangle area);
 
-static inline struct kiln_rectangle kiln_rows_from(const struct kiln_bitmap *pixels, uint32_t top)
+static inline struct kiln_rectangle kiln_whole_area(struct kiln_shape shape)
 {
-    return (struct kiln_rectangle){0, top, pixels->shape.width, pixels->shape.height - top};
+    return (struct kiln_rectangle){0, 0, shape.width, shape.height};
 }
 
 /* Each makes premultiplied alpha, which follows the colours, straight. The depth is not s16. */

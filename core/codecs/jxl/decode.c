@@ -178,8 +178,7 @@ static void describe(const JxlBasicInfo *info, struct kiln_span file, struct kil
         header->reader_bytes = header->working_bytes + SAVED_FRAMES * planes;
 }
 
-/* The frames' pixels are skipped. Damage counts as a frame, so that a job which comes to it fails.
- */
+/* The frames' pixels are skipped. Damage counts as a frame, so a job that reaches it fails. */
 static uint32_t count_frames(const struct jxl_input *input, bool is_lenient)
 {
     if (!input->info.have_animation)
@@ -234,7 +233,7 @@ static enum kiln_status read_frame(void *state, const struct kiln_decode_options
                                                kiln_shape_bytes(pixels->shape)) != JXL_DEC_SUCCESS)
         return explain(event, err);
     if (options->lenient)
-        kiln_fill_gray(pixels, kiln_rows_from(pixels, 0));
+        kiln_fill_gray(pixels, kiln_whole_area(pixels->shape));
     event = advance(input);
     if (event == JXL_DEC_NEED_MORE_INPUT && options->lenient)
         input->lib.JxlDecoderFlushImage(input->decoder);

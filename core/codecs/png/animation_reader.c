@@ -63,7 +63,7 @@ void kiln_png_describe_animation(struct kiln_span file, struct kiln_span control
     if (header->frames > 1 && (coverage.needs_alpha || !saw_all) && !kiln_has_alpha(header->shape))
         header->shape.channels++;
     /* The canvas, what a patch will restore, and the patch. */
-    struct kiln_rectangle whole = {0, 0, header->shape.width, header->shape.height};
+    struct kiln_rectangle whole = kiln_whole_area(header->shape);
     header->reader_bytes = 2 * kiln_shape_bytes(header->shape) +
                            kiln_shape_bytes(kiln_patch_shape(header->shape, whole));
 }

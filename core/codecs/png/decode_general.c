@@ -218,7 +218,7 @@ static enum kiln_status decode(struct kiln_span file, struct kiln_span chunks, b
         read_colors(file, &reader, err) != KILN_OK)
         return err->status;
     if (options->lenient)
-        kiln_fill_gray(pixels, kiln_rows_from(pixels, 0));
+        kiln_fill_gray(pixels, kiln_whole_area(pixels->shape));
     struct kiln_error fault;
     enum kiln_status status = kiln_png_data_open(&reader.data, chunks, is_patch, options, &fault);
     if (status == KILN_OK)

@@ -55,7 +55,7 @@ static enum kiln_status write_still(const struct kiln_png_indexer *indexer,
 {
     struct kiln_bytes packed = {0};
     kiln_png_append_start(out, pixels->shape, &indexer->table, options);
-    pack(indexer, pixels, kiln_rows_from(pixels, 0), options, &packed);
+    pack(indexer, pixels, kiln_whole_area(pixels->shape), options, &packed);
     append_data(out, kiln_bytes_span(&packed), options->stop);
     kiln_png_append_chunk(out, "IEND", "", 0);
     return finish(&packed, out, options->stop, err);

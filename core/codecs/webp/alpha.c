@@ -4,12 +4,11 @@
  * libwebp makes it as it makes any lossless file, in a codec process. */
 #include "core/codecs/webp/alpha.h"
 
+#include "core/codecs/webp/riff.h"
 #include "core/codecs/webp/webp.h"
 
 enum {
     ALPHA_EFFORT = 3, /* about what libwebp spends on the alpha of its own lossy files */
-    RIFF_HEADER_BYTES = 12,
-    CHUNK_HEADER_BYTES = 8,
     LOSSLESS_HEADER_BYTES = 5,
     HAS_ALPHA = 0x10,
     IS_COMPRESSED = 1,
@@ -50,42 +49,34 @@ static bool copy_alpha(const struct kiln_bitmap *picture, const struct kiln_bitm
 /* Empty unless the file is one lossless chunk. */
 static struct kiln_span lossless_stream(struct kiln_span file)
 {
-    struct kiln_span data = kiln_span_after(file, RIFF_HEADER_BYTES + CHUNK_HEADER_BYTES);
-    if (data.size == 0 || !KILN_SPAN_HAS(file, RIFF_HEADER_BYTES, "VP8L"))
+    struct kiln_span data =
+        kiln_span_after(file, KILN_RIFF_HEADER_BYTES + KILN_RIFF_CHUNK_HEADER_BYTES);
+    if (data.size == 0 || !KILN_SPAN_HAS(file, KILN_RIFF_HEADER_BYTES, "VP8L"))
         return (struct kiln_span){0};
-    data.size = KILN_MIN(data.size, kiln_load_le32(file.data + RIFF_HEADER_BYTES + 4));
+    data.size = KILN_MIN(data.size, kiln_load_le32(file.data + KILN_RIFF_HEADER_BYTES + 4));
     return kiln_span_after(data, LOSSLESS_HEADER_BYTES);
-}
-
-/* Hosts are little-endian. */
-static void append_number(struct kiln_bytes *out, size_t value, size_t bytes)
-{
-    kiln_bytes_append(out, &value, bytes);
 }
 
 static void append_joined(struct kiln_span plain, struct kiln_span stream, struct kiln_shape shape,
                           struct kiln_bytes *out)
 {
-    const size_t features_bytes = 10;
-    size_t alpha_bytes = 1 + stream.size;
-    struct kiln_span frame = kiln_span_after(plain, RIFF_HEADER_BYTES);
-    kiln_bytes_append(out, "RIFF", 4);
-    append_number(out,
-                  4 + 2 * CHUNK_HEADER_BYTES + features_bytes + kiln_round_up(alpha_bytes, 2) +
-                      frame.size,
-                  4);
-    kiln_bytes_append(out, "WEBPVP8X", 8);
-    append_number(out, features_bytes, 4);
-    append_number(out, HAS_ALPHA, 4);
-    append_number(out, shape.width - 1, 3);
-    append_number(out, shape.height - 1, 3);
+    size_t riff = kiln_riff_begin_chunk(out, "RIFF");
+    kiln_bytes_append(out, "WEBP", 4);
 
-    kiln_bytes_append(out, "ALPH", 4);
-    append_number(out, alpha_bytes, 4);
-    append_number(out, IS_COMPRESSED, 1);
+    size_t features = kiln_riff_begin_chunk(out, "VP8X");
+    kiln_riff_append_number(out, HAS_ALPHA, 4);
+    kiln_riff_append_number(out, shape.width - 1, 3);
+    kiln_riff_append_number(out, shape.height - 1, 3);
+    kiln_riff_end_chunk(out, features);
+
+    size_t alpha = kiln_riff_begin_chunk(out, "ALPH");
+    kiln_riff_append_number(out, IS_COMPRESSED, 1);
     kiln_bytes_append(out, stream.data, stream.size);
-    append_number(out, 0, alpha_bytes % 2);
+    kiln_riff_end_chunk(out, alpha);
+
+    struct kiln_span frame = kiln_span_after(plain, KILN_RIFF_HEADER_BYTES);
     kiln_bytes_append(out, frame.data, frame.size);
+    kiln_riff_end_chunk(out, riff);
 }
 
 enum kiln_status kiln_webp_add_alpha(struct kiln_bytes *file, const struct kiln_bitmap *picture,

@@ -5,24 +5,15 @@
 #define KILN_CORE_CODECS_WEBP_ANIMATION_H
 
 #include "core/codecs/frames.h"
+#include "core/codecs/webp/riff.h"
 #include "core/codecs/webp/webp.h"
 
 enum {
-    KILN_RIFF_HEADER_BYTES = 12,
-    KILN_RIFF_CHUNK_HEADER_BYTES = 8,
     KILN_ANMF_FIELD_BYTES = 16,
     KILN_ANMF_CLEARS = 1,
     KILN_ANMF_REPLACES = 2,
     KILN_WEBP_TICK_US = 1000,
 };
-
-struct kiln_riff_chunk {
-    const uint8_t *name;
-    struct kiln_span content; /* as much of it as there is */
-};
-
-/* False at the end of *rest. */
-bool kiln_riff_take_chunk(struct kiln_span *rest, struct kiln_riff_chunk *chunk);
 
 /* Completes a header that has its canvas's size, if the file is an animation. */
 void kiln_webp_describe_animation(struct kiln_span file, struct kiln_header *header);

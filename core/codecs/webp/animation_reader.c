@@ -9,18 +9,6 @@ struct webp_reader {
     struct kiln_canvas canvas;
 };
 
-bool kiln_riff_take_chunk(struct kiln_span *rest, struct kiln_riff_chunk *chunk)
-{
-    if (rest->size < KILN_RIFF_CHUNK_HEADER_BYTES)
-        return false;
-    uint32_t size = kiln_load_le32(rest->data + 4);
-    *chunk =
-        (struct kiln_riff_chunk){rest->data, kiln_span_after(*rest, KILN_RIFF_CHUNK_HEADER_BYTES)};
-    *rest = kiln_span_after(chunk->content, kiln_round_up(size, 2));
-    chunk->content.size = KILN_MIN(chunk->content.size, size);
-    return true;
-}
-
 static struct kiln_span chunks_of(struct kiln_span file)
 {
     file.size =

@@ -15,73 +15,42 @@ struct webp_writer {
     int64_t owed_us;
 };
 
-static void append_number(struct kiln_bytes *file, uint32_t value, size_t bytes)
-{
-    kiln_bytes_append(file, &value, bytes);
-}
-
-/* Returns where the chunk starts, for `end_chunk`. */
-static size_t begin_chunk(struct kiln_bytes *file, const char name[4])
-{
-    size_t start = file->size;
-    kiln_bytes_append(file, name, 4);
-    append_number(file, 0, 4);
-    return start;
-}
-
-static void end_chunk(struct kiln_bytes *file, size_t start)
-{
-    if (file->failed)
-        return;
-    uint32_t size = (uint32_t)(file->size - start - KILN_RIFF_CHUNK_HEADER_BYTES);
-    memcpy(file->data + start + 4, &size, sizeof size);
-    append_number(file, 0, size % 2);
-}
-
-static void append_chunk(struct kiln_bytes *file, const char name[4], struct kiln_span content)
-{
-    if (content.size == 0)
-        return;
-    size_t start = begin_chunk(file, name);
-    kiln_bytes_append(file, content.data, content.size);
-    end_chunk(file, start);
-}
-
 static void append_start(struct kiln_bytes *file, struct kiln_shape shape, uint32_t plays,
                          const struct kiln_encode_options *options)
 {
-    begin_chunk(file, "RIFF");
+    kiln_riff_begin_chunk(file, "RIFF");
     kiln_bytes_append(file, "WEBP", 4);
-    size_t start = begin_chunk(file, "VP8X");
-    append_number(file,
-                  ANIMATION_FLAG | (options->icc.size ? ICCP_FLAG : 0) |
-                      (options->exif.size ? EXIF_FLAG : 0) | (options->xmp.size ? XMP_FLAG : 0),
-                  4);
-    append_number(file, shape.width - 1, 3);
-    append_number(file, shape.height - 1, 3);
-    end_chunk(file, start);
-    append_chunk(file, "ICCP", options->icc);
-    start = begin_chunk(file, "ANIM");
-    append_number(file, 0, 4); /* a transparent background */
-    append_number(file, KILN_MIN(plays, UINT16_MAX), 2);
-    end_chunk(file, start);
+    size_t start = kiln_riff_begin_chunk(file, "VP8X");
+    kiln_riff_append_number(file,
+                            ANIMATION_FLAG | (options->icc.size ? ICCP_FLAG : 0) |
+                                (options->exif.size ? EXIF_FLAG : 0) |
+                                (options->xmp.size ? XMP_FLAG : 0),
+                            4);
+    kiln_riff_append_number(file, shape.width - 1, 3);
+    kiln_riff_append_number(file, shape.height - 1, 3);
+    kiln_riff_end_chunk(file, start);
+    kiln_riff_append_chunk(file, "ICCP", options->icc);
+    start = kiln_riff_begin_chunk(file, "ANIM");
+    kiln_riff_append_number(file, 0, 4); /* a transparent background */
+    kiln_riff_append_number(file, KILN_MIN(plays, UINT16_MAX), 2);
+    kiln_riff_end_chunk(file, start);
 }
 
 /* `still` is a whole file of the patch's pixels. */
 static void append_frame(struct kiln_bytes *file, const struct kiln_patch *patch, uint32_t ticks,
                          struct kiln_span still)
 {
-    size_t start = begin_chunk(file, "ANMF");
+    size_t start = kiln_riff_begin_chunk(file, "ANMF");
     struct kiln_rectangle area = patch->area;
     const uint32_t fields[] = {area.x / 2, area.y / 2, area.width - 1, area.height - 1, ticks};
     for (size_t i = 0; i < KILN_COUNT(fields); i++)
-        append_number(file, fields[i], 3);
-    append_number(file, patch->blends ? 0 : KILN_ANMF_REPLACES, 1);
+        kiln_riff_append_number(file, fields[i], 3);
+    kiln_riff_append_number(file, patch->blends ? 0 : KILN_ANMF_REPLACES, 1);
     struct kiln_span rest = kiln_span_after(still, KILN_RIFF_HEADER_BYTES);
     for (struct kiln_riff_chunk chunk; kiln_riff_take_chunk(&rest, &chunk);)
         if (memcmp(chunk.name, "VP8X", 4) != 0)
-            append_chunk(file, (const char *)chunk.name, chunk.content);
-    end_chunk(file, start);
+            kiln_riff_append_chunk(file, (const char *)chunk.name, chunk.content);
+    kiln_riff_end_chunk(file, start);
     if (patch->has_alpha && !file->failed)
         file->data[VP8X_FLAGS_OFFSET] |= ALPHA_FLAG;
 }
@@ -113,9 +82,9 @@ static enum kiln_status add(void *state, const struct kiln_frame *frame,
     kiln_bytes_free(&still);
 
     if (kiln_frame_is_last(frame)) {
-        append_chunk(file, "EXIF", options->exif);
-        append_chunk(file, "XMP ", options->xmp);
-        end_chunk(file, 0);
+        kiln_riff_append_chunk(file, "EXIF", options->exif);
+        kiln_riff_append_chunk(file, "XMP ", options->xmp);
+        kiln_riff_end_chunk(file, 0);
     }
     if (status == KILN_OK && file->size >= UINT32_MAX)
         return kiln_fail_too_large(

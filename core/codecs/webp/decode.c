@@ -134,7 +134,7 @@ enum kiln_status kiln_webp_read_header(struct kiln_span file, struct kiln_header
 static VP8StatusCode decode_what_there_is(const WebPIterator *frame, WebPDecoderConfig *config,
                                           const struct kiln_bitmap *pixels)
 {
-    kiln_fill_gray(pixels, kiln_rows_from(pixels, 0));
+    kiln_fill_gray(pixels, kiln_whole_area(pixels->shape));
     WebPIDecoder *decoder = WebPIDecode(NULL, 0, config);
     if (!decoder)
         return VP8_STATUS_OUT_OF_MEMORY;

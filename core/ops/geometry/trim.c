@@ -84,8 +84,7 @@ struct trimmed_axis {
     uint32_t start, length;
 };
 
-/* The content starts `back` pixels before the side's end, and ends `forth` pixels after its start.
- */
+/* The content starts `back` pixels before the side's end, and ends `forth` after its start. */
 static struct trimmed_axis trim_axis(uint32_t side, uint32_t back, uint32_t forth, bool is_equal)
 {
     if (is_equal)
