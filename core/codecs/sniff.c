@@ -197,7 +197,9 @@ static enum kiln_status explain_text(struct kiln_span text, struct kiln_error *e
     if (is_base64(text))
         return fail_not_image(err, "base64 text, which Kiln does not decode");
     if (KILN_SPAN_HAS(text, 0, "http://") || KILN_SPAN_HAS(text, 0, "https://"))
-        return fail_not_image(err, "a URL, and Kiln fetches nothing");
+        return kiln_fail(err, KILN_UNSUPPORTED_FORMAT,
+                         "The upload is a URL, not an image. To have Kiln fetch it, give it as the "
+                         "parameter 'source' instead.");
     if (KILN_SPAN_HAS(text, 0, "[object "))
         return fail_not_image(err, "a JavaScript object that was turned into a string");
     if (is_one_of(text.data[0], "{["))

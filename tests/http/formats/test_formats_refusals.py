@@ -36,7 +36,7 @@ NOT_IMAGES = [
     (415, "file name", "/home/zoë/My Photos/cat".encode()),
     (415, "file name", b"C:\\Users\\me\\BMW.jpeg\r\n"),
     (415, "file name", b"BMW.jpg"),
-    (415, "URL", b"https://example.com/cat.jpg"),
+    (415, "'source'", b"https://example.com/cat.jpg"),
     (415, "JavaScript", b"[object File]"),
     (415, "read as text", JPEG.decode(errors="replace").encode()),
     (415, "HTML", b"<!DOCTYPE html><html><body>Not found<svg/></body></html>"),
