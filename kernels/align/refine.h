@@ -33,13 +33,12 @@ struct kiln_feature_match {
 };
 
 #ifdef KILN_HOST_COMPILER
-/* Buffers: the image's levels, features and tally, and the patches. A group takes a feature. This
- * frees the levels for those of `next`. */
+/* Buffers: the image's levels, features and tally, and the patches. A group takes a feature. The
+ * patches are copies, so that `next` can reuse the memory of the image's levels. */
 extern const struct kiln_kernel kiln_kernel_cut_patches;
 /* Buffers: the image's patches and features; the levels, features and tally of `next`; the sorted
  * claims, the picks and the matches. A group takes a claim. */
 extern const struct kiln_kernel kiln_kernel_refine_matches;
-
 #endif
 
 struct kiln_match_side {
@@ -157,7 +156,8 @@ KILN_INLINE void kiln_match_factor(KILN_LOCAL struct kiln_match_work *work)
     }
 }
 
-/* Turns the sums into each term's share, and notes how much the first three explain. */
+/* Replaces the sums with the terms' coefficients. The likeness is the share of the variance that
+ * the first three terms explain. */
 KILN_INLINE void kiln_match_solve(KILN_LOCAL struct kiln_match_work *work)
 {
     KILN_LOCAL float *sums = work->sums;

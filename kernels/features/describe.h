@@ -28,7 +28,7 @@ struct kiln_feature {
     struct kiln_axes axes; /* of its descriptor, in steps of half of `size` */
     uint32_t keypoint;     /* its number, which the features of its two directions share */
     uint32_t level;
-    uint32_t squares;    /* the sum of those of the descriptor's bytes */
+    uint32_t squares;    /* the descriptor's squared length */
     uint32_t padding[2]; /* lets descriptors be read as quads */
     uint8_t descriptor[KILN_DESCRIPTOR_BYTES];
 };

@@ -91,12 +91,12 @@ KILN_INLINE struct kiln_octave kiln_octave_at(struct kiln_scale_space space, uin
 }
 
 /* In 8-bit levels, and black in place of NaN and infinity. The offset keeps the tails of blurs from
- * becoming subnormal, and the limit keeps squares finite. */
+ * becoming subnormal, and the limit keeps squares finite without clipping 32-bit counts. */
 KILN_INLINE float kiln_base_sample(KILN_GLOBAL const uint8_t *image, struct kiln_shape shape,
                                    int32_t x, int32_t y)
 {
     const float offset = 16.0F;
-    const float limit = 1e6F;
+    const float limit = 1e10F;
     float black = kiln_depth_min(shape.depth);
     float value =
         kiln_sample_load(image + kiln_row_offset(shape, kiln_clamp_index(y, shape.height)),

@@ -2,10 +2,10 @@
 
 #include "core/ops/analysis/sort.h"
 
-/* Of the base. An image is doubled if that fits, and shrunk until it does. */
+/* An image is doubled if the result has no more pixels than this, or else shrunk until it fits. */
 #define MAX_BASE_PIXELS (1U << 22)
 
-/* In the image's own steps. Rounding a smooth slope to them gives about a third of this. */
+/* In 8-bit or 16-bit levels. Quantising a smooth slope gives false extrema of a third of this. */
 #define LEAST_CONTRAST 0.2F
 
 enum kiln_status kiln_features_check(const struct kiln_op_plan *step, int32_t max_features,
@@ -78,7 +78,7 @@ struct kiln_op_cost kiln_features_cost(struct kiln_shape image, struct kiln_shap
     };
 }
 
-/* Each level adds to its source's blur of one pixel. */
+/* The source is already blurred by one pixel, so each level adds only the rest of its variance. */
 static void set_weights(struct kiln_octave_params *p)
 {
     const float log2_e = 1.44269504F;

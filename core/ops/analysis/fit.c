@@ -20,32 +20,37 @@
 #define LOCAL_INLIERS 96
 #define FINAL_STEPS 6
 
-struct fit_image {
+struct fit_projection {
     double x, y;
     double depth; /* the projective divisor, which is positive in front of the horizon */
 };
 
-static struct fit_image project(const struct kiln_map *map, const struct kiln_point_pair *pair)
+static struct fit_projection project(const struct kiln_map *map, const struct kiln_point_pair *pair)
 {
     const double(*m)[3] = map->rows;
     double depth = m[2][0] * pair->x + m[2][1] * pair->y + m[2][2];
     double scale = 1 / depth;
-    return (struct fit_image){(m[0][0] * pair->x + m[0][1] * pair->y + m[0][2]) * scale,
-                              (m[1][0] * pair->x + m[1][1] * pair->y + m[1][2]) * scale, depth};
+    return (struct fit_projection){(m[0][0] * pair->x + m[0][1] * pair->y + m[0][2]) * scale,
+                                   (m[1][0] * pair->x + m[1][1] * pair->y + m[1][2]) * scale,
+                                   depth};
 }
 
-static double squared_error(struct fit_image image, const struct kiln_point_pair *pair)
+static double squared_error(struct fit_projection image, const struct kiln_point_pair *pair)
 {
     double dx = image.x - pair->to_x;
     double dy = image.y - pair->to_y;
     return image.depth > 0 ? dx * dx + dy * dy : INFINITY;
 }
 
+double kiln_fit_squared_error(const struct kiln_map *map, const struct kiln_point_pair *pair)
+{
+    return squared_error(project(map, pair), pair) * pair->weight;
+}
+
 bool kiln_fit_is_inlier(const struct kiln_fit_problem *problem, const struct kiln_map *map,
                         uint32_t index)
 {
-    const struct kiln_point_pair *pair = &problem->pairs[index];
-    return squared_error(project(map, pair), pair) * pair->weight <
+    return kiln_fit_squared_error(map, &problem->pairs[index]) <
            problem->max_error * problem->max_error;
 }
 
@@ -72,7 +77,7 @@ static void add_row(struct fit_equations *equations, const double row[MAX_UNKNOW
 
 /* A homography is linearised at `image`, so that solving is a Gauss-Newton step. */
 static void add_pair(struct fit_equations *equations, const struct kiln_point_pair *pair,
-                     struct fit_image image, double weight)
+                     struct fit_projection image, double weight)
 {
     if (!equations->origin) {
         equations->origin = pair;
@@ -164,7 +169,7 @@ static double reweight(const struct kiln_fit_problem *problem, uint32_t stride, 
     double errors = 0;
     for (uint32_t i = 0; i < problem->count; i += stride) {
         const struct kiln_point_pair *pair = &problem->pairs[i];
-        struct fit_image image = project(map, pair);
+        struct fit_projection image = project(map, pair);
         double error = squared_error(image, pair) * pair->weight;
         if (!(error < cutoff))
             continue;
@@ -176,7 +181,7 @@ static double reweight(const struct kiln_fit_problem *problem, uint32_t stride, 
     return solve(&equations, map) ? errors / total : cutoff;
 }
 
-static struct kiln_motion summarize(const struct kiln_fit_problem *problem, struct kiln_map map)
+struct kiln_motion kiln_fit_assess(const struct kiln_fit_problem *problem, struct kiln_map map)
 {
     double last = fabs(map.rows[2][2]);
     for (int i = 0; i < 9 && last > 0; i++)
@@ -207,7 +212,7 @@ struct kiln_motion kiln_fit_refine(const struct kiln_fit_problem *problem,
         double mean = reweight(problem, 1, cutoff, &map);
         cutoff = KILN_CLAMP(cutoff_per_mean * mean, limit / 64, 2 * limit);
     }
-    return summarize(problem, map);
+    return kiln_fit_assess(problem, map);
 }
 
 struct fit_candidate {
@@ -228,8 +233,7 @@ static struct fit_candidate score(const struct kiln_fit_problem *problem,
     double limit = problem->max_error * problem->max_error;
     uint32_t stride = scoring_stride(problem);
     for (uint32_t i = 0; i < problem->count; i += stride) {
-        const struct kiln_point_pair *pair = &problem->pairs[i];
-        double error = squared_error(project(map, pair), pair) * pair->weight;
+        double error = kiln_fit_squared_error(map, &problem->pairs[i]);
         if (error < limit) {
             candidate.support += 1 - error / limit;
             candidate.inliers++;
@@ -284,7 +288,8 @@ static bool try_sample(const struct kiln_fit_problem *problem, uint32_t pool, ui
             return false;
     struct fit_equations equations = {.model = problem->model};
     for (uint32_t i = 0; i < size; i++)
-        add_pair(&equations, sample[i], (struct fit_image){sample[i]->to_x, sample[i]->to_y, 1}, 1);
+        add_pair(&equations, sample[i],
+                 (struct fit_projection){sample[i]->to_x, sample[i]->to_y, 1}, 1);
     return solve(&equations, map);
 }
 

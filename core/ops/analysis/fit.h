@@ -45,6 +45,12 @@ struct kiln_motion kiln_fit_robust(const struct kiln_fit_problem *problem);
 struct kiln_motion kiln_fit_refine(const struct kiln_fit_problem *problem,
                                    const struct kiln_map *start);
 
+/* Counts a map's inliers, and scales it so that its last element is 1, -1 or 0. */
+struct kiln_motion kiln_fit_assess(const struct kiln_fit_problem *problem, struct kiln_map map);
+
+/* Weighted, and infinite for a pair that lies behind the map's horizon. */
+double kiln_fit_squared_error(const struct kiln_map *map, const struct kiln_point_pair *pair);
+
 bool kiln_fit_is_inlier(const struct kiln_fit_problem *problem, const struct kiln_map *map,
                         uint32_t index);
 

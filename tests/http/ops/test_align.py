@@ -64,6 +64,13 @@ def test_each_model_finds_its_motion(server, model, truth):
     assert ((a, b) == (1, 0)) == (model == "translation")
 
 
+@pytest.mark.parametrize(("depth", "step", "black"), [("u2", 1, 60000), ("f4", 2**24, 0)])
+def test_samples_may_have_any_range(server, depth, step, black):
+    first, second = (image.astype(depth) * step + black for image in (PAIR.first, PAIR.second))
+    pair = Pair(first.astype(depth), second.astype(depth), PAIR.truth)
+    assert error_of(server, pair, max_features=150) < 0.15
+
+
 def test_a_model_that_cannot_hold_the_motion_finds_none(server):
     pair = moved(SCENE, view(SCENE.shape, 40))
     assert not align(server, pair, model="translation", max_features=200)["found"]
