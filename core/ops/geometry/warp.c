@@ -147,9 +147,10 @@ static enum kiln_status adopt(const void *findings, struct kiln_bytes *arguments
 {
     const struct kiln_align_findings *alignment = findings;
     if (!alignment->found) {
-        kiln_fail(err, KILN_INVALID_IMAGE,
-                  "'align' found no motion from the image to 'next', so there is nothing to warp "
-                  "by. The pictures must overlap, have detail, and suit its model.");
+        kiln_fail(
+            err, KILN_INVALID_IMAGE,
+            "'align' found no transform from the image to 'next', so there is nothing to warp "
+            "by. The pictures must overlap, have detail, and suit its model.");
         return kiln_error_blame(err, "matrix");
     }
     struct warp_args *args = (struct warp_args *)arguments->data;

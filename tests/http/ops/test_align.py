@@ -198,7 +198,7 @@ def test_every_frame_moves_as_the_first_does(server, first_steps):
 
 def test_warp_fails_if_nothing_was_found(server):
     reply = server.pipeline([ALIGN, WARP], SCENE, {"next": photo(128, 96, seed=1)})
-    assert "'align' found no motion" in reply.problem(422, "invalid_image")["detail"]
+    assert "'align' found no transform" in reply.problem(422, "invalid_image")["detail"]
 
 
 @pytest.mark.parametrize(
