@@ -22,18 +22,17 @@ struct refine_row {
     float factor;      /* of a sweep */
 };
 
-typedef void visit_pixel(const struct refine_row *row, struct kiln_flow_cell cell);
-
-KILN_INLINE void visit_row(const struct refine_row *row, visit_pixel *visit)
-{
-    int32_t last = (int32_t)row->p.level.width - 1;
-    struct kiln_flow_cell first = kiln_flow_cell_at(row->p.level, 0, row->y);
-    visit(row, first);
-    INDEPENDENT
-    for (int32_t x = 1; x < last; x++)
-        visit(row, (struct kiln_flow_cell){x, row->y, -1, 1, first.up, first.down});
-    visit(row, kiln_flow_cell_at(row->p.level, last, row->y));
-}
+/* A macro, as GCC 14 cannot inline `visit` through a pointer into the AVX2 copy. */
+#define VISIT_ROW(row, visit)                                                                      \
+    do {                                                                                           \
+        int32_t last = (int32_t)(row)->p.level.width - 1;                                          \
+        struct kiln_flow_cell first = kiln_flow_cell_at((row)->p.level, 0, (row)->y);              \
+        visit(row, first);                                                                         \
+        INDEPENDENT                                                                                \
+        for (int32_t x = 1; x < last; x++)                                                         \
+            visit(row, (struct kiln_flow_cell){x, (row)->y, -1, 1, first.up, first.down});         \
+        visit(row, kiln_flow_cell_at((row)->p.level, last, (row)->y));                             \
+    } while (0)
 
 KILN_INLINE struct refine_row row_of(const struct kiln_cpu_call *call, size_t buffers, int32_t y)
 {
@@ -124,7 +123,7 @@ static void flow_warp(const struct kiln_cpu_call *call)
 {
     for (int32_t y = 0; y < height_of(call) && !kiln_should_stop(call->stop); y++) {
         const struct refine_row row = row_of(call, 3, y);
-        visit_row(&row, tie_pixel);
+        VISIT_ROW(&row, tie_pixel);
         const float *next = (const float *)call->buffers[0] + row.p.level.plane;
         int32_t width = (int32_t)row.p.level.width;
         for (int32_t left = 0; left < width; left += RUN_PIXELS)
@@ -144,7 +143,7 @@ static void flow_linearise(const struct kiln_cpu_call *call)
 {
     for (int32_t y = 0; y < height_of(call) && !kiln_should_stop(call->stop); y++) {
         const struct refine_row row = row_of(call, 5, y);
-        visit_row(&row, linearise_pixel);
+        VISIT_ROW(&row, linearise_pixel);
     }
 }
 
@@ -177,7 +176,7 @@ static void sweep_row(const struct kiln_cpu_call *call, int32_t sweep, int32_t y
     row.buffers[0] = sweep % 2 ? result : given;
     row.buffers[3] = sweep % 2 ? given : result;
     row.factor = factor;
-    visit_row(&row, relax_pixel);
+    VISIT_ROW(&row, relax_pixel);
 }
 
 _Static_assert(KILN_FLOW_SWEEPS % 2 == 1, "The last sweep must write the new field");
