@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "core/base/util.h"
-
 #define MAX_TRIALS 20000
 #define FALLBACK_TRIALS 2000 /* a similarity's samples are smaller, so more of them are right */
 
