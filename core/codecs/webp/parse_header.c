@@ -4,8 +4,6 @@
 
 enum {
     TAG_BYTES = 10,
-    MAX_CHROMA_DC_STEP = 132,
-    MAX_FILTER_LEVEL = 63,
 };
 
 /* What each segment has in place of the frame's quantiser and filter level, or adds to them. */
@@ -61,7 +59,7 @@ static struct kiln_vp8_filter filter_of(int level, int sharpness, bool is_simple
 {
     if (level <= 0)
         return (struct kiln_vp8_filter){0};
-    level = KILN_MIN(level, MAX_FILTER_LEVEL);
+    level = KILN_MIN(level, KILN_VP8_MAX_FILTER_LEVEL);
     int interior = level;
     if (sharpness > 0)
         interior = KILN_MIN(level >> (sharpness > 4 ? 2 : 1), 9 - sharpness);
@@ -89,40 +87,21 @@ static void read_filters(struct kiln_vp8_header *header, const struct vp8_segmen
     }
 }
 
-static uint16_t dc_step(int quantiser)
-{
-    return kiln_vp8_dc_steps[kiln_clamp_index(quantiser, KILN_VP8_QUANTISERS)];
-}
-
-static uint16_t ac_step(int quantiser)
-{
-    return kiln_vp8_ac_steps[kiln_clamp_index(quantiser, KILN_VP8_QUANTISERS)];
-}
-
 static void read_steps(struct kiln_vp8_header *header, const struct vp8_segments *segments)
 {
-    enum {
-        LUMA_DC,
-        Y2_DC,
-        Y2_AC,
-        CHROMA_DC,
-        CHROMA_AC,
-        DELTAS
-    };
     int base = read_literal(&header->modes, 7);
-    int deltas[DELTAS];
-    for (int i = 0; i < DELTAS; i++)
-        deltas[i] = read_optional_signed(&header->modes, 4);
+    int deltas[KILN_VP8_BLOCK_TYPES][2] = {{0}}; /* of DC and of AC */
+    deltas[KILN_VP8_SPLIT_LUMA][0] = read_optional_signed(&header->modes, 4);
+    for (int is_ac = 0; is_ac < 2; is_ac++)
+        deltas[KILN_VP8_Y2][is_ac] = read_optional_signed(&header->modes, 4);
+    for (int is_ac = 0; is_ac < 2; is_ac++)
+        deltas[KILN_VP8_CHROMA][is_ac] = read_optional_signed(&header->modes, 4);
     for (int i = 0; i < KILN_VP8_SEGMENTS; i++) {
         int own = segments->quantisers[i] + (segments->is_absolute ? 0 : base);
-        uint16_t(*steps)[2] = header->frame.steps[i];
-        steps[KILN_VP8_LUMA_AC][1] = steps[KILN_VP8_SPLIT_LUMA][1] = ac_step(own);
-        steps[KILN_VP8_SPLIT_LUMA][0] = dc_step(own + deltas[LUMA_DC]);
-        steps[KILN_VP8_Y2][0] = (uint16_t)(2 * dc_step(own + deltas[Y2_DC]));
-        steps[KILN_VP8_Y2][1] = (uint16_t)KILN_MAX(ac_step(own + deltas[Y2_AC]) * 155 / 100, 8);
-        steps[KILN_VP8_CHROMA][0] =
-            (uint16_t)KILN_MIN(dc_step(own + deltas[CHROMA_DC]), MAX_CHROMA_DC_STEP);
-        steps[KILN_VP8_CHROMA][1] = ac_step(own + deltas[CHROMA_AC]);
+        for (uint32_t type = 0; type < KILN_VP8_BLOCK_TYPES; type++)
+            for (uint32_t is_ac = kiln_vp8_first_place(type); is_ac < 2; is_ac++)
+                header->frame.steps[i][type][is_ac] =
+                    kiln_vp8_step(type, is_ac, own + deltas[type][is_ac]);
     }
 }
 

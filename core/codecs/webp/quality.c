@@ -11,7 +11,6 @@
 
 #define FILTER_LEVEL_PER_STEP 0.2
 #define FILTER_SHARPNESS 1
-#define MAX_FILTER_LEVEL 63
 #define MAX_DELTA 15
 
 /* The step of luma AC in the plain segment that looks like libwebp's quality. */
@@ -86,23 +85,13 @@ static double base_step(int quality, uint32_t type)
     return type == KILN_VP8_CHROMA ? 16 * pow(luma_step(quality) / 16, 0.85) : luma_step(quality);
 }
 
-/* As a decoder derives it (RFC 6386, section 14.1). */
-static int32_t step_of(uint32_t type, bool is_ac, int32_t quantiser)
-{
-    uint32_t index = kiln_clamp_index(quantiser, KILN_VP8_QUANTISERS);
-    int32_t step = is_ac ? kiln_vp8_ac_steps[index] : kiln_vp8_dc_steps[index];
-    if (type == KILN_VP8_Y2)
-        return is_ac ? kiln_greatest(step * 155 / 100, 8) : 2 * step;
-    return type == KILN_VP8_CHROMA && !is_ac ? kiln_least(step, 132) : step;
-}
-
 /* What to add to `from`, within `reach`, for the step nearest to the wanted one. */
 static int32_t find_delta(uint32_t type, bool is_ac, double wanted, int32_t from, int32_t reach)
 {
     int32_t best = 0;
     for (int32_t delta = -reach; delta <= reach; delta++)
-        if (fabs(step_of(type, is_ac, from + delta) - wanted) <
-            fabs(step_of(type, is_ac, from + best) - wanted))
+        if (fabs(kiln_vp8_step(type, is_ac, from + delta) - wanted) <
+            fabs(kiln_vp8_step(type, is_ac, from + best) - wanted))
             best = delta;
     return best;
 }
@@ -115,7 +104,7 @@ static struct kiln_vp8_settings choose_settings(int quality)
         settings.quantisers[i] =
             find_delta(KILN_VP8_LUMA_AC, true, step, 0, KILN_VP8_QUANTISERS - 1);
         settings.filter_levels[i] =
-            kiln_least((int32_t)(FILTER_LEVEL_PER_STEP * step), MAX_FILTER_LEVEL);
+            kiln_least((int32_t)(FILTER_LEVEL_PER_STEP * step), KILN_VP8_MAX_FILTER_LEVEL);
     }
     for (uint32_t i = 0; i < KILN_VP8_DELTAS; i++)
         settings.deltas[i] = find_delta(deltas[i].type, deltas[i].is_ac,
@@ -152,8 +141,8 @@ static struct kiln_webp_quantiser make_quantiser(const struct kiln_vp8_settings 
     const struct block_model *model = &models[type];
     struct kiln_webp_quantiser quantiser = {0};
     for (uint32_t is_ac = kiln_vp8_first_place(type); is_ac < 2; is_ac++) {
-        quantiser.steps[is_ac] =
-            step_of(type, is_ac, settings->quantisers[segment] + delta_of(settings, type, is_ac));
+        quantiser.steps[is_ac] = kiln_vp8_step(
+            type, is_ac, settings->quantisers[segment] + delta_of(settings, type, is_ac));
         /* A trial's pixels run to 1, and its transform has twice the format's scale. */
         quantiser.inverse_steps[is_ac] = 255 / (2 * (float)quantiser.steps[is_ac]);
         quantiser.dead_zones[is_ac] = model->dead_zones[is_ac];

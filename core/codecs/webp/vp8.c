@@ -335,7 +335,7 @@ const struct kiln_vp8_token_probabilities kiln_vp8_update_probabilities = {
        {254, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255},
        {255, 255, 255, 255, 255, 255, 255, 255, 255, 255, 255}}}}};
 
-const uint8_t kiln_vp8_dc_steps[] = {
+static const uint8_t dc_steps[KILN_VP8_QUANTISERS] = {
     4,   5,   6,   7,   8,   9,   10,  10,  11,  12,  13,  14,  15,  16,  17,  17,  18,  19,  20,
     20,  21,  21,  22,  22,  23,  23,  24,  25,  25,  26,  27,  28,  29,  30,  31,  32,  33,  34,
     35,  36,  37,  37,  38,  39,  40,  41,  42,  43,  44,  45,  46,  46,  47,  48,  49,  50,  51,
@@ -344,7 +344,7 @@ const uint8_t kiln_vp8_dc_steps[] = {
     89,  91,  93,  95,  96,  98,  100, 101, 102, 104, 106, 108, 110, 112, 114, 116, 118, 122, 124,
     126, 128, 130, 132, 134, 136, 138, 140, 143, 145, 148, 151, 154, 157};
 
-const uint16_t kiln_vp8_ac_steps[] = {
+static const uint16_t ac_steps[KILN_VP8_QUANTISERS] = {
     4,   5,   6,   7,   8,   9,   10,  11,  12,  13,  14,  15,  16,  17,  18,  19,  20,  21,  22,
     23,  24,  25,  26,  27,  28,  29,  30,  31,  32,  33,  34,  35,  36,  37,  38,  39,  40,  41,
     42,  43,  44,  45,  46,  47,  48,  49,  50,  51,  52,  53,  54,  55,  56,  57,  58,  60,  62,
@@ -352,3 +352,14 @@ const uint16_t kiln_vp8_ac_steps[] = {
     102, 104, 106, 108, 110, 112, 114, 116, 119, 122, 125, 128, 131, 134, 137, 140, 143, 146, 149,
     152, 155, 158, 161, 164, 167, 170, 173, 177, 181, 185, 189, 193, 197, 201, 205, 209, 213, 217,
     221, 225, 229, 234, 239, 245, 249, 254, 259, 264, 269, 274, 279, 284};
+
+uint16_t kiln_vp8_step(uint32_t type, bool is_ac, int32_t quantiser)
+{
+    uint32_t index = kiln_clamp_index(quantiser, KILN_VP8_QUANTISERS);
+    int32_t step = is_ac ? ac_steps[index] : dc_steps[index];
+    if (type == KILN_VP8_Y2)
+        step = is_ac ? kiln_greatest(step * 155 / 100, 8) : 2 * step;
+    else if (type == KILN_VP8_CHROMA && !is_ac)
+        step = kiln_least(step, 132);
+    return (uint16_t)step;
+}

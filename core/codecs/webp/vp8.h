@@ -5,6 +5,7 @@
 #include "kernels/webp_encode/webp_encode.h"
 
 #define KILN_VP8_QUANTISERS 128
+#define KILN_VP8_MAX_FILTER_LEVEL 63
 
 /* A value's way down a tree: the node of each decision, and its answer. */
 struct kiln_vp8_path {
@@ -33,8 +34,7 @@ extern const uint8_t kiln_vp8_extra_probabilities[KILN_VP8_SIGN_NODE - KILN_VP8_
 extern const struct kiln_vp8_token_probabilities kiln_vp8_default_probabilities;
 extern const struct kiln_vp8_token_probabilities kiln_vp8_update_probabilities;
 
-/* Section 14. */
-extern const uint8_t kiln_vp8_dc_steps[KILN_VP8_QUANTISERS];
-extern const uint16_t kiln_vp8_ac_steps[KILN_VP8_QUANTISERS];
+/* Section 14.1: the step in a type of block. A quantiser out of range counts as the nearest. */
+uint16_t kiln_vp8_step(uint32_t type, bool is_ac, int32_t quantiser);
 
 #endif
