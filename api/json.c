@@ -8,25 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistr.h>
 
-/* The length of the well-formed UTF-8 sequence that starts here (RFC 3629), or 0. */
+/* The length of the well-formed UTF-8 sequence that starts here, or 0. */
 static size_t sequence_length(const uint8_t *text)
 {
-    uint8_t lead = text[0];
-    if (lead < 0x80)
-        return 1;
-    if (lead < 0xc2 || lead > 0xf4)
-        return 0;
-    size_t length = 2 + (size_t)(lead >= 0xe0) + (size_t)(lead >= 0xf0);
-    uint32_t code = lead & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3fU);
-    }
-    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= least[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
+    ucs4_t letter = 0;
+    int length = u8_mbtoucr(&letter, text, strnlen((const char *)text, 4));
+    return length > 0 ? (size_t)length : 0;
 }
 
 static bool is_plain(uint8_t byte)
@@ -164,6 +153,26 @@ json_t *kiln_json_push(json_t *list, json_t *item)
         return list;
     json_decref(list);
     return NULL;
+}
+
+json_t *kiln_json_member(const json_t *object, const char *key)
+{
+    json_t *value = json_object_get(object, key);
+    return json_is_null(value) ? NULL : value;
+}
+
+bool kiln_json_is_list_of_texts(const json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (!json_is_string(json_array_get(list, i)))
+            return false;
+    return !list || json_is_array(list);
+}
+
+enum kiln_status kiln_json_fail_member(struct kiln_error *err, const char *key,
+                                       const char *expected)
+{
+    return kiln_fail(err, KILN_INVALID_REQUEST, "\"%s\" must be %s.", key, expected);
 }
 
 enum kiln_status kiln_json_check_keys(json_t *object, const char *const *known,

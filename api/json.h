@@ -31,6 +31,16 @@ void kiln_json_dump(struct kiln_bytes *out, json_t *value);
 /* Appends an item to a list, consuming both. If either is NULL, so is the result. */
 KILN_MUST_CHECK json_t *kiln_json_push(json_t *list, json_t *item);
 
+/* A member's value, or NULL if it is absent or null. `object` may be NULL. */
+json_t *kiln_json_member(const json_t *object, const char *key);
+
+/* True for NULL too. */
+bool kiln_json_is_list_of_texts(const json_t *list);
+
+/* KILN_INVALID_REQUEST, with the detail "KEY" must be EXPECTED. */
+enum kiln_status kiln_json_fail_member(struct kiln_error *err, const char *key,
+                                       const char *expected);
+
 /* Fails unless every key of the object is in `known`, which ends with NULL. */
 KILN_MUST_CHECK enum kiln_status kiln_json_check_keys(json_t *object, const char *const *known,
                                                       struct kiln_error *err);

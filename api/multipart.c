@@ -1,6 +1,7 @@
 #include "api/multipart.h"
 
 #include "api/percent.h"
+#include "api/text.h"
 
 #include <string.h>
 #include <strings.h>
@@ -122,7 +123,7 @@ static const uint8_t *delimiter_find(struct delimiter *delimiter, struct kiln_sp
 static bool open_as_declared(struct kiln_span body, const char *content_type,
                              struct delimiter *delimiter, struct kiln_span *rest)
 {
-    struct kiln_span header = {(const uint8_t *)content_type, strlen(content_type)};
+    struct kiln_span header = kiln_span_of(content_type);
     struct kiln_span boundary;
     if (!starts_with(header, "multipart/") || !find_attribute(header, "boundary", &boundary) ||
         !delimiter_make(boundary, delimiter))

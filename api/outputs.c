@@ -1,5 +1,6 @@
 #include "api/outputs.h"
 
+#include "api/json.h"
 #include "api/steps.h"
 #include "core/base/suggest.h"
 
@@ -36,11 +37,11 @@ static bool is_safe_name(const char *name)
 static enum kiln_status read_name(const json_t *output, size_t index,
                                   char names[][KILN_OUTPUT_NAME_BYTES], struct kiln_error *err)
 {
-    const json_t *given = json_object_get(output, "name");
+    const json_t *given = kiln_json_member(output, "name");
     const char *text = json_string_value(given);
     if (text && is_safe_name(text))
         (void)snprintf(names[index], KILN_OUTPUT_NAME_BYTES, "%s", text);
-    else if (!given || json_is_null(given))
+    else if (!given)
         (void)snprintf(names[index], KILN_OUTPUT_NAME_BYTES, "%zu", index);
     else
         return kiln_fail_param(err, "outputs",
@@ -103,9 +104,9 @@ static enum kiln_status read_output(json_t *output, const char *name,
 {
     struct kiln_job_options options = defaults->options;
     struct kiln_encoding encoding = {.accepted = defaults->accepted, .lists_results = true};
-    json_t *ops = json_object_get(output, "ops");
+    json_t *ops = kiln_json_member(output, "ops");
     enum kiln_status status = read_options(output, &options, err);
-    if (status == KILN_OK && ops && !json_is_null(ops))
+    if (status == KILN_OK && ops)
         status = kiln_steps_read(ops, defaults->max_steps, defaults->chain, &options.draw, err);
 
     /* The job's `format` is for its pictures, and must not rule out a tensor beside them. */

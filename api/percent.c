@@ -6,10 +6,15 @@
 
 void kiln_percent_encode(struct kiln_bytes *out, struct kiln_span plain)
 {
+    kiln_percent_encode_keeping(out, plain, "-._~,:");
+}
+
+void kiln_percent_encode_keeping(struct kiln_bytes *out, struct kiln_span plain, const char *kept)
+{
     kiln_bytes_printf(out, "%s", "");
     for (size_t i = 0; i < plain.size; i++) {
         int byte = plain.data[i];
-        if (byte > 0 && byte < 128 && (isalnum(byte) || strchr("-._~,:", byte)))
+        if (byte > 0 && byte < 128 && (isalnum(byte) || strchr(kept, byte)))
             kiln_bytes_printf(out, "%c", byte);
         else
             kiln_bytes_printf(out, "%%%02X", (unsigned)byte);

@@ -38,6 +38,12 @@ const struct kiln_problem_kind *kiln_problem_kind(enum kiln_status status)
     return &kinds[is_known ? status : KILN_INTERNAL];
 }
 
+enum kiln_status kiln_fail_draining(struct kiln_error *err)
+{
+    return kiln_fail(err, KILN_DRAINING,
+                     "The server is shutting down. Send the request again, to another if you can.");
+}
+
 void kiln_problem_write(struct kiln_bytes *out, const struct kiln_error *err,
                         const char *request_id)
 {

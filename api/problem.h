@@ -17,6 +17,9 @@ struct kiln_problem_kind {
 /* Never NULL. KILN_OK has the code "ok". */
 const struct kiln_problem_kind *kiln_problem_kind(enum kiln_status status);
 
+/* For a request that a stopping server refuses or abandons. */
+enum kiln_status kiln_fail_draining(struct kiln_error *err);
+
 /* Appends valid JSON, whatever bytes the error quotes. `request_id` may be NULL. */
 void kiln_problem_write(struct kiln_bytes *out, const struct kiln_error *err,
                         const char *request_id);

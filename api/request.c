@@ -131,7 +131,7 @@ static enum kiln_status set_parameter(struct request_reader *reader, const char 
     return kiln_chain_set(&reader->chain, name, text, err);
 }
 
-/* The outputs go on from `ops` and the options, which may come later, so they are only kept. */
+/* `outputs` is kept and read last, as it builds on `ops` and on options that may follow it. */
 static enum kiln_status read_json_field(struct request_reader *reader, struct kiln_field field,
                                         struct kiln_error *err)
 {

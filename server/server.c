@@ -326,7 +326,7 @@ enum kiln_status kiln_serve(const struct kiln_invocation *invocation, struct kil
     sigaddset(&process.signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &process.signals, NULL);
     (void)signal(SIGPIPE, SIG_IGN);
-    (void)signal(SIGXFSZ, SIG_IGN); /* a limit on file size is a full disk, no more */
+    (void)signal(SIGXFSZ, SIG_IGN); /* a limit on file size then acts as a full disk */
 
     struct kiln_tenant_config tenant_config = {0};
     enum kiln_status status = start(&process, &tenant_config, err);

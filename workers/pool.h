@@ -25,7 +25,7 @@ enum kiln_log_level {
 struct kiln_pool_options {
     const char *devices; /* as for kiln_inventory_select; "auto" */
     uint32_t workers;    /* per device: 4 or 8 on a GPU, one per usable core on cpu:0, else 2 */
-    uint32_t streams;    /* jobs in flight per worker: 8 or 4 on a GPU, always 1 on cpu:0, else 2 */
+    uint32_t streams;    /* jobs in flight per worker: 8 or 5 on a GPU, always 1 on cpu:0, else 2 */
     bool no_spare_slots;
 
     uint32_t max_queued;        /* jobs that wait, of all tenants; 1024 */

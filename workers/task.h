@@ -8,7 +8,6 @@
 struct kiln_outcome {
     struct kiln_job_result result; /* `result.error.status` says how it went */
     struct kiln_span reply;        /* empty after a failure */
-    bool cancelled;                /* the status is then KILN_DEADLINE_EXCEEDED */
     char device[16];               /* empty if no worker took it */
     char context[KILN_CONTEXT_ID_BYTES];
     uint32_t attempts;
@@ -47,7 +46,8 @@ KILN_MUST_CHECK enum kiln_status kiln_pool_submit(struct kiln_pool *pool,
                                                   const struct kiln_submission *submission,
                                                   struct kiln_task **out, struct kiln_error *err);
 
-/* Makes `done` run soon, if it has not yet. Harmless at any time before the release. */
+/* Makes `done` run soon with KILN_DEADLINE_EXCEEDED, if the task has no answer yet. Harmless at any
+ * time before the release. */
 void kiln_task_cancel(struct kiln_task *task);
 
 /* Whether a worker has the job now. */

@@ -1,6 +1,6 @@
 #include "api/imgproxy/arguments.h"
 
-#include "api/imgproxy/text.h"
+#include "api/text.h"
 #include "core/base/suggest.h"
 
 #include <errno.h>

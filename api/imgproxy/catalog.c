@@ -1,6 +1,6 @@
 #include "api/imgproxy/catalog.h"
 
-#include "api/imgproxy/text.h"
+#include "api/text.h"
 #include "core/base/suggest.h"
 
 #include <stdio.h>

@@ -1,8 +1,8 @@
 #include "api/imgproxy/disposition.h"
 
-#include "api/imgproxy/text.h"
+#include "api/percent.h"
+#include "api/text.h"
 
-#include <ctype.h>
 #include <strings.h>
 #include <unistr.h>
 
@@ -75,9 +75,7 @@ void kiln_disposition_write(struct kiln_bytes *out, const struct kiln_image_url 
     kiln_bytes_printf(out, ".%s\"", extension);
     if (!is_whole && !u8_check(stem.data, stem.size)) {
         kiln_bytes_printf(out, "; filename*=UTF-8''");
-        for (size_t i = 0; i < stem.size; i++)
-            kiln_bytes_printf(out, stem.data[i] < 0x80 && isalnum(stem.data[i]) ? "%c" : "%%%02X",
-                              stem.data[i]);
+        kiln_percent_encode_keeping(out, kiln_bytes_span(&stem), "");
         kiln_bytes_printf(out, ".%s", extension);
     }
     kiln_bytes_free(&stem);

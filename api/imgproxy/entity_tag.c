@@ -1,6 +1,6 @@
 #include "api/imgproxy/entity_tag.h"
 
-#include "api/imgproxy/text.h"
+#include "api/text.h"
 
 #include <inttypes.h>
 #include <libdeflate.h>

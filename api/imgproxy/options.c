@@ -1,8 +1,8 @@
 #include "api/imgproxy/options.h"
 
 #include "api/imgproxy/catalog.h"
-#include "api/imgproxy/text.h"
 #include "api/steps.h"
+#include "api/text.h"
 
 struct kiln_url_options kiln_url_options_default(void)
 {

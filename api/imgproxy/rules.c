@@ -1,7 +1,7 @@
 #include "api/imgproxy/rules.h"
 
 #include "api/imgproxy/options.h"
-#include "api/imgproxy/text.h"
+#include "api/text.h"
 
 #include <regex.h>
 #include <sodium.h>
@@ -28,18 +28,6 @@ static const struct kiln_param scalars[] = {
     {FIELD(watermark_opacity), .type = KILN_PARAM_FLOAT, .max = 1, .default_value = 1},
 };
 
-/* A null counts as absent. */
-static json_t *rule(const json_t *object, const char *key)
-{
-    json_t *value = json_object_get(object, key);
-    return json_is_null(value) ? NULL : value;
-}
-
-static enum kiln_status fail_rule(struct kiln_error *err, const char *key, const char *expected)
-{
-    return kiln_fail(err, KILN_INVALID_REQUEST, "\"%s\" must be %s.", key, expected);
-}
-
 static enum kiln_status read_scalars(const json_t *object, struct kiln_url_rules *rules,
                                      struct kiln_error *err)
 {
@@ -47,7 +35,7 @@ static enum kiln_status read_scalars(const json_t *object, struct kiln_url_rules
     enum kiln_status status = KILN_OK;
     struct kiln_bytes text = {0};
     for (size_t i = 0; status == KILN_OK && i < KILN_COUNT(scalars); i++) {
-        const json_t *value = rule(object, scalars[i].name);
+        const json_t *value = kiln_json_member(object, scalars[i].name);
         if (!value)
             continue;
         text.size = 0;
@@ -69,7 +57,7 @@ static bool format_at(const json_t *list, size_t index, enum kiln_format *format
 static enum kiln_status read_offers(const json_t *object, const char *key, uint32_t *formats,
                                     struct kiln_error *err)
 {
-    const json_t *list = rule(object, key);
+    const json_t *list = kiln_json_member(object, key);
     bool is_valid = !list || json_is_array(list);
     for (size_t i = 0; is_valid && i < json_array_size(list); i++) {
         enum kiln_format format = KILN_FORMAT_JPEG;
@@ -77,9 +65,10 @@ static enum kiln_status read_offers(const json_t *object, const char *key, uint3
         *formats |= 1U << format;
     }
     return is_valid ? KILN_OK
-                    : fail_rule(err, key,
-                                "a list of those among \"webp\", \"avif\" and \"jxl\" that this "
-                                "build writes");
+                    : kiln_json_fail_member(
+                          err, key,
+                          "a list of those among \"webp\", \"avif\" and \"jxl\" that this "
+                          "build writes");
 }
 
 static enum kiln_status read_preferred(const json_t *list, struct kiln_format_order *order,
@@ -98,8 +87,9 @@ static enum kiln_status read_preferred(const json_t *list, struct kiln_format_or
     }
     order->preferred_count = (uint8_t)count;
     return is_valid ? KILN_OK
-                    : fail_rule(err, "preferred_formats",
-                                "a list of formats that Kiln writes, as in [\"jpeg\", \"png\"]");
+                    : kiln_json_fail_member(
+                          err, "preferred_formats",
+                          "a list of formats that Kiln writes, as in [\"jpeg\", \"png\"]");
 }
 
 /* The pattern is a prefix, in which each * stands for anything but a slash. */
@@ -137,18 +127,17 @@ static enum kiln_status read_replacements(json_t *object, struct kiln_url_rules 
         rules->replacement_count += is_valid;
     }
     return is_valid ? KILN_OK
-                    : fail_rule(err, "url_replacements",
-                                "an object, as in {\"old://*/\": \"s3://${1}/\"}, with up to nine "
-                                "wildcards in a pattern");
+                    : kiln_json_fail_member(
+                          err, "url_replacements",
+                          "an object, as in {\"old://*/\": \"s3://${1}/\"}, with up to nine "
+                          "wildcards in a pattern");
 }
 
 static enum kiln_status check_allowed_options(const json_t *list, struct kiln_error *err)
 {
-    bool is_valid = !list || json_is_array(list);
-    for (size_t i = 0; is_valid && i < json_array_size(list); i++)
-        is_valid = json_is_string(json_array_get(list, i));
-    return is_valid ? KILN_OK
-                    : fail_rule(err, "allowed_options", "a list of names, as in [\"rs\", \"q\"]");
+    if (kiln_json_is_list_of_texts(list))
+        return KILN_OK;
+    return kiln_json_fail_member(err, "allowed_options", "a list of names, as in [\"rs\", \"q\"]");
 }
 
 static enum kiln_status check_presets(const struct kiln_url_rules *rules, struct kiln_error *err)
@@ -158,7 +147,8 @@ static enum kiln_status check_presets(const struct kiln_url_rules *rules, struct
     for (void *at = json_object_iter(presets); at; at = json_object_iter_next(presets, at))
         is_valid &= json_is_string(json_object_iter_value(at));
     if (!is_valid)
-        return fail_rule(err, "presets", "an object, as in {\"thumb\": \"rs:fill:200:200\"}");
+        return kiln_json_fail_member(err, "presets",
+                                     "an object, as in {\"thumb\": \"rs:fill:200:200\"}");
     for (void *at = json_object_iter(presets); at; at = json_object_iter_next(presets, at)) {
         struct kiln_url_options options = kiln_url_options_default();
         if (kiln_url_options_apply_preset(&options, rules, kiln_span_of(json_object_iter_key(at)),
@@ -177,10 +167,10 @@ static enum kiln_status take_digest(const json_t *object, struct kiln_url_rules 
     static const char *const keys[] = {KILN_URL_RULE_KEYS};
     struct kiln_bytes all = {0};
     for (size_t i = 0; i < KILN_COUNT(keys); i++) {
-        if (!rule(object, keys[i]))
+        if (!kiln_json_member(object, keys[i]))
             continue;
         kiln_bytes_printf(&all, "\n%s=", keys[i]);
-        kiln_json_append_plain(&all, rule(object, keys[i]));
+        kiln_json_append_plain(&all, kiln_json_member(object, keys[i]));
     }
     kiln_bytes_append(&all, "", 1);
     kiln_bytes_append(&all, rules->watermark.data, rules->watermark.size);
@@ -194,17 +184,19 @@ static enum kiln_status take_digest(const json_t *object, struct kiln_url_rules 
 enum kiln_status kiln_url_rules_read(const json_t *object, struct kiln_span watermark,
                                      struct kiln_url_rules *rules, struct kiln_error *err)
 {
-    *rules = (struct kiln_url_rules){.base_url = json_string_value(rule(object, "base_url")),
-                                     .presets = rule(object, "presets"),
-                                     .allowed_options = rule(object, "allowed_options"),
-                                     .watermark = watermark};
-    if (rule(object, "base_url") && !rules->base_url)
-        return fail_rule(err, "base_url", "a string");
+    *rules =
+        (struct kiln_url_rules){.base_url = json_string_value(kiln_json_member(object, "base_url")),
+                                .presets = kiln_json_member(object, "presets"),
+                                .allowed_options = kiln_json_member(object, "allowed_options"),
+                                .watermark = watermark};
+    if (kiln_json_member(object, "base_url") && !rules->base_url)
+        return kiln_json_fail_member(err, "base_url", "a string");
     if (read_scalars(object, rules, err) != KILN_OK ||
         read_offers(object, "auto_formats", &rules->auto_formats, err) != KILN_OK ||
         read_offers(object, "enforced_formats", &rules->enforced_formats, err) != KILN_OK ||
-        read_preferred(rule(object, "preferred_formats"), &rules->order, err) != KILN_OK ||
-        read_replacements(rule(object, "url_replacements"), rules, err) != KILN_OK ||
+        read_preferred(kiln_json_member(object, "preferred_formats"), &rules->order, err) !=
+            KILN_OK ||
+        read_replacements(kiln_json_member(object, "url_replacements"), rules, err) != KILN_OK ||
         check_allowed_options(rules->allowed_options, err) != KILN_OK ||
         check_presets(rules, err) != KILN_OK)
         return err->status;

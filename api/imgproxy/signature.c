@@ -1,12 +1,12 @@
 #include "api/imgproxy/signature.h"
 
-#include "api/imgproxy/text.h"
+#include "api/text.h"
 
 #include <sodium.h>
 #include <strings.h>
 
 #define PLAIN "/plain/"
-#define SCHEME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-."
+#define SCHEME_LETTERS KILN_ALPHANUMERICS "+-."
 
 static void repair_options(struct kiln_bytes *out, const char *at, const char *end)
 {

@@ -1,6 +1,6 @@
 #include "api/imgproxy/url.h"
 
-#include "api/imgproxy/text.h"
+#include "api/text.h"
 
 #include <math.h>
 #include <sodium.h>

@@ -1,5 +1,6 @@
 #include "server/async/async.h"
 
+#include "api/text.h"
 #include "server/async/ledger.h"
 #include "server/async/rates.h"
 #include "server/async/runner.h"
@@ -10,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-:"
+#define NAME_LETTERS KILN_ALPHANUMERICS "_.-:"
 
 enum {
     LOG_EVERY_MS = 10000,
@@ -118,8 +119,8 @@ enum kiln_status kiln_async_fail_unavailable(const struct kiln_async *async, str
         return kiln_fail(err, KILN_STORE_UNAVAILABLE,
                          "Another server has the default data folder, so this one cannot store "
                          "jobs, tenants or usage. Unless that one is stopping, give each its own "
-                         "--data-dir, or the "
-                         "same one to share jobs. Jobs without Prefer: respond-async still work.");
+                         "--data-dir, or the same one to share jobs. Jobs without Prefer: "
+                         "respond-async still work.");
     return kiln_fail(err, KILN_STORE_UNAVAILABLE,
                      "The store is full or out of reach; the server's log says which. Try "
                      "again shortly. Jobs without Prefer: respond-async still work.");

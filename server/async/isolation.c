@@ -214,7 +214,7 @@ static struct request *take_request(struct kiln_isolation *self)
     return request;
 }
 
-/* The poll comes after the taking, so a deletion finds what another replica has just created. */
+/* It polls after taking the request, so a deletion finds what another replica has just created. */
 static uint32_t tick(void *user)
 {
     struct kiln_isolation *self = user;

@@ -3,6 +3,7 @@
 #include "api/multipart.h"
 #include "api/percent.h"
 #include "api/problem.h"
+#include "api/text.h"
 
 #include <inttypes.h>
 #include <sodium.h>
@@ -12,11 +13,6 @@
 
 #define OP_ROUTE "/v1/ops/"
 #define PIPELINE_ROUTE "/v1/pipeline"
-
-static struct kiln_span span_of(const char *text)
-{
-    return (struct kiln_span){(const uint8_t *)text, strlen(text)};
-}
 
 enum kiln_status kiln_request_to_store(const struct kiln_job_call *call,
                                        struct kiln_saved_request *out, struct kiln_bytes *text,
@@ -30,7 +26,7 @@ enum kiln_status kiln_request_to_store(const struct kiln_job_call *call,
     size_t query_start = text->size;
     for (size_t i = 0; i < call->query_count; i++) {
         kiln_bytes_append(text, "&", i > 0);
-        kiln_percent_encode(text, span_of(call->query[i].name));
+        kiln_percent_encode(text, kiln_span_of(call->query[i].name));
         kiln_bytes_append(text, "=", 1);
         kiln_percent_encode(text, call->query[i].value);
     }
@@ -94,8 +90,8 @@ static void digest_uploads(crypto_generichash_state *state, const struct kiln_up
 {
     for (uint32_t i = 0; i < uploads->count; i++) {
         struct kiln_extent extent = kiln_uploads_extents(uploads)[i];
-        digest(state, span_of(kiln_part_name(KILN_PART_IMAGE)));
-        digest(state, span_of(kiln_uploads_name(uploads, i)));
+        digest(state, kiln_span_of(kiln_part_name(KILN_PART_IMAGE)));
+        digest(state, kiln_span_of(kiln_uploads_name(uploads, i)));
         digest(state, (struct kiln_span){body.data + extent.offset, extent.size});
     }
 }
@@ -106,8 +102,8 @@ void kiln_request_fingerprint(const struct kiln_saved_request *request,
     uint8_t hash[KILN_FINGERPRINT_BYTES / 2];
     crypto_generichash_state state;
     crypto_generichash_init(&state, NULL, 0, sizeof hash);
-    digest(&state, span_of(request->route));
-    digest(&state, span_of(request->query));
+    digest(&state, kiln_span_of(request->route));
+    digest(&state, kiln_span_of(request->query));
 
     struct kiln_form form;
     struct kiln_error err;
@@ -118,7 +114,7 @@ void kiln_request_fingerprint(const struct kiln_saved_request *request,
         form.is_form) {
         digest_uploads(&state, &uploads, request->body);
         for (size_t i = 0; i < form.count; i++) {
-            digest(&state, span_of(form.parts[i].name));
+            digest(&state, kiln_span_of(form.parts[i].name));
             digest(&state, form.parts[i].content);
         }
     } else {

@@ -1,5 +1,6 @@
 #include "server/async/store_pool.h"
 
+#include "api/problem.h"
 #include "core/base/system.h"
 #include "server/async/ticker.h"
 
@@ -36,12 +37,6 @@ struct kiln_store_pool {
     uint64_t stalled_ns;
     bool is_stopping;
 };
-
-static enum kiln_status fail_stopping(struct kiln_error *err)
-{
-    return kiln_fail(err, KILN_DRAINING,
-                     "The server is shutting down. Send the request again, to another if you can.");
-}
 
 /* With the lock. */
 static void make_due(struct kiln_store_pool *pool, struct kiln_store_operation *operation)
@@ -174,7 +169,7 @@ static void *run_thread(void *argument)
         struct kiln_error refusal = {KILN_OK};
         enum kiln_store_next next = KILN_STORE_DONE;
         if (pool->is_stopping)
-            fail_stopping(&refusal);
+            kiln_fail_draining(&refusal);
         else if (operation->due_ns >= pool->stalled_ns)
             next = run_operation(thread, operation);
         else if (kiln_now_ns() < operation->retry_until_ns)
@@ -251,7 +246,7 @@ void kiln_store_pool_submit(struct kiln_store_pool *pool, struct kiln_store_oper
     pthread_mutex_unlock(&pool->lock);
     if (is_stopping) {
         struct kiln_error refusal;
-        fail_stopping(&refusal);
+        kiln_fail_draining(&refusal);
         operation->end(operation, &refusal);
     }
 }

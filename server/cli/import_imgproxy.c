@@ -1,6 +1,6 @@
 /* `kiln import-imgproxy`: prints the tenant that serves the URLs of the imgproxy which the
  * IMGPROXY_* variables describe. Notes go to standard error, and quote no variable's value. */
-#include "api/imgproxy/text.h"
+#include "api/text.h"
 #include "server/cli/commands.h"
 #include "server/config/config.h"
 

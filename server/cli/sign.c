@@ -1,6 +1,6 @@
 /* `kiln sign`: prints an image's URL, signed with its tenant's first key. */
-#include "api/imgproxy/text.h"
 #include "api/imgproxy/url.h"
+#include "api/text.h"
 #include "core/base/suggest.h"
 #include "server/async/tenant_lookup.h"
 #include "server/cli/commands.h"

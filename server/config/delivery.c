@@ -1,6 +1,7 @@
 #include "server/config/delivery.h"
 
 #include "api/options.h"
+#include "api/text.h"
 #include "server/config/config.h"
 
 #include <errno.h>
@@ -12,7 +13,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
+#define NAME_LETTERS KILN_ALPHANUMERICS "-._"
 #define TOKEN_LETTERS NAME_LETTERS "+/=@"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -21,39 +22,27 @@ enum {
     MIN_SIGNATURE_BYTES = 4,
 };
 
-/* A null counts as absent. */
-static json_t *member(const json_t *object, const char *key)
-{
-    json_t *value = json_object_get(object, key);
-    return json_is_null(value) ? NULL : value;
-}
-
-static enum kiln_status fail_key(struct kiln_error *err, const char *key, const char *expected)
-{
-    return kiln_fail(err, KILN_INVALID_REQUEST, "\"%s\" must be %s.", key, expected);
-}
-
 /* `letters` may be NULL, to allow any. */
 static enum kiln_status read_text(const json_t *object, const char *key, const char *letters,
                                   const char **out, struct kiln_error *err)
 {
-    const json_t *value = member(object, key);
+    const json_t *value = kiln_json_member(object, key);
     if (!value)
         return KILN_OK;
     *out = json_string_value(value);
     if (!*out || !**out)
-        return fail_key(err, key, "a string that is not empty");
+        return kiln_json_fail_member(err, key, "a string that is not empty");
     if (letters && (*out)[strspn(*out, letters)])
-        return fail_key(err, key, "one word, without spaces or colons");
+        return kiln_json_fail_member(err, key, "one word, without spaces or colons");
     return KILN_OK;
 }
 
 static enum kiln_status read_flag(const json_t *object, const char *key, bool *out,
                                   struct kiln_error *err)
 {
-    const json_t *value = member(object, key);
+    const json_t *value = kiln_json_member(object, key);
     if (value && !json_is_boolean(value))
-        return fail_key(err, key, "true or false");
+        return kiln_json_fail_member(err, key, "true or false");
     if (value)
         *out = json_is_true(value);
     return KILN_OK;
@@ -62,10 +51,10 @@ static enum kiln_status read_flag(const json_t *object, const char *key, bool *o
 static enum kiln_status read_count(const json_t *object, const char *key, uint64_t min,
                                    uint64_t max, uint64_t *out, struct kiln_error *err)
 {
-    if (!member(object, key))
+    if (!kiln_json_member(object, key))
         return KILN_OK;
     struct kiln_bytes text = {0};
-    kiln_json_append_plain(&text, member(object, key));
+    kiln_json_append_plain(&text, kiln_json_member(object, key));
     enum kiln_status status =
         text.failed ? kiln_fail_memory(err)
                     : kiln_count_read((const char *)text.data, false, min, max, key, out, err);
@@ -73,33 +62,26 @@ static enum kiln_status read_count(const json_t *object, const char *key, uint64
     return status;
 }
 
-static bool is_list_of_texts(const json_t *list)
-{
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (!json_is_string(json_array_get(list, i)))
-            return false;
-    return !list || json_is_array(list);
-}
-
 static enum kiln_status read_hex(const json_t *pair, const char *key, struct kiln_bytes *out,
                                  struct kiln_error *err)
 {
-    const json_t *value = member(pair, key);
+    const json_t *value = kiln_json_member(pair, key);
     size_t length = json_string_length(value);
     if (!kiln_bytes_reserve(out, length / 2 + 1))
         return kiln_fail_memory(err);
     if (length == 0 || sodium_hex2bin(out->data, length / 2, json_string_value(value), length, NULL,
                                       &out->size, NULL) != 0)
-        return fail_key(err, key, "pairs of hex digits, as from openssl rand -hex 32");
+        return kiln_json_fail_member(err, key, "pairs of hex digits, as from openssl rand -hex 32");
     return KILN_OK;
 }
 
 static enum kiln_status read_signing(struct kiln_delivery *self, struct kiln_error *err)
 {
     static const char *const known[] = {"key", "salt", NULL};
-    const json_t *list = member(self->object, "signing");
+    const json_t *list = kiln_json_member(self->object, "signing");
     if (list && !json_is_array(list))
-        return fail_key(err, "signing", "a list, as in [{\"key\": \"HEX\", \"salt\": \"HEX\"}]");
+        return kiln_json_fail_member(err, "signing",
+                                     "a list, as in [{\"key\": \"HEX\", \"salt\": \"HEX\"}]");
     if (!(self->signing = calloc(json_array_size(list) + 1, sizeof *self->signing)))
         return kiln_fail_memory(err);
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -110,9 +92,9 @@ static enum kiln_status read_signing(struct kiln_delivery *self, struct kiln_err
             read_hex(object, "salt", &pair->salt, err) != KILN_OK)
             return kiln_error_prefix(err, "signing[%zu]: ", i);
     }
-    self->trusted_signatures = member(self->object, "trusted_signatures");
-    if (!is_list_of_texts(self->trusted_signatures))
-        return fail_key(err, "trusted_signatures", "a list of strings");
+    self->trusted_signatures = kiln_json_member(self->object, "trusted_signatures");
+    if (!kiln_json_is_list_of_texts(self->trusted_signatures))
+        return kiln_json_fail_member(err, "trusted_signatures", "a list of strings");
     if (read_flag(self->object, "allow_unsigned", &self->allows_unsigned, err) != KILN_OK)
         return err->status;
     if (self->allows_unsigned && self->signing_count > 0)
@@ -127,7 +109,7 @@ static enum kiln_status check_hidden(const char *key, const char *path, struct k
 {
     if (!path || !kiln_sandbox_exposes(path))
         return KILN_OK;
-    return fail_key(
+    return kiln_json_fail_member(
         err, key,
         "outside the system's folders of libraries and programs, which device hosts can read");
 }
@@ -145,7 +127,8 @@ static enum kiln_status read_secret_key(struct kiln_s3_config *s3, struct kiln_e
         size_t length = strcspn(key, " \t\r\n");
         const char *end = key + length + strspn(key + length, " \t\r\n");
         if (length == 0 || end != (const char *)file.data + file.size)
-            status = fail_key(err, "secret_key_file", "a file of UTF-8 that holds only the key");
+            status = kiln_json_fail_member(err, "secret_key_file",
+                                           "a file of UTF-8 that holds only the key");
         else if (!(s3->secret_key = strndup(key, length)))
             status = kiln_fail_memory(err);
     }
@@ -162,9 +145,10 @@ static enum kiln_status read_endpoint(const json_t *object, struct kiln_s3_confi
     if (read_text(object, "endpoint", NULL, &endpoint, err) != KILN_OK)
         return err->status;
     if (kiln_source_url_parse(endpoint, &s3->endpoint, err) != KILN_OK ||
-        s3->endpoint.scheme > KILN_SCHEME_HTTPS || s3->endpoint.userinfo[0] ||
+        !kiln_source_url_is_http(&s3->endpoint) || s3->endpoint.userinfo[0] ||
         s3->endpoint.query[0])
-        return fail_key(err, "endpoint", "a URL such as https://s3.example:9000, with no password");
+        return kiln_json_fail_member(err, "endpoint",
+                                     "a URL such as https://s3.example:9000, with no password");
     s3->path_style = endpoint != of_aws;
     return read_flag(object, "path_style", &s3->path_style, err);
 }
@@ -197,7 +181,8 @@ static enum kiln_status read_s3(json_t *object, struct kiln_s3_config *s3, struc
     if (!secret_key)
         return s3->access_key ? read_secret_key(s3, err) : KILN_OK;
     if (strpbrk(secret_key, " \t\r\n"))
-        return fail_key(err, "secret_key", "the key alone, without spaces or line breaks");
+        return kiln_json_fail_member(err, "secret_key",
+                                     "the key alone, without spaces or line breaks");
     return (s3->secret_key = strdup(secret_key)) ? KILN_OK : kiln_fail_memory(err);
 }
 
@@ -224,7 +209,8 @@ static enum kiln_status check_authorities(const char *path, struct kiln_error *e
         return kiln_fail_memory(err);
     int count = gnutls_certificate_set_x509_trust_file(trusted, path, GNUTLS_X509_FMT_PEM);
     gnutls_certificate_free_credentials(trusted);
-    return count > 0 ? KILN_OK : fail_key(err, "ca_file", "a file of certificates in PEM");
+    return count > 0 ? KILN_OK
+                     : kiln_json_fail_member(err, "ca_file", "a file of certificates in PEM");
 }
 
 static enum kiln_status read_rule(struct kiln_delivery *self, const char *text,
@@ -243,8 +229,9 @@ static enum kiln_status read_rule(struct kiln_delivery *self, const char *text,
 static enum kiln_status read_sources(struct kiln_delivery *self, struct kiln_error *err)
 {
     const json_t *object = self->object;
-    const json_t *list = member(object, "sources");
-    if (member(object, "s3") && read_s3(member(object, "s3"), &self->s3, err) != KILN_OK)
+    const json_t *list = kiln_json_member(object, "sources");
+    if (kiln_json_member(object, "s3") &&
+        read_s3(kiln_json_member(object, "s3"), &self->s3, err) != KILN_OK)
         return kiln_error_prefix(err, "\"s3\": ");
     if (read_path(object, "local_root", O_PATH | O_DIRECTORY, &self->local_root, err) != KILN_OK ||
         read_path(object, "ca_file", O_RDONLY, &self->ca_file, err) != KILN_OK ||
@@ -256,8 +243,9 @@ static enum kiln_status read_sources(struct kiln_delivery *self, struct kiln_err
         check_hidden("local_root", self->local_root, err) != KILN_OK ||
         check_hidden("secret_key_file", self->s3.secret_key_file, err) != KILN_OK)
         return err->status;
-    if (!is_list_of_texts(list))
-        return fail_key(err, "sources", "a list of prefixes, as in [\"https://assets.example/\"]");
+    if (!kiln_json_is_list_of_texts(list))
+        return kiln_json_fail_member(err, "sources",
+                                     "a list of prefixes, as in [\"https://assets.example/\"]");
     if (!(self->sources = calloc(json_array_size(list) + 1, sizeof *self->sources)))
         return kiln_fail_memory(err);
     for (size_t i = 0; i < json_array_size(list); i++)
@@ -268,15 +256,16 @@ static enum kiln_status read_sources(struct kiln_delivery *self, struct kiln_err
 
 static enum kiln_status read_hosts(struct kiln_delivery *self, struct kiln_error *err)
 {
-    self->hosts = member(self->object, "hosts");
-    bool is_valid = is_list_of_texts(self->hosts);
+    self->hosts = kiln_json_member(self->object, "hosts");
+    bool is_valid = kiln_json_is_list_of_texts(self->hosts);
     for (size_t i = 0; i < json_array_size(self->hosts) && is_valid; i++) {
         const char *host = json_string_value(json_array_get(self->hosts, i));
         is_valid = *host && !host[strspn(host, NAME_LETTERS)];
     }
     return is_valid ? KILN_OK
-                    : fail_key(err, "hosts",
-                               "a list of names with no scheme or port, as in [\"img.example\"]");
+                    : kiln_json_fail_member(
+                          err, "hosts",
+                          "a list of names with no scheme or port, as in [\"img.example\"]");
 }
 
 static enum kiln_status read_path_prefix(struct kiln_delivery *self, struct kiln_error *err)
@@ -286,7 +275,8 @@ static enum kiln_status read_path_prefix(struct kiln_delivery *self, struct kiln
         return err->status;
     const char *prefix = self->path_prefix;
     if (prefix && (prefix[0] != '/' || prefix[strlen(prefix) - 1] == '/'))
-        return fail_key(err, "path_prefix", "a path without a last slash, as in \"/images\"");
+        return kiln_json_fail_member(err, "path_prefix",
+                                     "a path without a last slash, as in \"/images\"");
     return KILN_OK;
 }
 
@@ -300,7 +290,7 @@ static enum kiln_status read_watermark(struct kiln_delivery *self, struct kiln_e
     if (kiln_secret_load(path, &file, err) != KILN_OK)
         status = kiln_error_prefix(err, "\"watermark\": ");
     else if (file.size == 0)
-        status = fail_key(err, "watermark", "an image, and its file is empty");
+        status = kiln_json_fail_member(err, "watermark", "an image, and its file is empty");
     else
         kiln_bytes_append(&self->watermark, file.data, file.size);
     kiln_secret_free(&file);

@@ -8,10 +8,12 @@
 #include <string.h>
 #include <strings.h>
 
+#include "api/text.h"
+
 #define HASH_PREFIX "sha256:"
 #define KEY_PREFIX "kiln_" /* lets secret scanners, and people, recognise a key */
 #define HEX "0123456789abcdefABCDEF"
-#define BASE64 "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_"
+#define BASE64 KILN_ALPHANUMERICS "+/-_"
 #define SPACE " \t\r\n\f\v"
 
 enum {

@@ -1,5 +1,6 @@
 #include "server/config/settings.h"
 
+#include "api/json.h"
 #include "api/options.h"
 #include "core/base/memory_budget.h"
 #include "core/base/suggest.h"
@@ -229,8 +230,8 @@ static enum kiln_status read_file(json_t *file, const char *const *other_keys,
             known[count++] = table[i].name;
     enum kiln_status status = kiln_json_check_keys(file, known, err);
     for (size_t i = 0; i < KILN_COUNT(table) && status == KILN_OK; i++) {
-        const json_t *value = json_object_get(file, table[i].name);
-        if (value && !json_is_null(value))
+        const json_t *value = kiln_json_member(file, table[i].name);
+        if (value)
             status = read_member(&table[i], value, settings, err);
     }
     return status;

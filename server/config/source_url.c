@@ -2,6 +2,7 @@
 
 #include "api/batch/uploads.h"
 #include "api/percent.h"
+#include "api/text.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
@@ -10,7 +11,7 @@
 #include <string.h>
 #include <strings.h>
 
-#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._"
+#define NAME_LETTERS KILN_ALPHANUMERICS "-._"
 
 enum {
     MAX_HOST_BYTES = 255,
@@ -29,11 +30,6 @@ const char *kiln_scheme_name(enum kiln_scheme scheme)
 {
     static const char names[KILN_SCHEME_COUNT][8] = {"http", "https", "s3", "local"};
     return names[scheme];
-}
-
-static bool is_http(const struct kiln_source_url *url)
-{
-    return url->scheme == KILN_SCHEME_HTTP || url->scheme == KILN_SCHEME_HTTPS;
 }
 
 static enum kiln_status fail_malformed(const struct url_parser *parser, const char *cause)
@@ -97,14 +93,14 @@ static enum kiln_status read_host(struct url_parser *parser, const char *text, s
         parser->url->host = "*";
         return KILN_OK;
     }
-    if (*text == '[' && is_http(parser->url))
+    if (*text == '[' && kiln_source_url_is_http(parser->url))
         return read_ipv6(parser, text, length);
     char *host = keep(parser, text, length);
     if (length == 0 || length > MAX_HOST_BYTES || host[strspn(host, ".")] == '\0' ||
         host[strspn(host, parser->is_rule ? NAME_LETTERS "*" : NAME_LETTERS)])
         return fail_malformed(parser, "needs a host or bucket of ASCII letters, digits, '-', '_' "
                                       "and '.'. Write other names in Punycode");
-    for (size_t i = 0; i < length && is_http(parser->url); i++)
+    for (size_t i = 0; i < length && kiln_source_url_is_http(parser->url); i++)
         host[i] = (char)tolower((unsigned char)host[i]);
     parser->url->host = host;
     return KILN_OK;
@@ -247,7 +243,7 @@ static enum kiln_status parse(struct url_parser *parser, const char *text)
     if (!url->storage)
         return kiln_fail_memory(parser->err);
     rest += strlen("://");
-    if (is_http(url))
+    if (kiln_source_url_is_http(url))
         return read_http(parser, rest);
     return url->scheme == KILN_SCHEME_S3 ? read_s3(parser, rest) : read_local(parser, rest);
 }
@@ -327,7 +323,7 @@ enum kiln_source_reach kiln_source_rules_reach(const struct kiln_source_url *rul
         if (rule->scheme != url->scheme || rule->port != url->port ||
             !segment_matches(rule->host, url->host) || !path_matches(rule->path, url->path))
             continue;
-        if (!is_http(rule) || !strchr(rule->host, '*'))
+        if (!kiln_source_url_is_http(rule) || !strchr(rule->host, '*'))
             return KILN_REACH_ANY;
         reach = KILN_REACH_PUBLIC;
     }

@@ -30,6 +30,11 @@ struct kiln_source_url {
     char *storage;
 };
 
+static inline bool kiln_source_url_is_http(const struct kiln_source_url *url)
+{
+    return url->scheme == KILN_SCHEME_HTTP || url->scheme == KILN_SCHEME_HTTPS;
+}
+
 /* KILN_INVALID_REQUEST for a malformed URL, and KILN_SOURCE_NOT_ALLOWED for one of another scheme
  * or that climbs out of its folder. Destroy *out whatever the outcome. */
 KILN_MUST_CHECK enum kiln_status

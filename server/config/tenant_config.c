@@ -1,6 +1,8 @@
 #include "server/config/tenant_config.h"
 
+#include "api/json.h"
 #include "api/options.h"
+#include "api/text.h"
 #include "core/base/memory_budget.h"
 #include "core/ops/param.h"
 #include "server/config/profile.h"
@@ -11,7 +13,7 @@
 #include <string.h>
 
 #define ANONYMOUS_ID "anonymous"
-#define ID_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+#define ID_LETTERS KILN_ALPHANUMERICS "_.-"
 
 enum {
     SUBJECT_BYTES = 48,
@@ -190,13 +192,13 @@ static enum kiln_status read_dedicated(json_t *object, struct kiln_dedicated_con
     static const char *const known[] = {"devices", "workers", NULL};
     static const struct limit workers = {"workers", offsetof(struct kiln_dedicated_config, workers),
                                          COUNT, 1, KILN_MAX_DEVICE_WORKERS};
-    if (!object || json_is_null(object))
+    if (!object)
         return KILN_OK;
-    const json_t *count = json_object_get(object, "workers");
+    const json_t *count = kiln_json_member(object, "workers");
     dedicated->workers = 1;
     if (kiln_json_check_keys(object, known, err) != KILN_OK ||
         read_devices(json_object_get(object, "devices"), dedicated, err) != KILN_OK ||
-        (count && !json_is_null(count) && read_limit(&workers, count, dedicated, err) != KILN_OK))
+        (count && read_limit(&workers, count, dedicated, err) != KILN_OK))
         return kiln_fail(err, err->status, "\"dedicated\": %s", err->detail);
     return KILN_OK;
 }
@@ -214,11 +216,11 @@ enum kiln_status kiln_tenant_read_limits(const json_t *object,
                                          struct kiln_error *err)
 {
     struct kiln_quota *quota = &tenant->quota;
-    if (read_dedicated(json_object_get(object, "dedicated"), &tenant->dedicated, err) != KILN_OK)
+    if (read_dedicated(kiln_json_member(object, "dedicated"), &tenant->dedicated, err) != KILN_OK)
         return kiln_error_blame(err, "dedicated");
     for (size_t i = 0; i < KILN_COUNT(limits); i++) {
-        const json_t *value = json_object_get(object, limits[i].name);
-        if (value && !json_is_null(value) && read_limit(&limits[i], value, quota, err) != KILN_OK)
+        const json_t *value = kiln_json_member(object, limits[i].name);
+        if (value && read_limit(&limits[i], value, quota, err) != KILN_OK)
             return kiln_error_blame(err, limits[i].name);
     }
     if (quota->burst > 0 && quota->rate_per_second == 0)
@@ -230,9 +232,8 @@ enum kiln_status kiln_tenant_read_delivery(const json_t *object,
                                            struct kiln_tenant_config_tenant *tenant,
                                            struct kiln_error *err)
 {
-    const json_t *delivery = json_object_get(object, "delivery");
-    if (!delivery || json_is_null(delivery) ||
-        kiln_delivery_read(delivery, &tenant->delivery, err) == KILN_OK)
+    const json_t *delivery = kiln_json_member(object, "delivery");
+    if (!delivery || kiln_delivery_read(delivery, &tenant->delivery, err) == KILN_OK)
         return KILN_OK;
     if (err->status != KILN_OUT_OF_MEMORY)
         err->status = KILN_INVALID_REQUEST;

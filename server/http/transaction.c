@@ -1,5 +1,6 @@
 #include "server/http/transaction.h"
 
+#include "api/text.h"
 #include "server/http/origin.h"
 
 #include <sodium.h>
@@ -7,7 +8,7 @@
 #include <string.h>
 #include <strings.h>
 
-#define ID_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.:=+/@"
+#define ID_LETTERS KILN_ALPHANUMERICS "-_.:=+/@"
 #define DEFAULT_MAX_BODY_BYTES (KILN_MIB / 16)
 #define MAX_KEPT_ALIVE_BYTES KILN_MIB      /* of a body that is refused from its headers */
 #define MAX_EXCESS_BYTES (1024 * KILN_MIB) /* past the limit, of a body refused halfway */

@@ -37,7 +37,7 @@ static enum kiln_status check_browser(struct kiln_exchange *exchange)
     return KILN_OK;
 }
 
-/* The folder of an open server is no more for other sites' pages than its jobs are. */
+/* On an open server, other sites' pages may no more read images than send jobs. */
 static enum kiln_status check_signed(struct kiln_exchange *exchange)
 {
     if (kiln_tenants_identify(kiln_server_of(exchange)->tenants, NULL, 0).is_anonymous &&

@@ -1,3 +1,4 @@
+#include "api/json.h"
 #include "server/routes/routes.h"
 
 #include "server/async/isolation.h"
@@ -27,8 +28,8 @@ static void on_change_done(void *user, const struct kiln_error *err, const char 
 static enum kiln_status read_workers(const json_t *body, struct kiln_change *change,
                                      struct kiln_error *err)
 {
-    const json_t *value = json_object_get(body, "workers");
-    if (!value || json_is_null(value))
+    const json_t *value = kiln_json_member(body, "workers");
+    if (!value)
         return KILN_OK;
     double count = json_number_value(value);
     if (count < 1 || count > KILN_MAX_DEVICE_WORKERS || count != (uint32_t)count)
@@ -57,8 +58,8 @@ static enum kiln_status read_devices(const json_t *body, const char *ids[KILN_MA
 static enum kiln_status read_tenant(const json_t *body, struct kiln_change *change,
                                     struct kiln_error *err)
 {
-    const json_t *value = json_object_get(body, "tenant");
-    if (!value || json_is_null(value))
+    const json_t *value = kiln_json_member(body, "tenant");
+    if (!value)
         return KILN_OK;
     change->tenant = json_string_value(value);
     if (!change->tenant)

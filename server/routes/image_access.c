@@ -1,6 +1,6 @@
 #include "server/routes/image_access.h"
 
-#include "api/imgproxy/text.h"
+#include "api/text.h"
 
 #define ROOT "/img"
 

@@ -1,5 +1,6 @@
 #include "server/routes/request.h"
 
+#include "api/problem.h"
 #include "server/async/async.h"
 #include "server/tenants/tenant_record.h"
 
@@ -127,6 +128,5 @@ enum kiln_status kiln_route_accept(struct kiln_exchange *exchange)
     if (request->is_accepted)
         return KILN_OK;
     server->accepted_requests--;
-    return kiln_fail(&exchange->error, KILN_DRAINING,
-                     "The server is shutting down. Send the request again, to another if you can.");
+    return kiln_fail_draining(&exchange->error);
 }

@@ -39,7 +39,8 @@ static enum kiln_status admit(struct kiln_exchange *exchange)
             return exchange->error.status;
         if (!route->admit)
             exchange->receive = keep_upload;
-        /* Changes and stored jobs go on without their client, so it had better hear of them. */
+        /* Changes and stored jobs take effect even if the client leaves, so always try to answer.
+         */
         exchange->answers_half_close =
             route->access == KILN_ACCESS_ADMIN ||
             (route->access == KILN_ACCESS_TENANT && kiln_route_prefers_async(exchange));

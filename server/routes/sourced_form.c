@@ -3,6 +3,7 @@
 #include "api/multipart.h"
 #include "api/percent.h"
 #include "api/problem.h"
+#include "api/text.h"
 
 #include <sodium.h>
 #include <string.h>
@@ -47,9 +48,9 @@ static void append_file_name(struct kiln_bytes *out, const char *text)
     if (kiln_source_url_parse(text, &url, &ignored) == KILN_OK) {
         char name[NAME_MAX * 3 + 1];
         (void)snprintf(name, sizeof name, "%s", strrchr(url.path, '/') + 1);
-        if (url.scheme == KILN_SCHEME_HTTP || url.scheme == KILN_SCHEME_HTTPS)
+        if (kiln_source_url_is_http(&url))
             kiln_percent_decode(name);
-        kiln_percent_encode(out, (struct kiln_span){(const uint8_t *)name, strlen(name)});
+        kiln_percent_encode(out, kiln_span_of(name));
     }
     kiln_source_url_destroy(&url);
 }

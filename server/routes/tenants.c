@@ -94,7 +94,7 @@ static enum kiln_store_next make_edit(struct kiln_store_operation *operation,
     return KILN_STORE_DONE;
 }
 
-/* Anyone could give themselves a key that the store's other servers accept. */
+/* On an open server, anyone could otherwise make a key that the store's other servers accept. */
 static enum kiln_status require_keys(struct kiln_exchange *exchange)
 {
     if (!kiln_caller_of(exchange)->is_anonymous)

@@ -287,7 +287,7 @@ void kiln_download_destroy(struct kiln_download **download)
 static bool is_allowed_redirect(const struct kiln_delivery *delivery,
                                 const struct kiln_source_url *next)
 {
-    return (next->scheme == KILN_SCHEME_HTTP || next->scheme == KILN_SCHEME_HTTPS) &&
+    return kiln_source_url_is_http(next) &&
            kiln_source_rules_reach(delivery->sources, delivery->source_count, next) !=
                KILN_REACH_NONE;
 }

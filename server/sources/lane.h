@@ -32,7 +32,7 @@ KILN_MUST_CHECK enum kiln_status kiln_lane_submit(struct kiln_lane *lane,
                                                   struct kiln_source_transfer *transfer,
                                                   struct kiln_error *err);
 
-/* Has one of its transfers end soon, with no result to speak of. */
+/* Makes one of its transfers end soon. That transfer's result must not be used. */
 void kiln_lane_abandon(struct kiln_lane *lane, struct kiln_source_transfer *transfer);
 
 /* Waits for the thread. Every transfer must have been abandoned, and no other may follow. */

@@ -1,23 +1,15 @@
 #include "server/sources/s3.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "api/percent.h"
+#include "api/text.h"
+
+#define UNRESERVED_MARKS "-._~"
 #define BUCKET_LABEL_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789-"
 
 /* libcurl signs the URL as it is given, so it must be in Signature Version 4's canonical form. */
-static void append_canonical(struct kiln_bytes *out, const char *text, const char *also_plain)
-{
-    for (; *text; text++) {
-        int byte = (unsigned char)*text;
-        if ((byte < 128 && isalnum(byte)) || strchr("-._~", byte) || strchr(also_plain, byte))
-            kiln_bytes_printf(out, "%c", byte);
-        else
-            kiln_bytes_printf(out, "%%%02X", (unsigned)byte);
-    }
-}
-
 void kiln_s3_write_url(struct kiln_bytes *out, const struct kiln_s3_config *s3,
                        const struct kiln_source_url *object)
 {
@@ -34,10 +26,10 @@ void kiln_s3_write_url(struct kiln_bytes *out, const struct kiln_s3_config *s3,
                       endpoint->path);
     if (is_in_path)
         kiln_bytes_printf(out, "/%s", bucket);
-    append_canonical(out, object->path, "/");
+    kiln_percent_encode_keeping(out, kiln_span_of(object->path), UNRESERVED_MARKS "/");
     if (object->query[0]) {
         kiln_bytes_printf(out, "?versionId=");
-        append_canonical(out, object->query, "");
+        kiln_percent_encode_keeping(out, kiln_span_of(object->query), UNRESERVED_MARKS);
     }
 }
 

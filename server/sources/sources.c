@@ -1,5 +1,6 @@
 #include "server/sources/sources.h"
 
+#include "api/problem.h"
 #include "core/base/machine.h"
 #include "server/async/ticker.h"
 #include "server/sources/accounts.h"
@@ -164,12 +165,6 @@ static void on_finished(struct kiln_source_transfer *transfer)
     announce(&ended);
 }
 
-static enum kiln_status fail_draining(struct kiln_error *err)
-{
-    return kiln_fail(err, KILN_DRAINING,
-                     "The server is shutting down. Send the request again, to another if you can.");
-}
-
 /* With the lock. */
 static void give_up(struct kiln_sources *sources, struct kiln_fetch *fetch, uint64_t now_ns,
                     struct fetch_list *ended)
@@ -177,7 +172,7 @@ static void give_up(struct kiln_sources *sources, struct kiln_fetch *fetch, uint
     struct kiln_shared_transfer *shared = fetch->transfer;
     struct kiln_error *err = &fetch->source.error;
     if (sources->is_stopped)
-        fail_draining(err);
+        kiln_fail_draining(err);
     else
         kiln_fail(err, KILN_DEADLINE_EXCEEDED,
                   "The source had not arrived after %" PRIu64 " ms. Both timeout_ms and your "
@@ -277,7 +272,7 @@ bool kiln_fetch_start(struct kiln_fetch *fetch, const struct kiln_fetch_order *o
         sources->is_stopped ? NULL
                             : kiln_source_accounts_get(&sources->accounts, order->caller->tenant);
     if (!account) {
-        status = sources->is_stopped ? fail_draining(err) : kiln_fail_memory(err);
+        status = sources->is_stopped ? kiln_fail_draining(err) : kiln_fail_memory(err);
     } else if (status == KILN_OK) {
         fresh->account = account;
         status = join(sources, fetch, &fresh);

@@ -28,7 +28,8 @@ struct kiln_tenant {
     struct kiln_failures failures;
     double tokens_spent; /* of the rate's bucket, which holds `burst` */
     uint64_t refilled_ns;
-    bool has_returned_token;  /* of a refused batch; apart, as a shared bucket takes none back */
+    /* A refused batch's token. It is kept here, since a shared bucket cannot be refunded. */
+    bool has_returned_token;
     uint64_t tokens_unshared; /* above 0 while it is in the active list */
     struct kiln_tenant *next_active;
     struct unsaved_usage unsaved[2]; /* of even and odd days, so that midnight divides it exactly */

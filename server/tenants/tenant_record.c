@@ -1,5 +1,6 @@
 #include "server/tenants/tenant_record.h"
 
+#include "api/json.h"
 #include "server/config/calendar.h"
 #include "server/config/profile.h"
 
@@ -165,7 +166,7 @@ static enum kiln_status create(json_t *record, const struct kiln_tenant_edit *ed
 static enum kiln_status read_expiry(const json_t *value, int64_t now_ms, int64_t *expires_ms,
                                     struct kiln_error *err)
 {
-    if (!value || json_is_null(value))
+    if (!value)
         return KILN_OK;
     if (!json_is_string(value) || !kiln_time_read(json_string_value(value), expires_ms))
         return kiln_fail_param(err, "expires_at",
@@ -179,13 +180,13 @@ static enum kiln_status read_expiry(const json_t *value, int64_t now_ms, int64_t
 static enum kiln_status create_key(json_t *keys, const struct kiln_tenant_edit *edit,
                                    int64_t now_ms, struct kiln_error *err)
 {
-    json_t *label = json_object_get(edit->body, "label");
+    json_t *label = kiln_json_member(edit->body, "label");
     int64_t expires_ms = 0;
-    if (label && !json_is_null(label) &&
-        (!json_is_string(label) || json_string_length(label) > MAX_LABEL_BYTES))
+    if (label && (!json_is_string(label) || json_string_length(label) > MAX_LABEL_BYTES))
         return kiln_fail_param(err, "label", "\"label\" must be a string of at most %d bytes.",
                                MAX_LABEL_BYTES);
-    if (read_expiry(json_object_get(edit->body, "expires_at"), now_ms, &expires_ms, err) != KILN_OK)
+    if (read_expiry(kiln_json_member(edit->body, "expires_at"), now_ms, &expires_ms, err) !=
+        KILN_OK)
         return err->status;
     if (json_array_size(keys) >= MAX_KEYS)
         return kiln_fail(err, KILN_CONFLICT,

@@ -235,6 +235,13 @@ static struct kiln_tenant *unless_removed(struct kiln_tenant *tenant)
     return tenant && !kiln_tenant_is_removed(tenant) ? tenant : NULL;
 }
 
+static struct kiln_caller with_quota(struct kiln_caller caller)
+{
+    if (caller.tenant)
+        caller.quota = kiln_tenant_quota(caller.tenant);
+    return caller;
+}
+
 static struct kiln_caller use_key(const struct directory *directory, struct directory_key *key)
 {
     int64_t now_ms = kiln_wall_ms();
@@ -269,9 +276,7 @@ struct kiln_caller kiln_tenants_identify(struct kiln_tenants *tenants, const cha
     else if (match)
         caller = use_key(directory, match);
     pthread_rwlock_unlock(&tenants->lock);
-    if (caller.tenant)
-        caller.quota = kiln_tenant_quota(caller.tenant);
-    return caller;
+    return with_quota(caller);
 }
 
 void kiln_tenants_collect_key_uses(struct kiln_tenants *tenants, struct kiln_bytes *out)
@@ -298,9 +303,7 @@ struct kiln_caller kiln_tenants_find(struct kiln_tenants *tenants, const char *i
     pthread_rwlock_rdlock(&tenants->lock);
     caller.tenant = unless_removed(directory_find(&tenants->directory, id));
     pthread_rwlock_unlock(&tenants->lock);
-    if (caller.tenant)
-        caller.quota = kiln_tenant_quota(caller.tenant);
-    return caller;
+    return with_quota(caller);
 }
 
 struct kiln_caller kiln_tenants_find_account(struct kiln_tenants *tenants, const char *name)
@@ -322,9 +325,7 @@ struct kiln_caller kiln_tenants_find_by_host(struct kiln_tenants *tenants, const
     if (member)
         caller.tenant = unless_removed(directory->members[json_integer_value(member)]);
     pthread_rwlock_unlock(&tenants->lock);
-    if (caller.tenant)
-        caller.quota = kiln_tenant_quota(caller.tenant);
-    return caller;
+    return with_quota(caller);
 }
 
 struct kiln_active_tenants *kiln_tenants_active(struct kiln_tenants *tenants)

@@ -1,13 +1,9 @@
+#include "api/text.h"
 #include "support/support.h"
 
 #include "api/json.h"
 
 #include <string.h>
-
-static struct kiln_span span(const char *text)
-{
-    return (struct kiln_span){(const uint8_t *)text, strlen(text)};
-}
 
 static void common_slips_are_named(void **state)
 {
@@ -27,7 +23,7 @@ static void common_slips_are_named(void **state)
     for (size_t i = 0; i < KILN_COUNT(cases); i++) {
         json_t *value = NULL;
         struct kiln_error err;
-        assert_int_equal(kiln_json_parse(span(cases[i].text), "It", &value, &err),
+        assert_int_equal(kiln_json_parse(kiln_span_of(cases[i].text), "It", &value, &err),
                          KILN_INVALID_REQUEST);
         const char *ending = strstr(err.detail, cases[i].ending);
         if (!ending || strcmp(ending, cases[i].ending) != 0 || strstr(err.detail, "secret"))

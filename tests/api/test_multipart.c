@@ -1,3 +1,4 @@
+#include "api/text.h"
 #include "support/support.h"
 
 #include "api/multipart.h"
@@ -8,11 +9,6 @@
 #define TYPE "multipart/form-data; boundary=b"
 #define HEAD(attributes) "--b\r\nContent-Disposition: form-data; " attributes "\r\n\r\n"
 #define END "\r\n--b--\r\n"
-
-static struct kiln_span span(const char *text)
-{
-    return (struct kiln_span){(const uint8_t *)text, strlen(text)};
-}
 
 static void dialects(void **state)
 {
@@ -40,7 +36,7 @@ static void dialects(void **state)
     for (size_t i = 0; i < KILN_COUNT(cases); i++) {
         struct kiln_form form;
         struct kiln_error err;
-        if (kiln_form_read(span(cases[i].body), cases[i].type, &form, &err) != KILN_OK ||
+        if (kiln_form_read(kiln_span_of(cases[i].body), cases[i].type, &form, &err) != KILN_OK ||
             form.count != 1)
             fail_msg("case %zu was not read as one part", i);
         assert_string_equal(form.parts[0].name, "a");

@@ -15,7 +15,7 @@ from typing import Any
 from urllib.parse import quote
 
 from harness import Server, encode, photo
-from load import Exchange, Measurement, Request, measure
+from load import Exchange, Measurement, Request, key_of, measure
 
 THUMBNAIL = "/v1/ops/resize?width=640"
 CONNECTIONS = 64
@@ -41,10 +41,6 @@ class Flood:
     connections: int = CONNECTIONS
     unread: bool = False
     also_beside: Sequence[Job] = field(default_factory=tuple)  # quiet jobs, beyond the thumbnail
-
-
-def key_of(tenant: str) -> str:
-    return f"{tenant}-key-of-the-benchmark"
 
 
 def pipeline_of(*steps: Mapping[str, Any], route: str = "pipeline") -> str:

@@ -26,6 +26,7 @@ CHECK_SCRIPT = Path(__file__).resolve().with_name("check_replies.lua")
 PACED_SCRIPT = CHECK_SCRIPT.with_name("paced_load.lua")
 SCHEDULED_SCRIPT = CHECK_SCRIPT.with_name("scheduled_load.lua")
 REPLY_TIMEOUT_S = 20
+ADMIN_KEY = "admin-key-of-the-benchmark"  # for a server that has keys
 
 
 class WrongReplyError(Exception):
@@ -74,6 +75,10 @@ class Measurement:
     median_ms: float
     p99_ms: float  # under a schedule, plus the longest wait of any request for a connection
     refused_per_second: float
+
+
+def key_of(tenant: str) -> str:
+    return f"{tenant}-key-of-the-benchmark"
 
 
 def core_count() -> int:

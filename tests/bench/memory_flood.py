@@ -20,15 +20,12 @@ from concurrent.futures import ThreadPoolExecutor
 from harness import Server
 from harness.memory import PeakMemory, under_limits
 from heaviest import SCALES_FLAGS, WEIGHED_SIDE, Job, Maker, find_fault, kinds, planned_bytes
+from load import key_of
 from options import make_parser, parse, positive, start_server
 
 MIB = 1 << 20
 REFUSALS = 413, 429, 503
 TENANTS = [f"tenant-{number}" for number in range(4)]
-
-
-def key_of(tenant: str) -> str:
-    return f"{tenant}-key-of-the-benchmark"
 
 
 def send(server: Server, job: Job, number: int) -> int:

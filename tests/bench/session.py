@@ -6,14 +6,13 @@ from typing import Any
 
 from harness import Server, wait_until
 from jobs import ALL_JOBS
-from load import Exchange, Measurement, measure
+from load import ADMIN_KEY, Exchange, Measurement, measure
 from options import start_server
 from peers import Peer, measure_peer
 from report import Report, UnavailableError, cpu_time, ratio
 from samples import Sample
 
 WARM_UP_S = 0.5
-ADMIN_KEY = "admin-key-of-the-benchmark"  # for a server that has keys
 
 
 def wait_until_idle(server: Server) -> None:

@@ -14,20 +14,16 @@ from typing import Any
 
 from harness import Server, binary_path, wait_until
 from jobs import THUMBNAIL_TARGET
-from load import Exchange, Measurement, Request
+from load import ADMIN_KEY, Exchange, Measurement, Request, key_of
 from opencv_jobs import THUMBNAIL_WIDTH
 from report import Note, UnavailableError, cpu_time, ratio
 from samples import QUALITY
-from session import ADMIN_KEY, Session
+from session import Session
 
 NAMES = 120  # so many that requests seldom share a fetch, which would flatter the figures
 STALLED = 1000
 SIGNING_KEY, SALT = b"key-of-the-benchmark", b"salt"
 LEAST_SHARES = {"a folder": 0.85, "HTTP": 0.6}
-
-
-def _key_of(tenant: str) -> str:
-    return f"{tenant}-key-of-the-benchmark"
 
 
 @contextlib.contextmanager
@@ -56,10 +52,10 @@ def _serve(session: Session, folder: str, *urls: str) -> Server:
         "fetch_timeout_ms": 120_000,
     }
     tenants: list[dict[str, Any]] = [
-        {"id": name, "keys": [_key_of(name)], "delivery": delivery} for name in ("shop", "stuck")
+        {"id": name, "keys": [key_of(name)], "delivery": delivery} for name in ("shop", "stuck")
     ]
     config = {"admin_keys": [ADMIN_KEY], "tenants": tenants}
-    return session.serve(config=config, key=_key_of("shop"))
+    return session.serve(config=config, key=key_of("shop"))
 
 
 def _signed_get(url: str) -> Request:
@@ -120,7 +116,7 @@ def _compare_with_uploads(session: Session, server: Server, url: str) -> None:
 def _stalled_fetches(server: Server, silent_url: str) -> Iterator[None]:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    headers = {"Authorization": f"Bearer {_key_of('stuck')}"}
+    headers = {"Authorization": f"Bearer {key_of('stuck')}"}
 
     def are_all_stalled() -> bool:
         return _metric(server, "kiln_fetches_in_flight", "stuck") == STALLED

@@ -18,12 +18,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from floods import THUMBNAIL, Flood, Job, every_flood, key_of, pipeline_of, quiet_beside, request_of
+from floods import THUMBNAIL, Flood, Job, every_flood, pipeline_of, quiet_beside, request_of
 from harness import Server, encode, photo
-from load import Exchange, Measurement, WrongReplyError, core_count, measure
+from load import ADMIN_KEY, Exchange, Measurement, WrongReplyError, core_count, key_of, measure
 from options import add_selection, make_parser, parse, positive, start_server
 
-ADMIN_KEY = "admin-key-of-the-benchmark"
 WEIGHTS = {"quiet": 1, "flood": 1, "gold": 3, "bronze": 1}
 QUIET_SECONDS = 0.7
 IDLE_CONNECTIONS = 3000

@@ -10,12 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness import Server
-from load import Exchange
+from load import ADMIN_KEY, Exchange
 from peers import PEERS
 from report import UnavailableError, at_most, cpu_time, ratio
 from run_suites import opencl_environment
 from samples import mosaic
-from session import ADMIN_KEY, Session
+from session import Session
 
 TIMES_THE_YARDSTICK = {"thumbnail": 1.5, "corners": 1.0, "segments": 1.3, "track": 0.4}
 LONE_MEDIAN_MS = {"thumbnail": 3, "corners": 4, "segments": 5, "track": 6}

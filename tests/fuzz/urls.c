@@ -5,7 +5,7 @@
 #include "api/imgproxy/disposition.h"
 #include "api/imgproxy/entity_tag.h"
 #include "api/imgproxy/signature.h"
-#include "api/imgproxy/text.h"
+#include "api/text.h"
 #include "core/job/files.h"
 #include "core/job/job.h"
 #include "core/job/layout/geometry.h"

@@ -5,6 +5,11 @@
 
 #include <string.h>
 
+static bool was_cancelled(const struct rig_job *job)
+{
+    return strstr(job->outcome.result.error.detail, "was cancelled") != NULL;
+}
+
 static void assert_nothing_is_held(const struct rig *rig)
 {
     RIG_AWAIT(rig_totals(rig).queued_bytes == 0);
@@ -70,7 +75,7 @@ static void workers_hand_jobs_to_codec_threads_and_back(void **state)
         assert_int_equal(rig_submit(rig, &job), KILN_OK);
         kiln_task_cancel(job.task);
         enum kiln_status status = rig_wait(&job);
-        assert_int_equal(status, job.outcome.cancelled ? KILN_DEADLINE_EXCEEDED : KILN_OK);
+        assert_int_equal(status, was_cancelled(&job) ? KILN_DEADLINE_EXCEEDED : KILN_OK);
     }
     run_on_three_streams(rig, "cpu:0");
 }
@@ -236,7 +241,7 @@ static void deadlines_and_cancelling_reach_waiting_and_running_jobs(void **state
     assert_in_range(kiln_now_ns() - before_ns, KILN_MAX(20 * KILN_NS_PER_MS, late.outcome.queue_ns),
                     UINT64_MAX);
     assert_int_equal(late.outcome.attempts, 0);
-    assert_true(late.outcome.queue_ns > 0 && !late.outcome.cancelled);
+    assert_true(late.outcome.queue_ns > 0 && !was_cancelled(&late));
 
     struct rig_job waiting = {0};
     assert_int_equal(rig_submit(rig, &waiting), KILN_OK);
@@ -245,7 +250,7 @@ static void deadlines_and_cancelling_reach_waiting_and_running_jobs(void **state
     kiln_task_cancel(held.task);
     assert_int_equal(rig_wait(&waiting), KILN_DEADLINE_EXCEEDED);
     assert_int_equal(rig_wait(&held), KILN_DEADLINE_EXCEEDED);
-    assert_true(waiting.outcome.cancelled && held.outcome.cancelled);
+    assert_true(was_cancelled(&waiting) && was_cancelled(&held));
     rig_set_fault(rig, "");
     assert_nothing_is_held(rig);
 

@@ -17,7 +17,7 @@ struct kiln_codec_buffer {
 struct kiln_codec_link {
     int socket; /* -1 once the process has ended */
     int leash;
-    bool crashed;        /* or talked nonsense */
+    bool crashed;        /* or sent a malformed reply */
     uint64_t heap_bytes; /* as the process last claimed */
     int cpu;             /* on which the last call ended */
     struct kiln_codec_buffer buffers[KILN_CODEC_BUFFER_COUNT];
@@ -47,8 +47,8 @@ void kiln_codec_link_trim(struct kiln_codec_link *link);
 /* Makes a call that has no reply, and does not wait. A process that misses it counts as ended. */
 void kiln_codec_link_tell(struct kiln_codec_link *link, struct kiln_codec_request *request);
 
-/* Makes the call, and appends what follows the reply to `following`. A process that crashes, talks
- * nonsense or is to stop has ended by the time this returns. Its buffers stay valid. */
+/* Makes the call, and appends what follows the reply to `following`. A process that crashes, sends
+ * a malformed reply or must stop has ended by the time this returns. Its buffers stay valid. */
 KILN_MUST_CHECK enum kiln_status
 kiln_codec_link_call(struct kiln_codec_link *link, struct kiln_codec_request *request,
                      const struct kiln_stop *stop, struct kiln_codec_reply *reply,

@@ -50,7 +50,7 @@ static void *map_whole(int fd, int access, size_t *bytes)
 }
 
 /* A mapping made through a descriptor that cannot write can never be made writable. The mode keeps
- * the file from being opened for writing through /proc, where Landlock is not there to. */
+ * the file from being opened for writing through /proc, on a kernel without Landlock. */
 static bool give_up_writing(int *fd)
 {
     char path[32];

@@ -68,7 +68,7 @@ static struct kiln_task *create_next_task(struct kiln_batch *batch)
 
 static void note_queued(struct kiln_batch *batch, struct kiln_task *task)
 {
-    atomic_fetch_add(&task->body->refcount, 1);
+    kiln_body_hold(task->body);
     batch->items[batch->queued++].unanswered = task;
 }
 
@@ -274,7 +274,7 @@ static struct kiln_batch *create(struct kiln_pool *pool,
                                  .submitted_ns = kiln_now_ns(),
                                  .wanted = submission->count};
     batch->submission.job.spec = spec;
-    atomic_fetch_add(&submission->job.body->refcount, 1);
+    kiln_body_hold(submission->job.body);
     for (uint32_t i = 0; i < submission->count; i++)
         batch->items[i] = (struct batch_item){.batch = batch, .image = submission->images[i]};
     return batch;
@@ -318,7 +318,6 @@ void kiln_batch_cancel(struct kiln_batch *batch)
     if (batch->answered < batch->queued && !has_failed(batch)) {
         struct kiln_error err;
         kiln_fail(&err, KILN_DEADLINE_EXCEEDED, "The batch was cancelled.");
-        batch->outcome.cancelled = true;
         fail(batch, &err);
         kiln_pool_dispatch(pool, kiln_now_ns());
     }

@@ -81,8 +81,8 @@ static bool read_message(struct kiln_pool *pool, struct kiln_endpoint *endpoint)
     return message.size == sizeof message.event && message.event.kind == KILN_WORKER_EVENT_RESULT;
 }
 
-/* Waking a worker is the dearest part of a small job. When its results are read together, its next
- * jobs follow each other closely enough to wake it once. */
+/* Waking a worker is the costliest part of a small job. When its results are read together, its
+ * next jobs follow each other closely enough to wake it once. */
 static void read_messages(struct kiln_pool *pool, struct kiln_endpoint *endpoint)
 {
     for (int i = 0; i < KILN_MAX_WORKER_STREAMS; i++)

@@ -69,7 +69,7 @@ enum kiln_status kiln_pool_submit(struct kiln_pool *pool, const struct kiln_subm
     status = kiln_scheduler_submit(pool->scheduler, &submission->limits, &task->sched, err);
     if (status == KILN_OK) {
         *out = task;
-        atomic_fetch_add(&task->body->refcount, 1);
+        kiln_body_hold(task->body);
         kiln_pool_dispatch(pool, kiln_now_ns());
     }
     kiln_pool_unlock_and_wake(pool);
@@ -86,7 +86,6 @@ void kiln_task_cancel(struct kiln_task *task)
         uint64_t now_ns = kiln_now_ns();
         struct kiln_error err;
         kiln_fail(&err, KILN_DEADLINE_EXCEEDED, "The job was cancelled.");
-        task->outcome.cancelled = true;
         kiln_scheduler_abort(pool->scheduler, &task->sched, &err, now_ns);
         kiln_pool_dispatch(pool, now_ns);
     }

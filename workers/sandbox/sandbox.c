@@ -90,7 +90,7 @@ void kiln_sandbox_enter_template(void)
     enter_without_files(KILN_SYSCALLS_TEMPLATE);
 }
 
-/* A Landlock domain of its own also parts it from the template's other children. */
+/* A Landlock domain of its own also separates it from the template's other children. */
 void kiln_sandbox_enter_codec(void)
 {
     enter_without_files(0);

@@ -11,7 +11,7 @@ struct kiln_byte_count {
     atomic_uint_fast64_t held; /* by bodies and replies */
     uint64_t replies;          /* kept only for a tenant */
     uint64_t reserved;         /* for the replies of running tasks; see replies.h */
-    bool replies_lack_room;    /* the last one that was planned did */
+    bool replies_lack_room;    /* the last planned reply did not fit */
 };
 
 /* Starts zeroed, but for the bound. */

@@ -240,7 +240,7 @@ bool kiln_placement_need_leaving(struct kiln_placement *placement,
     return found;
 }
 
-/* By choice on the device where the task last ran, so that it troubles no other. */
+/* Prefers the device where the task last ran, so that it cannot crash another device's host. */
 static struct kiln_trial_request plan_trial(const struct kiln_placement *placement,
                                             const struct kiln_sched_task *task)
 {

@@ -2,7 +2,7 @@
 #include "workers/scheduler/eviction.h"
 #include "workers/scheduler/internal.h"
 
-/* For how long a promise outlasts its victims, in case its task has no slot yet. */
+/* How long freed memory stays promised after the evicted tasks end, if its task has no slot yet. */
 #define PROMISE_NS KILN_NS_PER_SECOND
 
 static void review_running(struct kiln_scheduler *scheduler, uint64_t now_ns)

@@ -6,9 +6,9 @@
  *
  * A struct kiln_store is one connection, for one thread at a time. Every call blocks, is atomic,
  * and moves at most one piece of a body or result (see pieces.h), so none takes long. It connects
- * first if need be, so a store that fails with KILN_STORE_UNAVAILABLE heals by being
- * called again. KILN_INVALID_REQUEST means that only an operator can help: the format is newer, or
- * the password is wrong. Errors may name paths and hosts, so those two are for the log alone. */
+ * first if need be, so a store that fails with KILN_STORE_UNAVAILABLE may simply be called again.
+ * KILN_INVALID_REQUEST means that only an operator can help: the format is newer, or the password
+ * is wrong. Those two errors may name paths and hosts, so they are only for the log. */
 #ifndef KILN_SERVER_ASYNC_STORE_STORE_H
 #define KILN_SERVER_ASYNC_STORE_STORE_H
 

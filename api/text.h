@@ -1,10 +1,12 @@
-/* The pieces of a URL's path, as spans of it. */
-#ifndef KILN_API_IMGPROXY_TEXT_H
-#define KILN_API_IMGPROXY_TEXT_H
+/* Text in spans: cutting, comparing and decoding it. */
+#ifndef KILN_API_TEXT_H
+#define KILN_API_TEXT_H
 
 #include "core/base/bytes.h"
 
 #include <string.h>
+
+#define KILN_ALPHANUMERICS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 /* For "%.*s", in a message. */
 #define KILN_QUOTED(span) (int)KILN_MIN((span).size, 60), (const char *)(span).data

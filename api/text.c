@@ -1,4 +1,4 @@
-#include "api/imgproxy/text.h"
+#include "api/text.h"
 
 #include "api/percent.h"
 
