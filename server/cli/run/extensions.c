@@ -39,12 +39,12 @@ bool kiln_extension_means(const char *spelling, const char *extension)
     return strcasecmp(meaning ? meaning : spelling, extension) == 0;
 }
 
-const char *kiln_extension_of_result(struct kiln_span content)
+const char *kiln_extension_of_result(struct kiln_span content, bool may_be_json)
 {
     struct kiln_file file = {0};
     enum kiln_format format;
     struct kiln_error ignored;
-    bool is_json = content.size > 0 && content.data[0] == '{';
+    bool is_json = may_be_json && content.size > 0 && content.data[0] == '{';
     if (!is_json && kiln_sniff(content, &format, &ignored) == KILN_OK)
         file.codec = kiln_codec_get(format);
     return is_json || file.codec ? kiln_file_extension(&file) : NULL;

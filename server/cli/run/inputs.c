@@ -12,7 +12,7 @@
  * starts are stored, with the offset in the name at which each goes on. The transaction never ends,
  * as nothing is to be kept. */
 #define SCHEMA                                                                                     \
-    "PRAGMA journal_mode = OFF; PRAGMA cache_size = -2048; BEGIN;"                                 \
+    "PRAGMA journal_mode = OFF; PRAGMA cache_size = -1024; BEGIN;"                                 \
     "CREATE TABLE inputs (stem TEXT COLLATE NOCASE, name TEXT, real_start TEXT, real_offset,"      \
     "    start TEXT, offset, PRIMARY KEY (stem, name, real_start, real_offset)) WITHOUT ROWID;"    \
     "CREATE TABLE protected (device, inode, PRIMARY KEY (device, inode)) WITHOUT ROWID"

@@ -185,6 +185,8 @@ static enum kiln_status check(struct job_reader *reader, struct kiln_error *err)
         return fail_as_usage(err);
     job->has_outputs = request.packaging != KILN_PACKAGING_NONE;
     job->result_count = request.spec->output_count;
+    for (uint32_t i = 0; i < job->result_count; i++)
+        job->has_analysis |= kiln_spec_outputs(request.spec)[i].report_count > 0;
     job->timeout_ms = request.timeout_ms;
     kiln_job_request_destroy(&request);
     job->fingerprint =

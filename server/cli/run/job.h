@@ -15,6 +15,7 @@ struct kiln_cli_job {
     struct kiln_bytes tail;
 
     bool has_outputs;      /* so the reply is a form */
+    bool has_analysis;     /* so a result may be JSON */
     uint32_t result_count; /* for each file */
     uint32_t timeout_ms;
     struct kiln_fingerprint fingerprint; /* of the target and the parts' contents */

@@ -115,7 +115,7 @@ static enum kiln_status save(const struct kiln_senders *senders, struct kiln_cli
                              struct kiln_error *err)
 {
     char name[PATH_MAX];
-    result.extension = kiln_extension_of_result(result.content);
+    result.extension = kiln_extension_of_result(result.content, senders->with.job->has_analysis);
     if (!result.extension || result.output_name[strspn(result.output_name, OUTPUT_NAME_LETTERS)])
         return fail_strange_reply(err);
     if (kiln_cli_output_save(senders->with.output, &result, name, err) != KILN_OK)

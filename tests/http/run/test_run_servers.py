@@ -84,6 +84,7 @@ def test_a_file_that_always_fails_does_not_end_the_run(gateway):
     [
         (problem(503, "Draining."), 1, "kiln: Draining.", 2),
         (answer(b"<html>Log in</html>"), 2, "not as Kiln does", 1),
+        (answer(b'{"status": "ok"}'), 2, "not as Kiln does", 1),
         (answer(b"Moved", 301, Location="/other"), 2, "answered 301", 1),
     ],
 )
