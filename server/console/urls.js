@@ -101,8 +101,8 @@ function build() {
   byId("url-base").placeholder = ownBase();
   byId("url-outputs").hidden = true;
   if (!typed("source") || !typed("tenant")) {
-    const advice = "The URL and its image then appear here. To serve a folder, start Kiln with --images.";
-    return showPreview({ node: empty("Name a tenant and a source", advice) });
+    const advice = hasKey() ? "The tenant's delivery settings must allow its source." : "To serve a folder, start Kiln with --images.";
+    return showPreview({ node: empty("Name a tenant and an image", `The URL and its image then appear here. ${advice}`) });
   }
   try {
     const pieces = piecesOf(values);
