@@ -62,10 +62,6 @@ export async function callPublic(path, options) {
  */
 export async function call(path, options = {}) {
   const sent = key;
-  // fetch would refuse the header, just as it fails when the server is gone.
-  if (/[^ -~]/.test(sent)) {
-    throw new Error("The key has a character that no key has, perhaps an invisible one. Enter it again with the Key button.");
-  }
   const headers = { ...options.headers, ...(sent && { Authorization: `Bearer ${sent}` }) };
   try {
     return await callPublic(path, { ...options, headers });

@@ -530,9 +530,6 @@ def test_keys_open_the_pool(page, start_server):
     page.wait_for("#key-reason", "needs a key")
     page.type("wrong\n")
     page.wait_for("#key-reason", "does not know")
-    page.fill("#key", f"{ADMIN_KEY}\u200b\n")  # as pasted from a chat
-    page.wait_for("#pool > .error", "an invisible one")
-    page.press("Key")
     page.type(SHOP_KEY + "\n")
     page.wait_for("#pool > .error", "admin key")
     page.press("Key")
