@@ -57,10 +57,8 @@ static void bound_pools(struct kiln_device_context *context)
     uint64_t host_bytes = device->is_gpu ? budget.gpu_pool_bytes : budget.cpu_pool_bytes;
     uint64_t idle_bytes =
         KILN_MIN(device->is_gpu ? GPU_IDLE_BYTES : HOST_IDLE_BYTES, device->memory_bytes / 32);
-    if (device->is_gpu && context->options.has_few_streams) {
+    if (device->is_gpu && context->options.has_few_streams)
         host_bytes /= 2;
-        idle_bytes /= 2;
-    }
     if (!device->is_gpu || device->unified_memory)
         idle_bytes = KILN_MIN(idle_bytes, host_bytes);
     if (context->options.max_idle_bytes)

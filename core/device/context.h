@@ -20,7 +20,7 @@ struct kiln_device_context_options {
     uint32_t span_mask; /* for an OpenCL context over several devices: a bit for each */
 
     size_t max_idle_bytes; /* what the pool keeps between jobs; 0 for the default */
-    bool has_few_streams;  /* a GPU's pools then keep half as much */
+    bool has_few_streams;  /* so there may be twice the GPU workers to share host memory */
 
     /* For tests. */
     enum kiln_transfer transfer;

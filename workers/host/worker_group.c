@@ -72,8 +72,7 @@ static void assign_devices(struct kiln_worker_group *group, const struct kiln_ho
                       .has_spare = request->spare_streams,
                       .context = {.device = (uint32_t)__builtin_ctz(left),
                                   .span_mask = request->device_mask,
-                                  .has_few_streams =
-                                      request->streams <= KILN_MAX_WORKER_STREAMS / 2}},
+                                  .has_few_streams = request->streams < KILN_MAX_WORKER_STREAMS}},
         };
     }
     if (request->spare_worker) {
