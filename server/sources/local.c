@@ -57,6 +57,24 @@ static int open_beneath(const char *root, const char *path)
     return fd < 0 && (errno == ELOOP || errno == ENOTDIR) ? open_through_links(root, path) : fd;
 }
 
+/* A local path is not unescaped, but a URL's "?" starts its query. So unless a file has the very
+ * name, "%3F" stands for that one character. */
+static int open_source(const char *root, const char *path)
+{
+    int fd = open_beneath(root, path);
+    if (fd >= 0 || errno != ENOENT || !strcasestr(path, "%3F") || strlen(path) >= PATH_MAX)
+        return fd;
+    char unescaped[PATH_MAX];
+    size_t length = 0;
+    for (; *path; length++) {
+        bool is_mark = strncasecmp(path, "%3F", 3) == 0;
+        unescaped[length] = *(is_mark ? "?" : path);
+        path += is_mark ? 3 : 1;
+    }
+    unescaped[length] = '\0';
+    return open_beneath(root, unescaped);
+}
+
 static void fail_file(struct kiln_source *result, int cause)
 {
     char text[128];
@@ -131,7 +149,7 @@ static void read_open_file(struct kiln_source_transfer *transfer, int fd)
 
 void kiln_local_read(struct kiln_source_transfer *transfer)
 {
-    int fd = open_beneath(transfer->delivery->local_root, transfer->url.path);
+    int fd = open_source(transfer->delivery->local_root, transfer->url.path);
     if (fd < 0)
         fail_file(&transfer->result, errno);
     else

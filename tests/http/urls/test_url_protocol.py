@@ -45,6 +45,10 @@ def test_a_path_is_signed_as_it_is_sent_and_decoded_once(site):
     site.at("/plain/" + quote("local:///é @%41+.png", safe="")).expect()
     site.at("/plain/local:///%c3%A9%20%40%2541+.png").expect()
     site.at("/" + base64url("local:///é @%41+.png".encode())).expect()
+    site.add(noise(3, 2), "what?.png")
+    assert picture(site.at("/plain/local:///what%253F.png")).size == (3, 2)
+    site.add(noise(5, 4), "what%3F.png")  # the very name comes first
+    assert picture(site.at("/cb:2/plain/local:///what%253F.png")).size == (5, 4)
     long = site.add(noise(3, 2), "n" * 240)
     site.get("cb:" + "x" * 500, long).expect()
 
