@@ -84,8 +84,11 @@ static int dispatch(int argc, char **argv)
         return EXIT_USAGE;
     }
     if (asks_for_help(argc, argv)) {
-        if (strcmp(argv[1], "run") == 0 || (argc > 2 && strcmp(argv[2], "run") == 0))
+        const char *topic = argc > 2 && strcmp(argv[1], "help") == 0 ? argv[2] : argv[1];
+        if (strcmp(topic, "run") == 0)
             kiln_command_run_print_help();
+        else if (strcmp(topic, "sign") == 0)
+            kiln_command_sign_print_help();
         else
             print_help(stdout);
         return EXIT_SUCCESS;

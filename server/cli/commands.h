@@ -16,5 +16,6 @@ enum kiln_status kiln_command_import_imgproxy(char *const *arguments, struct kil
 enum kiln_status kiln_command_run(char *const *arguments, struct kiln_error *err);
 
 void kiln_command_run_print_help(void);
+void kiln_command_sign_print_help(void);
 
 #endif

@@ -8,6 +8,7 @@
 #include "server/config/config.h"
 #include "server/tenants/tenant_record.h"
 
+#include <ctype.h>
 #include <unistd.h>
 
 #define EXAMPLE "kiln sign shop rs:fit:300:300/plain/local:///cat.jpg --config kiln.json"
@@ -48,15 +49,36 @@ static enum kiln_status find_delivery(const struct kiln_settings *settings,
     return read_stored(settings, id, advice, out, err);
 }
 
+void kiln_command_sign_print_help(void)
+{
+    puts("Usage: kiln sign TENANT PATH [FLAGS]\n\n"
+         "Prints the signed URL of an image. PATH is the options and then the source:\n\n"
+         "  " EXAMPLE "\n\n"
+         "Spaces and accents are escaped for you. Write a source's own @ as %40.\n\n"
+         "The URL starts with https:// and the first of the tenant's \"hosts\", if its\n"
+         "\"delivery\" has any, and otherwise with the server's own address. The signature\n"
+         "covers only what follows it, so you may put a CDN's address in front instead.\n\n"
+         "Flags, as given to kiln serve:\n"
+         "  --config FILE       The file that has the tenant\n"
+         "  --store URL         The store that has the tenant, if it was made over HTTP\n"
+         "  --data-dir DIR      The folder of that store, if it is SQLite\n"
+         "  --listen HOST:PORT  The server's address");
+}
+
+static bool needs_escape(const uint8_t *at)
+{
+    if (*at == '%')
+        return !isxdigit(at[1]) || !isxdigit(at[2]);
+    return *at <= ' ' || *at > '~' || strchr("\"#<>?[\\]^`{|}", *at);
+}
+
 /* What a browser would escape or cut off must be escaped before the signature is made. */
 static void write_path(struct kiln_bytes *out, const char *typed)
 {
     struct kiln_bytes escaped = {0};
     kiln_bytes_printf(&escaped, "/");
     for (const uint8_t *at = (const uint8_t *)typed + (*typed == '/'); *at; at++)
-        kiln_bytes_printf(
-            &escaped, *at <= ' ' || *at > '~' || strchr("\"#<>?[\\]^`{|}", *at) ? "%%%02X" : "%c",
-            *at);
+        kiln_bytes_printf(&escaped, needs_escape(at) ? "%%%02X" : "%c", *at);
     out->failed |= escaped.failed;
     if (!escaped.failed)
         kiln_imgproxy_repair(out, (const char *)escaped.data);

@@ -3,6 +3,7 @@
 #include "api/options.h"
 #include "api/percent.h"
 #include "api/request.h"
+#include "api/text.h"
 
 #include <errno.h>
 #include <sodium.h>
@@ -27,11 +28,6 @@ struct job_reader {
     char boundary[33];
 };
 
-static struct kiln_span span_of(const char *text)
-{
-    return (struct kiln_span){(const uint8_t *)text, strlen(text)};
-}
-
 static size_t unescape(char *text)
 {
     for (char *plus = text; (plus = strchr(plus, '+'));)
@@ -53,7 +49,7 @@ static enum kiln_status read_query(struct job_reader *reader, char *rest, struct
         unescape(name);
         struct kiln_field field = {name, {(const uint8_t *)value, value ? unescape(value) : 0}};
         kiln_bytes_printf(target, reader->call.query_count ? "&" : "?");
-        kiln_percent_encode(target, span_of(name));
+        kiln_percent_encode(target, kiln_span_of(name));
         kiln_bytes_printf(target, "=");
         kiln_percent_encode(target, field.value);
         reader->query[reader->call.query_count++] = field;

@@ -33,14 +33,14 @@ static const struct run_flag {
     const char *help;
 } flags[] = {
     {"output", 'o', "FOLDER", "Where the results go; it is made if need be"},
-    {"form", 'F', "NAME=VALUE", "A further part: overlay=@logo.png, format=webp"},
+    {"form", 'F', "NAME=VALUE", "Add a file or a parameter: overlay=@logo.png"},
     {"server", FLAG_SERVER, "URL", "Send the files to this server"},
     {"ca-file", FLAG_CA_FILE, "FILE", "PEM file of the authorities to trust for HTTPS"},
-    {"parallel", 'j', "N", "Files in flight, by default six for each core"},
-    {"retries", FLAG_RETRIES, "N", "Further tries when the server is busy or gone (8)"},
+    {"parallel", 'j', "N", "Files sent at once (six for each core)"},
+    {"retries", FLAG_RETRIES, "N", "Retries if the server is busy or unreachable (8)"},
     {"force", FLAG_FORCE, "", "Make results again although they are up to date"},
     {"overwrite", FLAG_OVERWRITE, "", "Replace edited results and other files, but no input"},
-    {"verbose", 'v', "", "Name each result, and each file that is passed over"},
+    {"verbose", 'v', "", "Name each result, and each file that is ignored"},
     {"quiet", 'q', "", "Print nothing unless something fails"},
 };
 

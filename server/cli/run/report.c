@@ -18,13 +18,13 @@ enum {
 };
 
 static const char *const causes[KILN_STATUS_COUNT] = {
-    [KILN_INVALID_REQUEST] = "unfit for the job",
+    [KILN_INVALID_REQUEST] = "not valid for this job",
     [KILN_CONFLICT] = "with a file in the way",
     [KILN_TOO_LARGE] = "too large",
     [KILN_UNSUPPORTED_FORMAT] = "in no supported format",
     [KILN_INVALID_IMAGE] = "damaged",
-    [KILN_DEVICE_FAULT] = "through the server or the network",
-    [KILN_DEADLINE_EXCEEDED] = "out of time",
+    [KILN_DEVICE_FAULT] = "with a server or network error",
+    [KILN_DEADLINE_EXCEEDED] = "timed out",
     [KILN_SOURCE_FAILED] = "unreadable",
     [KILN_INTERNAL] = "not written",
 };
@@ -75,10 +75,10 @@ void kiln_cli_report_failure(struct kiln_cli_report *report, const char *path,
     kiln_cli_report_line(report, path, failure->detail);
 }
 
-void kiln_cli_report_passed_over(struct kiln_cli_report *report, const char *path,
-                                 const char *reason, bool is_surprising)
+void kiln_cli_report_ignored(struct kiln_cli_report *report, const char *path, const char *reason,
+                             bool is_surprising)
 {
-    report->passed_over++;
+    report->ignored++;
     if (report->options->verbose || (is_surprising && !report->options->quiet))
         kiln_cli_report_line(report, path, reason);
 }
@@ -175,7 +175,7 @@ void kiln_cli_report_summary(struct kiln_cli_report *report)
         add_count(&line, report->failed, "failed");
         add_causes(report, &line);
         add_count(&line, left, "left to do");
-        add_count(&line, report->passed_over, "passed over");
+        add_count(&line, report->ignored, "ignored");
         kiln_bytes_printf(&line, ", in %.1f s.", elapsed_seconds(report));
     }
     print(report, stderr, &line);

@@ -15,7 +15,7 @@ struct kiln_cli_report {
     _Atomic uint64_t done;
     _Atomic uint64_t up_to_date;
     _Atomic uint64_t failed;
-    _Atomic uint64_t passed_over;
+    _Atomic uint64_t ignored;
     atomic_uint waiting; /* files that wait to be tried again */
 
     const struct kiln_cli_options *options;
@@ -32,8 +32,8 @@ void kiln_cli_report_start(struct kiln_cli_report *report, const struct kiln_cli
 
 void kiln_cli_report_failure(struct kiln_cli_report *report, const char *path,
                              const struct kiln_error *failure);
-void kiln_cli_report_passed_over(struct kiln_cli_report *report, const char *path,
-                                 const char *reason, bool is_surprising);
+void kiln_cli_report_ignored(struct kiln_cli_report *report, const char *path, const char *reason,
+                             bool is_surprising);
 void kiln_cli_report_result(struct kiln_cli_report *report, const char *path, const char *name);
 
 /* A line for standard error. `subject` may be NULL. */

@@ -32,9 +32,9 @@ static void fail(struct scanner *scanner, const char *path, const char *reason)
     kiln_cli_report_failure(scanner->report, path, &err);
 }
 
-static void pass_over(struct scanner *scanner, const char *reason)
+static void ignore(struct scanner *scanner, const char *reason)
 {
-    kiln_cli_report_passed_over(scanner->report, scanner->at.path, reason, false);
+    kiln_cli_report_ignored(scanner->report, scanner->at.path, reason, false);
 }
 
 /* `file` may be NULL if the output folder is empty. */
@@ -79,7 +79,7 @@ static void visit_file(struct scanner *scanner, int folder_fd, const char *name,
                        const struct stat *file)
 {
     if (!S_ISREG(file->st_mode) || !is_image(folder_fd, name))
-        pass_over(scanner, "Passed over, as it is no image.");
+        ignore(scanner, "Ignored, because it is not an image.");
     else if (!scanner->is_in_place ||
              !kiln_manifest_has_result(scanner->output->manifest, scanner->at.name, file))
         add(scanner, file);
@@ -99,7 +99,7 @@ static void visit(struct scanner *scanner, int folder_fd, const struct dirent *e
     bool is_there = fstatat(folder_fd, name, &file, AT_SYMLINK_NOFOLLOW) == 0;
     bool is_link = is_there && S_ISLNK(file.st_mode);
     if (is_link && fstatat(folder_fd, name, &file, 0) != 0 && !name[kiln_stem_length(name)])
-        pass_over(scanner, "Passed over, as it is a broken link.");
+        ignore(scanner, "Ignored, because it is a broken link.");
     else if (!is_there || S_ISLNK(file.st_mode))
         fail(scanner, scanner->at.path, strerror(errno));
     else if (!S_ISDIR(file.st_mode))
@@ -107,17 +107,17 @@ static void visit(struct scanner *scanner, int folder_fd, const struct dirent *e
     else if (is_same_file(&file, &scanner->output->folder))
         return;
     else if (name[0] == '.')
-        pass_over(scanner, "Passed over, as it is a hidden folder.");
+        ignore(scanner, "Ignored, because it is a hidden folder.");
     else if (is_link)
-        kiln_cli_report_passed_over(
+        kiln_cli_report_ignored(
             scanner->report, scanner->at.path,
-            "Passed over, as it is a link to a folder. To follow it, name it as an input.", true);
+            "Ignored, because it is a link to a folder. To follow it, name it as an input.", true);
     else
         scan_folder(scanner);
 }
 
 /* The manifest is not even opened, as closing any descriptor of it would drop its lock. */
-static bool is_ignored(const char *name)
+static bool is_bookkeeping(const char *name)
 {
     return strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
            strncmp(name, KILN_MANIFEST_NAME, strlen(KILN_MANIFEST_NAME)) == 0 ||
@@ -131,7 +131,7 @@ static void scan_folder(struct scanner *scanner)
     DIR *folder = opendir(at->path);
     for (const struct dirent *entry; folder && (errno = 0, entry = readdir(folder));) {
         const char *name = entry->d_name;
-        if (is_ignored(name))
+        if (is_bookkeeping(name))
             continue;
         if (append(at->path, name) && append(at->real_path, name) && append(at->name, name))
             visit(scanner, dirfd(folder), entry);
@@ -175,7 +175,7 @@ static void add_named_file(struct scanner *scanner, const struct stat *file)
     memcpy(at->name, name, strlen(name) + 1);
     if (!realpath(folder[0] ? folder : ".", at->real_path) || !append(at->real_path, name))
         fail(scanner, at->path, strerror(ENAMETOOLONG));
-    else if (!is_ignored(name))
+    else if (!is_bookkeeping(name))
         add(scanner, file);
 }
 
@@ -185,7 +185,7 @@ static bool is_empty(const char *path)
     if (!folder)
         return false;
     const struct dirent *entry;
-    while ((errno = 0, entry = readdir(folder)) && is_ignored(entry->d_name))
+    while ((errno = 0, entry = readdir(folder)) && is_bookkeeping(entry->d_name))
         continue;
     bool is_at_end = !entry && !errno;
     closedir(folder);
@@ -208,8 +208,8 @@ void kiln_cli_scan(const struct kiln_cli_options *options, const struct kiln_cli
         else if (!S_ISDIR(file.st_mode))
             fail(&scanner, path, "it is neither a regular file nor a folder");
         else if (options->input_count > 1 && is_same_file(&file, &output->folder))
-            kiln_cli_report_passed_over(report, path, "Passed over, as it is the output folder.",
-                                        true);
+            kiln_cli_report_ignored(report, path, "Ignored, because it is the output folder.",
+                                    true);
         else
             scan_named_folder(&scanner, &file, options->input_count == 1);
     }

@@ -5,7 +5,7 @@
 #include "server/cli/run/output.h"
 #include "server/cli/run/report.h"
 
-/* Adds them to the output's list of inputs, and reports what it cannot read or passes over. */
+/* Adds them to the output's list of inputs, and reports what it cannot read or ignores. */
 void kiln_cli_scan(const struct kiln_cli_options *options, const struct kiln_cli_output *output,
                    struct kiln_cli_report *report);
 

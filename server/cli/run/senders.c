@@ -1,6 +1,7 @@
 #include "server/cli/run/senders.h"
 
 #include "api/multipart.h"
+#include "api/text.h"
 #include "core/base/system.h"
 #include "server/cli/run/extensions.h"
 #include "server/cli/run/input_file.h"
@@ -12,7 +13,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
-#define OUTPUT_NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.@+"
+#define OUTPUT_NAME_LETTERS KILN_ALPHANUMERICS "_-.@+"
 
 enum {
     FIRST_PAUSE_MS = 100, /* without Retry-After; it doubles with each try */

@@ -108,7 +108,7 @@ def test_failures_are_named_safely_and_the_rest_is_done(kiln):
     assert "0 done, 1 up to date, 5 failed" in kiln(HALVE, "in", "missing", "-o", "out", status=1)
 
 
-def test_what_is_no_image_is_passed_over(kiln):
+def test_what_is_no_image_is_ignored(kiln):
     put("in/a.png", 10)
     put("outside.png", 20)
     put("in/.git/b.png", 30)
@@ -123,9 +123,9 @@ def test_what_is_no_image_is_passed_over(kiln):
     }.items():
         Path("in", name).symlink_to(target)
     said = kiln(HALVE, "in", "-o", "out")
-    assert "2 done, 9 passed over" in said and "in/up: Passed over" in said
+    assert "2 done, 9 ignored" in said and "in/up: Ignored" in said
     assert shades("out") == {"a.png": 10, "b.png": 20}
-    assert kiln(HALVE, "in", "-o", "out", "-v").count(": Passed over") == 9
+    assert kiln(HALVE, "in", "-o", "out", "-v").count(": Ignored") == 9
     assert kiln(HALVE, "in", "-o", "out", "-q") == ""
     assert "regular file" in kiln(HALVE, "in/pipe.png", "-o", "out", status=1)
 

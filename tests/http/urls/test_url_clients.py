@@ -54,6 +54,12 @@ def test_sign(site):
     site.add(noise(3, 2), "é #^.png")
     url = sign("short", "plain/local:///é #^.png").stdout.strip()
     assert picture(site.server.get(url.removeprefix("http://127.0.0.1:81"))).size == (3, 2)
+    site.add(noise(3, 2), "100%.png")
+    for typed in ("100%.png", "100%25.png"):
+        url = sign("short", f"plain/local:///{typed}").stdout.strip()
+        assert url.endswith("/100%25.png")
+        site.server.get(url.removeprefix("http://127.0.0.1:81")).expect()
+    assert '"hosts"' in sign("--help").stdout
     for arguments, word in {
         ("shpo", path): "'shop'",
         ("keyless", path): '"signing"',
