@@ -10,6 +10,7 @@ import pytest
 
 from harness import encode, photo, wait_until
 from harness.control import (
+    NO_STORE,
     Footprint,
     SteadyLoad,
     children,
@@ -23,7 +24,7 @@ JPEG = encode(photo(320, 200), "jpeg")
 # AddressSanitizer otherwise holds freed memory for a while, and slowly fills a second stack for
 # each thread. Both would look like a leak.
 HOLD_NOTHING = ":quarantine_size_mb=1:detect_stack_use_after_return=0"
-PLAIN_MEMORY = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + HOLD_NOTHING}
+PLAIN_MEMORY = {"ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + HOLD_NOTHING, **NO_STORE}
 MIB = 1 << 20
 
 

@@ -1,6 +1,7 @@
 """For tests and benchmarks of a server's life: steady clients, faults, and process counts."""
 
 import mmap
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -54,6 +55,10 @@ def children(pid: int) -> list[int]:
 def codec_processes(host_pid: int) -> set[int]:
     """A host's only lasting child is the template that forks them."""
     return {pid for template in children(host_pid) for pid in children(template)}
+
+
+# A server opens its store some seconds after its first job, which would look like a leak.
+NO_STORE = {"XDG_STATE_HOME": os.devnull}
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import encode, multipart, noise, photo, to_npy, wait_until
+from harness.control import NO_STORE
 from wire import (
     ADMIN_KEY,
     FLIP,
@@ -372,7 +373,8 @@ def mixed_requests(server, seed, count):
 
 def test_mixed_requests_leave_nothing_behind(start_server, long_run):
     count = 100_000 if long_run else 2_000
-    server = start_server(config=config(tenant("a"), tenant("b"), max_body_bytes=20_000))
+    tenants = config(tenant("a"), tenant("b"), max_body_bytes=20_000)
+    server = start_server(config=tenants, env=NO_STORE)
     levels = []
     for half in range(2):
         with ThreadPoolExecutor(4) as threads:
