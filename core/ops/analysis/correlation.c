@@ -103,7 +103,7 @@ static struct kiln_tiling_params fastest_tiling(struct kiln_shape image, struct 
 
 static uint32_t planes_at_once(struct kiln_tiling_params tiling, uint32_t batch)
 {
-    return KILN_MIN(KILN_MAX(batch / tiling.width / tiling.height, 1), plane_count(tiling));
+    return KILN_CLAMP(batch / tiling.width / tiling.height, 1, plane_count(tiling));
 }
 
 /* Whichever way round they lie. */
@@ -231,7 +231,7 @@ static void correlate_tiles(struct kiln_stream *stream, struct leveled image,
 
 static uint32_t band_rows(struct kiln_shape image, struct kiln_shape scores, uint32_t batch)
 {
-    return KILN_MIN(KILN_MAX(batch / image.width, 1), scores.height);
+    return KILN_CLAMP(batch / image.width, 1, scores.height);
 }
 
 static uint64_t band_bytes(struct kiln_shape image, uint32_t rows)

@@ -16,19 +16,9 @@ struct hash_state {
     struct kiln_bitmap downloaded;
 };
 
-static struct kiln_resize_axis axis_of(uint32_t inputs, uint32_t outputs, enum kiln_filter filter)
-{
-    return (struct kiln_resize_axis){.scaled = outputs,
-                                     .extent = inputs,
-                                     .inputs = inputs,
-                                     .outputs = outputs,
-                                     .filter = (uint16_t)filter,
-                                     .antialias = true};
-}
-
 static struct kiln_resize_axis thumbnail_axis(uint32_t inputs)
 {
-    return axis_of(inputs, KILN_HASH_THUMBNAIL_SIDE, KILN_FILTER_LANCZOS);
+    return kiln_resize_whole_axis(inputs, KILN_HASH_THUMBNAIL_SIDE, KILN_FILTER_LANCZOS);
 }
 
 static struct kiln_op_cost cost(const struct kiln_op_plan *step)
@@ -109,7 +99,8 @@ static struct kiln_image draw(const struct kiln_op_run *run, struct kiln_image c
 {
     (void)canvas;
     const struct hash_state *state = run->state;
-    struct kiln_resize_axis axis = axis_of(KILN_HASH_SIDE, PLOT_SIDE, KILN_FILTER_NEAREST);
+    struct kiln_resize_axis axis =
+        kiln_resize_whole_axis(KILN_HASH_SIDE, PLOT_SIDE, KILN_FILTER_NEAREST);
     return kiln_resize_passes(run->stream, kiln_image_with_channels(run->stream, state->bits, 3),
                               axis, axis);
 }

@@ -54,8 +54,7 @@ static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape 
 static struct kiln_op_cost cost(const struct kiln_op_plan *step)
 {
     const struct undistort_args *args = step->args;
-    struct kiln_shape output = step->input;
-    output.channels = kiln_background_channels(args->sampling.background, step->input);
+    struct kiln_shape output = step->output;
     struct kiln_warp warp = kiln_sampling_warp(&args->sampling, output);
     return (struct kiln_op_cost){kiln_warp_ns(&warp, output),
                                  kiln_channels_copy_bytes(step->input, output.channels)};

@@ -192,12 +192,9 @@ static enum kiln_status plan(const struct kiln_op_plan *step, struct kiln_shape 
 
 static struct kiln_op_cost cost(const struct kiln_op_plan *step)
 {
-    struct kiln_error unused;
-    struct kiln_shape output = step->input;
-    (void)plan(step, &output, &unused);
-    struct kiln_warp_stages stages = stages_of(step->args, step->input, output);
+    struct kiln_warp_stages stages = stages_of(step->args, step->input, step->output);
     struct kiln_op_cost total = kiln_warp_stages_cost(&stages);
-    total.scratch_bytes += kiln_channels_copy_bytes(step->input, output.channels);
+    total.scratch_bytes += kiln_channels_copy_bytes(step->input, step->output.channels);
     return total;
 }
 

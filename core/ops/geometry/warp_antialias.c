@@ -33,12 +33,7 @@ static double largest_step(const struct kiln_warp *warp, size_t axis)
 
 static struct kiln_resize_axis axis_between(uint32_t inputs, uint32_t outputs)
 {
-    return (struct kiln_resize_axis){.scaled = outputs,
-                                     .extent = inputs,
-                                     .inputs = inputs,
-                                     .outputs = outputs,
-                                     .filter = KILN_FILTER_LANCZOS,
-                                     .antialias = true};
+    return kiln_resize_whole_axis(inputs, outputs, KILN_FILTER_LANCZOS);
 }
 
 /* From the grid to the result. Their first and last pixels have the same centres, so nothing from
