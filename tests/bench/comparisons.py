@@ -61,12 +61,14 @@ TRAFFIC = {  # the thumbnails that a web site makes
 
 def time_row(session: Session, row: Row) -> None:
     files, connections = of_each(row.sample, session.photos), session.options.connections
+    warm_up_s = 0.0
     if row.frames > 1:  # more would only hold bodies, beyond a tenant's bound on their bytes
         connections = min(connections, 2 * core_count())
+        warm_up_s = session.options.seconds
     with session.serve() as server:
         exchanges = session.exchanges(server, row.job, files)
         session.warm_up(server, exchanges, connections)
-        runs = session.runs(server, exchanges, connections)
+        runs = session.runs(server, exchanges, connections, warm_up_s=warm_up_s)
         alone = session.runs(server, exchanges, connections=1) if row.is_timed_alone else []
 
     rates = [row.frames * run.per_second for run in runs]

@@ -102,8 +102,11 @@ def server_cpu_s(server: Server) -> float:
 
 def server_memory_mib(server: Server) -> float:
     """Resident, with the pages that its processes share counted once."""
-    rollups = [(path / "smaps_rollup").read_text() for path, _ in _server_processes(server)]
-    return sum(int(text.partition("\nPss:")[2].split()[0]) for text in rollups) / 1024
+    kibibytes = 0
+    for path, _ in _server_processes(server):
+        with contextlib.suppress(ProcessLookupError, FileNotFoundError):  # an idle codec has ended
+            kibibytes += int((path / "smaps_rollup").read_text().partition("\nPss:")[2].split()[0])
+    return kibibytes / 1024
 
 
 def device_memory_mib() -> int | None:
@@ -170,15 +173,17 @@ def measure(
     *,
     per_second: float = 0,
     pause_ms: float = 0,
+    warm_up_s: float = 0,
 ) -> Measurement:
     """Sends the requests in turn with wrk. Raises WrongReplyError unless every reply is right.
 
     A connection sends its next request as soon as it has a reply, unless one of these is given:
     `per_second` offers that load, at random times. `pause_ms` is each connection's mean wait after
-    a reply; it is for overload, so refusals are then counted rather than wrong.
+    a reply; it is for overload, so refusals are then counted rather than wrong. Slow requests need
+    a `warm_up_s` that outlasts the first of them, or the count starts before any has ended.
     """
     threads = min(threads or max(core_count() // 4, 1), connections)
-    script, pace, warm_up_s = CHECK_SCRIPT, 0.0, 0.0
+    script, pace = CHECK_SCRIPT, 0.0
     if per_second:
         script, pace = SCHEDULED_SCRIPT, per_second / threads
         warm_up_s = min(4 * connections / per_second, seconds)  # a request on each connection

@@ -89,12 +89,19 @@ class Session:
         exchanges: Sequence[Exchange],
         connections: int | None = None,
         per_second: float = 0,
+        warm_up_s: float = 0,
     ) -> Measurement:
         options = self.options
         connections = connections or options.connections
         wait_until_idle(server)
         return measure(
-            server, exchanges, options.seconds, connections, options.threads, per_second=per_second
+            server,
+            exchanges,
+            options.seconds,
+            connections,
+            options.threads,
+            per_second=per_second,
+            warm_up_s=warm_up_s,
         )
 
     def runs(
@@ -103,9 +110,10 @@ class Session:
         exchanges: Sequence[Exchange],
         connections: int | None = None,
         per_second: float = 0,
+        warm_up_s: float = 0,
     ) -> list[Measurement]:
         repeats = range(self.options.repeats)
-        return [self.run(server, exchanges, connections, per_second) for _ in repeats]
+        return [self.run(server, exchanges, connections, per_second, warm_up_s) for _ in repeats]
 
     def warm_up(
         self, server: Server, exchanges: Sequence[Exchange], connections: int | None = None
