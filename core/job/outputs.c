@@ -153,7 +153,7 @@ static struct kiln_image enqueue_report(struct kiln_job *job, struct kiln_job_ou
     uint64_t mark = kiln_stream_mark(job->stream);
     if (kiln_value_splits_band(job, report))
         kiln_run_drop_band(&run);
-    if (report == writer_of(output))
+    if (report->op->write && report == writer_of(output))
         output->tail = report->op->write(&run, &output->head);
     if (report->op->analyse)
         report->op->analyse(&run);

@@ -37,7 +37,7 @@ KILN_INLINE kiln_lanes kiln_lanes_load(struct kiln_lane_team team, const float *
                                        uint32_t width, bool is_inside)
 {
     (void)team;
-    kiln_lanes lanes;
+    kiln_lanes lanes = {0};
     if (is_inside) {
         memcpy(&lanes, row + x, sizeof lanes);
         return lanes;
