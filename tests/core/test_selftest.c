@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "core/device/opencl/opencl_driver.h"
 #include "core/job/selftest.h"
 #include "support/support.h"
@@ -31,6 +33,16 @@ static enum kiln_status count_kernel(struct kiln_device_context *context, void *
     return context->driver->backend->kernel_create(context, program, name, out, err);
 }
 
+/* Oclgrind takes minutes over these, and their own suites give it smaller images. */
+static bool is_left_to_its_suite(const struct kiln_device *device, const char *name)
+{
+    static const char *const slow[] = {"align ", "features ", "flow ", "median "};
+    for (size_t i = 0; strstr(device->name, "Oclgrind") && i < KILN_COUNT(slow); i++)
+        if (strncmp(name, slow[i], strlen(slow[i])) == 0)
+            return true;
+    return false;
+}
+
 /* Only OpenCL can list a program's kernels; the other back ends merely give their answers. */
 static void every_known_answer_holds_and_no_kernel_is_left_out(void **state)
 {
@@ -51,10 +63,14 @@ static void every_known_answer_holds_and_no_kernel_is_left_out(void **state)
     test->context->device = &as_gpu;
 
     uint32_t failures = 0;
+    bool is_complete = true;
     test->context->backend = &census.backend;
     for (uint32_t index = 0; index < kiln_selftest_count(); index++) {
-        if (kiln_selftest_applies(test->stream, index) &&
-            kiln_selftest_case(test->stream, index, &err) != KILN_OK) {
+        if (is_left_to_its_suite(test->device, kiln_selftest_name(index))) {
+            print_message("%s skipped on Oclgrind\n", kiln_selftest_name(index));
+            is_complete = false;
+        } else if (kiln_selftest_applies(test->stream, index) &&
+                   kiln_selftest_case(test->stream, index, &err) != KILN_OK) {
             print_error("%s\n", err.detail);
             failures++;
         }
@@ -62,7 +78,8 @@ static void every_known_answer_holds_and_no_kernel_is_left_out(void **state)
     test->context->backend = test->driver->backend;
     test->context->device = test->device;
     assert_int_equal(failures, 0);
-    assert_int_equal(census.kernels_loaded, census.kernels_in_programs);
+    if (is_complete)
+        assert_int_equal(census.kernels_loaded, census.kernels_in_programs);
 }
 
 int main(void)

@@ -17,7 +17,7 @@ from suite import CUDA_TOOLS, Result, Settings, Suite, find_suites, join_by_fold
 MAX_JOBS = 8  # more processes than this starve each other on one GPU
 OCLGRIND_DRIVER = "liboclgrind-rt-icd.so"
 PASSING_CASE = re.compile(r"^\[ RUN      \].*\n\[       OK \].*\n", re.MULTILINE)
-SKIP_NOTICE = re.compile(r"^(?:SKIPPED |\[  SKIPPED \] \w+$|\S+ skipped on ).*", re.MULTILINE)
+SKIP_NOTICE = re.compile(r"^(?:SKIPPED |\[  SKIPPED \] \w+$|.+ skipped on ).*", re.MULTILINE)
 
 
 def parse_options() -> argparse.Namespace:
