@@ -115,6 +115,8 @@ static double follow(struct kiln_stream *stream, const struct example *example,
 
 static void a_dot_lands_where_the_map_says(void **state)
 {
+    if (test_small_inputs())
+        skip(); /* checkers get these kernels from the operations' own suites */
     const struct test_device *test = *state;
     struct kiln_bitmap dot = make_dot();
     for (size_t i = 0; i < KILN_COUNT(examples); i++) {

@@ -36,7 +36,8 @@ static enum kiln_status count_kernel(struct kiln_device_context *context, void *
 /* Oclgrind takes minutes over these, and their own suites give it smaller images. */
 static bool is_left_to_its_suite(const struct kiln_device *device, const char *name)
 {
-    static const char *const slow[] = {"align ", "features ", "flow ", "median "};
+    static const char *const slow[] = {"align ",  "features ", "flow ",  "match ",
+                                       "median ", "tophat ",   "track ", "warp "};
     for (size_t i = 0; strstr(device->name, "Oclgrind") && i < KILN_COUNT(slow); i++)
         if (strncmp(name, slow[i], strlen(slow[i])) == 0)
             return true;
